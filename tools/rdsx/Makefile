@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-only
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 -Wall -Wextra
+override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I../../include/uapi -MMD -MP
+
+library := $(patsubst %.c,%.o,$(wildcard lib/*.c))
+
+all: librdsx.a
+
+librdsx.a: $(library)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+clean:
+	$(RM) rdsx librdsx.a *.[od] */*.[od]
+
+.PHONY: all clean
+
+-include $(wildcard *.d */*.d)
