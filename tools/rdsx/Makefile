@@ -4,16 +4,20 @@ override CFLAGS += -std=gnu11 -Wall -Wextra
 override CPPFLAGS += -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I../../include/uapi -MMD -MP
 
 library := $(patsubst %.c,%.o,$(wildcard lib/*.c))
+tool := $(patsubst %.c,%.o,$(wildcard cli/*.c commands/*.c transfer/*.c))
 
-all: librdsx.a
+all: librdsx.a rdsx
+
+rdsx: $(tool) librdsx.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^
 
 librdsx.a: $(library)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
 clean:
-	$(RM) rdsx librdsx.a *.[od] */*.[od]
+	$(RM) rdsx librdsx.a */*.[od]
 
 .PHONY: all clean
 
--include $(wildcard *.d */*.d)
+-include $(wildcard */*.d)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <assert.h>
 #include <endian.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ struct slot_header {
 	uint32_t capacity;
 };
 
-_Static_assert(sizeof(struct slot_header) == RDSX_SLOT_HEADER, "the layout is fixed");
+static_assert(sizeof(struct slot_header) == RDSX_SLOT_HEADER, "the layout is fixed");
 
 static uint64_t crc_table[256];
 

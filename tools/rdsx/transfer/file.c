@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "../cli/report.h"
+#include "../librdsx.h"
+#include "file.h"
+
+/* A pipe gives 64 KiB at a time: wait this long for more to fill the chunk. */
+#define GATHER_MS 20
+
+/* @path is NULL for standard input or output. */
+void file_open(struct file *file, const char *path, bool reading)
+{
+	file->reading = reading;
+	if (!path) {
+		file->name = reading ? "standard input" : "standard output";
+		file->fd = reading ? STDIN_FILENO : STDOUT_FILENO;
+		return;
+	}
+	file->name = path;
+	file->fd = open(path, reading ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC, 0666);
+	if (file->fd < 0)
+		die("cannot open %s: %s", path, strerror(errno));
+}
+
+static bool wait_for(int fd, short events, int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = events }, 1, timeout_ms) > 0;
+}
+
+/* An inherited descriptor may be non-blocking. */
+static int error_or_wait(int fd, short events)
+{
+	if (errno != EAGAIN)
+		return errno;
+	wait_for(fd, events, -1);
+	return 0;
+}
+
+static bool more_comes_by(int fd, int64_t deadline)
+{
+	int64_t left = deadline - rdsx_now_ms();
+
+	return wait_for(fd, POLLIN, left > 0 ? left : 0);
+}
+
+static struct file_result fill(int fd, struct iovec buffer)
+{
+	struct file_result result = {};
+	int64_t deadline = 0;
+
+	while (result.length < buffer.iov_len && !result.error && !result.end) {
+		ssize_t got;
+
+		if (result.length && !more_comes_by(fd, deadline))
+			break;
+		got = read(fd, buffer.iov_base + result.length, buffer.iov_len - result.length);
+		if (got < 0) {
+			result.error = error_or_wait(fd, POLLIN);
+			continue;
+		}
+		if (!result.length)
+			deadline = rdsx_now_ms() + GATHER_MS;
+		result.length += got;
+		result.end = !got;
+	}
+	return result;
+}
+
+static struct file_result drain(int fd, struct iovec buffer)
+{
+	struct file_result result = { .end = !buffer.iov_len };
+
+	/* Some file systems report a full disk only now. */
+	if (result.end && close(fd))
+		result.error = errno;
+	while (result.length < buffer.iov_len && !result.error) {
+		ssize_t put = write(fd, buffer.iov_base + result.length,
+				    buffer.iov_len - result.length);
+
+		if (put < 0)
+			result.error = error_or_wait(fd, POLLOUT);
+		else
+			result.length += put;
+	}
+	return result;
+}
+
+static void *serve_requests(void *argument)
+{
+	const struct file file = *(struct file *)argument;
+	struct iovec buffer;
+
+	while (recv(file.thread_channel, &buffer, sizeof(buffer), 0) > 0) {
+		struct file_result result = (file.reading ? fill : drain)(file.fd, buffer);
+
+		if (send(file.thread_channel, &result, sizeof(result), 0) < 0)
+			die("cannot leave the file thread: %s", strerror(errno));
+		if (result.error || result.end)
+			break;
+	}
+	return NULL;
+}
+
+/* Returns an errno, or 0. */
+int file_start(struct file *file)
+{
+	pthread_t thread;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
+		return errno;
+	file->channel = ends[0];
+	file->thread_channel = ends[1];
+	return pthread_create(&thread, NULL, serve_requests, file) ?: pthread_detach(thread);
+}
+
+/* Fill @buffer or write it out; an empty write closes the file. Returns an errno, or 0. */
+int file_request(struct file *file, void *buffer, size_t length)
+{
+	struct iovec request = { buffer, length };
+
+	return send(file->channel, &request, sizeof(request), 0) < 0 ? errno : 0;
+}
+
+bool file_take_result(struct file *file, struct file_result *result)
+{
+	return recv(file->channel, result, sizeof(*result), MSG_DONTWAIT) > 0;
+}

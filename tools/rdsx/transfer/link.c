@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "../cli/address.h"
+#include "../cli/report.h"
+#include "link.h"
+
+#define DEFAULT_TIMEOUT_MS	30000
+#define KEEP_ALIVE_MS		250	/* well under the shortest --timeout */
+#define RECHECK_MS		10	/* for what poll() does not report */
+#define ABORT_LINGER_MS		3000
+#define BYE_LINGER_MS		200
+
+static void link_open(struct link *link, struct sockaddr_in local, int timeout_ms)
+{
+	*link = (struct link){
+		.fd = rdsx_open(&local),
+		.signals = -1,
+		.timeout_ms = timeout_ms ?: DEFAULT_TIMEOUT_MS,
+	};
+	if (link->fd < 0)
+		die("cannot bind to %s: %s", inet_ntoa(local.sin_addr), explain(link->fd));
+}
+
+static void set_peer(struct link *link, const struct sockaddr_in *peer, uint64_t session)
+{
+	link->peer = *peer;
+	link->session = session;
+	link->heard_ms = rdsx_now_ms();
+	snprintf(link->peer_name, sizeof(link->peer_name), "%s:%u", inet_ntoa(peer->sin_addr),
+		 ntohs(peer->sin_port));
+}
+
+void link_open_caller(struct link *link, const struct options *options)
+{
+	struct sockaddr_in peer = parse_endpoint(options->address);
+	uint64_t session;
+
+	link_open(link, choose_source(options->from, &peer), options->timeout_ms);
+	/* Tells this run's frames from those of an earlier one on the same ports. */
+	if (getrandom(&session, sizeof(session), 0) < 0)
+		die("cannot get a random number: %s", strerror(errno));
+	set_peer(link, &peer, session | 1);
+}
+
+void link_open_listener(struct link *link, const struct options *options)
+{
+	link_open(link, parse_endpoint(options->address), options->timeout_ms);
+}
+
+/* From now on a signal aborts the session. Call it before starting threads. */
+void link_catch_signals(struct link *link)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGTERM, 0 };
+	struct sigaction inherited;
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	/* Leave alone what nohup and the like have turned off. */
+	for (int i = 0; fatal[i]; i++)
+		if (!sigaction(fatal[i], NULL, &inherited) && inherited.sa_handler != SIG_IGN)
+			sigaddset(&caught, fatal[i]);
+	link->signals = signalfd(-1, &caught, SFD_CLOEXEC);
+	if (link->signals < 0)
+		die("cannot catch signals: %s", strerror(errno));
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	/* These two become errors of write(). */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* The result is valid until the next frame is encoded. */
+struct rdsx_message link_message(struct link *link, struct frame *frame)
+{
+	frame->session = link->session;
+	return (struct rdsx_message){
+		.to = &link->peer,
+		.data = link->bytes,
+		.length = frame_encode(frame, link->bytes),
+		.flags = MSG_DONTWAIT,
+	};
+}
+
+/* Judge the result of a send: false means that it has to be tried again. */
+bool link_sent(struct link *link, int err)
+{
+	link->stalled = err == -EAGAIN || err == -ENOBUFS;
+	if (link->stalled)
+		return false;
+	if (err)
+		link_abort(link, "cannot send to %s: %s", link->peer_name, explain(err));
+	link->spoke_ms = rdsx_now_ms();
+	return true;
+}
+
+static int try_send(struct link *link, struct frame *frame)
+{
+	struct rdsx_message message = link_message(link, frame);
+
+	return rdsx_send(link->fd, &message);
+}
+
+bool link_send(struct link *link, struct frame *frame)
+{
+	return link_sent(link, try_send(link, frame));
+}
+
+static bool is_from_peer(const struct link *link, const struct link_input *input)
+{
+	return link->session && input->frame.session == link->session &&
+	       input->item.from.sin_addr.s_addr == link->peer.sin_addr.s_addr &&
+	       input->item.from.sin_port == link->peer.sin_port;
+}
+
+static int read_input(struct link *link, struct link_input *input, int timeout_ms)
+{
+	char bytes[FRAME_MAX];
+	int err = rdsx_receive(link->fd, bytes, sizeof(bytes), &input->item, timeout_ms);
+
+	input->frame.type = FRAME_NONE;
+	if (err || !frame_decode(bytes, input->item.length, &input->frame))
+		return err;
+	if (is_from_peer(link, input)) {
+		link->heard_ms = rdsx_now_ms();
+		/* The caller repeats its greeting until the answer arrives. */
+		if (input->frame.type == FRAME_HELLO)
+			input->frame.type = FRAME_NONE;
+	} else if (input->frame.type != FRAME_HELLO) {
+		input->frame.type = FRAME_NONE;
+	}
+	return 0;
+}
+
+/* Mainline RDS cannot tell; there only the peer's FRAME_BYE shows it. */
+static bool all_acknowledged(const struct link *link)
+{
+	int bytes;
+
+	return !ioctl(link->fd, SIOCOUTQ, &bytes) && !bytes;
+}
+
+/* close() would cancel the last frame, so stay until the peer has it. */
+static void send_last(struct link *link, struct frame *frame, int linger_ms)
+{
+	int64_t deadline = rdsx_now_ms() + linger_ms;
+	struct link_input input;
+	bool queued = false;
+
+	do {
+		queued = queued || !try_send(link, frame);
+		if (queued && all_acknowledged(link))
+			return;
+		read_input(link, &input, RECHECK_MS);
+	} while (input.frame.type != FRAME_BYE && rdsx_now_ms() < deadline);
+}
+
+static void say_bye(struct link *link)
+{
+	send_last(link, &(struct frame){ .type = FRAME_BYE }, BYE_LINGER_MS);
+}
+
+noreturn void link_abort_with(struct link *link, struct frame *frame)
+{
+	if (link->session)
+		send_last(link, frame, ABORT_LINGER_MS);
+	die("%s", frame->text);
+}
+
+/* Does not wait: false means that nothing is there. */
+bool link_receive(struct link *link, struct link_input *input)
+{
+	int err = read_input(link, input, 0);
+
+	if (err == -ETIMEDOUT)
+		return false;
+	if (err)
+		link_abort(link, "cannot receive: %s", explain(err));
+	if (input->frame.type == FRAME_ABORT) {
+		say_bye(link);
+		die("%s gave up: %s", link->peer_name, input->frame.text);
+	}
+	return true;
+}
+
+/* Wait for input on the socket or on @other_fd, which may be -1. */
+void link_wait(struct link *link, int other_fd, int timeout_ms)
+{
+	struct pollfd fds[] = {
+		{ .fd = link->signals, .events = POLLIN },
+		{ .fd = link->fd, .events = POLLIN },
+		{ .fd = other_fd, .events = POLLIN },
+	};
+	struct signalfd_siginfo info;
+
+	if (poll(fds, 3, link->stalled ? RECHECK_MS : timeout_ms) < 0 && errno != EINTR)
+		link_abort(link, "cannot poll: %s", strerror(errno));
+	if (fds[0].revents && read(link->signals, &info, sizeof(info)) > 0)
+		link_abort(link, "stopped by a signal (%s) before the end",
+			   strsignal(info.ssi_signo));
+}
+
+static bool peer_is_silent(const struct link *link)
+{
+	return rdsx_now_ms() - link->heard_ms > link->timeout_ms;
+}
+
+/* As link_wait(), with keep-alives both ways. Receive all input first. */
+void link_idle(struct link *link, int other_fd)
+{
+	if (peer_is_silent(link))
+		die("%s has been silent for %d s; check that it still runs, or raise --timeout",
+		    link->peer_name, link->timeout_ms / 1000);
+	if (rdsx_now_ms() - link->spoke_ms >= KEEP_ALIVE_MS)
+		link_send(link, &(struct frame){ .type = FRAME_ALIVE });
+	link_wait(link, other_fd, KEEP_ALIVE_MS);
+}
+
+static void send_or_wait(struct link *link, struct frame *frame)
+{
+	while (!link_send(link, frame))
+		link_idle(link, -1);
+}
+
+static bool received(struct link *link, enum frame_type type, struct link_input *input)
+{
+	while (link_receive(link, input))
+		if (input->frame.type == type)
+			return true;
+	return false;
+}
+
+/* Greet until the peer answers: an unbound port discards datagrams silently. */
+struct frame link_call(struct link *link, enum purpose purpose, uint64_t size)
+{
+	struct frame hello = { .type = FRAME_HELLO, .index = purpose, .value = size };
+	struct link_input input;
+
+	link->heard_ms = rdsx_now_ms();
+	while (!received(link, FRAME_ACCEPT, &input)) {
+		if (peer_is_silent(link))
+			die("no answer from %s in %d s; start 'rdsx %s' there, or raise --timeout",
+			    link->peer_name, link->timeout_ms / 1000,
+			    purpose == PURPOSE_SNAPSHOT ? "watch" : "recv");
+		if (rdsx_now_ms() - link->spoke_ms >= KEEP_ALIVE_MS)
+			link_send(link, &hello);
+		link_wait(link, -1, KEEP_ALIVE_MS);
+	}
+	return input.frame;
+}
+
+void link_accept(struct link *link, const struct link_input *hello, struct frame *answer)
+{
+	set_peer(link, &hello->item.from, hello->frame.session);
+	answer->type = FRAME_ACCEPT;
+	send_or_wait(link, answer);
+}
+
+/* If the refusal is not sent, the stranger greets again. */
+void link_refuse(struct link *link, const struct link_input *hello, const char *why)
+{
+	struct frame refusal = { .type = FRAME_ABORT };
+	struct link stranger = { .fd = link->fd };
+
+	set_peer(&stranger, &hello->item.from, hello->frame.session);
+	snprintf(refusal.text, sizeof(refusal.text), "%s", why);
+	try_send(&stranger, &refusal);
+}
+
+/* Announce the end, and return once the peer has confirmed it. */
+void link_end(struct link *link, uint64_t value)
+{
+	struct link_input input;
+
+	link->heard_ms = rdsx_now_ms();
+	send_or_wait(link, &(struct frame){ .type = FRAME_END, .value = value });
+	while (!received(link, FRAME_CONFIRM, &input))
+		link_idle(link, -1);
+	say_bye(link);
+}
+
+void link_confirm(struct link *link)
+{
+	send_last(link, &(struct frame){ .type = FRAME_CONFIRM }, link->timeout_ms);
+	link->session = 0;
+}
