@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0-only
+"""Compares rdsx, mainline RDS and raw verbs, in the lab or on two hosts.
+
+Needs tools/testing/vm on PYTHONPATH, as `make bench` arranges. Exits with 1
+if a measurement failed; a missed target is a result, not a failure.
+"""
+
+import argparse
+import re
+import sys
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Iterator
+
+import report
+import results
+from bed import SPARE_ADDRESSES, Testbed
+from host import LabError, SshHost
+from lab import boot
+from rows import SECTIONS, Machine, Section
+from runner import Opener, Runner
+
+TREE = Path(__file__).resolve().parents[3]
+LAB_SPARES = IPv4Address("10.77.1.1")
+LAB_MTU = 4096
+
+
+@contextmanager
+def open_lab(machine: Machine) -> Iterator[Testbed]:
+    with boot(device=machine.device, cpus=1,
+              force_mr=machine.force_mr) as (client, server), \
+            Testbed(client, server, LAB_SPARES) as bed:
+        if machine.device == "rxe" and bed.rdma_mtu() != LAB_MTU:
+            raise LabError(f"the targets are for an RDMA MTU of {LAB_MTU}, "
+                           f"not {bed.rdma_mtu()}; raise eth0's to 4200")
+        yield bed
+
+
+def open_hosts(args: argparse.Namespace, _: Machine) -> Testbed:
+    client, server = (SshHost(*host) for host in args.hosts)
+    return Testbed(client, server, args.spare_addresses)
+
+
+def host_argument(text: str) -> tuple[str, str]:
+    destination, _, address = text.rpartition("=")
+    if not destination or not re.fullmatch(r"\d+(\.\d+){3}", address):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not SSH=ADDRESS, as in root@one=10.0.0.1")
+    return destination, address
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--section", action="append", choices=[s.name for s in SECTIONS],
+        help="run only this section; may be repeated")
+    add("--rows", metavar="PATTERN", default="",
+        help="run only rows whose name matches this regular expression")
+    add("--list", action="store_true", help="name the rows and run nothing")
+    add("--rounds", type=int, metavar="N", help="default: 3 or 5, by section")
+    add("--seconds", type=float, metavar="S",
+        help="of each measurement; qperf and perftest round it up")
+    add("--json", type=Path, metavar="PATH", default=TREE / "build/bench.json")
+    add("--hosts", nargs=2, type=host_argument, metavar="SSH=ADDRESS",
+        help="two real hosts, with the built checkout at the same path")
+    add("--spare-addresses", type=IPv4Address, metavar="FIRST",
+        help=f"with --hosts: the first of {SPARE_ADDRESSES} unused addresses "
+        "that the second host may take, for idle associations")
+    args = parser.parse_args()
+    for name in ("rounds", "seconds"):
+        if vars(args)[name] is not None and not 0 < vars(args)[name] <= 3600:
+            parser.error(f"--{name} must be above 0 and at most 3600")
+    try:
+        args.rows = re.compile(args.rows)
+    except re.error as error:
+        parser.error(f"--rows is no regular expression: {error}")
+    return args
+
+
+def select(section: Section, args: argparse.Namespace) -> Section:
+    rows = []
+    for row in section.rows:
+        name = f"{section.name}/{row.name}"
+        if not args.rows.search(name):
+            continue
+        if args.hosts and row.machine != Machine():
+            print(f"skipping {name}: it needs a special boot of the lab",
+                  file=sys.stderr)
+        elif (args.hosts and not args.spare_addresses
+              and name in ("scale/associations", "scale/memory")):
+            print(f"skipping {name}: it needs --spare-addresses",
+                  file=sys.stderr)
+        else:
+            rows.append(row)
+    return replace(section, rows=rows, rounds=args.rounds or section.rounds,
+                   seconds=args.seconds or section.seconds)
+
+
+def run(sections: list[Section], args: argparse.Namespace) -> int:
+    opener: Opener = open_lab
+    if args.hosts:
+        opener = partial(open_hosts, args)
+    tables = []
+    with closing(Runner(opener)) as runner:
+        for section in sections:
+            tables.append(runner.run(section))
+            results.save(tables, args.json)
+            print(report.as_text(tables[-1]), flush=True)
+    verdicts = [row.verdict() for table in tables for row in table.outcomes]
+    print(f"{verdicts.count('met')} met, {verdicts.count('MISSED')} missed, "
+          f"{verdicts.count('FAILED')} failed; results are in {args.json}")
+    return int("FAILED" in verdicts)
+
+
+def main() -> int:
+    args = parse_arguments()
+    sections = [select(section, args) for section in SECTIONS
+                if not args.section or section.name in args.section]
+    sections = [section for section in sections if section.rows]
+    if not sections:
+        sys.exit("bench: no row matches; --list names them")
+    if args.list:
+        for section in sections:
+            for row in section.rows:
+                print(f"{section.name}/{row.name}")
+        return 0
+    try:
+        return run(sections, args)
+    except (LabError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <string.h>
+#include <time.h>
+
+#include "meter.h"
+
+#define COUNTERS_PATH "/sys/kernel/debug/rdsx/counters"
+
+static bool has_address(const struct ifaddrs *interface, struct in_addr address)
+{
+	const struct sockaddr_in *own = (const struct sockaddr_in *)interface->ifa_addr;
+
+	return own && own->sin_family == AF_INET && own->sin_addr.s_addr == address.s_addr;
+}
+
+void meter_open(struct meter *meter, const struct options *options, struct in_addr local)
+{
+	struct ifaddrs *all, *interface;
+
+	if (getifaddrs(&all))
+		err(1, "list the network interfaces");
+	interface = all;
+	while (interface && !has_address(interface, local))
+		interface = interface->ifa_next;
+	if (!interface)
+		errx(1, "no interface has the address %s", inet_ntoa(local));
+	snprintf(meter->packets_path, sizeof(meter->packets_path),
+		 "/sys/class/net/%.*s/statistics/tx_packets",
+		 (int)strcspn(interface->ifa_name, ":"), interface->ifa_name);
+	freeifaddrs(all);
+	meter->operation_bytes = options->size;
+	if (options->workload == PINGPONG || options->workload == REQUESTS)
+		meter->operation_bytes += options->size + options->rdma;
+}
+
+static void read_counters(struct reading *reading)
+{
+	FILE *file = fopen(COUNTERS_PATH, "r");
+	unsigned int n = 0;
+
+	reading->count = 0;
+	/* Mainline has none. */
+	if (!file && errno == ENOENT)
+		return;
+	if (!file)
+		err(1, COUNTERS_PATH);
+	while (n < MAX_COUNTERS && fscanf(file, "%47s %llu", reading->counters[n].name,
+					  &reading->counters[n].value) == 2)
+		n++;
+	reading->count = n;
+	fclose(file);
+}
+
+void meter_read(const struct meter *meter, struct crew *crew, struct reading *reading)
+{
+	FILE *file = fopen(meter->packets_path, "r");
+	struct timespec now;
+
+	if (!file || fscanf(file, "%llu", &reading->packets) != 1)
+		err(1, "%s", meter->packets_path);
+	reading->operations = crew_operations(crew);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	reading->seconds = now.tv_sec + now.tv_nsec / 1e9;
+	read_counters(reading);
+	fclose(file);
+}
+
+/* As a JSON object. "packets" are those sent. */
+void meter_print(const struct meter *meter, FILE *out)
+{
+	const struct reading *begin = &meter->begin, *end = &meter->end;
+	__u64 operations = end->operations - begin->operations;
+
+	fprintf(out, "{\"operations\": %llu, \"bytes\": %llu", operations,
+		operations * meter->operation_bytes);
+	fprintf(out, ", \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
+		end->seconds - begin->seconds, end->packets - begin->packets);
+	for (unsigned int i = 0; i < begin->count && i < end->count; i++)
+		fprintf(out, "%s\"%s\": %llu", i ? ", " : "", end->counters[i].name,
+			end->counters[i].value - begin->counters[i].value);
+	fputs("}}", out);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What one host did between two moments. */
+#ifndef BENCH_METER_H
+#define BENCH_METER_H
+
+#include <stdio.h>
+
+#include "crew.h"
+
+#define MAX_COUNTERS 128
+
+struct reading {
+	double seconds;
+	__u64 operations;
+	__u64 packets;
+	unsigned int count;
+	struct {
+		char name[48];
+		__u64 value;
+	} counters[MAX_COUNTERS];
+};
+
+struct meter {
+	char packets_path[96];
+	unsigned int operation_bytes;
+	struct reading begin, end;
+};
+
+void meter_open(struct meter *meter, const struct options *options, struct in_addr local);
+void meter_read(const struct meter *meter, struct crew *crew, struct reading *reading);
+void meter_print(const struct meter *meter, FILE *out);
+
+#endif

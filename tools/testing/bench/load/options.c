@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The words that describe a run. */
+#include <arpa/inet.h>
+#include <err.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "options.h"
+
+#define MIB (1024 * 1024)
+
+const char options_usage[] =
+	"usage: rdsx-bench serve ADDRESS\n"
+	"       rdsx-bench run SERVER 'NAME=VALUE ...' [COMMAND ...]\n"
+	"  workload=stream    datagrams one way, counted at the receiver\n"
+	"           pingpong  round trips\n"
+	"           requests  every task keeps DEPTH requests open with every remote one\n"
+	"           read, write  DEPTH RDMA operations in flight\n"
+	"           watch     no load: count packets and so on while COMMAND runs\n"
+	"  size=BYTES depth=N tasks=N\n"
+	"  rdma=BYTES         a fresh region and a Read or Write for each request\n"
+	"  announce=message|once|immediate|silent    how the target hears of a Write\n"
+	"  pages=scattered|huge                      the memory of Reads and Writes\n"
+	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
+	"  idle_sockets=N     on each host\n"
+	"  idle_peers=N first_peer=ADDRESS           consecutive addresses of the server\n"
+	"  warmup_ms=N ms=N\n";
+
+static const char *const workloads[] = {
+	"stream", "pingpong", "requests", "read", "write", "watch", NULL
+};
+
+static const char *const announcements[] = {
+	"message", "once", "immediate", "silent", NULL
+};
+
+static const char *const page_kinds[] = { "scattered", "huge", NULL };
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field {
+	const char *name;
+	size_t offset;
+	unsigned int least, most;
+	const char *const *choices;
+} fields[] = {
+	{ "workload", AT(workload), 0, 0, workloads },
+	{ "announce", AT(announce), 0, 0, announcements },
+	{ "pages", AT(pages), 0, 0, page_kinds },
+	{ "size", AT(size), 0, MIB, NULL },
+	{ "rdma", AT(rdma), 0, MIB, NULL },
+	{ "depth", AT(depth), 1, 1024, NULL },
+	{ "tasks", AT(tasks), 1, MAX_TASKS, NULL },
+	{ "buffer", AT(buffer), 0, 256 * MIB, NULL },
+	{ "warmup_ms", AT(warmup_ms), 0, 3600000, NULL },
+	{ "ms", AT(ms), 1, 3600000, NULL },
+	{ "idle_sockets", AT(idle_sockets), 0, 60000, NULL },
+	{ "idle_peers", AT(idle_peers), 0, 4096, NULL },
+	{}
+};
+
+struct in_addr parse_address(const char *text)
+{
+	struct in_addr address;
+
+	if (inet_pton(AF_INET, text, &address) != 1)
+		errx(2, "'%s' is no IPv4 address; give one like 10.0.0.1", text);
+	return address;
+}
+
+static unsigned int parse_value(const struct field *field, const char *text)
+{
+	unsigned long value;
+	char *end;
+
+	if (field->choices) {
+		for (value = 0; field->choices[value]; value++)
+			if (!strcmp(field->choices[value], text))
+				return value;
+		errx(2, "%s cannot be '%s'; see --help", field->name, text);
+	}
+	value = strtoul(text, &end, 10);
+	if (end == text || *end || value < field->least || value > field->most)
+		errx(2, "%s cannot be '%s'; give %u to %u", field->name, text,
+		     field->least, field->most);
+	return value;
+}
+
+static void parse_word(struct options *options, char *value)
+{
+	const char *name = strsep(&value, "=");
+	const struct field *field = fields;
+
+	if (!value)
+		errx(2, "'%s' has no value; write NAME=VALUE", name);
+	if (!strcmp(name, "first_peer")) {
+		options->first_peer = parse_address(value);
+		return;
+	}
+	while (field->name && strcmp(field->name, name))
+		field++;
+	if (!field->name)
+		errx(2, "there is no option '%s'; see --help", name);
+	*(unsigned int *)((char *)options + field->offset) = parse_value(field, value);
+}
+
+void options_parse(struct options *options, const char *words)
+{
+	char *rest = strdupa(words), *word;
+
+	*options = (struct options){
+		.size = 64, .depth = 1, .tasks = 1, .warmup_ms = 200, .ms = 1000,
+	};
+	while ((word = strsep(&rest, " ")))
+		if (*word)
+			parse_word(options, word);
+	if (options->idle_peers && !options->first_peer.s_addr)
+		errx(2, "idle_peers needs addresses; give first_peer");
+	if (options->workload == WATCH)
+		options->tasks = 0;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include <netinet/in.h>
+
+#define MAX_TASKS 16
+
+enum workload { STREAM, PINGPONG, REQUESTS, READ, WRITE, WATCH };
+enum announce { BY_MESSAGE, BY_USE_ONCE, BY_IMMEDIATE, BY_SILENCE };
+enum pages { SCATTERED, HUGE_PAGE };
+
+/* Both ends parse the same words; options_usage explains the fields. */
+struct options {
+	unsigned int workload;
+	unsigned int announce;
+	unsigned int pages;
+	unsigned int size;
+	unsigned int rdma;
+	unsigned int depth;
+	unsigned int tasks;
+	unsigned int buffer;
+	unsigned int warmup_ms;
+	unsigned int ms;
+	unsigned int idle_sockets;
+	unsigned int idle_peers;
+	struct in_addr first_peer;
+};
+
+extern const char options_usage[];
+
+void options_parse(struct options *options, const char *words);
+struct in_addr parse_address(const char *text);
+
+#endif

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A task's life, and what all workloads share. */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "task.h"
+
+#define HUGE_PAGE_SIZE (2UL << 20)
+
+void check(int result, const char *what)
+{
+	if (result < 0)
+		errx(1, "%s: %s", what, strerror(-result));
+}
+
+/* Pages that are touched one after the other tend to be neighbours in RAM. */
+static void touch_scattered(char *buffer, size_t size)
+{
+	size_t page = getpagesize(), stride = 7 * page;
+
+	for (size_t first = 0; first < stride; first += page)
+		for (size_t offset = first; offset < size; offset += stride)
+			buffer[offset] = 1;
+}
+
+/* Page-aligned, resident, and kept until the task ends. */
+void *buffer_alloc(size_t size, enum pages pages)
+{
+	size_t span = (size / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE;
+	char *buffer = aligned_alloc(HUGE_PAGE_SIZE, span);
+
+	if (!buffer)
+		err(1, "allocate %zu bytes", span);
+	/* A kernel without huge pages refuses both, but scatters anyway. */
+	if (madvise(buffer, span, pages == HUGE_PAGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) &&
+	    pages == HUGE_PAGE)
+		err(1, "ask for a huge page");
+	touch_scattered(buffer, size);
+	return buffer;
+}
+
+bool task_may_start(const struct task *task)
+{
+	return task->ordered == PHASE_RUN;
+}
+
+/* The condition of a workload's loop; also tells the parent of a finished drain. */
+bool task_continues(struct task *task, unsigned int unfinished)
+{
+	enum phase ordered = task->ordered;
+
+	if (ordered == PHASE_DRAIN && !unfinished)
+		task->reached = PHASE_DRAIN;
+	return ordered != PHASE_EXIT;
+}
+
+/* Returns false if the parent's signal came first. */
+bool task_receive(struct task *task, void *buffer, size_t size, struct rdsx_item *item)
+{
+	int result = rdsx_receive(task->fd, buffer, size, item, -1);
+
+	if (result == -EINTR)
+		return false;
+	check(result, "receive");
+	return true;
+}
+
+/* Judges the result of a send. Mainline's RDMA_MAP gives EAGAIN until connected. */
+bool task_must_repeat(struct task *task, int result, const char *what)
+{
+	if (result == -EAGAIN) {
+		usleep(1000);
+	} else if (result != -EINTR) {
+		check(result, what);
+		return false;
+	}
+	return task->ordered != PHASE_EXIT;
+}
+
+void task_check_status(const struct rds_rdma_notify *notify)
+{
+	if (notify->status != RDS_RDMA_SUCCESS)
+		errx(1, "an RDMA operation did not succeed: %s", rdsx_status_name(notify->status));
+}
+
+static void set_buffer(int fd, int option, int bytes)
+{
+	socklen_t length = sizeof(int);
+	int granted;
+
+	if (setsockopt(fd, SOL_SOCKET, option, &bytes, length) ||
+	    getsockopt(fd, SOL_SOCKET, option, &granted, &length))
+		err(1, "size a socket buffer");
+	if (granted / 2 < bytes)
+		errx(1, "asked for a buffer of %d bytes, got %d; raise net.core.[rw]mem_max",
+		     bytes, granted / 2);
+}
+
+void task_main(struct task *task)
+{
+	static void (*const workloads[])(struct task *) = {
+		[STREAM] = run_stream,
+		[PINGPONG] = run_pingpong,
+		[REQUESTS] = run_requests,
+		[READ] = run_transfers,
+		[WRITE] = run_transfers,
+	};
+
+	if (!task->index)
+		open_idle_load(task);
+	task->fd = rdsx_open(&task->local);
+	check(task->fd, "open an RDS socket (is a module loaded?)");
+	if (task->options->buffer) {
+		set_buffer(task->fd, SO_SNDBUF, task->options->buffer);
+		set_buffer(task->fd, SO_RCVBUF, task->options->buffer);
+	}
+	task->reached = PHASE_READY;
+	while (task->ordered < PHASE_RUN)
+		pause();
+	task->reached = PHASE_RUN;
+	workloads[task->options->workload](task);
+}

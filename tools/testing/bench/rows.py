@@ -1,0 +1,250 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What is compared with what, and the targets."""
+
+from dataclasses import dataclass, replace
+
+from bed import SPARE_ADDRESSES, Setup
+from results import MICROSECONDS
+from workloads import (MEGABYTES, PER_SECOND, Memory, Own, PerftestWrite,
+                       Qperf, Workload)
+
+K = 1024
+M = 1024 * K
+RDSX = Setup("rdsx", "rdsx")
+MAINLINE = Setup("mainline", "mainline")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The arguments of the lab's boot."""
+    device: str = "rxe"
+    force_mr: bool = False
+
+
+@dataclass(frozen=True)
+class Contender:
+    """Raw verbs have no setup. A target is for subject / this baseline."""
+    label: str
+    workload: Workload
+    setup: Setup | None
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    subject: Contender
+    baselines: tuple[Contender, ...]
+    any_target: bool = False
+    limit: float | None = None
+    machine: Machine = Machine()
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    note: str
+    rows: list[Row]
+    rounds: int = 3
+    seconds: float = 1
+
+
+def rdsx(workload: Workload, label: str = "rdsx") -> Contender:
+    return Contender(label, workload, RDSX)
+
+
+def mainline(workload: Workload, target: float | None = None) -> Contender:
+    return Contender("mainline", workload, MAINLINE, target)
+
+
+def raw(test: str, like: Workload, target: float | None = None) -> Contender:
+    return Contender("raw verbs", Qperf(test, like.size, like.unit), None,
+                     target)
+
+
+def tuned(workload: Workload, name: str, value: int,
+          target: float | None = None) -> Contender:
+    return Contender(f"{name}={value}", workload,
+                     replace(RDSX, tunable=(name, value)), target)
+
+
+def size_name(size: int) -> str:
+    for unit, suffix in ((M, "MiB"), (K, "KiB")):
+        if size >= unit:
+            return f"{size // unit} {suffix}"
+    return f"{size} B"
+
+
+def transfer(kind: str, size: int, pages: str = "scattered") -> Own:
+    depth = 4 if size > 64 * K else 16
+    return Own(kind, size, MEGABYTES, f"depth={depth} pages={pages}")
+
+
+SMALL = Qperf("rds_bw", 64, PER_SECOND)
+LARGE = Qperf("rds_bw", 64 * K, MEGABYTES)
+LATENCY = Qperf("rds_lat", 64, MICROSECONDS)
+REQUESTS = Own("requests", 256, PER_SECOND, "tasks=4 depth=16")
+REGIONS = Own("requests", 256, PER_SECOND, "tasks=4 depth=8 rdma=8192")
+READS = transfer("read", M)
+WRITES = transfer("write", M)
+EMPTY = Own("pingpong", 0, MICROSECONDS)
+STREAM = Own("stream", 64, PER_SECOND)
+
+
+def versus(name: str, title: str, workload: Workload,
+           *baselines: Contender) -> Row:
+    return Row(name, title, rdsx(workload), baselines)
+
+
+COMMON = [
+    versus("stream-64", "64 B stream", SMALL, mainline(SMALL, 5)),
+    replace(versus("stream-64k", "64 KiB stream", LARGE, mainline(LARGE, 2.5),
+                   raw("rc_bw", LARGE, 0.85)), any_target=True),
+    versus("latency", "64 B ping-pong, one way", LATENCY,
+           mainline(LATENCY, 1), raw("rc_lat", LATENCY, 1.15)),
+    versus("requests", "256 B requests, 16 deep", REQUESTS,
+           mainline(REQUESTS, 2)),
+    versus("regions", "requests with 8 KiB RDMA", REGIONS,
+           mainline(REGIONS, 1.5)),
+    versus("read-1m", "1 MiB Reads", READS, mainline(READS, 1),
+           raw("rc_rdma_read_bw", READS, 0.9)),
+    versus("write-1m", "1 MiB Writes", WRITES, mainline(WRITES, 1),
+           raw("rc_rdma_write_bw", WRITES, 0.9)),
+]
+
+
+def mixed_rows() -> list[Row]:
+    """Where both hosts do the same, one way round says it all."""
+    rows = []
+    for row in COMMON:
+        workload = row.subject.workload
+        setups = [Setup("rdsx", "mainline")]
+        if workload not in (LATENCY, REQUESTS, REGIONS):
+            setups.append(Setup("mainline", "rdsx"))
+        rows += [Row(f"{row.name}-from-{setup.client}", row.title,
+                     Contender(f"{setup.client} to {setup.server}", workload,
+                               setup), (mainline(workload, 1),))
+                 for setup in setups]
+    return rows
+
+
+def scale_rows() -> list[Row]:
+    alone = Contender("alone", STREAM, RDSX, 0.9)
+    sockets = replace(STREAM, options="idle_sockets=999")
+    memory = Memory(32)
+    return [
+        Row("sockets", "64 B stream, 1,000 sockets", rdsx(sockets), (alone,)),
+        Row("associations", "64 B stream, 256 associations",
+            rdsx(replace(STREAM, idle_peers=SPARE_ADDRESSES)), (alone,)),
+        Row("memory", "memory per idle association", rdsx(memory),
+            (mainline(memory),), limit=512),
+    ]
+
+
+def announce_rows() -> list[Row]:
+    rows = []
+    for name, unit, depth in (("rate", PER_SECOND, 32),
+                              ("latency", MICROSECONDS, 1)):
+        ways = {way: Own("write", 64, unit, f"depth={depth} announce={way}")
+                for way in ("message", "once", "immediate", "silent")}
+        message = ways.pop("message")
+        for way, workload in ways.items():
+            target = 1.5 if (way, name) == ("silent", "rate") else None
+            rows.append(Row(f"{way}-{name}", f"64 B Writes, {name}",
+                            rdsx(workload, way),
+                            (Contender("message", message, RDSX, target),)))
+    return rows
+
+
+def read_rows() -> list[Row]:
+    shapes = [(4 * K, "scattered"), (64 * K, "scattered"), (M, "scattered"),
+              (M, "huge")]
+    rows = []
+    for way, force_mr in (("direct", False), ("registered", True)):
+        for size, pages in shapes:
+            reads = transfer("read", size, pages)
+            rows.append(Row(f"{way}-{size}-{pages}",
+                            f"{size_name(size)} Reads, {pages}",
+                            rdsx(reads, way), (raw("rc_rdma_read_bw", reads),),
+                            machine=Machine(force_mr=force_mr)))
+    return rows
+
+
+def siw_rows() -> list[Row]:
+    rows = []
+    for row in COMMON:
+        workload = row.subject.workload
+        baselines = tuple(replace(baseline, target=None)
+                          for baseline in row.baselines if not baseline.setup)
+        if workload == SMALL:
+            baselines = (raw("rc_bw", SMALL),)
+        if workload == WRITES:
+            baselines = (Contender("raw verbs", PerftestWrite(M), None),)
+        if baselines:
+            rows.append(replace(row, baselines=baselines,
+                                machine=Machine("siw")))
+    return rows
+
+
+def lever_rows() -> list[Row]:
+    loads = {
+        "64 B stream": STREAM,
+        "2 KiB stream": Own("stream", 2 * K, MEGABYTES),
+        "64 KiB stream": Own("stream", 64 * K, MEGABYTES),
+        "64 B round trip": Own("pingpong", 64, MICROSECONDS),
+        "256 B requests": REQUESTS,
+    }
+    levers = [
+        ("inlining", "inline_bytes", 0, ["64 B round trip"]),
+        ("chaining", "chain_limit", 1, ["2 KiB stream", "64 KiB stream"]),
+        ("selective signalling", "signal_interval", 1,
+         ["64 B round trip", "2 KiB stream"]),
+        ("packing", "packing", 0, ["64 B stream", "256 B requests"]),
+        ("shared queue", "shared_recv", 0, ["64 B round trip", "64 B stream"]),
+        ("large frames", "frame_kib", 4, ["64 KiB stream"]),
+    ]
+    return [versus(f"{name}-{loads[title].kind}-{loads[title].size}",
+                   f"{lever}: {title}", loads[title],
+                   tuned(loads[title], name, off))
+            for lever, name, off, titles in levers for title in titles]
+
+
+def sweep_rows() -> list[Row]:
+    streams = [Qperf("rds_bw", size, MEGABYTES)
+               for size in (64, 512, 4 * K, 32 * K, 256 * K)]
+    return [versus(str(stream.size), f"{size_name(stream.size)} stream",
+                   stream, mainline(stream), raw("rc_bw", stream))
+            for stream in streams]
+
+
+SECTIONS = [
+    Section("targets", "rdsx at both ends",
+            "The 64 KiB stream needs only one of its two targets.",
+            [*COMMON, versus("shared-queue", "empty ping-pong, round trip",
+                             EMPTY, tuned(EMPTY, "shared_recv", 0, 1.05))],
+            rounds=5),
+    Section("mixed", "Against a mainline peer",
+            "The first host named is the sender or initiator.", mixed_rows()),
+    Section("announce", "Four ways to announce a Write",
+            "Latency runs from one Write to the next, each waiting for the "
+            "status of the last; for use-once, for a fresh region.",
+            announce_rows(), rounds=5, seconds=0.5),
+    Section("levers", "What each mechanism is worth",
+            "Each baseline has that one mechanism turned off.", lever_rows(),
+            seconds=0.5),
+    Section("sweep", "Rate against datagram size",
+            "qperf's rds_bw, and its rc_bw for raw verbs.", sweep_rows()),
+    Section("scale", "Idle sockets and associations",
+            "Memory includes the driver's share, on the host that pays more.",
+            scale_rows()),
+    Section("reads", "Reads with and without registration",
+            "Registration is forced by ib_core's force_mr, in a boot of its "
+            "own: compare the ratios. qperf keeps one raw Read on the wire, "
+            "rdsx several, which favours rdsx at small sizes.", read_rows(),
+            seconds=0.5),
+    Section("siw", "iWARP",
+            "Raw Writes are perftest's, which polls for completions and "
+            "counts a Write once TCP has it.", siw_rows()),
+]

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Ratios of medians, and how far they can be trusted."""
+
+import random
+from statistics import median
+from typing import Sequence
+
+RESAMPLES = 2000
+CONFIDENCE = 0.95
+
+
+def ratio(subject: Sequence[float], baseline: Sequence[float]) -> float:
+    return median(subject) / median(baseline)
+
+
+def interval(subject: Sequence[float],
+             baseline: Sequence[float]) -> tuple[float, float] | None:
+    """Percentile bootstrap of ratio(); None if a side has a single sample.
+
+    The seed is fixed, so that the same results always give the same report.
+    """
+    if min(len(subject), len(baseline)) < 2:
+        return None
+    draw = random.Random(0).choices
+    ratios = sorted(ratio(draw(subject, k=len(subject)),
+                          draw(baseline, k=len(baseline)))
+                    for _ in range(RESAMPLES))
+    tail = round(RESAMPLES * (1 - CONFIDENCE) / 2)
+    return ratios[tail], ratios[-1 - tail]

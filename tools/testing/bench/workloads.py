@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Ways to load a testbed. Each gives one Sample or raises LabError."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from bed import DEBUGFS, MAX_BUFFER, Testbed
+from host import Host, LabError
+from results import KIB, MICROSECONDS, Sample
+
+PER_SECOND = "op/s"
+MEGABYTES = "MB/s"
+QPERF_ATTEMPTS = 3
+
+# Which of rdsx's counters make up each cost.
+COSTS = {
+    "requests": ("send_requests",),
+    "doorbells": ("send_doorbells",),
+    "completions": ("send_completions", "recv_completions"),
+    "registered": ("reads_registered", "writes_registered"),
+}
+
+
+class Workload(Protocol):
+    @property
+    def size(self) -> int:
+        """Bytes in each datagram or transfer."""
+
+    @property
+    def unit(self) -> str:
+        """Of the value that measure() gives."""
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        """Runs for about that long, on modules already arranged."""
+
+
+def _find(pattern: str, output: str) -> str:
+    found = re.search(pattern, output, re.MULTILINE)
+    if not found:
+        raise LabError(f"expected /{pattern}/ in: {output.strip()}")
+    return found[1]
+
+
+def _ends(output: str) -> list[dict[str, Any]]:
+    """The client's and the server's part of rdsx-bench's line."""
+    line = json.loads(_find(r'^(\{"client".*\})\s*$', output))
+    return [line["client"], line["server"]]
+
+
+def _costs(ends: list[dict[str, Any]],
+           operations: list[float]) -> dict[str, float]:
+    """Sums both ends, given the operations in the time that each counted."""
+    def total(amounts: list[int]) -> float:
+        return sum(a / count for a, count in zip(amounts, operations))
+
+    costs = {"packets": total([end["packets"] for end in ends])}
+    if all(end["counters"] for end in ends):
+        for cost, names in COSTS.items():
+            amounts = [sum(end["counters"][name] for name in names)
+                       for end in ends]
+            costs[cost] = total(amounts)
+            if cost == "completions":
+                costs["at target"] = amounts[1] / operations[1]
+    return costs
+
+
+def _value(workload: Workload, rate: float) -> float:
+    if rate <= 0:
+        raise LabError("no operation finished in the timed window")
+    return {PER_SECOND: rate, MEGABYTES: rate * workload.size / 1e6,
+            MICROSECONDS: 1e6 / rate}[workload.unit]
+
+
+def _socket_buffer(size: int) -> int:
+    """0 keeps the default, which holds too few large datagrams to stream."""
+    return min(32 * size, MAX_BUFFER) if size > 4096 else 0
+
+
+@dataclass(frozen=True)
+class Own:
+    """A workload of rdsx-bench; `rdsx-bench --help` explains the options."""
+    kind: str
+    size: int
+    unit: str
+    options: str = ""
+    idle_peers: int = 0
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        words = (f"workload={self.kind} size={self.size} {self.options} "
+                 f"ms={math.ceil(seconds * 1000)}")
+        if self.kind == "stream":
+            words += f" buffer={_socket_buffer(self.size)}"
+        if self.idle_peers:
+            words += (f" idle_peers={self.idle_peers}"
+                      f" first_peer={bed.spare_addresses()}")
+            bed.spoil()
+        ends = _ends(bed.run(words, timeout=seconds + 90 + self.idle_peers))
+        rate = sum(end["operations"] / end["seconds"] for end in ends)
+        return Sample(_value(self, rate),
+                      _costs(ends, [rate * end["seconds"] for end in ends]))
+
+
+def _watched(workload: Workload, output: str, rate: float, operations: float,
+             raw: bool) -> Sample:
+    """For another program's run, where the costs include its set-up."""
+    value = _value(workload, rate)
+    costs = _costs(_ends(output), [operations, operations])
+    return Sample(value, {"packets": costs["packets"]} if raw else costs)
+
+
+@dataclass(frozen=True)
+class Qperf:
+    """A test of qperf, which runs for whole seconds."""
+    test: str
+    size: int
+    unit: str
+
+    def _run(self, bed: Testbed, seconds: int) -> str:
+        command = (f"qperf {bed.server.address} -t {seconds} -to 20 -uu -e 9 "
+                   f"-vs -m {self.size}")
+        if self.test.startswith("rc_"):
+            # iWARP needs rdma_cm, which also picks the port's own MTU.
+            command += " -cm1"
+        elif _socket_buffer(self.size):
+            command += f" -sb {_socket_buffer(self.size)}"
+        attempt = 1
+        while True:
+            try:
+                return bed.run("workload=watch", f"{command} {self.test}",
+                               seconds + 60)
+            except LabError as error:
+                # qperf announces a port before it listens on it.
+                if ("Connection refused" not in str(error)
+                        or attempt == QPERF_ATTEMPTS):
+                    raise
+            attempt += 1
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        whole = math.ceil(seconds)
+        output = self._run(bed, whole)
+        if self.unit == MICROSECONDS:
+            rate = 1e9 / float(_find(r"latency\s*=\s*([\d.]+) ns", output))
+        else:
+            rate = float(_find(r"\bbw\s*=\s*([\d.]+) bytes/sec",
+                               output)) / self.size
+        return _watched(self, output, rate, rate * whole,
+                        raw=self.test.startswith("rc_"))
+
+
+@dataclass(frozen=True)
+class PerftestWrite:
+    """Raw Writes for iWARP: qperf's carry an immediate, which it lacks."""
+    size: int
+    unit: str = MEGABYTES
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        whole = math.ceil(seconds)
+        command = f"ib_write_bw -R -F -s {self.size} -t 4 -Q 1 -D {whole} -f 0"
+        server = bed.server.start(
+            f"exec {command} -d {bed.server.rdma_device}")
+        try:
+            bed.server.run("until rdma resource show cm_id | "
+                           "grep -q 'LISTEN.*ib_write_bw'; do sleep 0.1; done",
+                           20)
+            output = bed.run(
+                "workload=watch", f"{command} -d {bed.client.rdma_device} "
+                f"{bed.server.address}", whole + 60)
+            server.wait(20)
+        finally:
+            server.kill()
+        # The columns: bytes, iterations, peak and average MiB/s.
+        count, mibs = _find(rf"^\s*{self.size}\s+(\d+\s+\S+\s+[\d.]+)",
+                            output).split()[::2]
+        return _watched(self, output, float(mibs) * 2**20 / self.size,
+                        int(count), raw=True)
+
+
+def _kernel_kib(host: Host) -> int:
+    """Memory that is neither free, nor cached files, nor a process's."""
+    text = host.run("getconf PAGESIZE; cat /proc/meminfo /proc/zoneinfo")
+    total, *others = (
+        int(_find(rf"^{name}:\s*(\d+)", text)) for name in
+        ("MemTotal", "MemFree", "Buffers", "Cached", "AnonPages"))
+    # MemFree leaves out the free pages that each CPU keeps at hand.
+    at_hand = sum(map(int, re.findall(r"^\s+count:\s*(\d+)", text, re.M)))
+    return total - sum(others) - at_hand * int(text.split()[0]) // 1024
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What each association after the first costs, on the dearer host."""
+    peers: int
+    size: int = 0
+    unit: str = KIB
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        bed.spare_addresses()
+        before = [_kernel_kib(host) for host in bed.hosts]
+        Own("pingpong", 0, PER_SECOND, idle_peers=self.peers).measure(
+            bed, seconds)
+        growth = max(_kernel_kib(host) - used
+                     for host, used in zip(bed.hosts, before))
+        if bed.setup and bed.setup.client == "rdsx":
+            up = bed.client.run(f"cat {DEBUGFS}/peers").split().count("up")
+            if up <= self.peers:
+                raise LabError(f"{up} associations are up, not "
+                               f"{self.peers + 1}")
+        if growth <= 0:
+            raise LabError(f"memory in use changed by {growth} KiB; is "
+                           "something else running?")
+        return Sample(growth / self.peers)
