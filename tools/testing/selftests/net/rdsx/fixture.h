@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * PAIR_TEST() defines a test that runs on two hosts at once. Start the same
+ * program as root on both, with the same arguments and this environment:
+ *
+ *   RDSX_SIDE			a on one host, b on the other
+ *   RDSX_LOCAL, RDSX_PEER	the two RDMA addresses
+ *
+ * and optionally:
+ *
+ *   RDSX_CONTROL		b's address for the TCP control channel
+ *   RDSX_LOCAL2, RDSX_PEER2	addresses on a second RDMA device
+ *   RDSX_NETDEV		the interface on which tests may use netem
+ *   RDSX_FORCE_MR=1		ib_core was loaded with force_mr
+ *   RDSX_BOUNCE=1		the device works through bounce buffers
+ *
+ * A test passes on either side only if it has passed on both.
+ */
+#ifndef RDSX_TEST_FIXTURE_H
+#define RDSX_TEST_FIXTURE_H
+
+#include "kselftest_harness.h"
+
+#include "host.h"
+#include "link.h"
+#include "pair.h"
+
+FIXTURE(rds) {
+	struct changes changes;
+};
+
+FIXTURE_SETUP(rds)
+{
+	record_changes_in(&self->changes);
+}
+
+/* In the parent, so that it runs however the test has ended. */
+FIXTURE_TEARDOWN_PARENT(rds)
+{
+	undo_changes(&self->changes);
+}
+
+/* The harness's time-out would kill the teardown too, so it comes last. */
+#define PAIR_TEST(name)							\
+	static void name##_body(void);					\
+	TEST_F_TIMEOUT(rds, name, TEST_SECONDS + 2 * WAIT_SECONDS)	\
+	{								\
+		pair_begin(#name, __LINE__, _metadata->results->reason); \
+		name##_body();						\
+		pair_end();						\
+	}								\
+	static void name##_body(void)
+
+#endif
