@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+obj-$(CONFIG_RDSX) += rdsx.o
+
+rdsx-y := main.o
+rdsx-y += admin/debugfs.o admin/params.o
+rdsx-y += socket/cmsg.o socket/family.o socket/recvmsg.o socket/sendmsg.o \
+	  socket/sockopt.o
+rdsx-y += peer/cancel.o peer/conn.o peer/frame.o peer/link.o peer/listen.o \
+	  peer/retire.o peer/rx.o peer/table.o peer/tx.o
+rdsx-y += port/budget.o port/congestion.o port/inbox.o port/port.o \
+	  port/regions.o
+rdsx-y += message/datagram.o message/message.o message/payload.o
+rdsx-y += memory/atomic.o memory/operation.o memory/pin.o memory/region.o \
+	  memory/transfer.o
+rdsx-y += verbs/device.o verbs/mr_pool.o verbs/queue.o verbs/quirks.o \
+	  verbs/recv_pool.o verbs/registrar.o verbs/self_link.o \
+	  verbs/send_queue.o
+rdsx-y += wire/handshake.o wire/header.o wire/pack.o
+rdsx-y += base/stats.o base/tunables.o base/work.o
+
+ccflags-y += -I$(src)

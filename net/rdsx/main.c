@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/module.h>
+
+#include "admin/debugfs.h"
+#include "base/work.h"
+#include "peer/listen.h"
+#include "peer/table.h"
+#include "port/port.h"
+#include "socket/socket.h"
+#include "verbs/device.h"
+
+/*
+ * The family comes before the listener, so that a loaded rds module is named as
+ * what is in the way.
+ */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} stages[] = {
+	{ rdsx_work_init, rdsx_work_exit },
+	{ rdsx_devices_init, rdsx_devices_exit },
+	{ rdsx_ports_init, rdsx_ports_exit },
+	{ rdsx_peers_init, rdsx_peers_exit },
+	{ rdsx_family_init, rdsx_family_exit },
+	{ rdsx_listen_init, rdsx_listen_exit },
+};
+
+static void unwind(unsigned int count)
+{
+	while (count--)
+		stages[count].exit();
+}
+
+static int __init rdsx_init(void)
+{
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < ARRAY_SIZE(stages); i++) {
+		err = stages[i].init();
+		if (err) {
+			unwind(i);
+			return err;
+		}
+	}
+	rdsx_family_open();
+	rdsx_debugfs_init();
+	return 0;
+}
+
+static void __exit rdsx_exit(void)
+{
+	rdsx_debugfs_exit();
+	unwind(ARRAY_SIZE(stages));
+}
+
+module_init(rdsx_init);
+module_exit(rdsx_exit);
+
+/* No alias for the family: an unprivileged socket() must not load us. */
+MODULE_DESCRIPTION("Reliable datagrams and one-sided RDMA through AF_RDS");
+MODULE_LICENSE("GPL");

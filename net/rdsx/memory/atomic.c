@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Fetch-and-add and compare-and-swap. The old value lands in the user's page. */
+
+#include "base/stats.h"
+#include "memory/atomic.h"
+
+bool rdsx_atomic_supported(const struct rdsx_device *device,
+			   const struct rdsx_atomic *atomic)
+{
+	if (atomic->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+	    atomic->opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
+		return device->atomics;
+	return device->masked_atomics;
+}
+
+static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
+{
+	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
+
+	ib_dma_unmap_page(part->qp->device, part->atomic.sge.addr, sizeof(u64),
+			  DMA_FROM_DEVICE);
+	rdsx_op_part_ended(part, status);
+}
+
+/* Returns as rdsx_transfer_post() does. */
+int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
+{
+	struct rdsx_op_part *part = &op->first_part;
+	struct ib_device *ib = queue->qp->device;
+	struct ib_sge *sge = &part->atomic.sge;
+	struct rdsx_send_queue *sq = &queue->sq;
+	u32 serial = sq->added;
+
+	/* The address may have moved to another device since sendmsg(). */
+	if (!rdsx_atomic_supported(queue->device, &op->atomic))
+		return -EOPNOTSUPP;
+	if (!rdsx_sq_has_room(sq, 1))
+		return -EAGAIN;
+
+	sge->addr = ib_dma_map_page(ib, sg_page(op->sg), op->sg->offset,
+				    sizeof(u64), DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ib, sge->addr))
+		return -ENOMEM;
+	sge->length = sizeof(u64);
+	sge->lkey = queue->qp->pd->local_dma_lkey;
+
+	part->hold.release = atomic_release;
+	part->op = op;
+	part->qp = queue->qp;
+	part->nr_sg = 1;
+	part->atomic.wr = (struct ib_atomic_wr) {
+		.wr.opcode = op->atomic.opcode,
+		.wr.sg_list = sge,
+		.wr.num_sge = 1,
+		.remote_addr = op->remote_addr,
+		.rkey = op->key,
+		.compare_add = op->atomic.compare_add,
+		.compare_add_mask = op->atomic.compare_add_mask,
+		.swap = op->atomic.swap,
+		.swap_mask = op->atomic.swap_mask,
+	};
+	rdsx_sq_add_chain(sq, &part->atomic.wr.wr);
+	rdsx_count(atomic_requests);
+	rdsx_op_part_posted(part, sq, serial, sizeof(u64));
+	return 0;
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reads and Writes. The RDMA core chooses between the local DMA key and a
+ * registration, and maps and syncs the memory. What is left for us is to cut an
+ * operation into runs of segments that will do for either choice.
+ */
+
+#include "base/stats.h"
+#include "memory/pin.h"
+#include "memory/transfer.h"
+
+/* Invalidate, register, and Read or Write. */
+#define MR_REQUESTS	3U
+
+static enum dma_data_direction direction(const struct rdsx_op *op)
+{
+	return op->kind == RDSX_OP_WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+}
+
+/* Whether @sg and the next segment are sure to fit one MR, once mapped. */
+static bool leaves_no_gap(const struct rdsx_queue *queue,
+			  const struct scatterlist *sg)
+{
+	if (!PAGE_ALIGNED(sg[0].offset + sg[0].length) || sg[1].offset)
+		return false;
+	/* A bounce buffer starts at a page boundary only if it fills a page. */
+	return !queue->may_bounce ||
+	       (!sg[0].offset && sg[1].length >= PAGE_SIZE);
+}
+
+/* Segments per request without an MR; 0 if there will be an MR for certain. */
+static unsigned int direct_sges(const struct rdsx_op *op,
+				const struct rdsx_queue *queue)
+{
+	if (op->kind == RDSX_OP_WRITE)
+		return queue->writes_may_register ? 0 : queue->qp->max_write_sge;
+	return queue->writes_may_register || queue->device->iwarp ? 0 :
+	       queue->qp->max_read_sge;
+}
+
+static unsigned int run_length(const struct rdsx_op *op,
+			       const struct rdsx_queue *queue)
+{
+	const struct scatterlist *sg = &op->sg[op->sg_posted];
+	unsigned int most = min(op->nr_sg - op->sg_posted, RDSX_RW_MR_PAGES);
+	unsigned int sges = direct_sges(op, queue), count, pages;
+
+	if (sges)
+		most = min(most, sges * RDSX_MAX_CHAIN);
+	if (op->kind == RDSX_OP_WRITE ? !queue->writes_may_register :
+					!queue->reads_may_register)
+		return most;
+
+	/* The core counts segments, where an MR's limit is in pages. */
+	pages = rdsx_pages_spanned(sg->offset, sg->length);
+	for (count = 1; count < most && leaves_no_gap(queue, sg); count++) {
+		sg++;
+		pages += rdsx_pages_spanned(sg->offset, sg->length);
+		if (pages > queue->device->max_rw_pages)
+			break;
+	}
+	return count;
+}
+
+static void part_free(struct rdsx_op_part *part)
+{
+	if (part != &part->op->first_part)
+		kfree(part);
+}
+
+static void part_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
+{
+	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
+
+	rdma_rw_ctx_destroy(&part->rw, part->qp, part->qp->port, part->sg,
+			    part->nr_sg, direction(part->op));
+	rdsx_op_part_ended(part, status);
+	part_free(part);
+}
+
+static void count_requests(const struct rdsx_op *op, const struct ib_send_wr *wr)
+{
+	unsigned int moves = 0, registered = 0;
+
+	for (; wr; wr = wr->next) {
+		if (wr->opcode == IB_WR_REG_MR)
+			registered = 1;
+		else if (wr->opcode != IB_WR_LOCAL_INV)
+			moves++;
+	}
+	if (op->kind == RDSX_OP_WRITE) {
+		rdsx_count_n(write_requests, moves);
+		rdsx_count_n(writes_registered, registered);
+		rdsx_count_n(writes_direct, 1 - registered);
+	} else {
+		rdsx_count_n(read_requests, moves);
+		rdsx_count_n(reads_registered, registered);
+		rdsx_count_n(reads_direct, 1 - registered);
+	}
+}
+
+static int post_part(struct rdsx_op *op, struct rdsx_queue *queue)
+{
+	unsigned int i, count = run_length(op, queue), sges = direct_sges(op, queue);
+	struct rdsx_send_queue *sq = &queue->sq;
+	u32 first_serial = sq->added, bytes = 0;
+	struct ib_qp *qp = queue->qp;
+	struct rdsx_op_part *part;
+	struct ib_send_wr *wr;
+	int err;
+
+	if (!rdsx_sq_has_room(sq, max(sges ? DIV_ROUND_UP(count, sges) : 0,
+				      MR_REQUESTS)))
+		return -EAGAIN;
+
+	part = rdsx_op_begun(op) ? kzalloc(sizeof(*part), GFP_KERNEL) :
+				   &op->first_part;
+	if (!part)
+		return -ENOMEM;
+	part->hold.release = part_release;
+	part->op = op;
+	part->qp = qp;
+	part->sg = &op->sg[op->sg_posted];
+	part->nr_sg = count;
+
+	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, part->sg, count, 0,
+			       op->remote_addr + op->bytes_posted, op->key,
+			       direction(op));
+	if (err < 0) {
+		if (err == -EAGAIN)
+			rdsx_count(mr_pool_waits);
+		part_free(part);
+		/* -EIO: no room for the mapping. */
+		return err == -EIO ? -ENOMEM : err;
+	}
+
+	wr = rdma_rw_ctx_wrs(&part->rw, qp, qp->port, NULL, NULL);
+	count_requests(op, wr);
+	rdsx_sq_add_chain(sq, wr);
+	for (i = 0; i < count; i++)
+		bytes += part->sg[i].length;
+	rdsx_op_part_posted(part, sq, first_serial, bytes);
+	return 0;
+}
+
+/**
+ * rdsx_transfer_post() - add the requests of a Read or Write, or some more
+ * @op: not yet posted in full
+ * @queue: whose send lock the caller holds
+ * @immediate: the last Write carries the key as immediate data
+ *
+ * Return: 0 once all are added; -EAGAIN to be called again after a completion,
+ * and -ENOMEM after a while; any other error is final.
+ */
+int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue,
+		       bool immediate)
+{
+	int err;
+
+	do {
+		err = post_part(op, queue);
+		if (err)
+			return err;
+	} while (!rdsx_op_posted(op));
+
+	if (immediate) {
+		struct ib_send_wr *last = queue->sq.chain_last;
+
+		last->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
+		last->ex.imm_data = cpu_to_be32(op->key);
+	}
+	return 0;
+}

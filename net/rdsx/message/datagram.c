@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/slab.h>
+
+#include "message/datagram.h"
+
+static size_t allocation(u32 len)
+{
+	return sizeof(struct rdsx_datagram) + rdsx_payload_storage(len);
+}
+
+/* Its payload has room for @len bytes, and holds none yet. */
+struct rdsx_datagram *rdsx_datagram_create(u32 len, gfp_t gfp)
+{
+	struct rdsx_datagram *datagram = kmalloc(allocation(len), gfp);
+
+	if (datagram)
+		*datagram = (struct rdsx_datagram) {
+			.payload.len = len,
+			.payload.storage = datagram->storage,
+		};
+	return datagram;
+}
+
+void rdsx_datagram_destroy(struct rdsx_datagram *datagram)
+{
+	rdsx_payload_free(&datagram->payload);
+	kfree(datagram);
+}
+
+/* The memory that it really takes. */
+size_t rdsx_datagram_footprint(const struct rdsx_datagram *datagram)
+{
+	u32 len = datagram->payload.len;
+
+	return kmalloc_size_roundup(allocation(len)) +
+	       rdsx_payload_pages(len) * PAGE_SIZE;
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "message/message.h"
+
+/* It has one reference, and room for a payload of @len bytes. */
+struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp)
+{
+	unsigned int pages = rdsx_payload_pages(len);
+	struct rdsx_message *message;
+
+	message = kmalloc(struct_size(message, storage, pages) +
+			  rdsx_payload_storage(len), gfp);
+	if (message)
+		*message = (struct rdsx_message) {
+			.refs = 1,
+			.header.len = len,
+			.dma = message->storage,
+			.payload.len = len,
+			.payload.storage = message->storage + pages,
+		};
+	return message;
+}
+
+/* The last put sleeps, and drops any operation without a status. */
+void rdsx_message_put(struct rdsx_message *message)
+{
+	struct rdsx_attachment *attachment;
+
+	if (--message->refs)
+		return;
+	rdsx_for_each_attachment(attachment, message) {
+		if (attachment->op)
+			rdsx_op_destroy(attachment->op);
+		kfree(attachment->notice);
+	}
+	rdsx_payload_free(&message->payload);
+	kfree(message);
+}
+
+static size_t page_bytes(const struct rdsx_message *message, unsigned int index)
+{
+	return min_t(size_t, message->payload.len - index * PAGE_SIZE, PAGE_SIZE);
+}
+
+static void unmap_pages(struct rdsx_message *message, unsigned int count)
+{
+	while (count--)
+		ib_dma_unmap_page(message->ib, message->dma[count],
+				  page_bytes(message, count), DMA_TO_DEVICE);
+}
+
+/* Maps the payload's pages, unless they are. Returns 0 or -ENOMEM. */
+int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib)
+{
+	unsigned int i;
+
+	if (message->mapped)
+		return 0;
+	message->ib = ib;
+	for (i = 0; i < rdsx_payload_pages(message->payload.len); i++) {
+		message->dma[i] = ib_dma_map_page(ib, message->payload.pages[i],
+						  0, page_bytes(message, i),
+						  DMA_TO_DEVICE);
+		if (ib_dma_mapping_error(ib, message->dma[i])) {
+			unmap_pages(message, i);
+			return -ENOMEM;
+		}
+	}
+	message->mapped = true;
+	return 0;
+}
+
+void rdsx_message_unmap(struct rdsx_message *message)
+{
+	if (message->mapped)
+		unmap_pages(message, rdsx_payload_pages(message->payload.len));
+	message->mapped = false;
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_MESSAGE_MESSAGE_H
+#define RDSX_MESSAGE_MESSAGE_H
+
+#include <linux/rds.h>
+
+#include "memory/operation.h"
+#include "message/payload.h"
+#include "wire/header.h"
+
+struct rdsx_port;
+
+/* A Read or Write, then an atomic. */
+#define RDSX_MESSAGE_OPS	2
+
+/* The status of one operation. Made in sendmsg(), so reporting cannot fail. */
+struct rdsx_notice {
+	struct list_head node;
+	u64 token;
+	s32 status;
+	bool failure_only;
+};
+
+struct rdsx_attachment {
+	struct rdsx_op *op;		/* NULL once it has its status */
+	struct rdsx_notice *notice;	/* NULL if nobody asked */
+};
+
+/**
+ * struct rdsx_message - an outgoing datagram, and the operations before it
+ * @node: in its association's lists
+ * @refs: one for those lists, and one while requests use it
+ * @owner: that association
+ * @weight: what it adds to the weight of that association's queue
+ * @port: the sender; NULL for the module's own messages, and once cancelled
+ * @header: all that does not change from one frame to the next
+ * @attached: its operations
+ * @silent: only the operations are sent, and there is no sequence number
+ * @immediate: silent, but the Write raises an event
+ * @invalidates: the Send may invalidate the key in @header
+ * @cancelled: not to be sent again
+ * @begun: requests for it have been added on the current QP
+ * @mapped: @dma is valid
+ * @framed: payload bytes added on the current QP
+ * @hold: keeps it until its requests have completed
+ * @ib: the device that @dma is for
+ * @dma: the address of each page of @payload
+ * @payload: its bytes
+ * @storage: of @dma and @payload
+ *
+ * Once queued, all of it is guarded by its association's send lock.
+ */
+struct rdsx_message {
+	struct list_head node;
+	unsigned int refs;
+	unsigned int weight;
+	void *owner;
+	struct rdsx_port *port;
+	struct rdsx_header header;
+	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
+
+	bool silent;
+	bool immediate;
+	bool invalidates;
+	bool cancelled;
+	bool begun;
+	bool mapped;
+	u32 framed;
+
+	struct rdsx_send_hold hold;
+	struct ib_device *ib;
+	u64 *dma;
+	struct rdsx_payload payload;
+	u64 storage[];
+};
+
+#define rdsx_for_each_attachment(attachment, message)			\
+	for (attachment = (message)->attached;				\
+	     attachment < (message)->attached + RDSX_MESSAGE_OPS; attachment++)
+
+static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
+{
+	return message->attached[0].op || message->attached[1].op;
+}
+
+struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp);
+void rdsx_message_put(struct rdsx_message *message);
+int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib);
+void rdsx_message_unmap(struct rdsx_message *message);
+
+#endif

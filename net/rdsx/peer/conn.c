@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* One connection's way through the connection manager. */
+
+#include "base/address.h"
+#include "base/stats.h"
+#include "peer/conn.h"
+#include "peer/rx.h"
+
+#define RESOLVE_TIMEOUT_MS	5000
+#define TRANSPORT_RETRIES	7
+/* 7 means no limit, which mainline needs: it posts its buffers late. */
+#define RNR_RETRIES		7
+/* Reads and atomics in flight; some adapters share few among all their QPs. */
+#define MAX_READS		32
+
+#define OUR_FEATURES \
+	(RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS)
+
+static void note_event(struct rdsx_conn *conn, enum rdsx_conn_event event)
+{
+	smp_mb__before_atomic(); /* conn->remote first: see has_event() */
+	set_bit(event, &conn->events);
+	rdsx_kick_link(conn->peer);
+}
+
+static bool has_event(const struct rdsx_conn *conn, enum rdsx_conn_event event)
+{
+	return test_bit_acquire(event, &conn->events);
+}
+
+static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *param = &event->param.conn;
+	struct rdsx_conn *conn = id->context;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		note_event(conn, RDSX_CONN_ADDR_RESOLVED);
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		note_event(conn, RDSX_CONN_ROUTE_RESOLVED);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		if (!conn->accepted &&
+		    rdsx_handshake_decode(&conn->remote, param->private_data,
+					  param->private_data_len, false))
+			rdsx_conn_fail(conn, "bad handshake");
+		else
+			note_event(conn, RDSX_CONN_ESTABLISHED);
+		break;
+	default:
+		rdsx_conn_fail(conn, rdma_event_msg(event->event));
+	}
+	return 0;
+}
+
+static struct rdsx_conn *conn_of(struct rdsx_queue *queue)
+{
+	return container_of(queue, struct rdsx_conn, queue);
+}
+
+static void queue_received(struct rdsx_queue *queue,
+			   struct rdsx_recv_buffer *buffer, unsigned int len,
+			   const struct ib_wc *wc)
+{
+	struct rdsx_conn *conn = conn_of(queue);
+
+	rdsx_rx(conn, buffer, len, wc);
+	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
+		note_event(conn, RDSX_CONN_HEARD);
+}
+
+static void queue_reposted(struct rdsx_queue *queue, unsigned int count)
+{
+	struct rdsx_conn *conn = conn_of(queue);
+
+	if (!conn->credited)
+		return;
+	atomic_add(count, &conn->to_grant);
+	if (rdsx_conn_grant_is_due(conn))
+		rdsx_kick_tx(conn->peer);
+}
+
+static void queue_sent(struct rdsx_queue *queue)
+{
+	rdsx_kick_tx(conn_of(queue)->peer);
+}
+
+static void queue_failed(struct rdsx_queue *queue, const char *why)
+{
+	rdsx_conn_fail(conn_of(queue), why);
+}
+
+static const struct rdsx_queue_ops queue_ops = {
+	.received = queue_received,
+	.reposted = queue_reposted,
+	.sent = queue_sent,
+	.failed = queue_failed,
+};
+
+static void evict(struct rdsx_device_user *user)
+{
+	rdsx_conn_fail(container_of(user, struct rdsx_conn, user),
+		       "device removed");
+}
+
+static int create_queue(struct rdsx_conn *conn)
+{
+	struct rdsx_device *device = rdsx_device_of(conn->id->device);
+	int err;
+
+	if (!device)
+		return -ENODEV;
+	err = rdsx_device_attach(device, &conn->user, evict);
+	if (err) {
+		rdsx_device_put(device);
+		return err;
+	}
+	conn->device = device;
+	conn->credited = device->iwarp;
+
+	/* The default is 655 ms. */
+	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
+	return rdsx_queue_create(&conn->queue, device, conn->id,
+				 RDSX_HEADER_BYTES, &queue_ops);
+}
+
+/* Our half of the handshake; @data must outlive @param. */
+static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
+		       void *data)
+{
+	const struct rdsx_recv_shape *shape = &conn->queue.pool->shape;
+	const struct ib_device_attr *attrs = &conn->device->ib->attrs;
+	const struct rdsx_peer_key *key = &conn->peer->key;
+	struct rdsx_handshake ours = {
+		.sender = rdsx_addr_v4(&key->local),
+		.recipient = rdsx_addr_v4(&key->remote),
+		.credits = conn->credited ? shape->depth : 0,
+		.frame_bytes = shape->body_bytes,
+		.version = conn->accepted ? conn->remote.version :
+					    RDSX_VERSION_PROPOSED,
+		.tos = key->tos,
+		.features = OUR_FEATURES,
+		.extended = !conn->accepted || conn->remote.extended,
+	};
+
+	rdsx_handshake_encode(data, &ours);
+	*param = (struct rdma_conn_param) {
+		.private_data = data,
+		.private_data_len = RDSX_HANDSHAKE_BYTES,
+		.responder_resources = min(attrs->max_qp_rd_atom, MAX_READS),
+		.initiator_depth = min(attrs->max_qp_init_rd_atom, MAX_READS),
+		.retry_count = TRANSPORT_RETRIES,
+		.rnr_retry_count = RNR_RETRIES,
+	};
+}
+
+static void request(struct rdsx_conn *conn)
+{
+	u8 data[RDSX_HANDSHAKE_BYTES];
+	struct rdma_conn_param param;
+
+	conn->state = RDSX_CONN_REQUESTED;
+	if (create_queue(conn)) {
+		rdsx_conn_fail(conn, "cannot create a QP");
+		return;
+	}
+	make_offer(conn, &param, data);
+	if (rdma_connect(conn->id, &param))
+		rdsx_conn_fail(conn, "cannot send a request");
+}
+
+void rdsx_conn_accept(struct rdsx_conn *conn)
+{
+	u8 data[RDSX_HANDSHAKE_BYTES];
+	struct rdma_conn_param param;
+	int err;
+
+	if (create_queue(conn)) {
+		rdsx_conn_fail(conn, "cannot create a QP");
+		return;
+	}
+	make_offer(conn, &param, data);
+	param.responder_resources = min(param.responder_resources,
+					conn->param.responder_resources);
+	param.initiator_depth = min(param.initiator_depth,
+				    conn->param.initiator_depth);
+
+	rdma_lock_handler(conn->id);
+	err = rdma_accept(conn->id, &param);
+	rdma_unlock_handler(conn->id);
+	if (err)
+		rdsx_conn_fail(conn, "cannot accept");
+}
+
+/* Starts to connect. Returns NULL if not even that can be done now. */
+struct rdsx_conn *rdsx_conn_start(struct rdsx_peer *peer)
+{
+	struct sockaddr_storage local, remote;
+	struct rdsx_conn *conn;
+	struct rdma_cm_id *id;
+
+	conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	if (!conn)
+		return NULL;
+	id = rdma_create_id(peer->key.net, cm_event, conn, RDMA_PS_TCP,
+			    IB_QPT_RC);
+	if (IS_ERR(id)) {
+		kfree(conn);
+		return NULL;
+	}
+	conn->peer = peer;
+	conn->id = id;
+	conn->state = RDSX_CONN_RESOLVING_ADDR;
+
+	rdsx_addr_to_sockaddr(&local, &peer->key.local, 0);
+	rdsx_addr_to_sockaddr(&remote, &peer->key.remote, RDSX_CM_PORT);
+	rdma_set_service_type(id, peer->key.tos);
+	if (rdma_resolve_addr(id, (struct sockaddr *)&local,
+			      (struct sockaddr *)&remote, RESOLVE_TIMEOUT_MS))
+		rdsx_conn_fail(conn, "no RDMA device has the local address");
+	return conn;
+}
+
+/* A request, from within its CM handler. The link's work accepts or frees it. */
+struct rdsx_conn *rdsx_conn_incoming(struct rdsx_peer *peer,
+				     struct rdma_cm_id *id,
+				     const struct rdsx_handshake *remote,
+				     const struct rdma_conn_param *param)
+{
+	struct rdsx_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+
+	if (!conn)
+		return NULL;
+	conn->peer = peer;
+	conn->id = id;
+	conn->state = RDSX_CONN_ACCEPTING;
+	conn->accepted = true;
+	conn->remote = *remote;
+	conn->param.responder_resources = param->responder_resources;
+	conn->param.initiator_depth = param->initiator_depth;
+
+	id->event_handler = cm_event;
+	id->context = conn;
+	return conn;
+}
+
+/* On iWARP the end that accepts must not be the first to send. */
+static bool may_send(const struct rdsx_conn *conn)
+{
+	if (conn->accepted && has_event(conn, RDSX_CONN_HEARD))
+		return true;
+	return has_event(conn, RDSX_CONN_ESTABLISHED) &&
+	       !(conn->accepted && conn->device->iwarp);
+}
+
+/* Takes the next step, if its event has come. True when it has just come up. */
+bool rdsx_conn_advance(struct rdsx_conn *conn)
+{
+	switch (conn->state) {
+	case RDSX_CONN_RESOLVING_ADDR:
+		if (!has_event(conn, RDSX_CONN_ADDR_RESOLVED))
+			break;
+		conn->state = RDSX_CONN_RESOLVING_ROUTE;
+		if (rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS))
+			rdsx_conn_fail(conn, "cannot resolve the route");
+		break;
+	case RDSX_CONN_RESOLVING_ROUTE:
+		if (has_event(conn, RDSX_CONN_ROUTE_RESOLVED))
+			request(conn);
+		break;
+	case RDSX_CONN_REQUESTED:
+	case RDSX_CONN_ACCEPTING:
+		if (!may_send(conn))
+			break;
+		WRITE_ONCE(conn->state, RDSX_CONN_UP);
+		if (conn->accepted)
+			rdsx_count(connections_accepted);
+		else
+			rdsx_count(connections_made);
+		return true;
+	case RDSX_CONN_UP:
+		break;
+	}
+	return false;
+}
+
+/*
+ * First of the three steps of teardown: after it no completion is outstanding.
+ * Destroying the id says what its state calls for: a disconnect, a withdrawal,
+ * or a reject without data, which is the only one that mainline takes well.
+ */
+void rdsx_conn_quiesce(struct rdsx_conn *conn)
+{
+	rdsx_queue_stop(&conn->queue);
+	rdma_destroy_id(conn->id);
+	rdsx_queue_drain(&conn->queue);
+}
+
+void rdsx_conn_destroy_qp(struct rdsx_conn *conn)
+{
+	rdsx_queue_destroy(&conn->queue);
+	rdsx_rx_end(conn);
+}
+
+void rdsx_conn_free(struct rdsx_conn *conn)
+{
+	if (conn->device) {
+		rdsx_device_detach(conn->device, &conn->user);
+		rdsx_device_put(conn->device);
+	}
+	kfree(conn);
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PEER_CONN_H
+#define RDSX_PEER_CONN_H
+
+#include "base/work.h"
+#include "message/datagram.h"
+#include "peer/peer.h"
+#include "verbs/queue.h"
+#include "wire/handshake.h"
+
+/* How long an ack, or a doorbell, waits for more traffic to share it. */
+#define RDSX_SETTLE_MS	20
+
+enum rdsx_conn_state {
+	RDSX_CONN_RESOLVING_ADDR,
+	RDSX_CONN_RESOLVING_ROUTE,
+	RDSX_CONN_REQUESTED,	/* we have asked */
+	RDSX_CONN_ACCEPTING,	/* the peer has */
+	RDSX_CONN_UP,
+};
+
+/* Set from any context, never cleared; the link's work acts on them. */
+enum rdsx_conn_event {
+	RDSX_CONN_ADDR_RESOLVED,
+	RDSX_CONN_ROUTE_RESOLVED,
+	RDSX_CONN_ESTABLISHED,
+	RDSX_CONN_HEARD,	/* a frame has arrived */
+	RDSX_CONN_REFUSING,	/* we take no more frames */
+};
+
+/* Owned by the completion handler. */
+struct rdsx_conn_rx {
+	bool extended;			/* the first frame was a greeting */
+	struct rdsx_header header;	/* of the datagram being received */
+	u32 missing;			/* its bytes to come; 0 between datagrams */
+	struct rdsx_datagram *datagram;	/* NULL if they are to be dropped */
+};
+
+/* Under the association's send lock. */
+struct rdsx_conn_tx {
+	u32 frame_bytes;	/* of payload */
+	bool greeted;
+	bool wants_signal;	/* for the chain being built */
+	u64 last_seq;		/* the highest posted */
+	u64 ack_sent;
+};
+
+/**
+ * struct rdsx_conn - one connection of an association, and all that ends with it
+ * @peer: the association
+ * @id: its CM id
+ * @device: NULL until its address is resolved
+ * @user: attached to @device
+ * @queue: in use if @queue.ops is set
+ * @state: owned by the link's work
+ * @accepted: the other end asked for it
+ * @events: bits of enum rdsx_conn_event
+ * @error: the first reason to end it, or NULL
+ * @remote: the other end's handshake; valid in ACCEPTING and UP
+ * @param: the other end's limits, in ACCEPTING
+ * @rx: see there
+ * @tx: see there
+ * @ack_due: the last whole message received on it
+ * @ack_asked: the other end wants to hear @ack_due now
+ * @acked: the highest acknowledgement received on it
+ * @ack_awaited: the last message for which we asked for one
+ * @credited: Sends need credits, since the fabric has no RNR retry
+ * @credits: Sends that the other end has buffers for
+ * @to_grant: our reposted buffers that it has not heard of
+ */
+struct rdsx_conn {
+	struct rdsx_peer *peer;
+	struct rdma_cm_id *id;
+	struct rdsx_device *device;
+	struct rdsx_device_user user;
+	struct rdsx_queue queue;
+
+	enum rdsx_conn_state state;
+	bool accepted;
+	unsigned long events;
+	const char *error;
+	struct rdsx_handshake remote;
+	struct rdma_conn_param param;
+
+	struct rdsx_conn_rx rx;
+	struct rdsx_conn_tx tx;
+
+	atomic64_t ack_due;
+	atomic_t ack_asked;
+	atomic64_t acked;
+	atomic64_t ack_awaited;
+	bool credited;
+	atomic_t credits;
+	atomic_t to_grant;
+};
+
+/* These three can be called from any context. */
+
+static inline void rdsx_kick_link(struct rdsx_peer *peer)
+{
+	mod_delayed_work(rdsx_control_wq, &peer->link.work, 0);
+}
+
+static inline void rdsx_kick_tx(struct rdsx_peer *peer)
+{
+	queue_work(rdsx_data_wq, &peer->tx.work);
+}
+
+static inline void rdsx_settle_later(struct rdsx_peer *peer)
+{
+	queue_delayed_work(rdsx_data_wq, &peer->tx.settle,
+			   msecs_to_jiffies(RDSX_SETTLE_MS));
+}
+
+/* Every failure comes here, from any context. @why is a static string. */
+static inline void rdsx_conn_fail(struct rdsx_conn *conn, const char *why)
+{
+	if (!cmpxchg(&conn->error, NULL, why))
+		rdsx_kick_link(conn->peer);
+}
+
+/* So many ungranted buffers are worth a frame of their own. */
+static inline bool rdsx_conn_grant_is_due(const struct rdsx_conn *conn)
+{
+	return atomic_read(&conn->to_grant) >= conn->queue.pool->shape.depth / 4;
+}
+
+struct rdsx_conn *rdsx_conn_start(struct rdsx_peer *peer);
+struct rdsx_conn *rdsx_conn_incoming(struct rdsx_peer *peer,
+				     struct rdma_cm_id *id,
+				     const struct rdsx_handshake *remote,
+				     const struct rdma_conn_param *param);
+void rdsx_conn_accept(struct rdsx_conn *conn);
+bool rdsx_conn_advance(struct rdsx_conn *conn);
+void rdsx_conn_quiesce(struct rdsx_conn *conn);
+void rdsx_conn_destroy_qp(struct rdsx_conn *conn);
+void rdsx_conn_free(struct rdsx_conn *conn);
+
+#endif

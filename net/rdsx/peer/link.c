@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps an association connected. Events only leave a mark and kick one work
+ * item, which makes every decision and is the one path of recovery.
+ */
+
+#include <linux/random.h>
+#include <net/ipv6.h>
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "peer/conn.h"
+#include "peer/link.h"
+#include "peer/retire.h"
+#include "peer/tx.h"
+
+/* Long enough for the CM to repeat a lost message once. */
+#define CONNECT_TIMEOUT		(6 * HZ)
+/* After we have refused a frame, which will be the first to come again. */
+#define HOLD_OFF		(HZ / 10)
+
+static void set_conn(struct rdsx_peer_link *link, struct rdsx_conn *conn)
+{
+	spin_lock(&link->lock);
+	link->conn = conn;
+	spin_unlock(&link->lock);
+	link->deadline = jiffies + CONNECT_TIMEOUT;
+}
+
+/* The first attempt comes at once. Random waits part two ends that collide. */
+static void back_off(struct rdsx_peer_link *link)
+{
+	unsigned long most = msecs_to_jiffies(rdsx_tunable(reconnect_max_ms));
+
+	link->deadline = jiffies + get_random_u32() % (link->backoff + 1);
+	link->backoff = min(2 * link->backoff + 1, most);
+}
+
+static void tear_down(struct rdsx_peer *peer, const char *why)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	struct rdsx_conn *conn = link->conn;
+	bool was_up = conn->state == RDSX_CONN_UP;
+
+	cmpxchg(&conn->error, NULL, why);
+	WRITE_ONCE(link->last_error, conn->error);
+	if (was_up) {
+		rdsx_count(connections_lost);
+		rdsx_tx_stop(peer);
+	}
+
+	rdsx_conn_quiesce(conn);
+	if (was_up)
+		rdsx_retire_requests(conn);
+	rdsx_conn_destroy_qp(conn);
+	/* Only now is the device sure to leave the operations' pages alone. */
+	if (was_up)
+		rdsx_retire_connection(conn);
+
+	link->hold_until = jiffies;
+	if (test_bit(RDSX_CONN_REFUSING, &conn->events))
+		link->hold_until += HOLD_OFF;
+	set_conn(link, NULL);
+	rdsx_conn_free(conn);
+	back_off(link);
+	WRITE_ONCE(link->teardowns, link->teardowns + 1);
+	wake_up_all(&peer->wait);
+}
+
+static void reject(struct rdsx_conn *incoming)
+{
+	rdsx_conn_quiesce(incoming);
+	rdsx_conn_free(incoming);
+}
+
+/*
+ * Of two rdsx requests that cross, the lower address's stands. Mainline rejects
+ * ours while it has one out, so there theirs does.
+ */
+static bool our_request_stands(struct rdsx_peer *peer,
+			       const struct rdsx_conn *incoming)
+{
+	const struct rdsx_conn *ours = peer->link.conn;
+
+	if (!ours || ours->state != RDSX_CONN_REQUESTED || READ_ONCE(ours->error))
+		return false;
+	rdsx_count(connections_crossed);
+	return incoming->remote.extended &&
+	       ipv6_addr_cmp(&peer->key.local, &peer->key.remote) < 0;
+}
+
+static bool holding_off(const struct rdsx_peer_link *link)
+{
+	return time_in_range_open(jiffies, link->hold_until - HOLD_OFF,
+				  link->hold_until);
+}
+
+static void serve_incoming(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	struct rdsx_conn *incoming;
+	bool unwanted;
+
+	spin_lock(&link->lock);
+	incoming = link->incoming;
+	spin_unlock(&link->lock);
+	if (!incoming)
+		return;
+
+	unwanted = READ_ONCE(incoming->error) || READ_ONCE(peer->dying) ||
+		   our_request_stands(peer, incoming);
+	/* Whatever else we have, the other end has given up on it. */
+	if (!unwanted && link->conn)
+		tear_down(peer, "replaced by the peer");
+	if (!unwanted && holding_off(link))
+		return;
+
+	spin_lock(&link->lock);
+	link->incoming = NULL;
+	spin_unlock(&link->lock);
+	if (unwanted) {
+		reject(incoming);
+	} else {
+		set_conn(link, incoming);
+		rdsx_conn_accept(incoming);
+	}
+}
+
+static void serve_conn(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	struct rdsx_conn *conn = link->conn;
+
+	if (READ_ONCE(conn->error) || READ_ONCE(peer->dying)) {
+		tear_down(peer, "module unloaded");
+	} else if (rdsx_conn_advance(conn)) {
+		link->backoff = 0;
+		rdsx_tx_start(conn);
+		wake_up_all(&peer->wait);
+	} else if (conn->state != RDSX_CONN_UP &&
+		   time_after_eq(jiffies, link->deadline)) {
+		tear_down(peer, "no answer");
+	}
+}
+
+static void wake_at(struct rdsx_peer_link *link, unsigned long when)
+{
+	queue_delayed_work(rdsx_control_wq, &link->work,
+			   max_t(long, when - jiffies, 0));
+}
+
+static bool backing_off(const struct rdsx_peer_link *link)
+{
+	return time_in_range_open(jiffies, link->deadline - link->backoff,
+				  link->deadline);
+}
+
+static void link_work(struct work_struct *work)
+{
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), link.work.work);
+	struct rdsx_peer_link *link = &peer->link;
+
+	serve_incoming(peer);
+	if (link->conn)
+		serve_conn(peer);
+
+	if (link->conn) {
+		if (link->conn->state != RDSX_CONN_UP)
+			wake_at(link, link->deadline);
+	} else if (holding_off(link) || READ_ONCE(link->incoming)) {
+		wake_at(link, link->hold_until);
+	} else if (atomic_read(&peer->users)) {
+		if (!backing_off(link)) {
+			set_conn(link, rdsx_conn_start(peer));
+			if (!link->conn)
+				back_off(link);
+		}
+		wake_at(link, link->deadline);
+	}
+}
+
+/* A socket is about to send here. */
+void rdsx_link_use(struct rdsx_peer *peer)
+{
+	if (atomic_inc_return(&peer->users) == 1)
+		rdsx_kick_link(peer);
+}
+
+/* It has closed. A connection that is up stays up. */
+void rdsx_link_unuse(struct rdsx_peer *peer)
+{
+	atomic_dec(&peer->users);
+}
+
+/* Hands over an incoming request, unless an earlier one still waits. */
+bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	bool taken;
+
+	spin_lock(&link->lock);
+	taken = !link->incoming;
+	if (taken)
+		WRITE_ONCE(link->incoming, conn);
+	spin_unlock(&link->lock);
+
+	if (taken)
+		rdsx_kick_link(peer);
+	return taken;
+}
+
+/* Breaks the current connection, if any, and waits until it is gone. */
+void rdsx_link_reset(struct rdsx_peer *peer, const char *why)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	unsigned long teardowns;
+	bool connected;
+
+	spin_lock(&link->lock);
+	teardowns = READ_ONCE(link->teardowns);
+	connected = link->conn;
+	if (connected)
+		rdsx_conn_fail(link->conn, why);
+	spin_unlock(&link->lock);
+
+	if (connected)
+		wait_event(peer->wait, READ_ONCE(link->teardowns) != teardowns);
+}
+
+void rdsx_link_describe(struct rdsx_peer *peer, struct rdsx_link_info *info)
+{
+	struct rdsx_peer_link *link = &peer->link;
+
+	spin_lock(&link->lock);
+	info->state = link->conn ? "connecting" : "down";
+	spin_unlock(&link->lock);
+	info->recv = "-";
+	info->last_error = READ_ONCE(link->last_error) ?: "-";
+
+	mutex_lock(&peer->tx.mutex);
+	if (peer->tx.conn) {
+		info->state = "up";
+		info->recv = peer->tx.conn->queue.pool->srq ? "shared" : "own";
+	}
+	mutex_unlock(&peer->tx.mutex);
+}
+
+void rdsx_link_init(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_link *link = &peer->link;
+
+	INIT_DELAYED_WORK(&link->work, link_work);
+	spin_lock_init(&link->lock);
+	link->deadline = jiffies;
+	link->hold_until = jiffies;
+}
+
+/* Apart from the wait, so that all associations go down side by side. */
+void rdsx_link_begin_exit(struct rdsx_peer *peer)
+{
+	WRITE_ONCE(peer->dying, true);
+	rdsx_kick_link(peer);
+}
+
+void rdsx_link_finish_exit(struct rdsx_peer *peer)
+{
+	flush_delayed_work(&peer->link.work);
+	cancel_delayed_work_sync(&peer->link.work);
+}

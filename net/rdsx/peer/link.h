@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PEER_LINK_H
+#define RDSX_PEER_LINK_H
+
+#include "peer/peer.h"
+
+void rdsx_link_init(struct rdsx_peer *peer);
+void rdsx_link_begin_exit(struct rdsx_peer *peer);
+void rdsx_link_finish_exit(struct rdsx_peer *peer);
+
+void rdsx_link_use(struct rdsx_peer *peer);
+void rdsx_link_unuse(struct rdsx_peer *peer);
+bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn);
+void rdsx_link_reset(struct rdsx_peer *peer, const char *why);
+
+struct rdsx_link_info {
+	const char *state;
+	const char *recv;
+	const char *last_error;
+};
+
+void rdsx_link_describe(struct rdsx_peer *peer, struct rdsx_link_info *info);
+
+#endif

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PEER_LISTEN_H
+#define RDSX_PEER_LISTEN_H
+
+int rdsx_listen_init(void);
+void rdsx_listen_exit(void);
+
+#endif

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PEER_PEER_H
+#define RDSX_PEER_PEER_H
+
+#include <linux/kfifo.h>
+#include <linux/notifier.h>
+#include <linux/rhashtable-types.h>
+
+#include "port/congestion.h"
+
+struct rdsx_conn;
+
+/* Hashed and compared as bytes, so it has no holes. */
+struct rdsx_peer_key {
+	struct net *net;
+	struct in6_addr local;
+	struct in6_addr remote;
+	u32 tos;
+	/* An address that talks to itself has two ends; this one accepts. */
+	u32 mirror;
+};
+
+enum rdsx_peer_kind {
+	RDSX_PEER_UNKNOWN,
+	RDSX_PEER_MAINLINE,
+	RDSX_PEER_RDSX,
+};
+
+enum rdsx_peer_events {
+	RDSX_EVENTS_UNKNOWN,
+	RDSX_EVENTS_TAKEN,
+	RDSX_EVENTS_REFUSED,
+};
+
+/**
+ * struct rdsx_peer_tx - the sending half of an association
+ * @mutex: the send lock. It guards this structure, every message in it and the
+ *	send queue of @conn. Its holder never waits for the network.
+ * @conn: the connection, while it is up
+ * @queue: messages not yet posted in full; only the first can be partly posted
+ * @sent: messages that wait for an acknowledgement or for their operations
+ * @queue_weight: what @queue would take in packed frames
+ * @queued_bytes: payload in both lists
+ * @next_seq: of the next message
+ * @unasked_bytes: payload since the last message that asked for an ack
+ * @nr_pongs: answers to pings in both lists
+ * @ops_ended: counts messages whose operations have ended
+ * @work: reaps and transmits when completions call for it
+ * @settle: a little later, does what was left in the hope of more traffic
+ */
+struct rdsx_peer_tx {
+	struct mutex mutex;	/* see above */
+	struct rdsx_conn *conn;
+	struct list_head queue;
+	struct list_head sent;
+	u64 queue_weight;
+	u64 queued_bytes;
+	u64 next_seq;
+	u32 unasked_bytes;
+	unsigned int nr_pongs;
+	unsigned long ops_ended;
+	struct work_struct work;
+	struct delayed_work settle;
+};
+
+/**
+ * struct rdsx_peer_link - who connects, and when
+ * @work: the only place where connections are set up and torn down. It owns the
+ *	fields from @conn on.
+ * @lock: guards @incoming, and @conn against others than @work
+ * @incoming: a request that @work has yet to look at
+ * @conn: the one connection, in any state
+ * @deadline: for @conn to come up; without @conn, the time of the next attempt
+ * @hold_until: no connection before then, from either side
+ * @backoff: the longest wait after the next failure, in jiffies
+ * @teardowns: counts connections that are gone
+ * @last_error: why the last one went
+ */
+struct rdsx_peer_link {
+	struct delayed_work work;
+	spinlock_t lock;	/* see above */
+	struct rdsx_conn *incoming;
+	struct rdsx_conn *conn;
+	unsigned long deadline;
+	unsigned long hold_until;
+	unsigned long backoff;
+	unsigned long teardowns;
+	const char *last_error;
+};
+
+/**
+ * struct rdsx_peer - an association: the state that outlives its connections
+ * @key: its two ends
+ * @hash_node: in the table
+ * @node: in the list of all
+ * @id: unique on this host
+ * @incarnation: tells the other end when our numbering has started afresh
+ * @users: open sockets that have sent here; it reconnects while there are any
+ * @dying: the module is being unloaded
+ * @kind: what the other end was when last a connection came up
+ * @events: whether it can be sent region events
+ * @wait: woken when a connection comes or goes, and when operations end
+ * @tx: see there
+ * @link: see there
+ * @rx_expected: the sequence number after the last one accepted
+ * @rx_incarnation: of the other end; 0 for mainline
+ * @pings: source ports to answer; filled by rx, emptied under the send lock
+ * @local_map: our congested ports
+ * @map_changed: tells us when to send them
+ * @map_stale: the other end has not been sent the current @local_map
+ * @remote_map: its congested ports
+ *
+ * Only the completion handler of the one connection writes the @rx_ fields and
+ * @remote_map. An association lives until the module is unloaded: mainline
+ * cannot be told that we have forgotten its sequence numbers.
+ */
+struct rdsx_peer {
+	struct rdsx_peer_key key;
+	struct rhash_head hash_node;
+	struct list_head node;
+	unsigned long id;
+	u64 incarnation;
+	atomic_t users;
+	bool dying;
+	enum rdsx_peer_kind kind;
+	enum rdsx_peer_events events;
+	wait_queue_head_t wait;
+
+	struct rdsx_peer_tx tx;
+	struct rdsx_peer_link link;
+
+	u64 rx_expected;
+	u64 rx_incarnation;
+	DECLARE_KFIFO(pings, u16, 64);
+
+	struct rdsx_local_map *local_map;
+	struct notifier_block map_changed;
+	bool map_stale;
+	struct rdsx_congestion_map *remote_map;
+};
+
+#endif

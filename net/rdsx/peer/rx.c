@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Frames in, datagrams out; all in softirq. Frames can arrive before we have
+ * read the other end's handshake, so nothing here depends on it.
+ *
+ * A frame that we cannot take ends the connection unacknowledged, and so comes
+ * again on the next. Errors: -EBADMSG for a broken rule, -ENOBUFS for a full
+ * socket, -ENOMEM.
+ */
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "peer/rx.h"
+#include "port/inbox.h"
+#include "port/regions.h"
+#include "wire/pack.h"
+
+#define RX_GFP	(GFP_ATOMIC | __GFP_NOWARN)
+
+static bool is_congestion_map(const struct rdsx_header *header)
+{
+	return header->flags == RDSX_FLAG_CONGESTION_MAP;
+}
+
+static bool is_duplicate(const struct rdsx_peer *peer,
+			 const struct rdsx_header *header)
+{
+	return header->flags & RDSX_FLAG_RETRANSMITTED &&
+	       header->seq < peer->rx_expected;
+}
+
+/* Sets up for the payload of @header, which may be of no interest. */
+static int begin_datagram(struct rdsx_conn *conn,
+			  const struct rdsx_header *header)
+{
+	struct rdsx_conn_rx *rx = &conn->rx;
+	bool wanted;
+
+	if (header->len > RDSX_MAX_DATAGRAM)
+		return -EBADMSG;
+	rx->header = *header;
+	rx->missing = header->len;
+
+	if (is_congestion_map(header))
+		wanted = header->len == RDSX_CONGESTION_MAP_BYTES;
+	else
+		wanted = header->dport && !is_duplicate(conn->peer, header);
+	if (!wanted)
+		return 0;
+	rx->datagram = rdsx_datagram_create(header->len, RX_GFP);
+	return rx->datagram ? 0 : -ENOMEM;
+}
+
+static int deliver(struct rdsx_peer *peer, const struct rdsx_header *header,
+		   struct rdsx_datagram *datagram)
+{
+	struct rdsx_port *port;
+	int err = -EPIPE;
+
+	datagram->from = peer->key.remote;
+	datagram->sport = header->sport;
+	datagram->cookie = header->cookie;
+
+	rcu_read_lock();
+	port = rdsx_port_find(peer->key.net, &peer->key.local, header->dport);
+	if (port)
+		err = rdsx_inbox_deliver(port, datagram, &header->access);
+	rcu_read_unlock();
+
+	if (!err) {
+		rdsx_count(datagrams_received);
+		return 0;
+	}
+	rdsx_datagram_destroy(datagram);
+	if (err == -ENOBUFS) {
+		rdsx_count(datagrams_refused);
+		return err;
+	}
+	rdsx_count(datagrams_no_port);
+	return 0;
+}
+
+static void take_ping(struct rdsx_peer *peer, u16 sport)
+{
+	if (sport && rdsx_tunable(answer_pings) &&
+	    !rdsx_is_congested(peer->remote_map, sport) &&
+	    kfifo_put(&peer->pings, sport))
+		rdsx_kick_tx(peer);
+}
+
+static int end_datagram(struct rdsx_conn *conn)
+{
+	struct rdsx_datagram *datagram = conn->rx.datagram;
+	const struct rdsx_header *header = &conn->rx.header;
+	struct rdsx_peer *peer = conn->peer;
+
+	conn->rx.datagram = NULL;
+	if (is_congestion_map(header)) {
+		if (!datagram)
+			return 0;
+		rdsx_count(congestion_maps_received);
+		rdsx_congestion_update(peer->key.net, peer->remote_map,
+				       &datagram->payload);
+		rdsx_datagram_destroy(datagram);
+		return 0;
+	}
+
+	if (is_duplicate(peer, header)) {
+		rdsx_count(datagrams_duplicate);
+	} else {
+		int err = datagram ? deliver(peer, header, datagram) : 0;
+
+		if (err)
+			return err;
+		if (!header->dport)
+			take_ping(peer, header->sport);
+		/* Lower than before if a mainline peer has restarted. */
+		peer->rx_expected = header->seq + 1;
+	}
+
+	atomic64_set(&conn->ack_due, header->seq);
+	return 0;
+}
+
+/* The ack goes with the next frame. Unless asked, we wait a little for one. */
+static void plan_ack(struct rdsx_conn *conn, bool asked)
+{
+	if (asked) {
+		atomic_set_release(&conn->ack_asked, true);
+		rdsx_kick_tx(conn->peer);
+	} else {
+		rdsx_settle_later(conn->peer);
+	}
+}
+
+static int take_bytes(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
+		      u32 len)
+{
+	struct rdsx_payload *payload = &conn->rx.datagram->payload;
+	unsigned int i;
+	u32 part;
+
+	for (i = 0; len; i++, len -= part) {
+		part = min_t(u32, len, PAGE_SIZE);
+		if (rdsx_payload_takes_page(payload)) {
+			struct page *page = rdsx_recv_take_page(conn->queue.pool,
+								buffer, i);
+
+			if (!page)
+				return -ENOMEM;
+			rdsx_payload_add_page(payload, page, part);
+		} else if (rdsx_payload_add(payload, page_address(buffer->pages[i]),
+					    part, RX_GFP)) {
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static int take_fragment(struct rdsx_conn *conn, const struct rdsx_header *header,
+			 struct rdsx_recv_buffer *buffer, u32 len)
+{
+	struct rdsx_conn_rx *rx = &conn->rx;
+	const struct rdsx_header *first = &rx->header;
+	int err = 0;
+
+	if (!rx->missing)
+		err = begin_datagram(conn, header);
+	else if (header->seq != first->seq || header->len != first->len ||
+		 header->sport != first->sport || header->dport != first->dport)
+		err = -EBADMSG;
+	if (err)
+		return err;
+
+	if (len < rx->missing && (!len || len % RDSX_FRAGMENT_BYTES))
+		return -EBADMSG;
+	len = min(len, rx->missing);
+	if (rx->datagram && take_bytes(conn, buffer, len))
+		return -ENOMEM;
+	rx->missing -= len;
+	if (rx->missing)
+		return 0;
+
+	err = end_datagram(conn);
+	if (!err && !is_congestion_map(first))
+		plan_ack(conn, first->flags & RDSX_FLAG_ACK_REQUIRED);
+	return err;
+}
+
+static int take_packed(struct rdsx_conn *conn, const struct rdsx_header *frame,
+		       const u8 *records, u32 len)
+{
+	struct rdsx_conn_rx *rx = &conn->rx;
+	struct rdsx_header header;
+	const u8 *payload;
+	bool asked = false;
+	int size, err;
+
+	if (rx->missing || len != frame->len || len > RDSX_PACKED_BYTES)
+		return -EBADMSG;
+
+	for (; len; records += size, len -= size) {
+		size = rdsx_record_decode(&header, &payload, records, len,
+					  frame->seq);
+		if (size < 0 || is_congestion_map(&header))
+			return -EBADMSG;
+		err = begin_datagram(conn, &header);
+		if (!err && rx->datagram)
+			err = rdsx_payload_add(&rx->datagram->payload, payload,
+					       header.len, RX_GFP);
+		rx->missing = 0;
+		err = err ?: end_datagram(conn);
+		if (err)
+			return err;
+		asked |= header.flags & RDSX_FLAG_ACK_REQUIRED;
+	}
+	plan_ack(conn, asked);
+	return 0;
+}
+
+/* Sequence numbers mean nothing from one life of the other end to the next. */
+static void take_first_frame(struct rdsx_conn *conn,
+			     const struct rdsx_header *header)
+{
+	struct rdsx_peer *peer = conn->peer;
+	u64 incarnation;
+
+	conn->rx.extended = header->kind == RDSX_FRAME_HELLO;
+	incarnation = conn->rx.extended ? header->seq : 0;
+	if (incarnation != peer->rx_incarnation) {
+		peer->rx_incarnation = incarnation;
+		peer->rx_expected = 0;
+	}
+}
+
+static void take_ack_and_credits(struct rdsx_conn *conn,
+				 const struct rdsx_header *header)
+{
+	u64 acked = atomic64_read(&conn->acked);
+
+	if (header->ack > acked) {
+		atomic64_set(&conn->acked, header->ack);
+		/* Unless a sender may be waiting, the next send reaps this. */
+		if (acked < atomic64_read(&conn->ack_awaited))
+			rdsx_kick_tx(conn->peer);
+		else
+			rdsx_settle_later(conn->peer);
+	}
+
+	if (conn->credited && header->credits &&
+	    atomic_fetch_add(header->credits, &conn->credits) < 2)
+		rdsx_kick_tx(conn->peer);
+}
+
+static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
+		      u32 len)
+{
+	struct rdsx_header header;
+
+	if (len < RDSX_HEADER_BYTES ||
+	    rdsx_header_decode(&header, buffer->head, conn->rx.extended))
+		return -EBADMSG;
+	len -= RDSX_HEADER_BYTES;
+
+	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
+		take_first_frame(conn, &header);
+	take_ack_and_credits(conn, &header);
+
+	switch (header.kind) {
+	case RDSX_FRAME_PLAIN:
+		if (!len && !header.sport && !header.dport)
+			return 0;
+		return take_fragment(conn, &header, buffer, len);
+	case RDSX_FRAME_PACKED:
+		return take_packed(conn, &header, page_address(buffer->pages[0]),
+				   len);
+	case RDSX_FRAME_HELLO:
+		return 0;
+	case RDSX_FRAME_EVENT:
+		rdsx_region_written(conn->device, conn->peer->key.net, header.len);
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+static void refuse(struct rdsx_conn *conn, int err)
+{
+	set_bit(RDSX_CONN_REFUSING, &conn->events);
+	if (err == -EBADMSG)
+		rdsx_count(protocol_errors);
+	rdsx_conn_fail(conn, err == -EBADMSG ? "malformed frame" :
+			     err == -ENOBUFS ? "a socket is full" :
+					       "out of memory");
+}
+
+/* One successful receive completion. */
+void rdsx_rx(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
+	     unsigned int len, const struct ib_wc *wc)
+{
+	int err;
+
+	/* That has happened, whatever we make of the frame. */
+	if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
+		rdsx_region_invalidated(conn->device, wc->ex.invalidate_rkey);
+
+	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM) {
+		rdsx_region_written(conn->device, conn->peer->key.net,
+				    be32_to_cpu(wc->ex.imm_data));
+	} else if (!test_bit(RDSX_CONN_REFUSING, &conn->events)) {
+		err = take_frame(conn, buffer, len);
+		if (err)
+			refuse(conn, err);
+	}
+}
+
+/* The QP is gone. */
+void rdsx_rx_end(struct rdsx_conn *conn)
+{
+	const struct rdsx_peer_key *key = &conn->peer->key;
+
+	if (conn->rx.datagram)
+		rdsx_datagram_destroy(conn->rx.datagram);
+	/* A peer that can raise events greets us before it writes. */
+	if (conn->rx.extended)
+		rdsx_regions_maybe_written(conn->device, key->net, &key->local);
+}

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What to post, and when. Whoever holds the send lock posts all that is ready
+ * with one doorbell: the sender itself, or the work item after a completion.
+ *
+ * Packing needs a backlog, and gets it without a timer. A small datagram that
+ * follows an unacknowledged one is signalled; until that completes, further
+ * small ones wait for a frame to fill. A request and its reply meet neither.
+ */
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "memory/atomic.h"
+#include "memory/transfer.h"
+#include "peer/frame.h"
+#include "peer/retire.h"
+#include "peer/tx.h"
+#include "port/budget.h"
+#include "wire/pack.h"
+
+/* Unacknowledged answers to pings. From half of it on they ask for an ack. */
+#define MAX_PONGS	256
+
+enum push {
+	PUSH_READY,	/* small datagrams may wait for company */
+	PUSH_ALL,	/* they may not */
+	PUSH_SETTLE,	/* nor may acks, or buffers that want a completion */
+};
+
+static struct rdsx_message *first_queued(struct rdsx_peer_tx *tx)
+{
+	return list_first_entry_or_null(&tx->queue, struct rdsx_message, node);
+}
+
+static bool takes_events(const struct rdsx_conn *conn)
+{
+	return conn->remote.features & RDSX_FEATURE_EVENTS;
+}
+
+static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
+{
+	struct rdsx_attachment *attachment;
+	int err = 0;
+
+	if (message->immediate && !takes_events(conn))
+		return -EOPNOTSUPP;
+
+	rdsx_for_each_attachment(attachment, message) {
+		struct rdsx_op *op = attachment->op;
+
+		if (!op || rdsx_op_posted(op))
+			continue;
+		if (op->kind == RDSX_OP_ATOMIC)
+			err = rdsx_atomic_post(op, &conn->queue);
+		else
+			err = rdsx_transfer_post(op, &conn->queue,
+						 message->immediate &&
+						 !conn->device->iwarp);
+		message->begun |= rdsx_op_begun(op);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+/*
+ * The target may release a region as soon as it has the datagram, so that must
+ * not overtake a Read. RDS_RDMA_FENCE is therefore always in force.
+ */
+static bool needs_fence(const struct rdsx_message *message)
+{
+	const struct rdsx_op *transfer = message->attached[0].op;
+
+	return message->attached[1].op ||
+	       (transfer && transfer->kind == RDSX_OP_READ);
+}
+
+static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
+{
+	int err = 0;
+
+	if (rdsx_message_has_ops(message)) {
+		conn->tx.wants_signal = true;
+		err = post_ops(conn, message);
+	}
+	if (!err && !message->silent)
+		err = rdsx_frame_message(conn, message, needs_fence(message));
+	else if (!err && message->immediate && conn->device->iwarp)
+		err = rdsx_frame_control(conn, RDSX_FRAME_EVENT,
+					 message->attached[0].op->key);
+	if (!err)
+		rdsx_retire_posted(conn, message);
+	if (!err || err == -EAGAIN || err == -ENOMEM)
+		return err;
+
+	/* What has been posted of it cannot be taken back, only flushed. */
+	if (message->begun) {
+		rdsx_conn_fail(conn, "cannot post an operation");
+		return err;
+	}
+	rdsx_retire_message(conn->peer, message, RDS_RDMA_OTHER_ERROR);
+	return 0;
+}
+
+static int post_small(struct rdsx_conn *conn, enum push push)
+{
+	struct rdsx_peer_tx *tx = &conn->peer->tx;
+	bool streaming = !list_empty(&tx->sent);
+	int count;
+
+	if (push == PUSH_READY && tx->queue_weight < RDSX_PACKED_BYTES &&
+	    rdsx_sq_awaits_completion(&conn->queue.sq))
+		return -EAGAIN;
+
+	count = rdsx_frame_packed(conn, &tx->queue);
+	if (count < 0)
+		return count;
+	if (streaming && !rdsx_sq_awaits_completion(&conn->queue.sq))
+		conn->tx.wants_signal = true;
+	while (count--)
+		rdsx_retire_posted(conn, first_queued(tx));
+	return 0;
+}
+
+static int queue_congestion_map(struct rdsx_peer *peer)
+{
+	struct rdsx_message *message;
+
+	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, GFP_KERNEL);
+	if (!message)
+		return -ENOMEM;
+
+	smp_store_mb(peer->map_stale, false); /* pairs with map_changed() */
+	if (rdsx_payload_add(&message->payload, peer->local_map->map,
+			     RDSX_CONGESTION_MAP_BYTES, GFP_KERNEL)) {
+		WRITE_ONCE(peer->map_stale, true);
+		rdsx_message_put(message);
+		return -ENOMEM;
+	}
+	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
+	rdsx_enqueue(peer, message, true);
+	rdsx_count(congestion_maps_sent);
+	return 0;
+}
+
+/* A map overtakes all that has not begun, but for an older map. */
+static bool map_may_go(struct rdsx_peer *peer)
+{
+	struct rdsx_message *first = first_queued(&peer->tx);
+
+	return READ_ONCE(peer->map_stale) &&
+	       !(first && (first->begun ||
+			   first->header.flags == RDSX_FLAG_CONGESTION_MAP));
+}
+
+static int post_queue(struct rdsx_conn *conn, enum push push)
+{
+	bool packing = conn->remote.features & RDSX_FEATURE_PACKED &&
+		       rdsx_tunable(packing);
+	struct rdsx_peer *peer = conn->peer;
+	struct rdsx_message *message;
+	int err = 0;
+
+	while (!err) {
+		if (unlikely(map_may_go(peer)) && queue_congestion_map(peer))
+			return -ENOMEM;
+		message = first_queued(&peer->tx);
+		if (!message)
+			break;
+		if (packing && rdsx_frame_can_pack(message))
+			err = post_small(conn, push);
+		else
+			err = post_message(conn, message);
+	}
+	return err;
+}
+
+/* Says by a frame of its own what no datagram has carried. */
+static void post_control(struct rdsx_conn *conn, bool ack, bool signal)
+{
+	bool ack_owed = conn->tx.ack_sent != atomic64_read(&conn->ack_due);
+
+	if (!(ack && ack_owed) && !signal &&
+	    !(conn->credited && rdsx_conn_grant_is_due(conn)))
+		return;
+	/* Whatever makes room calls us again. */
+	if (rdsx_frame_control(conn, RDSX_FRAME_PLAIN, 0) && ack && ack_owed)
+		atomic_set(&conn->ack_asked, true);
+}
+
+static void transmit(struct rdsx_peer *peer, enum push push)
+{
+	struct rdsx_conn *conn = peer->tx.conn;
+	struct rdsx_send_queue *sq;
+	bool ack, signal;
+	int err;
+
+	lockdep_assert_held(&peer->tx.mutex);
+	if (!conn || READ_ONCE(conn->error))
+		return;
+	sq = &conn->queue.sq;
+	rdsx_retire_finished(conn);
+
+	if (unlikely(!conn->tx.greeted)) {
+		if (rdsx_frame_control(conn, RDSX_FRAME_HELLO, 0))
+			return;
+		conn->tx.greeted = true;
+	}
+
+	/* If a frame has to go anyway, it may as well hold what is waiting. */
+	ack = push == PUSH_SETTLE ||
+	      (atomic_read(&conn->ack_asked) && atomic_xchg(&conn->ack_asked, false));
+	err = post_queue(conn, ack ? PUSH_ALL : push);
+
+	signal = push == PUSH_SETTLE && rdsx_sq_needs_signal(sq);
+	post_control(conn, ack, signal && !sq->chain);
+	if (rdsx_sq_ring(sq, signal || conn->tx.wants_signal))
+		rdsx_conn_fail(conn, "cannot post");
+	conn->tx.wants_signal = false;
+
+	if (err == -ENOMEM || rdsx_sq_needs_signal(sq))
+		rdsx_settle_later(peer);
+}
+
+static void queue_numbered(struct rdsx_peer *peer, struct rdsx_message *message)
+{
+	if (!message->silent)
+		message->header.seq = peer->tx.next_seq++;
+	rdsx_enqueue(peer, message, false);
+}
+
+static void answer_pings(struct rdsx_peer *peer)
+{
+	struct rdsx_message *pong;
+	u16 port;
+
+	while (kfifo_get(&peer->pings, &port)) {
+		if (peer->tx.nr_pongs >= MAX_PONGS)
+			continue;
+		pong = rdsx_message_create(0, GFP_KERNEL);
+		if (!pong)
+			continue;
+		pong->header.dport = port;
+		if (peer->tx.nr_pongs >= MAX_PONGS / 2)
+			pong->header.flags = RDSX_FLAG_ACK_REQUIRED;
+		queue_numbered(peer, pong);
+		rdsx_count(pings_answered);
+	}
+}
+
+static void tx_work(struct work_struct *work)
+{
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.work);
+
+	mutex_lock(&peer->tx.mutex);
+	answer_pings(peer);
+	transmit(peer, PUSH_READY);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+static void settle_work(struct work_struct *work)
+{
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.settle.work);
+
+	mutex_lock(&peer->tx.mutex);
+	transmit(peer, PUSH_SETTLE);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+/*
+ * Mainline acknowledges only on request, so the message that fills a socket has
+ * to ask. Asking each quarter of the way keeps it from filling.
+ */
+static void ask_for_ack(struct rdsx_peer_tx *tx, struct rdsx_port *port,
+			struct rdsx_message *message)
+{
+	if (list_empty(&tx->sent) && list_empty(&tx->queue))
+		tx->unasked_bytes = 0;
+	tx->unasked_bytes += max(message->payload.len, 1U);
+
+	if (tx->unasked_bytes >= rdsx_port_send_limit(port) / 4 ||
+	    !rdsx_budget_has_room(port)) {
+		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
+		tx->unasked_bytes = 0;
+	}
+}
+
+/**
+ * rdsx_tx_send() - queue a message, and post it if that can be done now
+ * @peer: which @port uses
+ * @port: is charged for it
+ * @message: is taken over
+ * @more: leave the doorbell to the next message or to rdsx_tx_push()
+ */
+void rdsx_tx_send(struct rdsx_peer *peer, struct rdsx_port *port,
+		  struct rdsx_message *message, bool more)
+{
+	struct rdsx_peer_tx *tx = &peer->tx;
+
+	mutex_lock(&tx->mutex);
+	if (tx->conn)
+		rdsx_retire_finished(tx->conn);
+	rdsx_budget_charge(port, message);
+	if (!message->silent)
+		ask_for_ack(tx, port, message);
+	queue_numbered(peer, message);
+
+	if (more)
+		rdsx_settle_later(peer);
+	else
+		transmit(peer, message->header.flags & RDSX_FLAG_ACK_REQUIRED ?
+			       PUSH_ALL : PUSH_READY);
+	mutex_unlock(&tx->mutex);
+}
+
+/* Posts what has been deferred; with @all, also what waits to be packed. */
+void rdsx_tx_push(struct rdsx_peer *peer, bool all)
+{
+	mutex_lock(&peer->tx.mutex);
+	transmit(peer, all ? PUSH_ALL : PUSH_READY);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+/* 0, -EOPNOTSUPP, or -EAGAIN until a handshake has told. Does not sleep. */
+int rdsx_tx_takes_events(struct rdsx_peer *peer)
+{
+	enum rdsx_peer_events events = READ_ONCE(peer->events);
+
+	if (events == RDSX_EVENTS_UNKNOWN)
+		return -EAGAIN;
+	return events == RDSX_EVENTS_TAKEN ? 0 : -EOPNOTSUPP;
+}
+
+/* @conn has come up. */
+void rdsx_tx_start(struct rdsx_conn *conn)
+{
+	/* One segment for the header; with large pages a frame can straddle. */
+	u32 pages = conn->queue.qp->max_write_sge - 1;
+	u32 most = pages > 1 ? (pages - 1) * PAGE_SIZE + RDSX_FRAGMENT_BYTES :
+			       RDSX_FRAGMENT_BYTES;
+	struct rdsx_peer *peer = conn->peer;
+
+	conn->tx.frame_bytes = min3(conn->remote.frame_bytes, most,
+				    conn->queue.pool->shape.body_bytes);
+	conn->tx.greeted = !conn->remote.extended;
+	atomic_add(min_t(u32, conn->remote.credits, U16_MAX), &conn->credits);
+
+	mutex_lock(&peer->tx.mutex);
+	WRITE_ONCE(peer->kind, conn->remote.extended ? RDSX_PEER_RDSX :
+						       RDSX_PEER_MAINLINE);
+	WRITE_ONCE(peer->events, takes_events(conn) ? RDSX_EVENTS_TAKEN :
+						      RDSX_EVENTS_REFUSED);
+	/* The other end keeps our map across connections, so it must be told. */
+	WRITE_ONCE(peer->map_stale, true);
+	peer->tx.conn = conn;
+	transmit(peer, PUSH_SETTLE);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+/* Nothing is posted after this. */
+void rdsx_tx_stop(struct rdsx_peer *peer)
+{
+	mutex_lock(&peer->tx.mutex);
+	peer->tx.conn = NULL;
+	/* It may be on its way to becoming rdsx. */
+	if (peer->events == RDSX_EVENTS_REFUSED)
+		WRITE_ONCE(peer->events, RDSX_EVENTS_UNKNOWN);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+static int map_changed(struct notifier_block *block, unsigned long action,
+		       void *data)
+{
+	struct rdsx_peer *peer = container_of(block, typeof(*peer), map_changed);
+
+	smp_mb(); /* the map first: pairs with queue_congestion_map() */
+	WRITE_ONCE(peer->map_stale, true);
+	rdsx_kick_tx(peer);
+	return NOTIFY_OK;
+}
+
+void rdsx_tx_init(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_tx *tx = &peer->tx;
+
+	mutex_init(&tx->mutex);
+	INIT_LIST_HEAD(&tx->queue);
+	INIT_LIST_HEAD(&tx->sent);
+	INIT_WORK(&tx->work, tx_work);
+	INIT_DELAYED_WORK(&tx->settle, settle_work);
+	peer->map_changed.notifier_call = map_changed;
+	/*
+	 * Mainline cannot tell that we have been reloaded, and would take low
+	 * numbers for old ones if they came as retransmissions.
+	 */
+	tx->next_seq = ktime_get_real_ns() | 1;
+}
+
+/* The connection is gone for good, and so are all sockets. */
+void rdsx_tx_exit(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_tx *tx = &peer->tx;
+	struct rdsx_message *pong;
+
+	cancel_work_sync(&tx->work);
+	cancel_delayed_work_sync(&tx->settle);
+
+	mutex_lock(&tx->mutex);
+	while ((pong = first_queued(tx)))
+		rdsx_retire_message(peer, pong, 0);
+	mutex_unlock(&tx->mutex);
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What a socket's sends may hold. A message is admitted while every meter is
+ * below its limit, so the last one of each sending thread can overshoot.
+ */
+
+#include <linux/sizes.h>
+
+#include "base/tunables.h"
+#include "port/budget.h"
+
+bool rdsx_budget_has_room(struct rdsx_port *port)
+{
+	return atomic_long_read(&port->send_bytes) < rdsx_port_send_limit(port) &&
+	       atomic_read(&port->send_items) < rdsx_tunable(socket_messages) &&
+	       atomic_read(&port->send_pages) <
+	       rdsx_tunable(socket_pinned_kib) / (PAGE_SIZE / SZ_1K);
+}
+
+/* As rdsx_budget_has_room(), but a "no" is followed by a wake-up. */
+bool rdsx_budget_poll(struct rdsx_port *port)
+{
+	if (rdsx_budget_has_room(port))
+		return true;
+	set_bit(SOCK_NOSPACE, &port->sk.sk_socket->flags);
+	smp_mb__after_atomic(); /* pairs with rdsx_budget_return() */
+	return rdsx_budget_has_room(port);
+}
+
+void rdsx_budget_charge(struct rdsx_port *port, struct rdsx_message *message)
+{
+	struct rdsx_attachment *attachment;
+	unsigned int items = 1;
+
+	rdsx_for_each_attachment(attachment, message) {
+		if (attachment->op)
+			atomic_add(attachment->op->nr_pages, &port->send_pages);
+		if (attachment->notice)
+			items++;
+	}
+	atomic_add(items, &port->send_items);
+	atomic_long_add(message->payload.len, &port->send_bytes);
+	message->port = port;
+}
+
+/* The socket is still open, or its closing waits for the caller. */
+void rdsx_budget_return(struct rdsx_port *port, u32 bytes, unsigned int items,
+			unsigned int pages)
+{
+	unsigned long *flags = &port->sk.sk_socket->flags;
+
+	if (bytes)
+		atomic_long_sub(bytes, &port->send_bytes);
+	if (pages)
+		atomic_sub(pages, &port->send_pages);
+	atomic_sub(items, &port->send_items);
+	smp_mb__after_atomic(); /* pairs with rdsx_budget_poll() */
+
+	if (test_bit(SOCK_NOSPACE, flags) && rdsx_budget_has_room(port)) {
+		clear_bit(SOCK_NOSPACE, flags);
+		rdsx_port_wake(port, EPOLLOUT | EPOLLWRNORM);
+	}
+}

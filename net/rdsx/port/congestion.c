@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A port with too much unread is marked in its address's map, which peers copy
+ * and consult in sendmsg(). That is only advice; the inbox has the hard limit.
+ */
+
+#include <net/ipv6.h>
+
+#include "port/congestion.h"
+
+static LIST_HEAD(local_maps);
+static DEFINE_MUTEX(local_maps_mutex);
+
+/* Ports that wait for some remote port to clear. Nests outside their locks. */
+static LIST_HEAD(waiters);
+static DEFINE_SPINLOCK(waiters_lock);
+
+static struct rdsx_local_map *local_map_create(struct net *net,
+					       const struct in6_addr *addr)
+{
+	struct rdsx_local_map *local = kzalloc(sizeof(*local), GFP_KERNEL);
+
+	if (!local)
+		return NULL;
+	local->map = kvzalloc(sizeof(*local->map), GFP_KERNEL);
+	if (!local->map) {
+		kfree(local);
+		return NULL;
+	}
+	local->net = net;
+	local->addr = *addr;
+	ATOMIC_INIT_NOTIFIER_HEAD(&local->changed);
+	list_add(&local->node, &local_maps);
+	return local;
+}
+
+/* Returns a reference, or NULL if memory is short. */
+struct rdsx_local_map *rdsx_local_map_get(struct net *net,
+					  const struct in6_addr *addr)
+{
+	struct rdsx_local_map *local;
+
+	mutex_lock(&local_maps_mutex);
+	list_for_each_entry(local, &local_maps, node)
+		if (net_eq(local->net, net) && ipv6_addr_equal(&local->addr, addr))
+			goto found;
+	local = local_map_create(net, addr);
+found:
+	if (local)
+		local->refs++;
+	mutex_unlock(&local_maps_mutex);
+	return local;
+}
+
+/* @local may be NULL. */
+void rdsx_local_map_put(struct rdsx_local_map *local)
+{
+	mutex_lock(&local_maps_mutex);
+	if (local && !--local->refs) {
+		list_del(&local->node);
+		kvfree(local->map);
+		kfree(local);
+	}
+	mutex_unlock(&local_maps_mutex);
+}
+
+void rdsx_congestion_set(struct rdsx_port *port, bool congested)
+{
+	struct rdsx_local_map *local = port->local_map;
+
+	lockdep_assert_held(&port->lock);
+	if (port->congested == congested)
+		return;
+	port->congested = congested;
+	if (congested)
+		set_bit_le(port->key.number, local->map->words);
+	else
+		clear_bit_le(port->key.number, local->map->words);
+	atomic_notifier_call_chain(&local->changed, 0, NULL);
+}
+
+static void wake_waiters(struct net *net, u64 cleared)
+{
+	struct rdsx_port *port, *next;
+	u64 news;
+
+	spin_lock_bh(&waiters_lock);
+	list_for_each_entry_safe(port, next, &waiters, waiter_node) {
+		if (!net_eq(port->key.net, net))
+			continue;
+		spin_lock(&port->lock);
+		news = port->ports_awaited & cleared;
+		port->ports_awaited &= ~news;
+		WRITE_ONCE(port->ports_cleared, port->ports_cleared | news);
+		if (!port->ports_awaited)
+			list_del_init(&port->waiter_node);
+		spin_unlock(&port->lock);
+		if (news)
+			rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM | EPOLLOUT |
+					     EPOLLWRNORM | EPOLLWRBAND);
+	}
+	spin_unlock_bh(&waiters_lock);
+}
+
+/* Replaces a peer's map by the one that it has sent. Does not sleep. */
+void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
+			    const struct rdsx_payload *update)
+{
+	const unsigned int per_page = PAGE_SIZE / sizeof(u64);
+	unsigned int i;
+	u64 cleared = 0;
+
+	for (i = 0; i < ARRAY_SIZE(map->words); i++) {
+		const __le64 *words = page_address(update->pages[i / per_page]);
+		__le64 word = words[i % per_page];
+
+		cleared |= le64_to_cpu(map->words[i] & ~word);
+		WRITE_ONCE(map->words[i], word);
+	}
+	if (cleared)
+		wake_waiters(net, cleared);
+}
+
+/* Whether @number is congested in @map. If so, @port will hear of its end. */
+bool rdsx_congestion_await(struct rdsx_port *port,
+			   const struct rdsx_congestion_map *map, u16 number)
+{
+	bool congested;
+
+	if (likely(!rdsx_is_congested(map, number)))
+		return false;
+
+	spin_lock_bh(&waiters_lock);
+	congested = rdsx_is_congested(map, number);
+	if (congested) {
+		spin_lock(&port->lock);
+		port->ports_awaited |= BIT_ULL(number % 64);
+		spin_unlock(&port->lock);
+		list_move(&port->waiter_node, &waiters);
+	}
+	spin_unlock_bh(&waiters_lock);
+	return congested;
+}
+
+void rdsx_congestion_monitor(struct rdsx_port *port, bool on)
+{
+	spin_lock_bh(&port->lock);
+	if (port->congestion_monitor != on)
+		WRITE_ONCE(port->ports_cleared, 0);
+	WRITE_ONCE(port->congestion_monitor, on);
+	spin_unlock_bh(&port->lock);
+}
+
+/* The application has been told of @cleared. */
+void rdsx_congestion_consume(struct rdsx_port *port, u64 cleared)
+{
+	spin_lock_bh(&port->lock);
+	WRITE_ONCE(port->ports_cleared, port->ports_cleared & ~cleared);
+	spin_unlock_bh(&port->lock);
+}
+
+void rdsx_congestion_forget(struct rdsx_port *port)
+{
+	spin_lock_bh(&waiters_lock);
+	list_del_init(&port->waiter_node);
+	spin_unlock_bh(&waiters_lock);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PORT_CONGESTION_H
+#define RDSX_PORT_CONGESTION_H
+
+#include <linux/notifier.h>
+
+#include "message/payload.h"
+#include "port/port.h"
+#include "wire/header.h"
+
+struct rdsx_congestion_map {
+	__le64 words[RDSX_CONGESTION_MAP_BYTES / sizeof(u64)];
+};
+
+/* The congested ports of one local address. */
+struct rdsx_local_map {
+	struct list_head node;
+	unsigned int refs;	/* under the mutex of the list */
+	struct net *net;
+	struct in6_addr addr;
+	struct atomic_notifier_head changed;
+	struct rdsx_congestion_map *map;
+};
+
+static inline bool rdsx_is_congested(const struct rdsx_congestion_map *map,
+				     u16 number)
+{
+	return test_bit_le(number, map->words);
+}
+
+struct rdsx_local_map *rdsx_local_map_get(struct net *net,
+					  const struct in6_addr *addr);
+void rdsx_local_map_put(struct rdsx_local_map *local);
+void rdsx_congestion_set(struct rdsx_port *port, bool congested);
+
+void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
+			    const struct rdsx_payload *update);
+bool rdsx_congestion_await(struct rdsx_port *port,
+			   const struct rdsx_congestion_map *map, u16 number);
+void rdsx_congestion_monitor(struct rdsx_port *port, bool on);
+void rdsx_congestion_consume(struct rdsx_port *port, u64 cleared);
+void rdsx_congestion_forget(struct rdsx_port *port);
+
+#endif

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What waits for recvmsg(): datagrams and the statuses of operations. */
+
+#include <linux/rdsx.h>
+#include <linux/sizes.h>
+
+#include "base/tunables.h"
+#include "base/work.h"
+#include "port/budget.h"
+#include "port/congestion.h"
+#include "port/inbox.h"
+#include "port/regions.h"
+
+static u64 memory_cap(const struct rdsx_port *port)
+{
+	return (u64)rdsx_tunable(socket_recv_kib) * SZ_1K +
+	       READ_ONCE(port->sk.sk_rcvbuf);
+}
+
+/* Memory counts too, or empty datagrams would run into the cap unwarned. */
+static void update_congestion(struct rdsx_port *port)
+{
+	unsigned int limit = rdsx_port_recv_limit(port);
+	u64 cap = memory_cap(port);
+
+	if (port->unread_bytes > limit || port->unread_memory > cap / 2)
+		rdsx_congestion_set(port, true);
+	else if (port->unread_bytes < limit / 2 && port->unread_memory < cap / 4)
+		rdsx_congestion_set(port, false);
+}
+
+static struct rdsx_datagram *ready_datagram(struct rdsx_port *port)
+{
+	struct rdsx_datagram *datagram;
+
+	lockdep_assert_held(&port->lock);
+	datagram = list_first_entry_or_null(&port->datagrams,
+					    struct rdsx_datagram, node);
+	return datagram && !datagram->spent ? datagram : NULL;
+}
+
+bool rdsx_inbox_readable(struct rdsx_port *port)
+{
+	bool readable;
+
+	spin_lock_bh(&port->lock);
+	readable = ready_datagram(port) || !list_empty(&port->notices) ||
+		   !list_empty(&port->changed) ||
+		   (port->congestion_monitor && port->ports_cleared);
+	spin_unlock_bh(&port->lock);
+	return readable;
+}
+
+/* Releasing sleeps, so a use-once region's datagram waits here, in its place. */
+static void release_spent(struct work_struct *work)
+{
+	struct rdsx_port *port = container_of(work, typeof(*port), release_work);
+	struct rdsx_datagram *datagram, *next;
+	LIST_HEAD(spent);
+
+	spin_lock_bh(&port->lock);
+	list_splice_init(&port->spent, &spent);
+	spin_unlock_bh(&port->lock);
+
+	list_for_each_entry_safe(datagram, next, &spent, release_node) {
+		rdsx_port_release_region(port, datagram->spent);
+		rdsx_region_put(datagram->spent);
+
+		spin_lock_bh(&port->lock);
+		datagram->spent = NULL;
+		spin_unlock_bh(&port->lock);
+		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+	}
+}
+
+/* Returns a reference to the region if this access has used it up. */
+static struct rdsx_region *announce(struct rdsx_port *port,
+				    const struct rdsx_access *access)
+{
+	struct rdsx_region *region;
+
+	if (access->kind == RDSX_ACCESS_NONE)
+		return NULL;
+	region = rdsx_region_find(&port->regions, access->key);
+	if (!region)
+		return NULL;
+
+	rdsx_region_announce(region, access);
+	if (region->flags & RDSX_REGION_USE_ONCE &&
+	    access->kind != RDSX_ACCESS_ATOMIC)
+		return region;
+	rdsx_region_put(region);
+	return NULL;
+}
+
+/**
+ * rdsx_inbox_deliver() - queue a whole datagram; does not sleep
+ * @port: found under RCU
+ * @datagram: taken over on success
+ * @access: the operation that came before it
+ *
+ * Return: 0, -ENOBUFS if the port is at its cap, or -EPIPE if it is closed.
+ */
+int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
+		       const struct rdsx_access *access)
+{
+	bool ready = false;
+	int err = 0;
+
+	spin_lock_bh(&port->lock);
+	if (port->closed) {
+		err = -EPIPE;
+	} else if (port->unread_memory >= memory_cap(port)) {
+		err = -ENOBUFS;
+	} else {
+		datagram->spent = announce(port, access);
+		ready = !datagram->spent;
+		if (!ready) {
+			list_add_tail(&datagram->release_node, &port->spent);
+			queue_work(rdsx_data_wq, &port->release_work);
+		}
+		list_add_tail(&datagram->node, &port->datagrams);
+		port->unread_bytes += datagram->payload.len;
+		port->unread_memory += rdsx_datagram_footprint(datagram);
+		update_congestion(port);
+	}
+	spin_unlock_bh(&port->lock);
+
+	if (ready)
+		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+	return err;
+}
+
+struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port)
+{
+	struct rdsx_datagram *datagram;
+
+	spin_lock_bh(&port->lock);
+	datagram = ready_datagram(port);
+	spin_unlock_bh(&port->lock);
+	return datagram;
+}
+
+void rdsx_inbox_consume_datagram(struct rdsx_port *port,
+				 struct rdsx_datagram *datagram)
+{
+	spin_lock_bh(&port->lock);
+	list_del(&datagram->node);
+	port->unread_bytes -= datagram->payload.len;
+	port->unread_memory -= rdsx_datagram_footprint(datagram);
+	update_congestion(port);
+	spin_unlock_bh(&port->lock);
+	rdsx_datagram_destroy(datagram);
+}
+
+/* Takes over @notice. @status is an RDS_RDMA_* value. */
+void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
+		       s32 status)
+{
+	if (notice->failure_only && (status == RDS_RDMA_SUCCESS ||
+				     status == RDS_RDMA_CANCELED)) {
+		kfree(notice);
+		rdsx_budget_return(port, 0, 1, 0);
+		return;
+	}
+
+	notice->status = status;
+	spin_lock_bh(&port->lock);
+	list_add_tail(&notice->node, &port->notices);
+	spin_unlock_bh(&port->lock);
+	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+}
+
+struct rdsx_notice *rdsx_inbox_notice(struct rdsx_port *port)
+{
+	struct rdsx_notice *notice;
+
+	if (list_empty(&port->notices))
+		return NULL;
+	spin_lock_bh(&port->lock);
+	notice = list_first_entry(&port->notices, struct rdsx_notice, node);
+	spin_unlock_bh(&port->lock);
+	return notice;
+}
+
+void rdsx_inbox_consume_notice(struct rdsx_port *port,
+			       struct rdsx_notice *notice)
+{
+	spin_lock_bh(&port->lock);
+	list_del(&notice->node);
+	spin_unlock_bh(&port->lock);
+	kfree(notice);
+	rdsx_budget_return(port, 0, 1, 0);
+}
+
+void rdsx_inbox_init(struct rdsx_port *port)
+{
+	INIT_LIST_HEAD(&port->datagrams);
+	INIT_LIST_HEAD(&port->spent);
+	INIT_LIST_HEAD(&port->notices);
+	INIT_WORK(&port->release_work, release_spent);
+}
+
+void rdsx_inbox_close(struct rdsx_port *port)
+{
+	struct rdsx_datagram *datagram, *next_datagram;
+	struct rdsx_notice *notice, *next_notice;
+
+	spin_lock_bh(&port->lock);
+	port->closed = true;
+	rdsx_congestion_set(port, false);
+	spin_unlock_bh(&port->lock);
+	flush_work(&port->release_work);
+
+	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node)
+		rdsx_datagram_destroy(datagram);
+	list_for_each_entry_safe(notice, next_notice, &port->notices, node)
+		kfree(notice);
+}

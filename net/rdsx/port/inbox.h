@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PORT_INBOX_H
+#define RDSX_PORT_INBOX_H
+
+#include "message/datagram.h"
+#include "message/message.h"
+#include "port/port.h"
+
+void rdsx_inbox_init(struct rdsx_port *port);
+void rdsx_inbox_close(struct rdsx_port *port);
+bool rdsx_inbox_readable(struct rdsx_port *port);
+
+int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
+		       const struct rdsx_access *access);
+void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
+		       s32 status);
+
+/* One reader at a time: it looks at the oldest entry, then consumes it. */
+struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port);
+void rdsx_inbox_consume_datagram(struct rdsx_port *port,
+				 struct rdsx_datagram *datagram);
+struct rdsx_notice *rdsx_inbox_notice(struct rdsx_port *port);
+void rdsx_inbox_consume_notice(struct rdsx_port *port,
+			       struct rdsx_notice *notice);
+
+#endif

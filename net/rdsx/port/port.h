@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PORT_PORT_H
+#define RDSX_PORT_PORT_H
+
+#include <linux/rhashtable-types.h>
+#include <linux/xarray.h>
+#include <net/sock.h>
+
+struct rdsx_device;
+struct rdsx_local_map;
+
+/* Hashed and compared as bytes, so it has no holes. */
+struct rdsx_port_key {
+	struct net *net;
+	struct in6_addr addr;
+	unsigned long number;
+};
+
+/**
+ * struct rdsx_port - what a socket owns
+ * @sk: its limits, wait queue and lifetime; freed after an RCU grace period
+ * @key: fixed once @bound is set
+ * @bound: set once, with release ordering
+ * @hash_node: in the table of bound ports
+ * @local_map: the congestion map of its address
+ * @lock: guards the next three groups. Taken in softirq.
+ * @closed: nothing more may be queued
+ * @device: the one that served its address when last we looked
+ * @datagrams: unread, oldest first
+ * @unread_bytes: their payload
+ * @unread_memory: their footprint
+ * @congested: its bit in @local_map
+ * @spent: datagrams that wait for their use-once region's release
+ * @notices: unread statuses
+ * @changed: regions with an unread event
+ * @congestion_monitor: RDS_CONG_MONITOR
+ * @ports_awaited: bit (port % 64) of each port that made a send fail
+ * @ports_cleared: those of them that have cleared since
+ * @waiter_node: in the list of ports with @ports_awaited, under that list's lock
+ * @release_work: works through @spent
+ * @regions: by key, each with a reference
+ * @nr_regions: how many
+ * @send_bytes: payload of its unacknowledged messages
+ * @send_items: those messages, and statuses that are pending or unread
+ * @send_pages: pinned for its operations
+ */
+struct rdsx_port {
+	struct sock sk;
+
+	struct rdsx_port_key key;
+	bool bound;
+	struct rhash_head hash_node;
+	struct rdsx_local_map *local_map;
+
+	spinlock_t lock;	/* see above */
+	bool closed;
+	struct rdsx_device *device;
+
+	struct list_head datagrams;
+	size_t unread_bytes;
+	size_t unread_memory;
+	bool congested;
+	struct list_head spent;
+	struct list_head notices;
+	struct list_head changed;
+
+	bool congestion_monitor;
+	u64 ports_awaited;
+	u64 ports_cleared;
+
+	struct list_head waiter_node;
+	struct work_struct release_work;
+	struct xarray regions;
+	atomic_t nr_regions;
+
+	atomic_long_t send_bytes;
+	atomic_t send_items;
+	atomic_t send_pages;
+};
+
+static inline bool rdsx_port_is_bound(const struct rdsx_port *port)
+{
+	return smp_load_acquire(&port->bound); /* pairs with rdsx_port_bind() */
+}
+
+/* The kernel doubles what the application sets; RDS counts payload only. */
+static inline unsigned int rdsx_port_send_limit(const struct rdsx_port *port)
+{
+	return READ_ONCE(port->sk.sk_sndbuf) / 2;
+}
+
+static inline unsigned int rdsx_port_recv_limit(const struct rdsx_port *port)
+{
+	return READ_ONCE(port->sk.sk_rcvbuf) / 2;
+}
+
+int rdsx_ports_init(void);
+void rdsx_ports_exit(void);
+
+void rdsx_port_init(struct rdsx_port *port);
+int rdsx_port_bind(struct rdsx_port *port, const struct in6_addr *addr,
+		   u16 number);
+void rdsx_port_close(struct rdsx_port *port);
+struct rdsx_port *rdsx_port_find(struct net *net, const struct in6_addr *addr,
+				 u16 number);
+struct rdsx_device *rdsx_port_device(struct rdsx_port *port);
+void rdsx_port_wake(struct rdsx_port *port, __poll_t events);
+
+#endif

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The regions that a socket owns, and their events. A key means something to a
+ * system call or a message only if it is in that socket's table.
+ *
+ * A region's owner and owner_node are guarded by the owner's lock.
+ */
+
+#include <linux/rdsx.h>
+#include <net/ipv6.h>
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "port/regions.h"
+
+static void set_owner(struct rdsx_port *port, struct rdsx_region *region,
+		      bool owned)
+{
+	spin_lock_bh(&port->lock);
+	WRITE_ONCE(region->owner, owned ? port : NULL);
+	list_del_init(&region->owner_node);
+	spin_unlock_bh(&port->lock);
+}
+
+/* Drops the table's reference to a region that has left it. */
+static void disown(struct rdsx_port *port, struct rdsx_region *region)
+{
+	set_owner(port, region, false);
+	atomic_dec(&port->nr_regions);
+	rdsx_region_put(region);
+}
+
+static int adopt(struct rdsx_port *port, struct rdsx_region *region)
+{
+	struct rdsx_region *old;
+
+	set_owner(port, region, true);
+	old = xa_store(&port->regions, rdsx_cookie_key(region->cookie), region,
+		       GFP_KERNEL_ACCOUNT);
+	if (xa_is_err(old)) {
+		set_owner(port, region, false);
+		rdsx_region_release(region);
+		rdsx_region_put(region);
+		return xa_err(old);
+	}
+	/* Its key was free to be given out, so it is dead or dying. */
+	if (old) {
+		rdsx_region_release(old);
+		disown(port, old);
+	}
+	return 0;
+}
+
+/* Registers the caller's memory. -ENOBUFS: a limit on regions is reached. */
+int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
+			 u64 *cookie)
+{
+	struct rdsx_device *device;
+	struct rdsx_region *region;
+	int err;
+
+	if (!rdsx_port_is_bound(port))
+		return -ENOTCONN;
+	device = rdsx_port_device(port);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+
+	spec->net = port->key.net;
+	spec->local = &port->key.addr;
+	if (atomic_inc_return(&port->nr_regions) > rdsx_tunable(socket_regions))
+		region = ERR_PTR(-ENOBUFS);
+	else
+		region = rdsx_region_create(device, spec);
+	rdsx_device_put(device);
+
+	err = PTR_ERR_OR_ZERO(region);
+	if (!err) {
+		*cookie = region->cookie;
+		err = adopt(port, region);
+	}
+	if (err)
+		atomic_dec(&port->nr_regions);
+	return err;
+}
+
+static struct rdsx_region *find(struct rdsx_port *port, u64 cookie)
+{
+	return rdsx_region_find(&port->regions, rdsx_cookie_key(cookie));
+}
+
+int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
+			  u64 len, bool for_cpu)
+{
+	struct rdsx_region *region = find(port, cookie);
+	int err;
+
+	if (!region)
+		return -EINVAL;
+	err = rdsx_region_sync(region, offset, len, for_cpu);
+	rdsx_region_put(region);
+	return err;
+}
+
+/* The cookie is about to be sent: all of the region goes to the device. */
+int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
+{
+	struct rdsx_region *region = find(port, cookie);
+	int err;
+
+	if (!region)
+		return -EINVAL;
+	err = rdsx_region_sync(region, 0, region->len, false);
+	rdsx_region_put(region);
+	return err;
+}
+
+/*
+ * The region leaves the table last, so that a second caller finds it and waits,
+ * instead of hearing that a key which still works is unknown.
+ */
+void rdsx_port_release_region(struct rdsx_port *port, struct rdsx_region *region)
+{
+	rdsx_region_release(region);
+	if (xa_cmpxchg(&port->regions, rdsx_cookie_key(region->cookie), region,
+		       NULL, 0) == region)
+		disown(port, region);
+}
+
+int rdsx_port_free_region(struct rdsx_port *port, u64 cookie)
+{
+	struct rdsx_region *region = find(port, cookie);
+
+	if (!region)
+		return -EINVAL;
+	rdsx_port_release_region(port, region);
+	rdsx_region_put(region);
+	return 0;
+}
+
+void rdsx_port_free_regions(struct rdsx_port *port)
+{
+	struct rdsx_region *region;
+	unsigned long key;
+
+	xa_for_each(&port->regions, key, region)
+		rdsx_port_release_region(port, region);
+	xa_destroy(&port->regions);
+}
+
+/* Does nothing if an event is waiting already. */
+void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region)
+{
+	bool raised;
+
+	spin_lock_bh(&port->lock);
+	raised = region->owner == port && list_empty(&region->owner_node);
+	if (raised)
+		list_add_tail(&region->owner_node, &port->changed);
+	spin_unlock_bh(&port->lock);
+
+	if (raised) {
+		rdsx_count(region_events);
+		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+	}
+}
+
+/* Under RCU, which keeps both the region and its owner. */
+static void raise_for(struct rdsx_region *region, struct net *net,
+		      const struct in6_addr *addr)
+{
+	struct rdsx_port *port = READ_ONCE(region->owner);
+
+	if (port && region->flags & RDSX_REGION_EVENTS &&
+	    net_eq(port->key.net, net) &&
+	    (!addr || ipv6_addr_equal(&port->key.addr, addr)))
+		rdsx_port_raise_event(port, region);
+}
+
+/* A peer says that it has written to @key. Does not sleep. */
+void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key)
+{
+	struct rdsx_region *region;
+
+	rcu_read_lock();
+	region = xa_load(&device->keys, key);
+	if (region)
+		raise_for(region, net, NULL);
+	rcu_read_unlock();
+}
+
+/* A QP of @addr is gone. A Write may have landed without its event. */
+void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
+				const struct in6_addr *addr)
+{
+	struct rdsx_region *region;
+	unsigned long key;
+
+	rcu_read_lock();
+	xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS)
+		raise_for(region, net, addr);
+	rcu_read_unlock();
+}
+
+/*
+ * Returns a reference to the region of the oldest event, or NULL. The sync comes
+ * after the event is gone, so a Write that it misses raises a new one.
+ */
+struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port)
+{
+	struct rdsx_region *region;
+
+	if (list_empty(&port->changed))
+		return NULL;
+	spin_lock_bh(&port->lock);
+	region = list_first_entry_or_null(&port->changed, struct rdsx_region,
+					  owner_node);
+	if (region) {
+		list_del_init(&region->owner_node);
+		kref_get(&region->ref);
+	}
+	spin_unlock_bh(&port->lock);
+
+	if (region)
+		rdsx_region_sync(region, 0, region->len, true);
+	return region;
+}

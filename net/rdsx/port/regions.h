@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_PORT_REGIONS_H
+#define RDSX_PORT_REGIONS_H
+
+#include "memory/region.h"
+#include "port/port.h"
+
+int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
+			 u64 *cookie);
+int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
+			  u64 len, bool for_cpu);
+int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie);
+void rdsx_port_release_region(struct rdsx_port *port,
+			      struct rdsx_region *region);
+int rdsx_port_free_region(struct rdsx_port *port, u64 cookie);
+void rdsx_port_free_regions(struct rdsx_port *port);
+
+void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key);
+void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
+				const struct in6_addr *addr);
+struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port);
+void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region);
+
+#endif

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The control messages of sendmsg(): operations and cookies. */
+
+#include <linux/uio.h>
+
+#include "memory/atomic.h"
+#include "port/regions.h"
+#include "socket/cmsg.h"
+
+static size_t body_len(const struct cmsghdr *cmsg)
+{
+	return cmsg->cmsg_len - CMSG_LEN(0);
+}
+
+static int copy_once(void *to, size_t size, bool *seen, const struct cmsghdr *cmsg)
+{
+	if (*seen || body_len(cmsg) < size)
+		return -EINVAL;
+	memcpy(to, CMSG_DATA(cmsg), size);
+	*seen = true;
+	return 0;
+}
+
+static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
+{
+	const size_t used = offsetof(struct rdsx_rdma_options, reserved);
+
+	if (copy_once(&cmsgs->options, sizeof(cmsgs->options),
+		      &cmsgs->has_options, cmsg) ||
+	    cmsgs->options.flags & ~RDSX_RDMA_IMMEDIATE ||
+	    memchr_inv(CMSG_DATA(cmsg) + used, 0, body_len(cmsg) - used))
+		return -EINVAL;
+	return 0;
+}
+
+static int parse_one(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
+{
+	switch (cmsg->cmsg_type) {
+	case RDS_CMSG_RDMA_ARGS:
+		return copy_once(&cmsgs->rdma, sizeof(cmsgs->rdma),
+				 &cmsgs->has_rdma, cmsg);
+	case RDS_CMSG_RDMA_DEST:
+		return copy_once(&cmsgs->dest, sizeof(cmsgs->dest),
+				 &cmsgs->has_dest, cmsg);
+	case RDS_CMSG_RDMA_MAP:
+		return copy_once(&cmsgs->map, sizeof(cmsgs->map),
+				 &cmsgs->has_map, cmsg);
+	case RDS_CMSG_ATOMIC_FADD:
+	case RDS_CMSG_ATOMIC_CSWP:
+	case RDS_CMSG_MASKED_ATOMIC_FADD:
+	case RDS_CMSG_MASKED_ATOMIC_CSWP:
+		cmsgs->atomic_type = cmsg->cmsg_type;
+		return copy_once(&cmsgs->atomic, sizeof(cmsgs->atomic),
+				 &cmsgs->has_atomic, cmsg);
+	case RDSX_CMSG_RDMA_OPTIONS:
+		return parse_options(cmsgs, cmsg);
+	default:
+		return -EINVAL;
+	}
+}
+
+static int check_rdma(const struct rdsx_cmsgs *cmsgs, size_t len)
+{
+	const struct rds_rdma_args *args = &cmsgs->rdma;
+
+	if (args->remote_vec.bytes > RDSX_MAX_DATAGRAM ||
+	    args->nr_local > UIO_MAXIOV)
+		return -EMSGSIZE;
+	if (!args->nr_local)
+		return -EINVAL;
+	if (cmsgs->options.flags & RDSX_RDMA_IMMEDIATE &&
+	    (len || cmsgs->has_atomic || !(args->flags & RDS_RDMA_READWRITE)))
+		return -EINVAL;
+	return 0;
+}
+
+/* Checks all that needs no user memory. @len is that of the payload. */
+int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len)
+{
+	struct cmsghdr *cmsg;
+	int err;
+
+	memset(cmsgs, 0, sizeof(*cmsgs));
+	for_each_cmsghdr(cmsg, msg) {
+		if (!CMSG_OK(msg, cmsg))
+			return -EINVAL;
+		err = cmsg->cmsg_level == SOL_RDS ? parse_one(cmsgs, cmsg) : 0;
+		if (err)
+			return err;
+	}
+
+	/* A header has room for a cookie or for an operation. */
+	if (cmsgs->has_map + cmsgs->has_dest +
+	    (cmsgs->has_rdma || cmsgs->has_atomic) > 1)
+		return -EINVAL;
+	if (cmsgs->has_rdma)
+		return check_rdma(cmsgs, len);
+	return cmsgs->has_options ? -EINVAL : 0;
+}
+
+/* Takes over @op, which may be an error, and aims it. */
+static int attach(struct rdsx_sock *rs, struct rdsx_attachment *attachment,
+		  struct rdsx_op *op, u64 cookie, u64 offset, u64 flags, u64 token)
+{
+	struct rdsx_notice *notice;
+
+	if (IS_ERR(op))
+		return PTR_ERR(op);
+	op->key = rdsx_cookie_key(cookie);
+	op->remote_addr = rdsx_cookie_offset(cookie) + offset;
+	attachment->op = op;
+
+	if (!(flags & RDS_RDMA_NOTIFY_ME) && !READ_ONCE(rs->report_errors))
+		return 0;
+	notice = kmalloc(sizeof(*notice), GFP_KERNEL_ACCOUNT);
+	if (!notice)
+		return -ENOMEM;
+	notice->token = token;
+	notice->failure_only = !(flags & RDS_RDMA_NOTIFY_ME);
+	attachment->notice = notice;
+	return 0;
+}
+
+static bool vectors_fit(const struct rds_iovec *iov, unsigned int count, u64 room)
+{
+	for (; count--; iov++) {
+		if (!iov->bytes || iov->bytes > room ||
+		    iov->addr + iov->bytes < iov->addr)
+			return false;
+		room -= iov->bytes;
+	}
+	return true;
+}
+
+static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
+			   const struct rds_rdma_args *args,
+			   struct rdsx_attachment *attachment)
+{
+	struct rdsx_op *op = ERR_PTR(-EINVAL);
+	struct rds_iovec *iov;
+
+	iov = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
+			   args->nr_local * sizeof(*iov));
+	if (IS_ERR(iov))
+		return PTR_ERR(iov);
+	if (vectors_fit(iov, args->nr_local, args->remote_vec.bytes))
+		op = rdsx_op_create(device, args->flags & RDS_RDMA_READWRITE ?
+				    RDSX_OP_WRITE : RDSX_OP_READ,
+				    iov, args->nr_local);
+	kvfree(iov);
+
+	return attach(rs, attachment, op, args->cookie, args->remote_vec.addr,
+		      args->flags, args->user_token);
+}
+
+/* Few devices have the masked opcodes, so they are for real masks only. */
+static struct rdsx_atomic atomic_of(int type, const struct rds_atomic_args *args)
+{
+	struct rdsx_atomic atomic = {};
+
+	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD) {
+		atomic.opcode = IB_WR_ATOMIC_FETCH_AND_ADD;
+		atomic.compare_add = args->m_fadd.add;
+		if (type == RDS_CMSG_MASKED_ATOMIC_FADD && args->m_fadd.nocarry_mask) {
+			atomic.opcode = IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+			atomic.compare_add_mask = args->m_fadd.nocarry_mask;
+		}
+		return atomic;
+	}
+
+	atomic.opcode = IB_WR_ATOMIC_CMP_AND_SWP;
+	atomic.compare_add = args->m_cswp.compare;
+	atomic.swap = args->m_cswp.swap;
+	if (type == RDS_CMSG_MASKED_ATOMIC_CSWP &&
+	    (args->m_cswp.compare_mask & args->m_cswp.swap_mask) != U64_MAX) {
+		atomic.opcode = IB_WR_MASKED_ATOMIC_CMP_AND_SWP;
+		atomic.compare_add_mask = args->m_cswp.compare_mask;
+		atomic.swap_mask = args->m_cswp.swap_mask;
+	}
+	return atomic;
+}
+
+static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
+			 const struct rdsx_cmsgs *cmsgs,
+			 struct rdsx_attachment *attachment)
+{
+	const struct rds_atomic_args *args = &cmsgs->atomic;
+	struct rdsx_atomic atomic = atomic_of(cmsgs->atomic_type, args);
+	struct rds_iovec result = { args->local_addr, sizeof(u64) };
+	struct rdsx_op *op;
+
+	if (!rdsx_atomic_supported(device, &atomic))
+		return -EOPNOTSUPP;
+	if (!IS_ALIGNED(args->local_addr, sizeof(u64)))
+		return -EFAULT;
+	if (!IS_ALIGNED(rdsx_cookie_offset(args->cookie) + args->remote_addr,
+			sizeof(u64)))
+		return -EINVAL;
+
+	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1);
+	if (!IS_ERR(op))
+		op->atomic = atomic;
+	return attach(rs, attachment, op, args->cookie, args->remote_addr,
+		      args->flags, args->user_token);
+}
+
+/*
+ * Programs follow silent Writes by one with a message, and count on the target
+ * to sync them all. So a socket that does so stops saying which bytes it wrote.
+ */
+static void note_silent_write(struct rdsx_sock *rs, const struct rdsx_op *op)
+{
+	u64 mark, old;
+
+	if (!op || op->kind == RDSX_OP_READ)
+		return;
+	mark = RDSX_SILENT_ONE_KEY | op->key;
+	old = atomic64_read(&rs->silent_key) ?:
+	      atomic64_cmpxchg(&rs->silent_key, 0, mark);
+	if (old && old != mark && old != RDSX_SILENT_ANY_KEY)
+		atomic64_set(&rs->silent_key, RDSX_SILENT_ANY_KEY);
+}
+
+static struct rdsx_access access_of(struct rdsx_sock *rs, const struct rdsx_op *op)
+{
+	struct rdsx_access access = { .key = op->key, .addr = op->remote_addr,
+				      .len = op->len };
+	u64 silent = atomic64_read(&rs->silent_key);
+
+	if (op->kind == RDSX_OP_ATOMIC)
+		access.kind = RDSX_ACCESS_ATOMIC;
+	else if (silent == RDSX_SILENT_ANY_KEY ||
+		 silent == (RDSX_SILENT_ONE_KEY | op->key))
+		access.kind = RDSX_ACCESS_UNKNOWN;
+	else
+		access.kind = op->kind == RDSX_OP_WRITE ? RDSX_ACCESS_WRITE :
+							  RDSX_ACCESS_READ;
+	return access;
+}
+
+/* Decides how the target hears of the operations. */
+static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
+			      struct rdsx_message *message)
+{
+	const struct rdsx_op *transfer = message->attached[0].op;
+	const struct rdsx_op *atomic = message->attached[1].op;
+
+	message->immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
+	message->silent = message->immediate ||
+		(!message->payload.len &&
+		 (!transfer || cmsgs->rdma.flags & RDS_RDMA_SILENT) &&
+		 (!atomic || cmsgs->atomic.flags & RDS_RDMA_SILENT));
+
+	if (message->silent)
+		note_silent_write(rs, transfer);
+	if (message->silent || transfer)
+		note_silent_write(rs, atomic);
+	if (message->silent)
+		return;
+
+	message->header.access = access_of(rs, transfer ?: atomic);
+	message->invalidates = transfer && rdsx_cookie_offset(cmsgs->rdma.cookie) &
+					   RDSX_OFFSET_USE_ONCE;
+}
+
+static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
+		      struct rdsx_message *message)
+{
+	struct rdsx_device *device = rdsx_port_device(&rs->port);
+	int err = 0;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	if (cmsgs->has_rdma)
+		err = attach_transfer(rs, device, &cmsgs->rdma,
+				      &message->attached[0]);
+	if (!err && cmsgs->has_atomic)
+		err = attach_atomic(rs, device, cmsgs, &message->attached[1]);
+	rdsx_device_put(device);
+
+	if (!err)
+		plan_announcement(rs, cmsgs, message);
+	return err;
+}
+
+static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *args,
+			 struct rdsx_message *message, bool nonblocking)
+{
+	struct rdsx_region_spec spec = rdsx_classic_spec(&args->vec,
+							 args->cookie_addr,
+							 args->flags);
+	int err = rdsx_port_add_region(port, &spec, &message->header.cookie);
+
+	if (err != -ENOBUFS)
+		return err;
+	/* Existing programs die of ENOMEM, though a reply will free a region. */
+	return nonblocking && atomic_read(&port->nr_regions) ? -EAGAIN : -ENOMEM;
+}
+
+/* The last step of sendmsg() that can fail, so a new region needs no undoing. */
+int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
+		     struct rdsx_message *message, bool nonblocking)
+{
+	if (cmsgs->has_rdma || cmsgs->has_atomic)
+		return attach_ops(rs, cmsgs, message);
+	if (cmsgs->has_map)
+		return attach_region(&rs->port, &cmsgs->map, message, nonblocking);
+	if (!cmsgs->has_dest)
+		return 0;
+	message->header.cookie = cmsgs->dest;
+	return rdsx_port_pass_region(&rs->port, cmsgs->dest);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_SOCKET_CMSG_H
+#define RDSX_SOCKET_CMSG_H
+
+#include <linux/rdsx.h>
+
+#include "memory/region.h"
+#include "message/message.h"
+#include "socket/socket.h"
+
+/* The control messages of one sendmsg(), copied out and checked. */
+struct rdsx_cmsgs {
+	bool has_rdma;
+	bool has_atomic;
+	bool has_map;
+	bool has_dest;
+	bool has_options;
+	int atomic_type;
+	struct rds_rdma_args rdma;
+	struct rds_atomic_args atomic;
+	struct rds_get_mr_args map;
+	rds_rdma_cookie_t dest;
+	struct rdsx_rdma_options options;
+};
+
+int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len);
+int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
+		     struct rdsx_message *message, bool nonblocking);
+
+/* Whatever its flags, a classic registration grants every right. */
+static inline struct rdsx_region_spec
+rdsx_classic_spec(const struct rds_iovec *vec, u64 cookie_addr, u64 flags)
+{
+	return (struct rdsx_region_spec) {
+		.addr = vec->addr,
+		.len = vec->bytes,
+		.cookie_out = u64_to_user_ptr(cookie_addr),
+		.flags = flags & RDS_RDMA_USE_ONCE ? RDSX_REGION_USE_ONCE : 0,
+	};
+}
+
+#endif

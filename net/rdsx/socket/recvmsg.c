@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Each call returns one kind of thing: notifications first, then a datagram. */
+
+#include <linux/rdsx.h>
+
+#include "base/address.h"
+#include "port/congestion.h"
+#include "port/inbox.h"
+#include "port/regions.h"
+#include "socket/socket.h"
+
+static bool has_room(const struct msghdr *msg, size_t len)
+{
+	return msg->msg_controllen >= CMSG_SPACE(len);
+}
+
+/*
+ * These three return -EAGAIN if they have nothing. They give as many entries as
+ * fit, and the first in any case: if that is cut, MSG_CTRUNC says so, and the
+ * datagrams behind it can still be read. A peek gives one and leaves it.
+ */
+
+static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	struct rds_rdma_notify status;
+	struct rdsx_notice *notice;
+	int err = -EAGAIN;
+
+	memset(&status, 0, sizeof(status));
+	while ((notice = rdsx_inbox_notice(port))) {
+		status.user_token = notice->token;
+		status.status = notice->status;
+		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(status),
+			     &status))
+			return err ? -EFAULT : 0;
+		if (peek)
+			return 0;
+		rdsx_inbox_consume_notice(port, notice);
+		err = 0;
+		if (!has_room(msg, sizeof(status)))
+			break;
+	}
+	return err;
+}
+
+static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	struct rdsx_region_event event = {};
+	struct rdsx_region *region;
+	int err = -EAGAIN;
+	bool fault;
+
+	while ((region = rdsx_port_take_event(port))) {
+		event.cookie = region->cookie;
+		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_REGION_EVENT,
+				 sizeof(event), &event);
+		if (fault || peek)
+			rdsx_port_raise_event(port, region);
+		rdsx_region_put(region);
+		if (fault)
+			return err ? -EFAULT : 0;
+		err = 0;
+		if (peek || !has_room(msg, sizeof(event)))
+			break;
+	}
+	return err;
+}
+
+static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	u64 cleared = READ_ONCE(port->ports_cleared);
+
+	if (!cleared || !READ_ONCE(port->congestion_monitor))
+		return -EAGAIN;
+	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared))
+		return -EFAULT;
+	if (!peek)
+		rdsx_congestion_consume(port, cleared);
+	return 0;
+}
+
+static int give_datagram(struct rdsx_port *port, struct msghdr *msg, size_t size,
+			 int flags)
+{
+	struct rdsx_datagram *datagram = rdsx_inbox_datagram(port);
+	u32 len, copied;
+
+	if (!datagram)
+		return -EAGAIN;
+	len = datagram->payload.len;
+	copied = min_t(size_t, len, size);
+
+	if (rdsx_payload_read(&datagram->payload, &msg->msg_iter, copied))
+		return -EFAULT;
+	if (datagram->cookie &&
+	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(datagram->cookie),
+		     &datagram->cookie))
+		return -EFAULT;
+	if (copied < len)
+		msg->msg_flags |= MSG_TRUNC;
+	if (msg->msg_name)
+		msg->msg_namelen = rdsx_addr_to_sockaddr(msg->msg_name,
+							 &datagram->from,
+							 datagram->sport);
+
+	if (!(flags & MSG_PEEK))
+		rdsx_inbox_consume_datagram(port, datagram);
+	return flags & MSG_TRUNC ? len : copied;
+}
+
+static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
+		     int flags)
+{
+	struct rdsx_port *port = &rs->port;
+	bool peek = flags & MSG_PEEK;
+	int ret;
+
+	/* Its holder may be stuck on a page fault. */
+	if (mutex_lock_killable(&rs->recv_mutex))
+		return -EINTR;
+	ret = give_statuses(port, msg, peek);
+	if (ret == -EAGAIN)
+		ret = give_events(port, msg, peek);
+	if (ret == -EAGAIN)
+		ret = give_cleared_ports(port, msg, peek);
+	if (ret == -EAGAIN)
+		ret = give_datagram(port, msg, size, flags);
+	mutex_unlock(&rs->recv_mutex);
+	return ret;
+}
+
+int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)
+{
+	long left, timeout = sock_rcvtimeo(sock->sk, flags & MSG_DONTWAIT);
+	struct rdsx_sock *rs = rdsx_sock(sock);
+	int ret;
+
+	if (flags & MSG_OOB)
+		return -EOPNOTSUPP;
+	if (flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+
+	while ((ret = give_next(rs, msg, size, flags)) == -EAGAIN && timeout) {
+		left = wait_event_interruptible_timeout(*sk_sleep(sock->sk),
+							rdsx_inbox_readable(&rs->port),
+							timeout);
+		if (left <= 0)
+			return left ? sock_intr_errno(timeout) : -ETIMEDOUT;
+		timeout = left;
+	}
+	return ret;
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/rdsx.h>
+
+#include "base/address.h"
+#include "peer/cancel.h"
+#include "port/regions.h"
+#include "socket/cmsg.h"
+
+/* The classic structures come in exactly one size. */
+static int copy_classic(void *to, size_t size, sockptr_t value, unsigned int len)
+{
+	return len == size ? copy_safe_from_sockptr(to, size, value, len) : -EINVAL;
+}
+
+/* Ours may come longer, if all beyond the first @used bytes is zero. */
+static int copy_growable(void *to, size_t size, size_t used, sockptr_t value,
+			 unsigned int len)
+{
+	int err;
+
+	if (len < size || len > PAGE_SIZE)
+		return -EINVAL;
+	err = copy_struct_from_sockptr(to, used, value, len);
+	return err == -E2BIG ? -EINVAL : err;
+}
+
+#define copy_args(args, value, len)					\
+	copy_growable(args, sizeof(*(args)),				\
+		      offsetof(typeof(*(args)), reserved), value, len)
+
+static int add_region(struct rdsx_sock *rs, struct rdsx_region_spec spec)
+{
+	u64 cookie;
+	int err = rdsx_port_add_region(&rs->port, &spec, &cookie);
+
+	return err == -ENOBUFS ? -ENOMEM : err;
+}
+
+static int get_mr(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_get_mr_args args;
+
+	return copy_classic(&args, sizeof(args), value, len) ?:
+	       add_region(rs, rdsx_classic_spec(&args.vec, args.cookie_addr,
+						args.flags));
+}
+
+/* A key works for every peer of the device, so the destination is not needed. */
+static int get_mr_for_dest(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_get_mr_for_dest_args args;
+
+	return copy_classic(&args, sizeof(args), value, len) ?:
+	       add_region(rs, rdsx_classic_spec(&args.vec, args.cookie_addr,
+						args.flags));
+}
+
+static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	const u32 for_writes = RDSX_REGION_WRITE_ONLY | RDSX_REGION_EVENTS;
+	struct rdsx_region_args args;
+	int err = copy_args(&args, value, len);
+
+	if (err)
+		return err;
+	if (args.flags & ~(RDSX_REGION_READ_ONLY | RDSX_REGION_USE_ONCE | for_writes) ||
+	    (args.flags & RDSX_REGION_READ_ONLY && args.flags & for_writes))
+		return -EINVAL;
+
+	return add_region(rs, (struct rdsx_region_spec) {
+		.addr = args.addr,
+		.len = args.length,
+		.cookie_out = u64_to_user_ptr(args.cookie_addr),
+		.flags = args.flags,
+	});
+}
+
+static int free_mr(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_free_mr_args args;
+	int err = copy_classic(&args, sizeof(args), value, len);
+
+	if (err)
+		return err;
+	/* This asks to invalidate all released regions. They already are. */
+	if (!args.cookie)
+		return rdsx_port_is_bound(&rs->port) || READ_ONCE(rs->rdma_chosen) ?
+		       0 : -EINVAL;
+	return rdsx_port_free_region(&rs->port, args.cookie);
+}
+
+static int sync_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rdsx_sync_args args;
+	int err = copy_args(&args, value, len);
+
+	if (err)
+		return err;
+	if (args.flags != RDSX_SYNC_FOR_CPU && args.flags != RDSX_SYNC_FOR_DEVICE)
+		return -EINVAL;
+	return rdsx_port_sync_region(&rs->port, args.cookie, args.offset,
+				     args.length, args.flags == RDSX_SYNC_FOR_CPU);
+}
+
+static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rdsx_peer *peer;
+	struct sockaddr_in sin;
+	struct in6_addr addr;
+	unsigned long id;
+	int err;
+
+	if (!rdsx_port_is_bound(&rs->port))
+		return -ENOTCONN;
+	err = copy_safe_from_sockptr(&sin, sizeof(sin), value, len);
+	if (err)
+		return err;
+
+	rdsx_addr_from_sockaddr(&addr, &sin);
+	xa_for_each(&rs->peers, id, peer)
+		if (ipv6_addr_equal(&peer->key.remote, &addr))
+			rdsx_cancel(peer, &rs->port, ntohs(sin.sin_port),
+				    rdsx_cancel_deadline());
+	return 0;
+}
+
+static int choose_transport(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct sock *sk = &rs->port.sk;
+	int transport, err;
+
+	lock_sock(sk);
+	if (rs->rdma_chosen || rs->port.bound)
+		err = -EOPNOTSUPP;
+	else
+		err = copy_classic(&transport, sizeof(transport), value, len);
+	if (!err && (transport < 0 || transport >= RDS_TRANS_COUNT))
+		err = -EINVAL;
+	else if (!err && transport != RDS_TRANS_IB)
+		err = -ENOPROTOOPT;
+	else if (!err)
+		WRITE_ONCE(rs->rdma_chosen, true);
+	release_sock(sk);
+	return err;
+}
+
+static int set_switch(struct rdsx_sock *rs, int name, sockptr_t value,
+		      unsigned int len)
+{
+	int on, err = copy_safe_from_sockptr(&on, sizeof(on), value, len);
+
+	if (err)
+		return err;
+	if (name == RDS_RECVERR)
+		WRITE_ONCE(rs->report_errors, on);
+	else
+		rdsx_congestion_monitor(&rs->port, on);
+	return 0;
+}
+
+int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
+		    unsigned int len)
+{
+	struct rdsx_sock *rs = rdsx_sock(sock);
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+
+	switch (name) {
+	case RDS_CANCEL_SENT_TO:
+		return cancel_sent_to(rs, value, len);
+	case RDS_GET_MR:
+		return get_mr(rs, value, len);
+	case RDS_GET_MR_FOR_DEST:
+		return get_mr_for_dest(rs, value, len);
+	case RDS_FREE_MR:
+		return free_mr(rs, value, len);
+	case RDS_RECVERR:
+	case RDS_CONG_MONITOR:
+		return set_switch(rs, name, value, len);
+	case SO_RDS_TRANSPORT:
+		return choose_transport(rs, value, len);
+	case RDSX_SO_REGISTER:
+		return register_region(rs, value, len);
+	case RDSX_SO_SYNC:
+		return sync_region(rs, value, len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static int give(char __user *value, int __user *len, const void *from, int size)
+{
+	int room;
+
+	if (get_user(room, len))
+		return -EFAULT;
+	if (room < size)
+		return -EINVAL;
+	return copy_to_user(value, from, size) || put_user(size, len) ? -EFAULT : 0;
+}
+
+static int describe_device(struct rdsx_sock *rs, char __user *value,
+			   int __user *len)
+{
+	struct rdsx_device_info info = {};
+	struct rdsx_device *device;
+
+	if (!rdsx_port_is_bound(&rs->port))
+		return -ENOTCONN;
+	device = rdsx_port_device(&rs->port);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+
+	strscpy(info.name, device->name, sizeof(info.name));
+	info.flags = (device->iwarp ? RDSX_DEVICE_IWARP : 0) |
+		     (device->atomics ? RDSX_DEVICE_ATOMICS : 0) |
+		     (device->masked_atomics ? RDSX_DEVICE_MASKED_ATOMICS : 0);
+	info.max_region_pages = device->max_region_pages;
+	info.max_direct_read = device->max_direct_read;
+	rdsx_device_put(device);
+	return give(value, len, &info, sizeof(info));
+}
+
+int rdsx_getsockopt(struct socket *sock, int level, int name,
+		    char __user *value, int __user *len)
+{
+	struct rdsx_sock *rs = rdsx_sock(sock);
+	int number;
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+
+	switch (name) {
+	case RDS_RECVERR:
+		number = READ_ONCE(rs->report_errors);
+		return give(value, len, &number, sizeof(number));
+	case SO_RDS_TRANSPORT:
+		number = rdsx_port_is_bound(&rs->port) || READ_ONCE(rs->rdma_chosen) ?
+			 RDS_TRANS_IB : RDS_TRANS_NONE;
+		return give(value, len, &number, sizeof(number));
+	case RDSX_SO_DEVICE:
+		return describe_device(rs, value, len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Devices coming and going. */
+
+#include <linux/dma-mapping.h>
+#include <linux/sizes.h>
+#include <rdma/rdma_cm.h>
+
+#include "base/address.h"
+#include "verbs/device.h"
+#include "verbs/recv_pool.h"
+
+/* Keeps a region's addresses clear of bit 31, which marks it use-once. */
+#define MAX_REGION_BYTES	SZ_1G
+
+static LIST_HEAD(devices);
+static DEFINE_MUTEX(devices_mutex);
+
+static void device_free(struct kref *ref)
+{
+	kfree(container_of(ref, struct rdsx_device, ref));
+}
+
+void rdsx_device_put(struct rdsx_device *device)
+{
+	kref_put(&device->ref, device_free);
+}
+
+/* Returns a reference, or NULL if @ib is of no use to us or is going away. */
+struct rdsx_device *rdsx_device_of(struct ib_device *ib)
+{
+	struct rdsx_device *device, *found = NULL;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(device, &devices, node)
+		if (device->ib == ib)
+			found = rdsx_device_get(device);
+	mutex_unlock(&devices_mutex);
+	return found;
+}
+
+static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* Returns a reference to the device that serves a local address, or an error. */
+struct rdsx_device *rdsx_device_for_address(struct net *net,
+					    const struct in6_addr *addr)
+{
+	struct rdsx_device *device = NULL;
+	struct sockaddr_storage local;
+	struct rdma_cm_id *id;
+
+	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return ERR_CAST(id);
+
+	rdsx_addr_to_sockaddr(&local, addr, 0);
+	if (!rdma_bind_addr(id, (struct sockaddr *)&local))
+		device = rdsx_device_of(id->device);
+	rdma_destroy_id(id);
+	return device ?: ERR_PTR(-EADDRNOTAVAIL);
+}
+
+/* On success, verbs may be called until rdsx_device_detach(). */
+int rdsx_device_attach(struct rdsx_device *device,
+		       struct rdsx_device_user *user,
+		       void (*evict)(struct rdsx_device_user *user))
+{
+	int err = -ENODEV;
+
+	user->evict = evict;
+	spin_lock(&device->lock);
+	if (!device->dead) {
+		list_add_tail(&user->node, &device->users);
+		err = 0;
+	}
+	spin_unlock(&device->lock);
+	return err;
+}
+
+/* The caller holds a reference to @device. */
+void rdsx_device_detach(struct rdsx_device *device,
+			struct rdsx_device_user *user)
+{
+	spin_lock(&device->lock);
+	list_del(&user->node);
+	if (device->dead && list_empty(&device->users))
+		complete(&device->unused);
+	spin_unlock(&device->lock);
+}
+
+static void evict_users(struct rdsx_device *device)
+{
+	struct rdsx_device_user *user;
+
+	spin_lock(&device->lock);
+	WRITE_ONCE(device->dead, true);
+	list_for_each_entry(user, &device->users, node)
+		user->evict(user);
+	if (list_empty(&device->users))
+		complete(&device->unused);
+	spin_unlock(&device->lock);
+
+	wait_for_completion(&device->unused);
+}
+
+static void read_capabilities(struct rdsx_device *device, struct ib_device *ib)
+{
+	const struct ib_device_attr *attrs = &ib->attrs;
+	u32 pages = attrs->max_fast_reg_page_list_len;
+
+	strscpy(device->name, dev_name(&ib->dev), sizeof(device->name));
+	device->quirks = rdsx_quirks_of(ib);
+	device->iwarp = rdma_protocol_iwarp(ib, rdma_start_port(ib));
+	device->max_region_pages = min_t(u32, pages,
+					 MAX_REGION_BYTES >> PAGE_SHIFT);
+	device->max_rw_pages = min_t(u32, pages, RDSX_RW_MR_PAGES);
+	device->max_direct_read = device->iwarp ? 0 :
+				  attrs->max_sgl_rd ?: U32_MAX;
+
+	device->max_segment = ib_dma_max_seg_size(ib);
+	if (!ib_uses_virt_dma(ib))
+		device->max_segment = min_t(size_t, device->max_segment,
+					    dma_max_mapping_size(ib->dma_device));
+
+	device->atomics = attrs->atomic_cap != IB_ATOMIC_NONE &&
+			  !device->quirks->cannot_post_atomics;
+	device->masked_atomics = device->atomics &&
+				 attrs->masked_atomic_cap != IB_ATOMIC_NONE;
+}
+
+static struct ib_client client;
+
+static int add_device(struct ib_device *ib)
+{
+	struct rdsx_device *device;
+	struct ib_pd *pd;
+
+	if (!(ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
+	    !ib->attrs.max_fast_reg_page_list_len ||
+	    ib->attrs.max_send_sge < 2 || ib->attrs.max_recv_sge < 2)
+		return -EOPNOTSUPP;
+
+	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	if (!device)
+		return -ENOMEM;
+	pd = ib_alloc_pd(ib, 0);
+	if (IS_ERR(pd)) {
+		kfree(device);
+		return PTR_ERR(pd);
+	}
+
+	kref_init(&device->ref);
+	device->ib = ib;
+	device->pd = pd;
+	read_capabilities(device, ib);
+	spin_lock_init(&device->lock);
+	init_completion(&device->unused);
+	INIT_LIST_HEAD(&device->users);
+	xa_init(&device->keys);
+	mutex_init(&device->pool_mutex);
+	rdsx_registrar_init(&device->registrar, pd);
+	rdsx_mr_pool_init(&device->mrs, pd);
+
+	ib_set_client_data(ib, &client, device);
+	mutex_lock(&devices_mutex);
+	list_add_tail(&device->node, &devices);
+	mutex_unlock(&devices_mutex);
+	return 0;
+}
+
+static void remove_device(struct ib_device *ib, void *client_data)
+{
+	struct rdsx_device *device = client_data;
+
+	mutex_lock(&devices_mutex);
+	list_del(&device->node);
+	mutex_unlock(&devices_mutex);
+
+	evict_users(device);
+	if (device->shared_pool)
+		rdsx_recv_pool_put(device->shared_pool);
+	rdsx_registrar_exit(&device->registrar);
+	rdsx_mr_pool_exit(&device->mrs);
+	xa_destroy(&device->keys);
+	ib_dealloc_pd(device->pd);
+	rdsx_device_put(device);
+}
+
+static struct ib_client client = {
+	.name	= "rdsx",
+	.add	= add_device,
+	.remove	= remove_device,
+};
+
+int rdsx_devices_init(void)
+{
+	return ib_register_client(&client);
+}
+
+void rdsx_devices_exit(void)
+{
+	ib_unregister_client(&client);
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_DEVICE_H
+#define RDSX_VERBS_DEVICE_H
+
+#include <linux/in6.h>
+#include <linux/kref.h>
+#include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
+
+#include "verbs/mr_pool.h"
+#include "verbs/quirks.h"
+#include "verbs/registrar.h"
+
+struct rdsx_recv_pool;
+
+/* The most pages that the RDMA core puts in one MR of a Read or Write. */
+#define RDSX_RW_MR_PAGES	256U
+
+/**
+ * struct rdsx_device - one RDMA device
+ * @ref: keeps this structure and its constants, but not @ib or @pd
+ * @ib: valid only for those on @users
+ * @pd: likewise; shared by all QPs, so a key works on every connection
+ * @quirks: of its driver
+ * @name: its name when it was added
+ * @max_region_pages: the longest page list of a region
+ * @max_rw_pages: the longest page list of an MR of the RDMA core
+ * @max_segment: the most bytes that one DMA mapping takes
+ * @max_direct_read: see struct rdsx_device_info
+ * @iwarp: it speaks iWARP
+ * @atomics: it can initiate the plain atomics
+ * @masked_atomics: and the masked ones
+ * @node: in the list of devices
+ * @lock: guards @users and @dead
+ * @unused: completed when the last user of a dead device has left
+ * @users: everything that holds a verbs object of this device
+ * @dead: it is being removed, and takes no new users
+ * @keys: what each live key belongs to, for the layer above
+ * @registrar: the device's own QP
+ * @mrs: MRs that wait to be used again
+ * @pool_mutex: guards @shared_pool
+ * @shared_pool: the receive queue for new connections
+ */
+struct rdsx_device {
+	struct kref ref;
+	struct ib_device *ib;
+	struct ib_pd *pd;
+	const struct rdsx_quirks *quirks;
+	char name[IB_DEVICE_NAME_MAX];
+	u32 max_region_pages;
+	u32 max_rw_pages;
+	u32 max_segment;
+	u32 max_direct_read;
+	bool iwarp;
+	bool atomics;
+	bool masked_atomics;
+
+	struct list_head node;
+	spinlock_t lock;		/* see above */
+	struct completion unused;
+	struct list_head users;
+	bool dead;
+
+	struct xarray keys;
+	struct rdsx_registrar registrar;
+	struct rdsx_mr_pool mrs;
+
+	struct mutex pool_mutex;	/* see above */
+	struct rdsx_recv_pool *shared_pool;
+};
+
+/**
+ * struct rdsx_device_user - delays the removal of a device
+ * @node: in the device's list
+ * @evict: asks the user to detach soon, without help from any application.
+ *	Called under a spinlock.
+ */
+struct rdsx_device_user {
+	struct list_head node;
+	void (*evict)(struct rdsx_device_user *user);
+};
+
+int rdsx_devices_init(void);
+void rdsx_devices_exit(void);
+
+struct rdsx_device *rdsx_device_of(struct ib_device *ib);
+struct rdsx_device *rdsx_device_for_address(struct net *net,
+					    const struct in6_addr *addr);
+void rdsx_device_put(struct rdsx_device *device);
+
+static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)
+{
+	kref_get(&device->ref);
+	return device;
+}
+
+int rdsx_device_attach(struct rdsx_device *device,
+		       struct rdsx_device_user *user,
+		       void (*evict)(struct rdsx_device_user *user));
+void rdsx_device_detach(struct rdsx_device *device,
+			struct rdsx_device_user *user);
+
+#endif

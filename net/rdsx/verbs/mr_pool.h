@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_MR_POOL_H
+#define RDSX_VERBS_MR_POOL_H
+
+#include <rdma/ib_verbs.h>
+
+/* Size class n holds MRs of 2^n pages. */
+#define RDSX_MR_CLASSES		19
+
+struct rdsx_mr {
+	struct ib_mr *ib;
+	struct list_head node;
+	u8 class;
+	u8 keys_used;
+};
+
+/* Invalid MRs, by size, oldest first. */
+struct rdsx_mr_pool {
+	struct ib_pd *pd;
+	spinlock_t lock;	/* guards the rest; process context only */
+	struct list_head idle[RDSX_MR_CLASSES];
+	unsigned long idle_pages;
+};
+
+void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
+void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
+struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages);
+void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
+void rdsx_mr_destroy(struct rdsx_mr *mr);
+
+#endif

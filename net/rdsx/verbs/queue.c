@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The life of a connection's QP: sizing, completions and teardown. */
+
+#include <rdma/rw.h>
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "verbs/queue.h"
+
+/* MRs that the RDMA core keeps for each QP, if it has a use for them. */
+#define RW_MRS			32
+#define PREFERRED_SEND_SGE	16
+/* Buffers that are not shared cost memory for each peer. */
+#define MAX_OWN_BODY_BYTES	SZ_16K
+#define LAST_WQE_TIMEOUT	HZ
+
+static void send_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rdsx_queue *queue = cq->cq_context;
+
+	rdsx_sq_completed(&queue->sq, wc);
+	if (wc->status == IB_WC_SUCCESS)
+		queue->ops->sent(queue);
+	else
+		queue->ops->failed(queue, ib_wc_status_msg(wc->status));
+}
+
+static void recv_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rdsx_queue *queue = cq->cq_context;
+	struct rdsx_recv_pool *pool = queue->pool;
+	struct rdsx_recv_buffer *buffer;
+	unsigned int len = 0;
+	int posted;
+
+	rdsx_count(recv_completions);
+	buffer = container_of(wc->wr_cqe, struct rdsx_recv_buffer, cqe);
+	if (wc->status == IB_WC_SUCCESS) {
+		if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)
+			len = wc->byte_len;
+		rdsx_recv_open(pool, buffer, len);
+		queue->ops->received(queue, buffer, len, wc);
+	} else {
+		queue->ops->failed(queue, ib_wc_status_msg(wc->status));
+	}
+
+	if (!pool->srq && (wc->status || READ_ONCE(queue->stopped)))
+		return;
+	posted = rdsx_recv_recycle(pool, buffer, len);
+	if (posted < 0)
+		queue->ops->failed(queue, "cannot post receive buffers");
+	else if (posted && !pool->srq)
+		queue->ops->reposted(queue, posted);
+}
+
+static void qp_event(struct ib_event *event, void *context)
+{
+	struct rdsx_queue *queue = context;
+
+	switch (event->event) {
+	case IB_EVENT_COMM_EST:
+		/* Data has overtaken the last message of the handshake. */
+	case IB_EVENT_PATH_MIG:
+	case IB_EVENT_SQ_DRAINED:
+		return;
+	case IB_EVENT_QP_LAST_WQE_REACHED:
+		complete(&queue->last_wqe);
+		queue->ops->failed(queue, "the QP went to the error state");
+		return;
+	default:
+		queue->ops->failed(queue, ib_event_msg(event->event));
+	}
+}
+
+static unsigned int body_bytes(unsigned int max_sge)
+{
+	return min_t(unsigned long,
+		     round_down(rdsx_tunable(frame_kib) * SZ_1K, SZ_4K),
+		     (max_sge - 1) * PAGE_SIZE);
+}
+
+static struct rdsx_recv_pool *shared_pool(struct rdsx_device *device,
+					  unsigned int head_bytes)
+{
+	const struct ib_device_attr *attrs = &device->ib->attrs;
+	struct rdsx_recv_shape shape = {
+		.depth = min_t(unsigned int, rdsx_tunable(shared_recv_depth),
+			       attrs->max_srq_wr),
+		.head_bytes = head_bytes,
+		.body_bytes = body_bytes(attrs->max_srq_sge),
+	};
+	struct rdsx_recv_pool *pool;
+
+	mutex_lock(&device->pool_mutex);
+	pool = device->shared_pool;
+	if (!pool || rdsx_recv_pool_worn(pool) ||
+	    memcmp(&pool->shape, &shape, sizeof(shape))) {
+		/* The old one lives on until its last QP is gone. */
+		if (pool)
+			rdsx_recv_pool_put(pool);
+		pool = rdsx_recv_pool_create(device->pd, &shape, true,
+					     recv_done);
+		device->shared_pool = IS_ERR(pool) ? NULL : pool;
+	}
+	if (!IS_ERR(pool))
+		kref_get(&pool->ref);
+	mutex_unlock(&device->pool_mutex);
+	return pool;
+}
+
+static struct rdsx_recv_pool *choose_pool(struct rdsx_device *device,
+					  unsigned int head_bytes)
+{
+	const struct ib_device_attr *attrs = &device->ib->attrs;
+	struct rdsx_recv_shape shape = {
+		.depth = min_t(unsigned int, rdsx_tunable(recv_depth),
+			       attrs->max_qp_wr),
+		.head_bytes = head_bytes,
+		.body_bytes = min_t(unsigned int, MAX_OWN_BODY_BYTES,
+				    body_bytes(attrs->max_recv_sge)),
+	};
+
+	/* iWARP needs credits, and those cannot be granted from a shared queue. */
+	if (rdsx_tunable(shared_recv) && !device->iwarp &&
+	    device->ib->ops.create_srq && attrs->max_srq > 0 &&
+	    attrs->max_srq_sge >= 2)
+		return shared_pool(device, head_bytes);
+	return rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
+}
+
+/*
+ * The core decides by the device and by a parameter of its own that we cannot
+ * read. So build one Write, never to be posted, and see what it becomes.
+ */
+static int probe_transfers(struct rdsx_queue *queue)
+{
+	struct ib_device *ib = queue->device->ib;
+	struct ib_qp *qp = queue->qp;
+	struct rdma_rw_ctx ctx;
+	struct scatterlist sg;
+	int requests;
+
+	sg_init_one(&sg, queue->sq.stage[0], RDSX_STAGE_CHUNK);
+	requests = rdma_rw_ctx_init(&ctx, qp, qp->port, &sg, 1, 0, 0, 0,
+				    DMA_TO_DEVICE);
+	if (requests < 0)
+		return requests;
+	queue->may_bounce = !ib_uses_virt_dma(ib) &&
+		(dma_need_sync(ib->dma_device, sg_dma_address(&sg)) ||
+		 dma_max_mapping_size(ib->dma_device) != SIZE_MAX);
+	rdma_rw_ctx_destroy(&ctx, qp, qp->port, &sg, 1, DMA_TO_DEVICE);
+
+	queue->writes_may_register = requests > 1;
+	queue->reads_may_register = !list_empty(&qp->rdma_mrs);
+	return 0;
+}
+
+static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
+		     unsigned int depth)
+{
+	struct rdsx_device *device = queue->device;
+	struct rdsx_recv_pool *pool = queue->pool;
+	unsigned int max_inline = min_t(unsigned int, rdsx_tunable(inline_bytes),
+					device->quirks->max_inline);
+	struct ib_qp_init_attr attr = {
+		.event_handler = qp_event,
+		.qp_context = queue,
+		.send_cq = queue->cq,
+		.recv_cq = queue->cq,
+		.srq = pool->srq,
+		/* One more to drain with; the core adds at least RW_MRS. */
+		.cap.max_send_wr = depth + 1 - RW_MRS,
+		.cap.max_rdma_ctxs = RW_MRS,
+		.cap.max_send_sge = min_t(unsigned int, PREFERRED_SEND_SGE,
+					  device->ib->attrs.max_send_sge),
+		.cap.max_inline_data = max_inline,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	int err;
+
+	if (!pool->srq) {
+		attr.cap.max_recv_wr = pool->shape.depth;
+		attr.cap.max_recv_sge = rdsx_recv_sges(&pool->shape);
+	}
+	err = rdma_create_qp(id, device->pd, &attr);
+	if (err)
+		return err;
+	queue->qp = id->qp;
+
+	return rdsx_sq_init(&queue->sq, queue->qp, depth,
+			    min(max_inline, attr.cap.max_inline_data),
+			    send_done);
+}
+
+/**
+ * rdsx_queue_create() - give a CM id a QP that is ready to receive
+ * @queue: zeroed
+ * @device: of @id; the caller stays attached to it
+ * @id: the connection to be
+ * @head_bytes: so much of each frame is received apart from the rest
+ * @ops: the owner's callbacks
+ *
+ * Whatever the result, the queue ends by rdsx_queue_stop(), rdma_destroy_id(),
+ * rdsx_queue_drain() and rdsx_queue_destroy(), in that order.
+ *
+ * Return: 0 or a negative errno.
+ */
+int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
+		      struct rdma_cm_id *id, unsigned int head_bytes,
+		      const struct rdsx_queue_ops *ops)
+{
+	unsigned int depth = min_t(unsigned int, rdsx_tunable(send_depth),
+				   device->ib->attrs.max_qp_wr - 1);
+	struct rdsx_recv_pool *pool;
+	struct ib_cq *cq;
+	int err;
+
+	queue->ops = ops;
+	queue->device = device;
+	init_completion(&queue->last_wqe);
+	if (depth < RDSX_MIN_SEND_DEPTH)
+		return -EOPNOTSUPP;
+
+	pool = choose_pool(device, head_bytes);
+	if (IS_ERR(pool))
+		return PTR_ERR(pool);
+	queue->pool = pool;
+
+	/* One QP can take every buffer of a shared queue. */
+	cq = ib_alloc_cq_any(device->ib, queue, depth + 1 + pool->shape.depth,
+			     IB_POLL_SOFTIRQ);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	queue->cq = cq;
+
+	err = create_qp(queue, id, depth) ?: probe_transfers(queue);
+	if (err || pool->srq)
+		return err;
+	return rdsx_recv_pool_start(pool, queue->qp);
+}
+
+/* Ends all traffic, in both directions. Nothing may be sent from now on. */
+void rdsx_queue_stop(struct rdsx_queue *queue)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	WRITE_ONCE(queue->stopped, true);
+	if (queue->qp)
+		ib_modify_qp(queue->qp, &attr, IB_QP_STATE);
+}
+
+/*
+ * Returns once all completions so far have been handled. ib_drain_qp() would
+ * poll the CQ beside its normal poller, and wait a minute for an event that
+ * some drivers never raise.
+ */
+void rdsx_queue_drain(struct rdsx_queue *queue)
+{
+	if (!queue->qp)
+		return;
+	if (queue->pool->srq)
+		rdsx_recv_pool_lose(queue->pool,
+				    !wait_for_completion_timeout(&queue->last_wqe,
+								 LAST_WQE_TIMEOUT));
+	ib_drain_sq(queue->qp);
+}
+
+/* No callback runs after this. */
+void rdsx_queue_destroy(struct rdsx_queue *queue)
+{
+	if (queue->qp)
+		ib_destroy_qp(queue->qp);
+	if (queue->cq)
+		ib_free_cq(queue->cq);
+	if (queue->qp)
+		rdsx_sq_exit(&queue->sq, queue->device->ib);
+	if (queue->pool)
+		rdsx_recv_pool_put(queue->pool);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_QUEUE_H
+#define RDSX_VERBS_QUEUE_H
+
+#include <rdma/rdma_cm.h>
+
+#include "verbs/device.h"
+#include "verbs/recv_pool.h"
+#include "verbs/send_queue.h"
+
+struct rdsx_queue;
+
+/**
+ * struct rdsx_queue_ops - what a queue tells its owner; none of these may sleep
+ * @received: a receive has succeeded. @len bytes of @buffer can be read during
+ *	the call: none for a Write with Immediate. Never called concurrently.
+ * @reposted: buffers have been posted again to a queue that is not shared
+ * @sent: rdsx_sq_reap() has something to do
+ * @failed: the QP is of no more use; may be called many times
+ */
+struct rdsx_queue_ops {
+	void (*received)(struct rdsx_queue *queue,
+			 struct rdsx_recv_buffer *buffer, unsigned int len,
+			 const struct ib_wc *wc);
+	void (*reposted)(struct rdsx_queue *queue, unsigned int count);
+	void (*sent)(struct rdsx_queue *queue);
+	void (*failed)(struct rdsx_queue *queue, const char *why);
+};
+
+/* One RC QP, with the one CQ of both its halves. */
+struct rdsx_queue {
+	const struct rdsx_queue_ops *ops;
+	struct rdsx_device *device;
+	struct ib_qp *qp;
+	struct ib_cq *cq;
+	struct rdsx_recv_pool *pool;
+	struct rdsx_send_queue sq;
+	struct completion last_wqe;
+	bool stopped;
+
+	/* Whether the RDMA core may put local memory in an MR, on this QP. */
+	bool reads_may_register;
+	bool writes_may_register;
+	/* Mapping may move memory, and lose its offset within a page. */
+	bool may_bounce;
+};
+
+int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
+		      struct rdma_cm_id *id, unsigned int head_bytes,
+		      const struct rdsx_queue_ops *ops);
+void rdsx_queue_stop(struct rdsx_queue *queue);
+void rdsx_queue_drain(struct rdsx_queue *queue);
+void rdsx_queue_destroy(struct rdsx_queue *queue);
+
+#endif

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Receive buffers stay mapped, and never leave the pool: a frame is either
+ * copied out or has its pages exchanged for empty ones. So reposting cannot
+ * run out of memory, and no socket can hold a buffer.
+ */
+
+#include <linux/log2.h>
+
+#include "base/stats.h"
+#include "verbs/recv_pool.h"
+
+#define MAX_BATCH	32
+
+static struct page *new_page(struct ib_device *ib, u64 *addr, gfp_t gfp)
+{
+	struct page *page = alloc_page(gfp | __GFP_NOWARN);
+
+	if (!page)
+		return NULL;
+	*addr = ib_dma_map_page(ib, page, 0, PAGE_SIZE, DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ib, *addr)) {
+		__free_page(page);
+		return NULL;
+	}
+	return page;
+}
+
+static int buffer_fill(struct rdsx_recv_pool *pool,
+		       struct rdsx_recv_buffer *buffer)
+{
+	unsigned int i, left = pool->shape.body_bytes;
+	struct ib_device *ib = pool->pd->device;
+	struct ib_sge *sge = buffer->sge;
+
+	buffer->wr.wr_cqe = &buffer->cqe;
+	buffer->wr.sg_list = sge;
+	buffer->wr.num_sge = rdsx_recv_sges(&pool->shape);
+	for (i = 0; i < buffer->wr.num_sge; i++)
+		sge[i].lkey = pool->pd->local_dma_lkey;
+
+	sge->length = pool->shape.head_bytes;
+	buffer->head = kzalloc(ALIGN(sge->length, dma_get_cache_alignment()),
+			       GFP_KERNEL);
+	if (!buffer->head)
+		return -ENOMEM;
+	sge->addr = ib_dma_map_single(ib, buffer->head, sge->length,
+				      DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ib, sge->addr)) {
+		kfree(buffer->head);
+		buffer->head = NULL;
+		return -ENOMEM;
+	}
+
+	for (i = 0; left; i++) {
+		sge++;
+		sge->length = min_t(unsigned int, left, PAGE_SIZE);
+		left -= sge->length;
+		buffer->pages[i] = new_page(ib, &sge->addr, GFP_KERNEL);
+		if (!buffer->pages[i])
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void buffer_empty(struct ib_device *ib, struct rdsx_recv_buffer *buffer)
+{
+	unsigned int i;
+
+	if (!buffer->head)
+		return;
+	ib_dma_unmap_single(ib, buffer->sge[0].addr, buffer->sge[0].length,
+			    DMA_FROM_DEVICE);
+	kfree(buffer->head);
+
+	for (i = 0; i < RDSX_MAX_FRAME_PAGES && buffer->pages[i]; i++) {
+		ib_dma_unmap_page(ib, buffer->sge[1 + i].addr, PAGE_SIZE,
+				  DMA_FROM_DEVICE);
+		__free_page(buffer->pages[i]);
+	}
+}
+
+/* Returns how many were posted, or an error. */
+static int post_used(struct rdsx_recv_pool *pool)
+{
+	struct llist_node *used = llist_del_all(&pool->used);
+	struct rdsx_recv_buffer *buffer;
+	struct ib_recv_wr *first = NULL;
+	int err, count = 0;
+
+	llist_for_each_entry(buffer, used, node) {
+		buffer->wr.next = first;
+		first = &buffer->wr;
+		count++;
+	}
+	if (!count)
+		return 0;
+
+	rdsx_count(recv_doorbells);
+	rdsx_count_n(recv_requests, count);
+	err = pool->srq ? ib_post_srq_recv(pool->srq, first, NULL) :
+			  ib_post_recv(pool->qp, first, NULL);
+	if (err) {
+		rdsx_recv_pool_lose(pool, true);
+		return -EIO;
+	}
+	return count;
+}
+
+static int create_srq(struct rdsx_recv_pool *pool)
+{
+	struct ib_srq_init_attr attr = {
+		.attr.max_wr = pool->shape.depth,
+		.attr.max_sge = rdsx_recv_sges(&pool->shape),
+		.srq_type = IB_SRQT_BASIC,
+	};
+	struct ib_srq *srq = ib_create_srq(pool->pd, &attr);
+
+	if (IS_ERR(srq))
+		return PTR_ERR(srq);
+	pool->srq = srq;
+	return min(post_used(pool), 0);
+}
+
+/**
+ * rdsx_recv_pool_create() - allocate and map receive buffers
+ * @pd: of the device
+ * @shape: within the device's limits
+ * @shared: post them to a new SRQ; otherwise see rdsx_recv_pool_start()
+ * @done: completion handler of each buffer
+ *
+ * Return: the pool with one reference, or an error.
+ */
+struct rdsx_recv_pool *
+rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
+		      bool shared,
+		      void (*done)(struct ib_cq *cq, struct ib_wc *wc))
+{
+	struct rdsx_recv_pool *pool;
+	unsigned int i;
+	int err = 0;
+
+	pool = kvzalloc(struct_size(pool, buffers, shape->depth), GFP_KERNEL);
+	if (!pool)
+		return ERR_PTR(-ENOMEM);
+	kref_init(&pool->ref);
+	pool->pd = pd;
+	pool->shape = *shape;
+	pool->batch = rounddown_pow_of_two(clamp_t(unsigned int,
+						   shape->depth / 4, 1,
+						   MAX_BATCH));
+
+	for (i = 0; i < shape->depth && !err; i++) {
+		pool->buffers[i].cqe.done = done;
+		llist_add(&pool->buffers[i].node, &pool->used);
+		err = buffer_fill(pool, &pool->buffers[i]);
+	}
+	if (!err && shared)
+		err = create_srq(pool);
+	if (err) {
+		rdsx_recv_pool_put(pool);
+		return ERR_PTR(err);
+	}
+	rdsx_count(recv_pools_created);
+	return pool;
+}
+
+/* Posts all buffers of a pool that is not shared. */
+int rdsx_recv_pool_start(struct rdsx_recv_pool *pool, struct ib_qp *qp)
+{
+	pool->qp = qp;
+	return min(post_used(pool), 0);
+}
+
+static void pool_free(struct kref *ref)
+{
+	struct rdsx_recv_pool *pool = container_of(ref, typeof(*pool), ref);
+	unsigned int i;
+
+	if (pool->srq)
+		ib_destroy_srq(pool->srq);
+	for (i = 0; i < pool->shape.depth; i++)
+		buffer_empty(pool->pd->device, &pool->buffers[i]);
+	kvfree(pool);
+}
+
+void rdsx_recv_pool_put(struct rdsx_recv_pool *pool)
+{
+	kref_put(&pool->ref, pool_free);
+}
+
+/*
+ * A dying QP may drop the buffer that it was filling, without a completion.
+ * That buffer looks like a posted one, so all we can do is count the chances,
+ * and replace the pool before it runs thin.
+ */
+void rdsx_recv_pool_lose(struct rdsx_recv_pool *pool, bool any_number)
+{
+	atomic_add(any_number ? pool->shape.depth : 1, &pool->losses);
+}
+
+bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool)
+{
+	return atomic_read(&pool->losses) >= pool->shape.depth / 4;
+}
+
+static void sync_buffer(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
+			unsigned int len, bool for_cpu)
+{
+	const struct ib_sge *sge;
+	unsigned int part;
+
+	for (sge = buffer->sge; len; sge++, len -= part) {
+		part = min(len, sge->length);
+		if (for_cpu)
+			ib_dma_sync_single_for_cpu(ib, sge->addr, part,
+						   DMA_FROM_DEVICE);
+		else
+			ib_dma_sync_single_for_device(ib, sge->addr, part,
+						      DMA_FROM_DEVICE);
+	}
+}
+
+/* Lets the CPU see the first @len bytes of a completed buffer. */
+void rdsx_recv_open(struct rdsx_recv_pool *pool,
+		    struct rdsx_recv_buffer *buffer, unsigned int len)
+{
+	sync_buffer(pool->pd->device, buffer, len, true);
+}
+
+/* Gives the caller a page of an open buffer, or NULL if memory is short. */
+struct page *rdsx_recv_take_page(struct rdsx_recv_pool *pool,
+				 struct rdsx_recv_buffer *buffer,
+				 unsigned int index)
+{
+	struct ib_sge *sge = &buffer->sge[1 + index];
+	struct ib_device *ib = pool->pd->device;
+	struct page *page;
+	u64 addr;
+
+	page = new_page(ib, &addr, GFP_ATOMIC);
+	if (!page)
+		return NULL;
+	ib_dma_unmap_page(ib, sge->addr, PAGE_SIZE, DMA_FROM_DEVICE);
+	sge->addr = addr;
+	swap(page, buffer->pages[index]);
+	return page;
+}
+
+/**
+ * rdsx_recv_recycle() - give back a completed buffer
+ * @pool: its pool
+ * @buffer: the buffer
+ * @len: as given to rdsx_recv_open(), or 0 if it was not opened
+ *
+ * Return: the number of buffers that this call posted, usually 0, or an error.
+ */
+int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
+		      struct rdsx_recv_buffer *buffer, unsigned int len)
+{
+	sync_buffer(pool->pd->device, buffer, len, false);
+	llist_add(&buffer->node, &pool->used);
+	if (atomic_inc_return(&pool->nr_used) & (pool->batch - 1))
+		return 0;
+	return post_used(pool);
+}

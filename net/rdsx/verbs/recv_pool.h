@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_RECV_POOL_H
+#define RDSX_VERBS_RECV_POOL_H
+
+#include <linux/kref.h>
+#include <linux/llist.h>
+#include <linux/sizes.h>
+#include <rdma/ib_verbs.h>
+
+#define RDSX_MAX_FRAME_PAGES	DIV_ROUND_UP(SZ_64K, PAGE_SIZE)
+
+/* A short head, then pages that can be taken out one by one. */
+struct rdsx_recv_buffer {
+	struct ib_cqe cqe;
+	struct llist_node node;
+	void *head;
+	struct page *pages[RDSX_MAX_FRAME_PAGES];
+	struct ib_recv_wr wr;
+	struct ib_sge sge[1 + RDSX_MAX_FRAME_PAGES];
+};
+
+struct rdsx_recv_shape {
+	unsigned int depth;
+	unsigned int head_bytes;
+	unsigned int body_bytes;
+};
+
+/**
+ * struct rdsx_recv_pool - a fixed set of mapped buffers, and where they go
+ * @ref: held by each QP that receives into it; the last put must follow the
+ *	destruction of that QP
+ * @pd: of the device
+ * @srq: the shared queue, or NULL
+ * @qp: otherwise the one QP
+ * @shape: of the pool and of each buffer
+ * @batch: buffers to post at a time
+ * @losses: an upper bound on the buffers that dead QPs never gave back
+ * @used: buffers that wait to be posted again
+ * @nr_used: counts them, and wraps
+ * @buffers: all of them, wherever they are
+ */
+struct rdsx_recv_pool {
+	struct kref ref;
+	struct ib_pd *pd;
+	struct ib_srq *srq;
+	struct ib_qp *qp;
+	struct rdsx_recv_shape shape;
+	unsigned int batch;
+	atomic_t losses;
+	struct llist_head used;
+	atomic_t nr_used;
+	struct rdsx_recv_buffer buffers[];
+};
+
+static inline unsigned int rdsx_recv_sges(const struct rdsx_recv_shape *shape)
+{
+	return 1 + DIV_ROUND_UP(shape->body_bytes, PAGE_SIZE);
+}
+
+struct rdsx_recv_pool *
+rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
+		      bool shared,
+		      void (*done)(struct ib_cq *cq, struct ib_wc *wc));
+int rdsx_recv_pool_start(struct rdsx_recv_pool *pool, struct ib_qp *qp);
+void rdsx_recv_pool_put(struct rdsx_recv_pool *pool);
+void rdsx_recv_pool_lose(struct rdsx_recv_pool *pool, bool any_number);
+bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool);
+
+void rdsx_recv_open(struct rdsx_recv_pool *pool,
+		    struct rdsx_recv_buffer *buffer, unsigned int len);
+struct page *rdsx_recv_take_page(struct rdsx_recv_pool *pool,
+				 struct rdsx_recv_buffer *buffer,
+				 unsigned int index);
+int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
+		      struct rdsx_recv_buffer *buffer, unsigned int len);
+
+#endif

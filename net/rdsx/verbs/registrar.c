@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A request on a connection's QP waits behind whatever that peer has not yet
+ * taken. These requests have a QP to themselves, and the caller waits for each.
+ */
+
+#include "base/stats.h"
+#include "verbs/registrar.h"
+#include "verbs/self_link.h"
+
+/* On iWARP the ports that rdma_cm picks for the link may be in use by TCP. */
+#define LINK_ATTEMPTS	4
+
+struct request {
+	struct ib_cqe cqe;
+	struct completion done;
+	enum ib_wc_status status;
+};
+
+void rdsx_registrar_init(struct rdsx_registrar *registrar, struct ib_pd *pd)
+{
+	registrar->pd = pd;
+	init_rwsem(&registrar->rwsem);
+	sema_init(&registrar->slots, RDSX_SELF_LINK_DEPTH);
+	registrar->atomic_rights = pd->device->attrs.atomic_cap != IB_ATOMIC_NONE;
+}
+
+void rdsx_registrar_exit(struct rdsx_registrar *registrar)
+{
+	if (registrar->link)
+		rdsx_self_link_destroy(registrar->link);
+}
+
+static bool link_usable(struct rdsx_registrar *registrar)
+{
+	lockdep_assert_held(&registrar->rwsem);
+	return registrar->link && !READ_ONCE(registrar->broken);
+}
+
+static int renew_link(struct rdsx_registrar *registrar, struct net *net,
+		      const struct in6_addr *addr)
+{
+	int attempts = LINK_ATTEMPTS, err = 0;
+	struct rdsx_self_link *link;
+
+	down_write(&registrar->rwsem);
+	if (!link_usable(registrar)) {
+		rdsx_registrar_exit(registrar);
+		do {
+			link = rdsx_self_link_create(registrar->pd, net, addr);
+			err = PTR_ERR_OR_ZERO(link);
+		} while (err == -EADDRINUSE && --attempts);
+		registrar->link = err ? NULL : link;
+		registrar->broken = false;
+	}
+	up_write(&registrar->rwsem);
+	return err;
+}
+
+static void request_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct request *request = container_of(wc->wr_cqe, struct request, cqe);
+
+	request->status = wc->status;
+	complete(&request->done);
+}
+
+/* Returns 0, -EINVAL if the driver refuses @wr, or -ENOLINK. */
+static int execute(struct rdsx_registrar *registrar, struct ib_send_wr *wr)
+{
+	struct request request = {
+		.cqe.done = request_done,
+		.done = COMPLETION_INITIALIZER_ONSTACK(request.done),
+	};
+	int err = -ENOLINK;
+
+	wr->wr_cqe = &request.cqe;
+	wr->send_flags = IB_SEND_SIGNALED;
+
+	down(&registrar->slots);
+	down_read(&registrar->rwsem);
+	if (link_usable(registrar)) {
+		err = ib_post_send(rdsx_self_link_qp(registrar->link), wr, NULL);
+		if (!err)
+			wait_for_completion(&request.done);
+		if (err ? err != -EINVAL : request.status != IB_WC_SUCCESS) {
+			WRITE_ONCE(registrar->broken, true);
+			err = -ENOLINK;
+		}
+	}
+	up_read(&registrar->rwsem);
+	up(&registrar->slots);
+	return err;
+}
+
+static int execute_register(struct rdsx_registrar *registrar, struct ib_mr *mr,
+			    int access)
+{
+	struct ib_reg_wr reg = {
+		.wr.opcode = IB_WR_REG_MR,
+		.mr = mr,
+		.key = mr->rkey,
+		.access = access,
+	};
+	int err;
+
+	if (!READ_ONCE(registrar->atomic_rights))
+		reg.access &= ~IB_ACCESS_REMOTE_ATOMIC;
+	err = execute(registrar, &reg.wr);
+	if (err != -EINVAL || !(reg.access & IB_ACCESS_REMOTE_ATOMIC))
+		return err;
+
+	/* Some mlx5 functions report atomics, yet cannot grant them this way. */
+	reg.access &= ~IB_ACCESS_REMOTE_ATOMIC;
+	err = execute(registrar, &reg.wr);
+	if (!err)
+		WRITE_ONCE(registrar->atomic_rights, false);
+	return err;
+}
+
+/**
+ * rdsx_registrar_register() - make the key of a mapped MR valid on every QP
+ * @registrar: of the MR's device
+ * @net: namespace of @addr
+ * @addr: a local address of the device, in case the link has to be made
+ * @mr: the MR
+ * @access: IB_ACCESS_*; the atomic right is left out where it cannot be had
+ *
+ * Return: 0, -ENOMEM or -ENODEV. After an error the state of @mr is unknown.
+ */
+int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
+			    const struct in6_addr *addr, struct ib_mr *mr,
+			    int access)
+{
+	int err = execute_register(registrar, mr, access);
+
+	if (err == -EINVAL)
+		WRITE_ONCE(registrar->broken, true);
+	if (err)
+		err = renew_link(registrar, net, addr) ?:
+		      execute_register(registrar, mr, access);
+	if (err)
+		return err == -ENOMEM ? err : -ENODEV;
+
+	rdsx_count(registrations);
+	return 0;
+}
+
+/* If this fails, the key may still be valid: destroy the MR. */
+int rdsx_registrar_invalidate(struct rdsx_registrar *registrar, u32 key)
+{
+	struct ib_send_wr wr = {
+		.opcode = IB_WR_LOCAL_INV,
+		.ex.invalidate_rkey = key,
+	};
+
+	rdsx_count(local_invalidations);
+	return execute(registrar, &wr);
+}

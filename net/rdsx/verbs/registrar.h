@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_REGISTRAR_H
+#define RDSX_VERBS_REGISTRAR_H
+
+#include <linux/in6.h>
+#include <linux/rwsem.h>
+#include <linux/semaphore.h>
+#include <rdma/ib_verbs.h>
+
+struct rdsx_self_link;
+
+/**
+ * struct rdsx_registrar - makes keys valid and invalid, whatever peers do
+ * @pd: of the device
+ * @rwsem: read-held for as long as a request is on @link, write-held to
+ *	replace it
+ * @link: made by the first registration, or NULL
+ * @broken: @link has failed a request, and takes no more
+ * @slots: free entries of its send queue
+ * @atomic_rights: the device has not been seen to refuse them to a region
+ */
+struct rdsx_registrar {
+	struct ib_pd *pd;
+	struct rw_semaphore rwsem;
+	struct rdsx_self_link *link;
+	bool broken;
+	struct semaphore slots;
+	bool atomic_rights;
+};
+
+void rdsx_registrar_init(struct rdsx_registrar *registrar, struct ib_pd *pd);
+void rdsx_registrar_exit(struct rdsx_registrar *registrar);
+int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
+			    const struct in6_addr *addr, struct ib_mr *mr,
+			    int access);
+int rdsx_registrar_invalidate(struct rdsx_registrar *registrar, u32 key);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_SELF_LINK_H
+#define RDSX_VERBS_SELF_LINK_H
+
+#include <linux/in6.h>
+#include <rdma/rdma_cm.h>
+
+/* Requests that may be outstanding on a self link. */
+#define RDSX_SELF_LINK_DEPTH	63
+
+/* An RC connection from a device to itself. It carries local requests only. */
+struct rdsx_self_link;
+
+struct rdsx_self_link *rdsx_self_link_create(struct ib_pd *pd, struct net *net,
+					     const struct in6_addr *addr);
+struct ib_qp *rdsx_self_link_qp(const struct rdsx_self_link *link);
+void rdsx_self_link_destroy(struct rdsx_self_link *link);
+
+#endif

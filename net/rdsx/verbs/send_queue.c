@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Requests are chained until the caller rings the doorbell, and few of them are
+ * signalled: a completion stands for every request before it.
+ *
+ * On iWARP that holds only for Reads. A Send or Write completes once TCP has
+ * it, ahead of earlier Reads, and siw may still be sending from its buffer. So
+ * there only Reads are signalled, and an empty one is added where needed.
+ *
+ * A request is signalled at the latest when a quarter of the slots or of the
+ * staging ring has been used since the last. Whoever finds no room can
+ * therefore count on a completion to come.
+ */
+
+#include <linux/log2.h>
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "verbs/send_queue.h"
+
+#define STAGE_BYTES	(RDSX_STAGE_CHUNKS * RDSX_STAGE_CHUNK)
+#define STAGE_ALIGN	8
+/* An empty Read names no memory, but some adapters refuse the key 0. */
+#define CONFIRM_KEY	1
+
+struct rdsx_send_slot {
+	struct ib_cqe cqe;
+	u32 serial;
+	u32 stage_end;
+	struct ib_rdma_wr own;	/* unless the caller brought the request */
+};
+
+static struct rdsx_send_slot *slot_of(struct rdsx_send_queue *sq, u32 serial)
+{
+	return &sq->slots[serial & sq->slot_mask];
+}
+
+static unsigned int max_sges(const struct rdsx_send_queue *sq)
+{
+	return 2 * sq->depth;
+}
+
+/* After a failure too, the caller calls rdsx_sq_exit(). */
+int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
+		 unsigned int depth, unsigned int max_inline,
+		 void (*done)(struct ib_cq *cq, struct ib_wc *wc))
+{
+	unsigned int i;
+
+	sq->qp = qp;
+	sq->depth = depth;
+	sq->slot_mask = roundup_pow_of_two(depth) - 1;
+	sq->max_inline = max_inline;
+	sq->confirm_by_read = rdma_protocol_iwarp(qp->device, qp->port);
+	INIT_LIST_HEAD(&sq->holds);
+
+	sq->slots = kvcalloc(sq->slot_mask + 1, sizeof(*sq->slots), GFP_KERNEL);
+	sq->sges = kvcalloc(max_sges(sq) + 1, sizeof(*sq->sges), GFP_KERNEL);
+	if (!sq->slots || !sq->sges)
+		return -ENOMEM;
+	for (i = 0; i <= sq->slot_mask; i++)
+		sq->slots[i].cqe.done = done;
+
+	for (i = 0; i < RDSX_STAGE_CHUNKS; i++) {
+		void *chunk = kzalloc(RDSX_STAGE_CHUNK, GFP_KERNEL);
+
+		if (!chunk)
+			return -ENOMEM;
+		sq->stage_addr[i] = ib_dma_map_single(qp->device, chunk,
+						      RDSX_STAGE_CHUNK,
+						      DMA_TO_DEVICE);
+		if (ib_dma_mapping_error(qp->device, sq->stage_addr[i])) {
+			kfree(chunk);
+			return -ENOMEM;
+		}
+		sq->stage[i] = chunk;
+	}
+	return 0;
+}
+
+/* The QP and its CQ are gone. */
+void rdsx_sq_exit(struct rdsx_send_queue *sq, struct ib_device *ib)
+{
+	unsigned int i;
+
+	for (i = 0; i < RDSX_STAGE_CHUNKS && sq->stage[i]; i++) {
+		ib_dma_unmap_single(ib, sq->stage_addr[i], RDSX_STAGE_CHUNK,
+				    DMA_TO_DEVICE);
+		kfree(sq->stage[i]);
+	}
+	kvfree(sq->sges);
+	kvfree(sq->slots);
+}
+
+bool rdsx_sq_has_room(const struct rdsx_send_queue *sq, unsigned int requests)
+{
+	return sq->added - sq->reaped + requests + sq->confirm_by_read <=
+	       sq->depth;
+}
+
+static u32 stage_position(const struct rdsx_send_queue *sq, unsigned int len)
+{
+	if (sq->stage_head % RDSX_STAGE_CHUNK + len > RDSX_STAGE_CHUNK)
+		return round_up(sq->stage_head, RDSX_STAGE_CHUNK);
+	return sq->stage_head;
+}
+
+static unsigned int chunk_of(u32 position)
+{
+	return position / RDSX_STAGE_CHUNK % RDSX_STAGE_CHUNKS;
+}
+
+/**
+ * rdsx_sq_stage() - find room for one Send that starts with @len bytes
+ * @sq: the queue
+ * @len: at most RDSX_STAGE_CHUNK
+ *
+ * Return: where to write them before calling rdsx_sq_add_send(), aligned to 8
+ * bytes, or NULL. Nothing is reserved, so the caller may change its mind.
+ */
+void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len)
+{
+	u32 at = stage_position(sq, len);
+
+	if (!rdsx_sq_has_room(sq, 1) || at + len - sq->stage_tail > STAGE_BYTES)
+		return NULL;
+	return sq->stage[chunk_of(at)] + at % RDSX_STAGE_CHUNK;
+}
+
+static bool signal_is_due(const struct rdsx_send_queue *sq)
+{
+	return sq->added - sq->signalled >=
+	       min(rdsx_tunable(signal_interval), sq->depth / 4) ||
+	       sq->stage_head - sq->stage_signalled >= STAGE_BYTES / 4;
+}
+
+static void signal_last(struct rdsx_send_queue *sq)
+{
+	sq->chain_last->send_flags |= IB_SEND_SIGNALED;
+	sq->signalled = sq->added;
+	sq->stage_signalled = sq->stage_head;
+	rdsx_count(send_signalled);
+}
+
+static void post_chain(struct rdsx_send_queue *sq)
+{
+	rdsx_count(send_doorbells);
+	rdsx_count_n(send_requests, sq->chain_len);
+	/* Nothing may follow a chain that was cut short. */
+	if (!sq->post_failed && ib_post_send(sq->qp, sq->chain, NULL))
+		sq->post_failed = true;
+	sq->chain = NULL;
+	sq->chain_len = 0;
+	sq->nr_sges = 0;
+}
+
+static void make_room_in_chain(struct rdsx_send_queue *sq, unsigned int sges)
+{
+	if (sq->chain_len >= rdsx_tunable(chain_limit) ||
+	    sq->nr_sges + sges > max_sges(sq))
+		post_chain(sq);
+}
+
+static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
+{
+	struct rdsx_send_slot *slot = slot_of(sq, sq->added);
+
+	slot->serial = sq->added++;
+	slot->stage_end = sq->stage_head;
+	/* An unsignalled request completes too, if it fails. */
+	wr->wr_cqe = &slot->cqe;
+	wr->send_flags &= ~IB_SEND_SIGNALED;
+
+	if (sq->chain)
+		sq->chain_last->next = wr;
+	else
+		sq->chain = wr;
+	sq->chain_last = wr;
+	sq->chain_len++;
+
+	if (!sq->confirm_by_read && signal_is_due(sq))
+		signal_last(sq);
+}
+
+static struct ib_rdma_wr *own_request(struct rdsx_send_queue *sq,
+				      enum ib_wr_opcode opcode,
+				      unsigned int sges)
+{
+	struct ib_rdma_wr *own = &slot_of(sq, sq->added)->own;
+
+	*own = (struct ib_rdma_wr) {
+		.wr.opcode = opcode,
+		.wr.sg_list = &sq->sges[sq->nr_sges],
+		.wr.num_sge = sges,
+	};
+	own->wr.sg_list[0] = (struct ib_sge) {
+		.lkey = sq->qp->pd->local_dma_lkey,
+	};
+	sq->nr_sges += sges;
+	return own;
+}
+
+/**
+ * rdsx_sq_add_send() - add a Send of the bytes just staged
+ * @sq: the queue
+ * @staged: as given to rdsx_sq_stage()
+ * @more: mapped segments that follow them
+ * @nr_more: how many
+ *
+ * Return: the request, which the caller may refine until its next call.
+ */
+struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
+				    unsigned int staged,
+				    const struct ib_sge *more,
+				    unsigned int nr_more)
+{
+	u32 at = stage_position(sq, staged);
+	unsigned int chunk = chunk_of(at), offset = at % RDSX_STAGE_CHUNK;
+	struct ib_send_wr *wr;
+	struct ib_sge *sge;
+
+	make_room_in_chain(sq, 1 + nr_more);
+	wr = &own_request(sq, IB_WR_SEND, 1 + nr_more)->wr;
+	sge = wr->sg_list;
+	sge->length = staged;
+	if (nr_more)
+		memcpy(sge + 1, more, nr_more * sizeof(*more));
+
+	if (!nr_more && staged <= sq->max_inline) {
+		sge->addr = (uintptr_t)sq->stage[chunk] + offset;
+		wr->send_flags = IB_SEND_INLINE;
+		rdsx_count(send_inline);
+	} else {
+		sge->addr = sq->stage_addr[chunk] + offset;
+		ib_dma_sync_single_for_device(sq->qp->device, sge->addr, staged,
+					      DMA_TO_DEVICE);
+	}
+
+	sq->stage_head = ALIGN(at + staged, STAGE_ALIGN);
+	append(sq, wr);
+	return wr;
+}
+
+/*
+ * Adds requests that the caller keeps until the doorbell has rung, and for
+ * which it has checked rdsx_sq_has_room(). Returns the last.
+ */
+struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
+				     struct ib_send_wr *first)
+{
+	struct ib_send_wr *wr;
+
+	make_room_in_chain(sq, 0);
+	for (wr = first; wr; wr = wr->next)
+		append(sq, wr);
+	return sq->chain_last;
+}
+
+/* Keeps @hold until the requests from serial @first to the newest complete. */
+void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
+		  u32 first)
+{
+	hold->first = first;
+	hold->end = sq->added;
+	list_add_tail(&hold->node, &sq->holds);
+}
+
+static void end_with_read(struct rdsx_send_queue *sq)
+{
+	struct ib_rdma_wr *read;
+
+	if (sq->chain_last->opcode == IB_WR_RDMA_READ ||
+	    sq->chain_last->opcode == IB_WR_RDMA_READ_WITH_INV)
+		return;
+	read = own_request(sq, IB_WR_RDMA_READ, 1);
+	read->rkey = CONFIRM_KEY;
+	append(sq, &read->wr);
+	rdsx_count(confirm_requests);
+}
+
+/**
+ * rdsx_sq_ring() - post all that has been added
+ * @sq: the queue
+ * @signal: the caller wants to hear when the peer has taken it
+ *
+ * Return: 0, or -EIO if the QP has refused a request, now or earlier.
+ */
+int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
+{
+	if (sq->chain) {
+		if (sq->signalled != sq->added && (signal || signal_is_due(sq))) {
+			if (sq->confirm_by_read)
+				end_with_read(sq);
+			signal_last(sq);
+		}
+		post_chain(sq);
+	}
+	return sq->post_failed ? -EIO : 0;
+}
+
+/* Takes note of a completion, in the CQ's context. */
+void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
+{
+	const struct rdsx_send_slot *slot;
+
+	rdsx_count(send_completions);
+	if (sq->failure)
+		return;
+
+	slot = container_of(wc->wr_cqe, struct rdsx_send_slot, cqe);
+	if (wc->status == IB_WC_SUCCESS) {
+		/* Pairs with rdsx_sq_reap(), which lets the slot be reused. */
+		smp_store_release(&sq->completed, slot->serial + 1);
+		return;
+	}
+
+	sq->failure = wc->status;
+	sq->failed_serial = slot->serial;
+	/* Drivers differ in which requests they flush, so a flush proves nothing. */
+	if (wc->status != IB_WC_WR_FLUSH_ERR && !sq->confirm_by_read)
+		smp_store_release(&sq->completed, slot->serial); /* as above */
+}
+
+/* Frees the slots, staged bytes and holds of all that has succeeded. */
+void rdsx_sq_reap(struct rdsx_send_queue *sq)
+{
+	/* Pairs with rdsx_sq_completed(). */
+	u32 completed = smp_load_acquire(&sq->completed);
+	struct rdsx_send_hold *hold, *next;
+
+	if (completed == sq->reaped)
+		return;
+	sq->stage_tail = slot_of(sq, completed - 1)->stage_end;
+	sq->reaped = completed;
+
+	list_for_each_entry_safe(hold, next, &sq->holds, node) {
+		if ((s32)(hold->end - completed) > 0)
+			break;
+		list_del(&hold->node);
+		hold->release(hold, IB_WC_SUCCESS);
+	}
+}
+
+/* Releases every hold. The QP has been drained, but still exists. */
+void rdsx_sq_abort(struct rdsx_send_queue *sq)
+{
+	struct rdsx_send_hold *hold, *next;
+
+	rdsx_sq_reap(sq);
+	list_for_each_entry_safe(hold, next, &sq->holds, node) {
+		bool failed_here = sq->failure &&
+			sq->failed_serial - hold->first < hold->end - hold->first;
+
+		list_del(&hold->node);
+		hold->release(hold, failed_here ? sq->failure :
+						  IB_WC_WR_FLUSH_ERR);
+	}
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_SEND_QUEUE_H
+#define RDSX_VERBS_SEND_QUEUE_H
+
+#include <linux/sizes.h>
+#include <rdma/ib_verbs.h>
+
+/* Staged bytes are contiguous, and at most a chunk. */
+#define RDSX_STAGE_CHUNK	SZ_4K
+#define RDSX_STAGE_CHUNKS	16
+
+#define RDSX_MIN_SEND_DEPTH	128
+/* The most requests that may be added in one go. */
+#define RDSX_MAX_CHAIN		(RDSX_MIN_SEND_DEPTH / 4)
+
+struct rdsx_send_slot;
+
+/**
+ * struct rdsx_send_hold - something that requests use until they complete
+ * @node: in the queue's list, oldest first
+ * @first: serial number of the first of these requests
+ * @end: one past that of the last
+ * @release: called once, by rdsx_sq_reap() or rdsx_sq_abort(). The status is
+ *	IB_WC_WR_FLUSH_ERR if nothing is known of the requests' fate.
+ */
+struct rdsx_send_hold {
+	struct list_head node;
+	u32 first;
+	u32 end;
+	void (*release)(struct rdsx_send_hold *hold, enum ib_wc_status status);
+};
+
+/*
+ * One caller at a time, in process context; the completion handler writes only
+ * the last group of fields. Requests have serial numbers, which wrap:
+ * reaped <= completed <= signalled <= added.
+ */
+struct rdsx_send_queue {
+	struct ib_qp *qp;
+	struct rdsx_send_slot *slots;
+	unsigned int depth;
+	unsigned int slot_mask;
+	unsigned int max_inline;
+	/* Only the completion of a Read shows what the peer has taken. */
+	bool confirm_by_read;
+
+	u32 added;
+	u32 signalled;
+	u32 reaped;
+	struct list_head holds;
+
+	/* The requests that wait for the doorbell. */
+	struct ib_send_wr *chain;
+	struct ib_send_wr *chain_last;
+	unsigned int chain_len;
+	struct ib_sge *sges;
+	unsigned int nr_sges;
+	bool post_failed;
+
+	/* A ring of mapped memory for headers and small payloads. */
+	void *stage[RDSX_STAGE_CHUNKS];
+	u64 stage_addr[RDSX_STAGE_CHUNKS];
+	u32 stage_head;
+	u32 stage_signalled;
+	u32 stage_tail;
+
+	u32 completed;
+	u32 failed_serial;
+	enum ib_wc_status failure;	/* of the first request to fail */
+};
+
+int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
+		 unsigned int depth, unsigned int max_inline,
+		 void (*done)(struct ib_cq *cq, struct ib_wc *wc));
+void rdsx_sq_exit(struct rdsx_send_queue *sq, struct ib_device *ib);
+
+bool rdsx_sq_has_room(const struct rdsx_send_queue *sq, unsigned int requests);
+void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len);
+struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
+				    unsigned int staged,
+				    const struct ib_sge *more,
+				    unsigned int nr_more);
+struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
+				     struct ib_send_wr *first);
+void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
+		  u32 first);
+int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);
+
+void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc);
+void rdsx_sq_reap(struct rdsx_send_queue *sq);
+void rdsx_sq_abort(struct rdsx_send_queue *sq);
+
+/* A completion is on its way, or has not been reaped yet. */
+static inline bool rdsx_sq_awaits_completion(const struct rdsx_send_queue *sq)
+{
+	return (s32)(sq->signalled - sq->reaped) > 0;
+}
+
+/* Something is held that no completion on its way will release. */
+static inline bool rdsx_sq_needs_signal(const struct rdsx_send_queue *sq)
+{
+	const struct rdsx_send_hold *last;
+
+	if (list_empty(&sq->holds))
+		return false;
+	last = list_last_entry(&sq->holds, struct rdsx_send_hold, node);
+	return (s32)(last->end - sq->signalled) > 0;
+}
+
+#endif

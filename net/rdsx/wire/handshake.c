@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/build_bug.h>
+#include <linux/errno.h>
+#include <linux/stddef.h>
+#include <linux/string.h>
+
+#include "base/compat.h"
+#include "wire/handshake.h"
+#include "wire/header.h"
+
+#define SIGNATURE	0xd578
+#define MINOR_4_0	0x0001
+#define MINOR_4_1	0x0002
+
+struct wire_handshake {
+	__be32	sender;
+	__be32	recipient;
+	__be16	version;
+	__be16	minor_mask;
+	u8	tos;
+	u8	reserved[3];
+	__be64	ack;		/* any value but 0 misleads mainline */
+	__be32	credits;
+	/* To mainline the rest is padding, and absent on 32-bit x86. */
+	__be16	signature;
+	u8	features;
+	u8	frame_units;
+};
+
+static_assert(sizeof(struct wire_handshake) == RDSX_HANDSHAKE_BYTES);
+
+void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake)
+{
+	struct wire_handshake wire = {
+		.sender = handshake->sender,
+		.recipient = handshake->recipient,
+		.version = cpu_to_be16(handshake->version),
+		.minor_mask = cpu_to_be16(MINOR_4_0 | MINOR_4_1),
+		.tos = handshake->tos,
+		.credits = cpu_to_be32(handshake->credits),
+	};
+
+	if (handshake->extended) {
+		wire.signature = cpu_to_be16(SIGNATURE);
+		wire.features = handshake->features;
+		wire.frame_units = handshake->frame_bytes / RDSX_FRAGMENT_BYTES;
+	}
+	memcpy(out, &wire, sizeof(wire));
+}
+
+/* The version that the connection will have, or 0 if there is none. */
+static u16 settle_version(const struct wire_handshake *wire, bool request)
+{
+	u16 version = be16_to_cpu(wire->version);
+	u16 minors = be16_to_cpu(wire->minor_mask);
+
+	if (version >> 8 == 0)
+		return request ? 0x0400 : 0x0401;
+	if (!request)
+		return version >= RDSX_VERSION_PROPOSED ? version : 0;
+	if (version == RDSX_VERSION_PROPOSED)
+		return version;
+	if (version >> 8 != 4)
+		return 0;
+	if (minors & MINOR_4_1)
+		return 0x0401;
+	return minors & MINOR_4_0 ? 0x0400 : 0;
+}
+
+/**
+ * rdsx_handshake_decode() - parse the other end's private data
+ * @handshake: the result; its version is the one to answer a request with
+ * @in: the private data
+ * @len: its size, which IB and RoCE round up with zeroes
+ * @request: it came in a request, not in a reply
+ *
+ * Return: 0, -EBADMSG or -EPROTONOSUPPORT.
+ */
+int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
+			  unsigned int len, bool request)
+{
+	struct wire_handshake wire = {};
+
+	if (len < offsetof(struct wire_handshake, signature))
+		return -EBADMSG;
+	memcpy(&wire, in, len < sizeof(wire) ? len : sizeof(wire));
+
+	*handshake = (struct rdsx_handshake) {
+		.sender = wire.sender,
+		.recipient = wire.recipient,
+		.credits = be32_to_cpu(wire.credits),
+		.frame_bytes = RDSX_FRAGMENT_BYTES,
+		.version = settle_version(&wire, request),
+		.tos = wire.tos,
+	};
+	if (!handshake->version)
+		return -EPROTONOSUPPORT;
+	if (wire.signature != cpu_to_be16(SIGNATURE))
+		return 0;
+	if (!wire.frame_units)
+		return -EBADMSG;
+
+	handshake->extended = true;
+	handshake->features = wire.features;
+	handshake->frame_bytes = wire.frame_units * RDSX_FRAGMENT_BYTES;
+	return 0;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_WIRE_HANDSHAKE_H
+#define RDSX_WIRE_HANDSHAKE_H
+
+#include <linux/types.h>
+
+#define RDSX_CM_PORT		18634
+#define RDSX_HANDSHAKE_BYTES	32
+
+/* Mainline proposes 3.1 too, and nothing later depends on the version. */
+#define RDSX_VERSION_PROPOSED	0x0301
+
+/* What an rdsx end is willing to receive. */
+#define RDSX_FEATURE_PACKED	0x01
+#define RDSX_FEATURE_INVALIDATE	0x02	/* Send with Invalidate */
+#define RDSX_FEATURE_EVENTS	0x04	/* Write with Immediate, event frames */
+
+/* The private data of a connect request or reply, in host order. */
+struct rdsx_handshake {
+	__be32 sender;
+	__be32 recipient;
+	u32 credits;
+	u32 frame_bytes;	/* the largest payload that the sender can take */
+	u16 version;
+	u8 tos;
+	u8 features;
+	bool extended;		/* the sender is rdsx */
+};
+
+void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake);
+int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
+			  unsigned int len, bool request);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_WIRE_HEADER_H
+#define RDSX_WIRE_HEADER_H
+
+#include <linux/types.h>
+
+#define RDSX_HEADER_BYTES	48
+#define RDSX_EXTENSION_BYTES	16
+/* Mainline's fragment size, and the unit of our larger ones. */
+#define RDSX_FRAGMENT_BYTES	4096
+#define RDSX_MAX_DATAGRAM	(1024 * 1024)
+#define RDSX_MAX_CREDITS	255
+
+/* One bit per port, least significant first. */
+#define RDSX_CONGESTION_MAP_BYTES 8192
+
+#define RDSX_FLAG_CONGESTION_MAP	0x01
+#define RDSX_FLAG_ACK_REQUIRED		0x02
+#define RDSX_FLAG_RETRANSMITTED		0x04
+
+/* In the length field of a greeting. */
+#define RDSX_HELLO_MAGIC	0x72647378
+
+/* Travels in a byte that is padding to mainline. */
+enum rdsx_frame_kind {
+	RDSX_FRAME_PLAIN,
+	RDSX_FRAME_PACKED,	/* the payload is records: see pack.h */
+	RDSX_FRAME_HELLO,	/* seq is the sender's incarnation */
+	RDSX_FRAME_EVENT,	/* len is the key of a region just written */
+};
+
+enum rdsx_access_kind {
+	RDSX_ACCESS_NONE,
+	RDSX_ACCESS_UNKNOWN,	/* a Read or Write, somewhere in the region */
+	RDSX_ACCESS_WRITE,
+	RDSX_ACCESS_READ,
+	RDSX_ACCESS_ATOMIC,
+};
+
+/**
+ * struct rdsx_access - the one-sided operation that a datagram announces
+ * @kind: all that mainline says or understands is NONE or UNKNOWN
+ * @key: of the region
+ * @addr: the remote address of its first byte; not for UNKNOWN
+ * @len: its size; not for UNKNOWN
+ */
+struct rdsx_access {
+	enum rdsx_access_kind kind;
+	u32 key;
+	u32 addr;
+	u32 len;
+};
+
+/* A header in host order. Only one of @cookie and @access can be sent. */
+struct rdsx_header {
+	u64 seq;
+	u64 ack;
+	u64 cookie;		/* for the receiving application, or 0 */
+	struct rdsx_access access;
+	u32 len;		/* of the whole datagram */
+	u16 sport;
+	u16 dport;
+	u8 flags;
+	u8 credits;
+	u8 kind;		/* enum rdsx_frame_kind */
+};
+
+/* @extended: the other end is rdsx. */
+void rdsx_header_encode(void *out, const struct rdsx_header *header,
+			bool extended);
+int rdsx_header_decode(struct rdsx_header *header, const void *in,
+		       bool extended);
+
+unsigned int rdsx_extensions_encode(u8 *out, const struct rdsx_header *header,
+				    bool extended);
+void rdsx_extensions_decode(struct rdsx_header *header, const u8 *in,
+			    unsigned int len, bool extended);
+
+#endif
