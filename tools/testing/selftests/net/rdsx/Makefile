@@ -6,8 +6,8 @@
 KSELFTEST_DIR ?= ../..
 TOP := ../../../../..
 
-PROGRAMS := datagram
-SUPPORT := check.o host.o link.o pair.o pattern.o
+PROGRAMS := datagram connection fastpath rdma ownership
+SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
 CFLAGS ?= -O2
 # A failed check prints its callers, which needs lines and fixed addresses.

@@ -19,7 +19,7 @@ static void print_callers(void)
 
 	for (int i = 1; i < count; i++)
 		used += sprintf(command + used, " %p", (char *)frames[i] - 1);
-	sprintf(command + used, " | sed '/??/d; s/^/#   /' >&2");
+	sprintf(command + used, " | sed '/^?/d; s/^/#   /' >&2");
 	if (system(command))
 		fprintf(stderr, "#   (no call trace)\n");
 }

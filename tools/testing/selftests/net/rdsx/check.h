@@ -10,10 +10,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdnoreturn.h>
 
+#include <linux/const.h>
 #include <linux/types.h>
-
-#define __noreturn __attribute__((__noreturn__))
 
 #define KIB		1024
 #define MIB		(1024 * KIB)
@@ -36,7 +36,7 @@
 			pause_before(end, #condition);			\
 	} while (0)
 
-void fail(const char *format, ...) __noreturn;
+noreturn void fail(const char *format, ...);
 void check_true(bool holds, const char *text);
 void check_range(long long seen, long long bound, int side, const char *text);
 void check_errno(long result, int error, const char *text);

@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A released region's key is dead and its pages are free; a live one has limits. */
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "fixture.h"
+#include "region.h"
+
+#define SIZE		(8 * PAGE)
+#define USE_ONCE_BIT	_BITULL(63)
+
+static long pins_at_start;
+
+static void begin(void)
+{
+	need_rdsx_pair();
+	pins_at_start = pinned_pages();
+}
+
+/* A region that has been shown to be pinned, charged and reachable. */
+static struct region live_region(enum registration how, __u64 flags)
+{
+	struct region region = offer(SIZE, how, flags);
+
+	write_range(&region, 0, SIZE, WRITTEN, SILENT_WRITE);
+	if (pair.b) {
+		CHECK_GE(pinned_pages() - pins_at_start, SIZE / PAGE);
+		CHECK_EQ(charged_kib(), SIZE / KIB);
+	}
+	return region;
+}
+
+static void expect_unpinned(void)
+{
+	CHECK_LE(pinned_pages(), pins_at_start);
+	CHECK_EQ(charged_kib(), 0);
+}
+
+static void free_mr(enum registration how, __u64 flags)
+{
+	struct region region = live_region(how, 0);
+
+	if (pair.b)
+		CHECK(!try_free(&region, flags));
+	expect_unpinned();
+	expect_dead(&region);
+}
+
+PAIR_TEST(free_mr_kills)
+{
+	begin();
+	free_mr(BY_MAP, 0);
+	free_mr(BY_GET_MR, 0);
+}
+
+PAIR_TEST(free_mr_with_invalidate_kills)
+{
+	begin();
+	free_mr(BY_MAP, RDS_RDMA_INVALIDATE);
+}
+
+/* The second region's message is still unacknowledged, and arrives later. */
+PAIR_TEST(free_mr_during_outage)
+{
+	struct region old, fresh;
+
+	begin();
+	need_netem();
+	old = live_region(BY_MAP, 0);
+	fresh = new_region(old.link, 0, SIZE);
+	if (pair.b) {
+		cut_link();
+		CHECK(!try_hand_over(&old));
+		CHECK(!try_map(&fresh, 0, &fresh.cookie, 0));
+		CHECK(!try_free(&old, RDS_RDMA_INVALIDATE));
+		CHECK(!try_free(&fresh, 0));
+		expect_unpinned();
+		restore_link();
+	} else {
+		CHECK_EQ(take_note(&old.link).cookie, old.cookie);
+		fresh.cookie = take_note(&old.link).cookie;
+	}
+	round_trip(&old.link);
+	expect_dead(&fresh);
+	expect_dead(&old);
+}
+
+PAIR_TEST(close_kills)
+{
+	struct region region;
+
+	begin();
+	region = live_region(BY_MAP, 0);
+	if (pair.b)
+		CHECK(!close(region.link.fd));
+	expect_unpinned();
+	region.link = open_link();
+	expect_dead(&region);
+}
+
+/*
+ * Without @hint the initiator aims at the same address but, like mainline,
+ * cannot tell that the region is use-once, so the target must invalidate.
+ */
+static void use_once(enum registration how, __u64 flags, bool hint)
+{
+	struct region region = live_region(how, how == BY_REGISTER ?
+					   RDSX_REGION_USE_ONCE : RDS_RDMA_USE_ONCE);
+	struct rds_iovec local = { (uintptr_t)region.data, SIZE };
+	struct rds_rdma_args args = operation(&region, 0, &local, 1, flags);
+	struct counters start;
+
+	CHECK(region.cookie & USE_ONCE_BIT);
+	if (!hint) {
+		args.cookie -= USE_ONCE_BIT;
+		args.remote_vec.addr += USE_ONCE_BIT >> 32;
+	}
+	read_counters(&start);
+	meet();
+	if (pair.a) {
+		CHECK(!try_post(&region.link, args, 0));
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+	} else {
+		take_note(&region.link);
+	}
+	expect_unpinned();
+	if (pair.b && !hint)
+		CHECK_EQ(counted_since(&start, "local_invalidations"), 1);
+	expect_dead(&region);
+}
+
+PAIR_TEST(use_once_with_remote_invalidation)
+{
+	begin();
+	use_once(BY_MAP, WRITE, true);
+	use_once(BY_REGISTER, WRITE, true);
+}
+
+/* No fence is asked for, yet the release must not overtake the Read. */
+PAIR_TEST(use_once_after_read)
+{
+	begin();
+	use_once(BY_MAP, 0, true);
+}
+
+PAIR_TEST(use_once_with_local_invalidation)
+{
+	begin();
+	use_once(BY_MAP, WRITE, false);
+}
+
+PAIR_TEST(recycled_region_has_a_new_key)
+{
+	struct region first = rdsx_offer(PAGE, 0), next = first;
+
+	release(&first);
+	publish(&next, BY_GET_MR, 0);
+	CHECK((__u32)next.cookie != (__u32)first.cookie);
+	expect_dead(&first);
+	write_range(&next, 0, PAGE, WRITTEN, WRITE);
+}
+
+PAIR_TEST(region_covers_its_bytes_only)
+{
+	struct region region, early;
+
+	begin();
+	region = new_region(connected_link(), 100, 5000);
+	publish(&region, BY_MAP, 0);
+	write_range(&region, 4999, 1, WRITTEN, WRITE);
+	expect_refused(&region, 5000, 1, WRITE);
+	expect_refused(&region, 4999, 2, WRITE);
+	expect_refused(&region, 0, 5001, READ);
+	early = region;
+	early.cookie -= 1ULL << 32;
+	expect_refused(&early, 0, 1, WRITE);
+	release(&region);
+	expect_unpinned();
+	if (pair.b) {
+		verify(region.data - 100, 0, 100, BLANK);
+		verify(region.data + 5000, 0, PAGE, BLANK);
+	}
+}
+
+PAIR_TEST(datagrams_survive_a_bad_key)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	release(&region);
+	for (int i = 0; i < 60; i++) {
+		send_datagram(&region.link, 2000, i);
+		if (pair.a && i == 30)
+			CHECK(!try_transfer(&region, 0, PAGE, WRITE, 0));
+	}
+	if (pair.b)
+		expect_datagrams(&region.link, 60, 2000);
+	meet();
+	/* Side b has what came after the Write, so its status is waiting. */
+	if (pair.a) {
+		expect_access_error(&region.link);
+		expect_datagrams(&region.link, 60, 2000);
+	}
+	round_trip(&region.link);
+}
+
+PAIR_TEST(failure_is_reported_with_recverr)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	struct rds_iovec local = { (uintptr_t)region.data, PAGE };
+	struct rds_rdma_args args = operation(&region, 0, &local, 1, WRITE);
+
+	release(&region);
+	args.flags &= ~RDS_RDMA_NOTIFY_ME;
+	for (int recverr = 0; recverr <= 1; recverr++) {
+		set_option(&region.link, SOL_RDS, RDS_RECVERR, recverr);
+		if (pair.a)
+			CHECK(!try_post(&region.link, args, 0));
+		if (pair.a && recverr)
+			expect_access_error(&region.link);
+		round_trip(&region.link);
+	}
+}
+
+/* Each Write ends in one status, and its message comes if that is success. */
+PAIR_TEST(one_status_each_across_a_reset)
+{
+	const size_t count = 32, size = 16 * KIB;
+	struct region region = rdsx_offer(count * size, 0);
+	__u64 ended = 0, succeeded = 0, notes = 0;
+
+	if (pair.a) {
+		fill(region.data, 0, region.length, WRITTEN);
+		for (size_t i = 0; i < count; i++)
+			CHECK(!try_transfer(&region, i * size, size, WRITE, 0));
+		reset_connection();
+		for (size_t i = 0; i < count; i++) {
+			struct rds_rdma_notify notify = take(&region.link, STATUS).notify;
+
+			ended |= 1ULL << (notify.user_token / size);
+			if (notify.status == RDS_RDMA_SUCCESS)
+				succeeded |= 1ULL << (notify.user_token / size);
+			else
+				CHECK_EQ(notify.status, RDS_RDMA_DROPPED);
+		}
+		CHECK_EQ(ended, (1ULL << count) - 1);
+		send_datagram(&region.link, 0, 0);
+	}
+	while (pair.b && take(&region.link, DATAGRAM).length)
+		notes++;
+	succeeded = value_of(pair.a, succeeded);
+	CHECK_GE(value_of(pair.b, notes), __builtin_popcountll(succeeded));
+	CHECK_LE(notes, count);
+	for (size_t i = 0; i < count; i++)
+		if (succeeded >> i & 1)
+			target_sees(&region, i * size, size, WRITTEN);
+	round_trip(&region.link);
+}
+
+PAIR_TEST(other_socket_has_no_say)
+{
+	struct region region = rdsx_offer(PAGE, RDSX_REGION_USE_ONCE), other = region;
+
+	other.link = open_link();
+	if (pair.b) {
+		CHECK_ERRNO(try_free(&other, RDS_RDMA_INVALIDATE), EINVAL);
+		CHECK_ERRNO(try_sync(&other, 0, PAGE, RDSX_SYNC_FOR_CPU), EINVAL);
+		CHECK_ERRNO(try_sync(&other, 0, PAGE, RDSX_SYNC_FOR_DEVICE), EINVAL);
+		CHECK_ERRNO(try_hand_over(&other), EINVAL);
+	}
+	CHECK(!close(other.link.fd));
+	write_range(&region, 0, PAGE, WRITTEN, WRITE);
+	target_sees(&region, 0, PAGE, WRITTEN);
+}
+
+static void limit_locked_memory(size_t bytes)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
+	struct rlimit limit = { bytes, bytes };
+
+	CHECK(!setrlimit(RLIMIT_MEMLOCK, &limit));
+	CHECK(!syscall(SYS_capget, &header, caps));
+	caps[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	CHECK(!syscall(SYS_capset, &header, caps));
+}
+
+PAIR_TEST(memlock_limit)
+{
+	struct region held, extra, elsewhere;
+
+	begin();
+	limit_locked_memory(2 * SIZE - PAGE);
+	held = live_region(BY_GET_MR, 0);
+	extra = new_region(held.link, 0, SIZE);
+	elsewhere = new_region(open_link(), 0, SIZE);
+	if (pair.b) {
+		for (int how = BY_MAP; how <= BY_REGISTER; how++)
+			CHECK_ERRNO(try_register(&extra, how, 0, &extra.cookie), ENOMEM);
+		CHECK_ERRNO(try_map(&extra, 0, NULL, MSG_DONTWAIT), EAGAIN);
+		CHECK_ERRNO(try_map(&elsewhere, 0, NULL, MSG_DONTWAIT), ENOMEM);
+	}
+	release(&held);
+	expect_unpinned();
+	publish(&extra, BY_MAP, 0);
+}
+
+/* Posts Writes until the socket is full, and returns how many it took. */
+static int fill_with_writes(const struct region *region, int most)
+{
+	int posted = 0;
+
+	while (!try_transfer(region, 0, region->length, SILENT_WRITE, MSG_DONTWAIT))
+		CHECK_LE(++posted, most);
+	CHECK_EQ(errno, EAGAIN);
+	CHECK_GE(posted, 1);
+	return posted;
+}
+
+PAIR_TEST(unread_statuses_are_limited)
+{
+	struct region region = rdsx_offer(100, 0);
+
+	if (pair.b)
+		return;
+	set_tunable("socket_messages", 16);
+	for (int round = 0; round < 2; round++)
+		for (int left = fill_with_writes(&region, 16); left; left--)
+			expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+}
+
+PAIR_TEST(pins_of_operations_are_limited)
+{
+	struct region region = rdsx_offer(32 * KIB, 0);
+	int posted;
+
+	need_netem();
+	if (pair.b)
+		return;
+	set_tunable("socket_pinned_kib", 64);
+	pins_at_start = pinned_pages();
+	cut_link();
+	posted = fill_with_writes(&region, 2);
+	restore_link();
+	while (posted--)
+		take(&region.link, STATUS);
+	expect_unpinned();
+}
+
+static struct link second_device_link(void)
+{
+	struct link link;
+
+	need_rdsx_pair();
+	skip_unless(flag_from("RDSX_LOCAL2"), "a second RDMA device, named in RDSX_LOCAL2");
+	link = link_between(address_from("RDSX_LOCAL2"));
+	CHECK_EQ(link.peer.sin_addr.s_addr, address_from("RDSX_PEER2").s_addr);
+	round_trip(&link);
+	return link;
+}
+
+PAIR_TEST(each_address_has_its_device)
+{
+	struct region second = new_region(second_device_link(), 0, SIZE);
+	struct region first = offer(SIZE, BY_MAP, 0);
+
+	CHECK(strcmp(first.link.device.name, second.link.device.name));
+	publish(&second, BY_MAP, 0);
+	write_range(&first, 0, SIZE, WRITTEN, WRITE);
+	write_range(&second, 0, SIZE, REWRITTEN, WRITE);
+	read_range(&first, 0, SIZE, WRITTEN, READ);
+	read_range(&second, 0, SIZE, REWRITTEN, READ);
+}
+
+PAIR_TEST(region_on_the_wrong_device)
+{
+	struct link second = second_device_link();
+	struct region region = offer(SIZE, BY_GET_MR, 0), misplaced = region;
+
+	misplaced.link = second;
+	expect_refused(&misplaced, 0, SIZE, WRITE);
+	read_range(&region, 0, SIZE, ORIGINAL, READ);
+}
+
+TEST_HARNESS_MAIN
