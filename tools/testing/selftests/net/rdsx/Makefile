@@ -5,8 +5,10 @@
 
 KSELFTEST_DIR ?= ../..
 TOP := ../../../../..
+LIBRARY := $(TOP)/tools/rdsx
 
-PROGRAMS := datagram connection fastpath rdma ownership
+PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
+	    reads atomic snapshot
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
 CFLAGS ?= -O2
@@ -19,7 +21,14 @@ all: $(PROGRAMS)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
 
-# The harness itself does not pass these.
+snapshot: $(LIBRARY)/librdsx.a
+snapshot.o: override CPPFLAGS += -I$(LIBRARY)
+snapshot.o: $(LIBRARY)/librdsx.h
+
+$(LIBRARY)/librdsx.a: $(wildcard $(LIBRARY)/*.h $(LIBRARY)/lib/*.[ch])
+	$(MAKE) -C $(LIBRARY) librdsx.a
+
+# The harness itself sets off these two warnings.
 $(PROGRAMS:=.o): override CFLAGS += -Wno-unused-parameter -Wno-clobbered
 
 $(PROGRAMS:=.o) $(SUPPORT): $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
