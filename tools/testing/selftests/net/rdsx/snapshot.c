@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The library's snapshots stay whole under a writer that tears a plain buffer. */
 #include <librdsx.h>
+#include <time.h>
 
 #include "fixture.h"
 #include "region.h"
