@@ -7,7 +7,7 @@
 
 #include "base/tunables.h"
 
-struct range {
+struct bounded {
 	unsigned int *value;
 	unsigned int least;
 	unsigned int most;
@@ -15,7 +15,7 @@ struct range {
 
 static int tunable_set(const char *text, const struct kernel_param *param)
 {
-	const struct range *range = param->arg;
+	const struct bounded *range = param->arg;
 	unsigned int value;
 
 	if (kstrtouint(text, 0, &value) || value < range->least ||
@@ -27,7 +27,7 @@ static int tunable_set(const char *text, const struct kernel_param *param)
 
 static int tunable_get(char *buffer, const struct kernel_param *param)
 {
-	const struct range *range = param->arg;
+	const struct bounded *range = param->arg;
 
 	return sysfs_emit(buffer, "%u\n", READ_ONCE(*range->value));
 }
@@ -38,7 +38,7 @@ static const struct kernel_param_ops tunable_ops = {
 };
 
 #define RDSX_PARAMETER(name, initial, least, most, meaning)		      \
-	static struct range name##_range = { &rdsx_tunables.name, least, most }; \
+	static struct bounded name##_range = { &rdsx_tunables.name, least, most }; \
 	module_param_cb(name, &tunable_ops, &name##_range, 0644);	      \
 	MODULE_PARM_DESC(name, meaning " (" #least " to " #most		      \
 			 ", default " #initial ")");

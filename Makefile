@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+LAB := tools/testing/vm
+NEED := sh $(LAB)/packages.sh
+PYTHON := PYTHONPATH=$(LAB) python3 -u -B
+TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
+	     tools/testing/selftests/net/rdsx
+
+# A user's text reaches the scripts through the environment, never a shell.
+override FILE := $(value FILE)
+export FILE TEST DEVICE
+
+all: module tools
+
+module:
+	@test -e '$(KDIR)/Makefile' || { \
+		echo "No kernel headers in $(KDIR): install the package" \
+		     "linux-headers-$$(uname -r), or set KDIR." >&2; exit 1; }
+	$(MAKE) -C '$(KDIR)' M='$(CURDIR)' modules
+
+tools:
+	@command -v $(firstword $(CC)) >/dev/null || { \
+		echo "No C compiler: install the packages gcc and libc6-dev." >&2; \
+		exit 1; }
+	$(MAKE) -C tools/rdsx
+
+demo:
+	@$(NEED) lab
+	@$(PYTHON) $(LAB)/demo.py $${FILE:+"--file=$$FILE"} $${DEVICE:+"--device=$$DEVICE"}
+
+test:
+	@$(NEED) lab test
+	@$(PYTHON) $(LAB)/run_tests.py $${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
+
+mutate:
+	@$(NEED) lab test
+	@$(PYTHON) $(LAB)/mutate.py
+
+bench:
+	@$(NEED) lab bench
+	@$(PYTHON) tools/testing/bench/bench.py $(BENCH)
+
+shell:
+	@$(NEED) lab
+	@$(PYTHON) $(LAB)/shell.py $${DEVICE:+"--device=$$DEVICE"}
+
+lint:
+	@$(NEED) lab lint
+	@$(PYTHON) $(LAB)/lint.py
+
+clean:
+	if test -e '$(KDIR)/Makefile'; then $(MAKE) -C '$(KDIR)' M='$(CURDIR)' clean; fi
+	for dir in $(TOOL_DIRS); do $(MAKE) -C $$dir clean || exit; done
+	$(RM) -r build
+
+# One pair of guests at a time.
+.NOTPARALLEL:
+.PHONY: all module tools demo test mutate bench shell lint clean

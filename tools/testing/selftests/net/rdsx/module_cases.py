@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Loading and unloading, of the module and of the device under it."""
+
+import re
+import shlex
+
+
+def tool(host):
+    return shlex.quote(f"{host.tree}/tools/rdsx/rdsx")
+
+
+def move_bytes(a, b, port):
+    receiver = b.start(f"{tool(b)} recv {b.address}:{port} | wc -c")
+    a.run(f"head -c 300000 /dev/zero | {tool(a)} send {b.address}:{port}")
+    status, output = receiver.wait(60)
+    assert status == 0 and output.split()[-1] == "300000", output
+
+
+def pinned_pages(host):
+    stats = dict(map(str.split, host.run(
+        "echo 1 > /proc/sys/vm/stat_refresh; grep foll_pin /proc/vmstat"
+    ).splitlines()))
+    return (int(stats["nr_foll_pin_acquired"])
+            - int(stats["nr_foll_pin_released"]))
+
+
+def holdings(host):
+    """Verbs objects, pins, bounce buffers and names that are in use."""
+    return pinned_pages(host), host.run("""
+        rdma resource show | sed 's/^[0-9]*: //'
+        cat /sys/kernel/debug/swiotlb/io_tlb_used
+        ls -d /sys/kernel/debug/rdsx /sys/module/rdsx
+        grep -h RDS /proc/net/protocols
+        grep -c RDS /proc/slabinfo; true""")
+
+
+def test_unload_leaves_nothing(a, b):
+    for host in a, b:
+        host.use("none")
+    before = holdings(a), holdings(b)
+    for host in a, b:
+        host.use("rdsx")
+    move_bytes(a, b, 25000)
+    assert holdings(b) != before[1], "the probe sees nothing"
+    for host in a, b:
+        host.use("none")
+    assert (holdings(a), holdings(b)) == before, (
+        before, holdings(a), holdings(b))
+
+
+def test_refuses_to_load_beside_mainline(a, b):
+    a.use("mainline")
+    a.run("dmesg -C")
+    status, output = a.start(f"insmod {shlex.quote(a.module_file)}").wait(60)
+    assert status != 0, "it loaded"
+    lines = [line for line in a.run("dmesg -t").splitlines()
+             if "rdsx" in line and "taint" not in line]
+    assert len(lines) == 1 and "modprobe -r" in lines[0], lines
+
+    a.use("rdsx")
+    move_bytes(a, b, 25001)
+
+
+def test_socket_call_cannot_load_it(a, b):
+    info = a.run(f"modinfo {shlex.quote(a.module_file)}")
+    assert re.search(r"^name: +rdsx$", info, re.M), info
+    assert not re.search(r"^alias:", info, re.M), info
+
+
+def test_peer_is_reloaded(a, b):
+    move_bytes(a, b, 25002)
+    for port, host in (25003, a), (25004, b):
+        host.use("none")
+        host.use("rdsx")
+        move_bytes(a, b, port)
+
+
+def test_device_removal_does_not_wait_for_programs(a, b):
+    before = pinned_pages(b)
+    registered = b.counters()["registrations"]
+    receiver = b.start(f"exec {tool(b)} recv {b.address}:25005")
+    sender = a.start(f"sleep 600 | {tool(a)} send {b.address}:25005")
+    try:
+        b.run("while grep -qx 'registrations %d' "
+              "/sys/kernel/debug/rdsx/counters; do sleep 0.05; done"
+              % registered)
+        assert pinned_pages(b) > before
+        b.run(f"rdma link delete {b.rdma_device}")
+        assert pinned_pages(b) == before
+    finally:
+        sender.kill()
+        receiver.kill()
+
+    b.run(f"rdma link add {b.rdma_device} type {b.rdma_device[:-1]} "
+          "netdev eth0")
+    move_bytes(a, b, 25006)

@@ -1,0 +1,32 @@
+#!/busybox sh
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=dash
+# A guest's first process: mounts the host's files, then obeys the lab.
+set -e
+
+/busybox mkdir -p /bin /host /proc /dev
+/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
+mount -t devtmpfs dev /dev
+for module in /modules/*; do
+	insmod "$module"
+done
+
+mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
+mount -t proc proc /host/proc
+mount -t sysfs sys /host/sys
+mount -t debugfs debug /host/sys/kernel/debug
+mount -t devtmpfs dev /host/dev
+mkdir /host/dev/pts
+mount -t devpts pts /host/dev/pts
+ln -s /proc/self/fd /host/dev/fd
+mount -t tmpfs run /host/run
+mkdir -m 1777 /host/run/share /host/run/tmp
+mount -t 9p -o trans=virtio,msize=512000 share /host/run/share
+
+# The host's modules are another kernel's.
+echo > /proc/sys/kernel/modprobe
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run/tmp HOME=/run/tmp
+exec 3<>"$(echo /dev/vport*p1)"
+exec /busybox chroot /host /bin/sh <&3 >&3 3>&-

@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One QEMU guest. Its commands go to a shell on a virtio serial port."""
+
+import itertools
+import os
+import re
+import shlex
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+from host import Host, Job, LabError
+from kernel import Kernel
+
+BOOT_TIMEOUT = 180
+MEMORY_MIB = 1536
+LINKS = 2
+TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|"
+                     r"blocked for more than|detected stall|UBSAN:")
+
+
+def accelerator() -> list[str]:
+    """A /dev/kvm without the CPU's extensions cannot boot a stock kernel."""
+    if os.access("/dev/kvm", os.R_OK | os.W_OK) and re.search(
+            r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
+        return ["-accel", "kvm", "-cpu", "host"]
+    return ["-accel", "tcg"]
+
+
+class GuestJob(Job):
+    def __init__(self, guest: "Guest", number: int, command: str) -> None:
+        self.guest = guest
+        self.number = number
+        self.command = command
+
+    def reported(self, what: str, timeout: float) -> int | None:
+        guest, key = self.guest, (what, self.number)
+        with guest.news:
+            guest.news.wait_for(lambda: key in guest.reports or guest.gone,
+                                timeout)
+            return guest.reports.get(key)
+
+    def output(self) -> str:
+        path = self.guest.share / f"{self.number}.out"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def wait(self, timeout: float) -> tuple[int, str]:
+        status = self.reported("exit", timeout)
+        if status is None:
+            why = ("the guest has died" if self.guest.gone
+                   else f"no end after {timeout:g} s")
+            raise LabError(f"{self.guest.name}: {self.command}: {why}\n"
+                           f"{self.output()}".rstrip())
+        return status, self.output()
+
+    def kill(self) -> None:
+        pid = self.reported("pid", 10)
+        if pid and not self.guest.gone and self.reported("exit", 0) is None:
+            self.guest.tell(f"kill -KILL -{pid} {pid} 2>/dev/null")
+            self.reported("exit", 10)
+
+
+class Guest(Host):
+    def __init__(self, name: str, index: int, scratch: Path) -> None:
+        self.name = name
+        self.index = index
+        self.address = self.address_on(0)
+        self.scratch = scratch
+        self.share = scratch / name
+        self.console = scratch / f"{name}.console"
+        self.terminal = scratch / f"{name}.terminal"
+        self.console_read = 0
+        self.numbers = itertools.count()
+        self.reports: dict[tuple[str, int], int] = {}
+        self.news = threading.Condition()
+        self.gone = False
+
+    def address_on(self, link: int) -> str:
+        return f"10.{77 + link}.0.{1 + self.index}"
+
+    def devices(self, links: list[socket.socket], port: int) -> list[str]:
+        options = [
+            "-serial", f"file:{self.console}",
+            "-serial", f"unix:{self.terminal},server=on,wait=off",
+            "-chardev", f"socket,id=lab,fd={port}",
+            "-device", "virtio-serial-pci",
+            "-device", "virtserialport,chardev=lab",
+            "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
+                       "readonly=on,multidevs=remap",
+            "-virtfs", f"local,path={self.share},mount_tag=share,"
+                       "security_model=none",
+        ]
+        for number, link in enumerate(links):
+            options += [
+                "-netdev", f"stream,id=link{number},server=off,"
+                           f"addr.type=fd,addr.str={link.fileno()}",
+                "-device", f"virtio-net-pci,netdev=link{number},romfile=,"
+                           f"mac=52:54:00:00:0{number}:0{1 + self.index},"
+                           "host_mtu=9000",
+            ]
+        return options
+
+    def launch(self, kernel: Kernel, initramfs: Path, cpus: int,
+               arguments: str, links: list[socket.socket]) -> None:
+        """Start QEMU. Its only networks are the unix sockets in links."""
+        self.share.mkdir()
+        self.console.touch()
+        self.modprobe = shlex.join(kernel.modprobe)
+        self.port, far = socket.socketpair()
+        with far, self.console.open("a") as errors:
+            self.qemu = subprocess.Popen(
+                ["qemu-system-x86_64", *accelerator(), "-M", "q35",
+                 "-smp", str(cpus), "-m", str(MEMORY_MIB), "-nodefaults",
+                 "-display", "none", "-no-reboot", "-kernel", kernel.image,
+                 "-initrd", initramfs, "-append",
+                 "console=ttyS0 loglevel=5 panic=-1 mitigations=off "
+                 f"no_timer_check cryptomgr.notests {arguments}",
+                 *self.devices(links, far.fileno())],
+                stdin=subprocess.DEVNULL, stdout=errors, stderr=errors,
+                pass_fds=[end.fileno() for end in (far, *links)])
+        threading.Thread(target=self.listen, daemon=True).start()
+
+    def listen(self) -> None:
+        try:
+            for line in self.port.makefile():
+                what, number, value = line.split()
+                with self.news:
+                    self.reports[what, int(number)] = int(value)
+                    self.news.notify_all()
+        except ConnectionError:
+            pass
+        with self.news:
+            self.gone = True
+            self.news.notify_all()
+
+    def tell(self, line: str) -> None:
+        try:
+            self.port.sendall(f"{line}\n".encode())
+        except ConnectionError:
+            raise LabError(f"{self.name}: the guest has died")
+
+    def start(self, command: str) -> Job:
+        number = next(self.numbers)
+        (self.share / f"{number}.sh").write_text(command,
+                                                 errors="surrogateescape")
+        job = f"/run/share/{number}"
+        # A shell makes its background jobs ignore SIGINT.
+        self.tell(f"(setsid env --default-signal sh {job}.sh </dev/null "
+                  f">{job}.out 2>&1 & echo pid {number} $!; "
+                  f"wait $! 2>/dev/null; echo exit {number} $?) &")
+        return GuestJob(self, number, command)
+
+    def new_trouble(self) -> str:
+        """What the console has said since last time, if any of it is bad."""
+        text = self.console.read_text(errors="replace")
+        news, self.console_read = text[self.console_read:], len(text)
+        return news if TROUBLE.search(news) else ""
+
+    def stop(self) -> None:
+        self.qemu.kill()
+        self.qemu.wait()

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Two guests, joined by two links. Each link has its own kind of device."""
+
+import argparse
+import contextlib
+import shlex
+import socket
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import build
+import kernel
+from guest import BOOT_TIMEOUT, LINKS, Guest
+from host import LabError
+
+DEVICES = ("rxe", "bounce", "siw")
+# Leaves room for RoCE's headers around 4096 bytes.
+MTU = 4200
+
+
+def add_device_option(parser: argparse.ArgumentParser,
+                      default: str | None) -> None:
+    parser.add_argument("--device", default=default, choices=DEVICES,
+                        type=lambda text: text.strip().lower())
+
+
+def link_types(device: str) -> tuple[str, str]:
+    return ("siw", "rxe") if device == "siw" else ("rxe", "siw")
+
+
+def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
+    modprobe = shlex.join(linux.modprobe)
+    rxe = (f"insmod {shlex.quote(str(build.bounce_rxe(linux)))}"
+           if device == "bounce" else f"{modprobe} rdma_rxe")
+    return f"""
+        {modprobe} ib_core force_mr={int(force_mr)}
+        {modprobe} -a crc32_generic crc32c_generic libcrc32c udp_tunnel \\
+            ip6_udp_tunnel rdma_ucm sch_netem
+        {rxe}
+        insmod {shlex.quote(str(build.siw(linux)))}"""
+
+
+def network_script(guest: Guest, device: str) -> str:
+    lines = ["ip link set lo up",
+             "echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore",
+             "echo 0 > /proc/sys/net/ipv6/conf/default/accept_dad"]
+    for link, kind in enumerate(link_types(device)):
+        lines += [f"ip link set eth{link} mtu {MTU} up",
+                  f"ip address add {guest.address_on(link)}/16 dev eth{link}",
+                  f"rdma link add {kind}0 type {kind} netdev eth{link}"]
+    return "\n".join(lines)
+
+
+def consoles(guests: tuple[Guest, Guest]) -> str:
+    return "".join(f"\n--- console of guest {guest.name} ---\n"
+                   + guest.console.read_text(errors="replace")
+                   for guest in guests)
+
+
+def set_up(guests: tuple[Guest, Guest], device: str, drivers: str) -> None:
+    jobs = [guest.start(f"set -e\n{drivers}\n{network_script(guest, device)}")
+            for guest in guests]
+    try:
+        for job in jobs:
+            status, output = job.wait(BOOT_TIMEOUT)
+            if status:
+                raise LabError(output)
+    except LabError as error:
+        raise LabError(f"the guests did not come up: {error}"
+                       + consoles(guests))
+
+
+@contextlib.contextmanager
+def boot(device: str = "rxe", cpus: int = 1,
+         force_mr: bool = False) -> Iterator[tuple[Guest, Guest]]:
+    """Build all that is needed, and boot. No RDS module is loaded yet."""
+    linux = kernel.prepare()
+    module = build.module(linux)
+    build.tools()
+    drivers = driver_script(linux, device, force_mr)
+    arguments = "swiotlb=131072,force" if device == "bounce" else ""
+
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="rdsx-lab-")))
+        initramfs = build.initramfs(linux, scratch)
+        links = [socket.socketpair() for _ in range(LINKS)]
+        guests = Guest("a", 0, scratch), Guest("b", 1, scratch)
+        for guest in guests:
+            ends = [stack.enter_context(link[guest.index]) for link in links]
+            guest.module_file = str(module)
+            guest.rdma_device = f"{link_types(device)[0]}0"
+            guest.loaded = "none"
+            guest.launch(linux, initramfs, cpus, arguments, ends)
+            stack.callback(guest.stop)
+        set_up(guests, device, drivers)
+        yield guests

@@ -1,0 +1,58 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+# Usage: packages.sh GROUP...
+# On Debian 12, installs what those groups need. Elsewhere, says what is missing.
+set -eu
+PATH=$PATH:/usr/sbin:/sbin
+
+# Each word is a Debian package, and after a colon the command that shows it.
+group() {
+	case $1 in
+	lab) echo make:make gcc:gcc libc6-dev libelf1 python3:python3 \
+		xz-utils:xz kmod:modprobe iproute2:rdma busybox-static:busybox \
+		qemu-system-x86:qemu-system-x86_64 ;;
+	test) echo bsdutils:script binutils:addr2line ;;
+	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
+		ibverbs-utils:ibv_devinfo ;;
+	lint) echo perl:perl git:git sparse:sparse shellcheck:shellcheck \
+		flake8:flake8 mypy:mypy python3-docutils:rst2html ;;
+	*) echo "packages.sh: no such group: $1" >&2; exit 2 ;;
+	esac
+}
+
+is_debian_12() {
+	grep -qx ID=debian /etc/os-release &&
+		grep -qx 'VERSION_ID="12"' /etc/os-release
+}
+
+is_present() {
+	if is_debian_12; then
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "${1%:*}" 2>&1)" = installed ]
+	else
+		[ "${1#*:}" = "$1" ] || command -v "${1#*:}" >/dev/null
+	fi
+}
+
+names=$*
+set --
+for name in $names; do
+	words=$(group "$name")
+	for word in $words; do
+		is_present "$word" || set -- "$@" "${word%:*}"
+	done
+done
+[ $# -gt 0 ] || exit 0
+
+if ! is_debian_12; then
+	echo "Install your distribution's equivalent of these Debian packages: $*" >&2
+	exit 1
+fi
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+echo "Installing Debian packages: $*"
+as_root apt-get -qq update
+as_root env DEBIAN_FRONTEND=noninteractive \
+	apt-get -qq install --no-install-recommends "$@" >/dev/null

@@ -1,0 +1,197 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs every test: on this host, then on each kind of device. Prints KTAP."""
+
+import argparse
+import importlib
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable
+
+import build
+import kernel
+import lab
+import suite
+from guest import Guest
+from host import TREE, LabError
+from suite import Result, Setup
+
+UNIT = TREE / "tools/testing/unit"
+SETUPS = [Setup(device, force_mr)
+          for force_mr in (False, True) for device in lab.DEVICES]
+# force_mr changes nothing for the others.
+RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
+                 "snapshot")
+MAINLINE_PROGRAMS = ("datagram", "connection", "rdma")
+# Files of functions test_*(a, b), and the devices that they run on.
+CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",)}
+
+Step = Callable[[Guest, Guest], list[Result]]
+
+
+class Report:
+    def __init__(self) -> None:
+        self.passed = self.skipped = 0
+        self.failures: list[str] = []
+        print("KTAP version 1")
+
+    @property
+    def count(self) -> int:
+        return self.passed + self.skipped + len(self.failures)
+
+    def add(self, group: str, results: list[Result]) -> None:
+        for result in results:
+            line = f"{self.count + 1} {group}/{result.name}"
+            if result.failed:
+                self.failures.append(f"{group}/{result.name}")
+                for text in result.log.splitlines():
+                    print(f"# {text}")
+                print(f"not ok {line}")
+            elif result.skipped is not None:
+                self.skipped += 1
+                print(f"ok {line} # SKIP {result.skipped}")
+            else:
+                self.passed += 1
+                print(f"ok {line}")
+
+    def finish(self) -> None:
+        print(f"1..{self.count}")
+        for name in self.failures:
+            print(f"# failed: {name}")
+        print(f"# {self.skipped} skipped, and not counted below")
+        print(f"{self.passed} passed, {len(self.failures)} failed")
+
+
+def select(group: str, tests: list[str], wanted: str | None) -> list[str]:
+    """A name may be a group's, a test's, or the end of a line of output."""
+    if wanted is None or wanted == group.rpartition("/")[2]:
+        return tests
+    return [test for test in tests
+            if f"/{group}/{test}".endswith(f"/{wanted}")]
+
+
+def run_on_host(report: Report, wanted: str | None) -> None:
+    for program in build.test_programs(kernel.prepare(), UNIT):
+        group = f"host/{program}"
+        tests = select(group, suite.list_tests(UNIT / program), wanted)
+        if tests:
+            done = subprocess.run(
+                [UNIT / program, *(f"-t{test}" for test in tests)], text=True,
+                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            report.add(group, suite.parse(done.stdout, done.returncode, tests))
+
+    for test in select("host/bench", ["report"], wanted):
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "unittest", "discover", "-s",
+             TREE / "tools/testing/bench"], text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        report.add("host/bench",
+                   [Result(test, bool(done.returncode), log=done.stdout)])
+
+
+def program_step(setup: Setup, modules: tuple[str, str], program: str,
+                 tests: list[str]) -> Step:
+    def step(a: Guest, b: Guest) -> list[Result]:
+        a.use(modules[0])
+        b.use(modules[1])
+        return suite.run_program(a, b, setup, program, tests)
+    return step
+
+
+def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
+    def step(a: Guest, b: Guest) -> list[Result]:
+        a.use("rdsx")
+        b.use("rdsx")
+        try:
+            case(a, b)
+        except AssertionError:
+            return [Result(name, True, log=traceback.format_exc())]
+        return [Result(name)]
+    return step
+
+
+def plan(setup: Setup, programs: dict[str, list[str]],
+         wanted: str | None) -> list[tuple[str, Step]]:
+    steps: list[tuple[str, Step]] = []
+
+    def add_program(where: str, modules: tuple[str, str], name: str) -> None:
+        group = f"{where}/{name}"
+        if tests := select(group, programs[name], wanted):
+            steps.append((group, program_step(setup, modules, name, tests)))
+
+    for name in RDMA_PROGRAMS if setup.force_mr else programs:
+        add_program(str(setup), ("rdsx", "rdsx"), name)
+    if setup.force_mr:
+        return steps
+
+    for file in (file for file in CASES if setup.device in CASES[file]):
+        cases = {name.removeprefix("test_"): case for name, case
+                 in vars(importlib.import_module(file)).items()
+                 if name.startswith("test_")}
+        group = f"{setup}/{file}"
+        steps += [(group, case_step(name, cases[name]))
+                  for name in select(group, list(cases), wanted)]
+
+    if setup.device == "rxe":
+        for modules in ("rdsx", "mainline"), ("mainline", "rdsx"):
+            for name in MAINLINE_PROGRAMS:
+                add_program("-to-".join(modules), modules, name)
+    return steps
+
+
+def run_boot(report: Report, setup: Setup,
+             steps: list[tuple[str, Step]]) -> None:
+    """Takes steps off the list. After a hang or a warning, the rest stay."""
+    with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr) as (a, b):
+        while steps:
+            group, step = steps.pop(0)
+            start = time.monotonic()
+            trouble = ""
+            try:
+                report.add(group, step(a, b))
+                if not steps:
+                    a.use("none")
+                    b.use("none")
+            except LabError as error:
+                trouble = str(error)
+            print(f"# {group}: {time.monotonic() - start:.1f} s")
+            if a.new_trouble() + b.new_trouble():
+                trouble += "\nthe kernel has complained"
+            if trouble:
+                report.add(group, [Result("guests", True, log=(
+                    trouble + lab.consoles((a, b))))])
+                return
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--test", type=lambda text: text.strip().lower(),
+                        help="a program, a test, or a name as it is printed")
+    lab.add_device_option(parser, None)
+    options = parser.parse_args()
+
+    sys.path.append(str(build.SELFTESTS))
+    programs = {name: suite.list_tests(build.SELFTESTS / name) for name
+                in build.test_programs(kernel.prepare(), build.SELFTESTS)}
+    report = Report()
+    if not options.device:
+        run_on_host(report, options.test)
+    for setup in SETUPS:
+        if options.device in (None, setup.device):
+            steps = plan(setup, programs, options.test)
+            while steps:
+                run_boot(report, setup, steps)
+
+    if not report.count:
+        raise LabError(f"no test is called {options.test!r}: give a test's "
+                       f"name, or one of {', '.join([*programs, *CASES])}")
+    report.finish()
+    return bool(report.failures)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"test: {error}")

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs kselftests on a pair of guests, and reads their results."""
+
+import dataclasses
+import re
+import shlex
+from pathlib import Path
+
+import build
+from guest import Guest
+from local import call
+
+PROGRAM_TIMEOUT = 600
+RESULT = re.compile(r"(ok|not ok) \d+ (?:\S+\.)?(\S+)(?: # SKIP ?(.*))?")
+
+
+@dataclasses.dataclass
+class Result:
+    name: str
+    failed: bool = False
+    skipped: str | None = None  # the reason
+    log: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """One way to boot the pair."""
+
+    device: str
+    force_mr: bool = False
+
+    def __str__(self) -> str:
+        return self.device + ("+force_mr" if self.force_mr else "")
+
+
+def parse(output: str, status: int, expected: list[str]) -> list[Result]:
+    """One result for each expected test; a missing one is a failure."""
+    found: dict[str, Result] = {}
+    log = ""
+    for line in output.splitlines():
+        if match := RESULT.fullmatch(line):
+            found[match[2]] = Result(match[2], match[1] != "ok", match[3], log)
+            log = ""
+        else:
+            log += line + "\n"
+    results = [found.get(name, Result(name, True, log=f"no result\n{log}"))
+               for name in expected]
+    if status and not any(result.failed for result in results):
+        results.append(Result("exit", True, log=f"status {status}\n{log}"))
+    return results
+
+
+def list_tests(program: Path) -> list[str]:
+    # The harness ends a listing with the status that means "skipped".
+    table = call("sh", "-c", '"$0" -l; true', program)
+    return [line.split()[-1] for line in table.splitlines()
+            if line.strip() and not line.startswith("#")]
+
+
+def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
+            tests: list[str]) -> str:
+    environment = {
+        "SIDE": guest.name,
+        "LOCAL": guest.address,
+        "PEER": peer.address,
+        "LOCAL2": guest.address_on(1),
+        "PEER2": peer.address_on(1),
+        "CONTROL": max(guest.address_on(1), peer.address_on(1)),
+        "NETDEV": "eth0",
+        "FORCE_MR": "1" if setup.force_mr else "",
+        "BOUNCE": "1" if setup.device == "bounce" else "",
+    }
+    return shlex.join(
+        ["env", *(f"RDSX_{name}={value}"
+                  for name, value in environment.items() if value),
+         str(program), *(f"-t{test}" for test in tests)])
+
+
+def run_program(a: Guest, b: Guest, setup: Setup, program: str,
+                tests: list[str]) -> list[Result]:
+    path = build.SELFTESTS / program
+    jobs = [b.start(command(b, a, setup, path, tests)),
+            a.start(command(a, b, setup, path, tests))]
+    merged: dict[str, Result] = {}
+    for guest, job in zip((b, a), jobs):
+        status, output = job.wait(PROGRAM_TIMEOUT)
+        for result in parse(output, status, tests):
+            both = merged.setdefault(result.name, Result(result.name))
+            both.failed |= result.failed
+            if both.skipped is None:
+                both.skipped = result.skipped
+            both.log += re.sub(r"(?m)^(?=.)", f"{guest.name}: ", result.log)
+    return list(merged.values())
