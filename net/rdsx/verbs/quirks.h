@@ -8,8 +8,14 @@
 struct rdsx_quirks {
 	/* Asking for more makes QP creation fail. */
 	u16 max_inline;
+	/* If not 0: a longer page list may be registered wrongly. */
+	u16 max_mr_pages;
 	/* It reports atomics, but refuses them from kernel consumers. */
 	bool cannot_post_atomics;
+	/* Likewise, but only the masked ones. */
+	bool cannot_post_masked_atomics;
+	/* An error is reported on the oldest request, whichever one failed. */
+	bool misplaces_errors;
 	/* Only deregistration waits for an access that is under way. */
 	bool lazy_invalidation;
 };
