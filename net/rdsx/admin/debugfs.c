@@ -24,7 +24,7 @@ static int counters_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(counters);
 
-static int peers_show(struct seq_file *file, void *unused)
+static void show_peer(struct rdsx_peer *peer, void *file)
 {
 	static const char * const kinds[] = {
 		[RDSX_PEER_UNKNOWN] = "unknown",
@@ -32,46 +32,56 @@ static int peers_show(struct seq_file *file, void *unused)
 		[RDSX_PEER_RDSX] = "rdsx",
 	};
 	struct rdsx_link_info info;
-	struct rdsx_peer *peer;
 
+	rdsx_link_describe(peer, &info);
+	seq_printf(file, "%pI4 %pI4 %u %s %s %s %llu %s\n",
+		   &peer->key.local.s6_addr32[3], &peer->key.remote.s6_addr32[3],
+		   peer->key.tos, info.state, kinds[READ_ONCE(peer->kind)],
+		   info.recv, READ_ONCE(peer->tx.queued_bytes), info.last_error);
+}
+
+static int peers_show(struct seq_file *file, void *unused)
+{
 	seq_puts(file, "local remote tos state kind recv queued last_error\n");
-	rdsx_for_each_peer(peer) {
-		rdsx_link_describe(peer, &info);
-		seq_printf(file, "%pI4 %pI4 %u %s %s %s %llu %s\n",
-			   &peer->key.local.s6_addr32[3],
-			   &peer->key.remote.s6_addr32[3], peer->key.tos,
-			   info.state, kinds[READ_ONCE(peer->kind)], info.recv,
-			   READ_ONCE(peer->tx.queued_bytes), info.last_error);
-	}
+	rdsx_peers_visit(show_peer, file);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
+
+struct reset {
+	bool all;
+	bool found;
+	__be32 addr;
+};
+
+static void reset_peer(struct rdsx_peer *peer, void *data)
+{
+	struct reset *reset = data;
+
+	if (reset->all || rdsx_addr_v4(&peer->key.remote) == reset->addr) {
+		rdsx_link_reset(peer, "reset by the operator");
+		reset->found = true;
+	}
+}
 
 /* Takes a peer's address, or "all". */
 static ssize_t reset_write(struct file *file, const char __user *from,
 			   size_t len, loff_t *position)
 {
 	char buffer[INET6_ADDRSTRLEN] = "", *text;
-	struct rdsx_peer *peer;
-	bool all, found = false;
-	__be32 addr = 0;
+	struct reset reset = {};
 
 	if (len >= sizeof(buffer))
 		return -EINVAL;
 	if (copy_from_user(buffer, from, len))
 		return -EFAULT;
 	text = strim(buffer);
-	all = !strcasecmp(text, "all");
-	if (!all && !in4_pton(text, -1, (u8 *)&addr, '\0', NULL))
+	reset.all = !strcasecmp(text, "all");
+	if (!reset.all && !in4_pton(text, -1, (u8 *)&reset.addr, '\0', NULL))
 		return -EINVAL;
 
-	rdsx_for_each_peer(peer) {
-		if (all || rdsx_addr_v4(&peer->key.remote) == addr) {
-			rdsx_link_reset(peer, "reset by the operator");
-			found = true;
-		}
-	}
-	return all || found ? len : -ENOENT;
+	rdsx_peers_visit(reset_peer, &reset);
+	return reset.all || reset.found ? len : -ENOENT;
 }
 
 static const struct file_operations reset_fops = {

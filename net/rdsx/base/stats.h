@@ -22,6 +22,7 @@
 	X(atomic_requests)						       \
 	X(confirm_requests)	/* iWARP's empty Reads */		       \
 	X(control_frames)	/* acks, credits, greetings, events */	       \
+	X(probes)		/* control frames to a silent peer */	       \
 	X(packed_frames)						       \
 	/* Which way each rdma_rw context went. */			       \
 	X(reads_direct)							       \

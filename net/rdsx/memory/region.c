@@ -106,9 +106,11 @@ int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
 	spin_lock_bh(&region->lock);
 	err = is_mapped(region) ? 0 : -ENODEV;
 	sync_bytes(region, offset, len, for_cpu);
-	/* Messages are not all that this application expects. */
-	region->cpu_start = 0;
-	region->cpu_end = 0;
+	/* Messages are not all that this application expects there. */
+	if (offset < region->cpu_end && offset + len > region->cpu_start) {
+		region->cpu_start = 0;
+		region->cpu_end = 0;
+	}
 	spin_unlock_bh(&region->lock);
 	return err;
 }
@@ -259,7 +261,8 @@ static void release_locked(struct rdsx_region *region)
 	if (region->mm)
 		rdsx_memlock_uncharge(region->mm, region->nr_pages);
 	set_state(region, RDSX_REGION_FREE);
-	rdsx_device_detach(region->device, &region->user);
+	if (region->user.evict)
+		rdsx_device_detach(region->device, &region->user);
 }
 
 /*
@@ -337,7 +340,8 @@ static int describe(struct rdsx_region *region, u32 offset)
 	struct rdsx_mr *mr;
 	int mapped;
 
-	mr = rdsx_mr_get(&region->device->mrs, count);
+	mr = rdsx_mr_get(&region->device->mrs, count,
+			 access_rights(region) & IB_ACCESS_REMOTE_ATOMIC);
 	if (IS_ERR(mr))
 		return -ENOMEM;
 	region->mr = mr;
@@ -436,14 +440,14 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 		return region;
 
 	mutex_lock(&region->mutex);
-	err = rdsx_device_attach(device, &region->user, evict);
-	if (!err) {
-		err = pin(region, spec->addr) ?: map(region) ?:
-		      describe(region, offset_in_page(spec->addr)) ?:
-		      validate(region, spec);
-		if (err)
-			release_locked(region);
-	}
+	/* Pinning can wait on the application, so the device must not wait on it. */
+	err = pin(region, spec->addr) ?:
+	      rdsx_device_attach(device, &region->user, evict) ?:
+	      map(region) ?:
+	      describe(region, offset_in_page(spec->addr)) ?:
+	      validate(region, spec);
+	if (err)
+		release_locked(region);
 	mutex_unlock(&region->mutex);
 
 	if (err) {

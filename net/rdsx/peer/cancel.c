@@ -1,40 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Taking back a socket's messages, for RDS_CANCEL_SENT_TO and for close(). */
 
+#include <net/ipv6.h>
+
 #include "peer/cancel.h"
 #include "peer/link.h"
 #include "peer/retire.h"
 
-/* Then we give up on the peer, at the cost of others' operations in flight. */
+/* So long without progress, and we give up on others' operations as well. */
 #define PATIENCE	(2 * HZ)
 
-unsigned long rdsx_cancel_deadline(void)
+/* Returns whether operations are still under way, and a mark of progress. */
+static bool try_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport,
+		       unsigned long *ops_ended)
 {
-	return jiffies + PATIENCE;
-}
-
-/*
- * On return no message to @dport refers to @port, and the device is done with
- * its memory. An operation under way gets until @deadline to end by itself.
- */
-void rdsx_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport,
-		 unsigned long deadline)
-{
-	struct rdsx_peer_tx *tx = &peer->tx;
-	unsigned long ended;
 	bool busy;
 
-	for (;;) {
-		mutex_lock(&tx->mutex);
-		busy = rdsx_retire_cancel(peer, port, dport);
-		ended = tx->ops_ended;
-		mutex_unlock(&tx->mutex);
-		if (!busy)
-			return;
+	mutex_lock(&peer->tx.mutex);
+	busy = rdsx_retire_cancel(peer, port, dport);
+	*ops_ended = peer->tx.ops_ended;
+	mutex_unlock(&peer->tx.mutex);
+	return busy;
+}
 
-		if (!wait_event_timeout(peer->wait,
-					READ_ONCE(tx->ops_ended) != ended,
-					max_t(long, deadline - jiffies, 0)))
+static void finish_cancel(struct rdsx_peer *peer, struct rdsx_port *port,
+			  int dport, unsigned long deadline)
+{
+	unsigned long ended;
+
+	while (try_cancel(peer, port, dport, &ended)) {
+		if (wait_event_timeout(peer->wait,
+				       READ_ONCE(peer->tx.ops_ended) != ended,
+				       max_t(long, deadline - jiffies, 0)))
+			deadline = jiffies + PATIENCE;
+		else
 			rdsx_link_reset(peer, "an operation was cancelled");
 	}
+}
+
+/**
+ * rdsx_cancel() - drop unacknowledged messages, and wait for their operations
+ * @peers: the associations that @port uses
+ * @port: the sender
+ * @addr: only messages to this address, unless NULL
+ * @dport: only messages to this port, unless RDSX_ANY_PORT
+ *
+ * On return none of them refers to @port, and the device is done with their
+ * memory. Dead peers are waited for side by side.
+ */
+void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
+		 const struct in6_addr *addr, int dport)
+{
+	unsigned long id, ended, deadline = jiffies + PATIENCE;
+	struct rdsx_peer *peer;
+	bool busy = false;
+
+	xa_for_each(peers, id, peer)
+		if (!addr || ipv6_addr_equal(&peer->key.remote, addr))
+			busy |= try_cancel(peer, port, dport, &ended);
+	if (!busy)
+		return;
+	xa_for_each(peers, id, peer)
+		if (!addr || ipv6_addr_equal(&peer->key.remote, addr))
+			finish_cancel(peer, port, dport, deadline);
 }

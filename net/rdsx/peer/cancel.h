@@ -6,8 +6,7 @@
 
 #define RDSX_ANY_PORT	(-1)
 
-unsigned long rdsx_cancel_deadline(void);
-void rdsx_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport,
-		 unsigned long deadline);
+void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
+		 const struct in6_addr *addr, int dport);
 
 #endif

@@ -294,7 +294,8 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 {
 	rdsx_queue_stop(&conn->queue);
 	rdma_destroy_id(conn->id);
-	rdsx_queue_drain(&conn->queue);
+	rdsx_queue_drain(&conn->queue,
+			 conn->accepted || has_event(conn, RDSX_CONN_ESTABLISHED));
 }
 
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn)

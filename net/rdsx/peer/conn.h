@@ -43,6 +43,7 @@ struct rdsx_conn_tx {
 	bool wants_signal;	/* for the chain being built */
 	u64 last_seq;		/* the highest posted */
 	u64 ack_sent;
+	u32 added_at_probe;	/* the send queue's count, a probe interval ago */
 };
 
 /**
@@ -53,6 +54,7 @@ struct rdsx_conn_tx {
  * @user: attached to @device
  * @queue: in use if @queue.ops is set
  * @state: owned by the link's work
+ * @up_since: in jiffies, once UP
  * @accepted: the other end asked for it
  * @events: bits of enum rdsx_conn_event
  * @error: the first reason to end it, or NULL
@@ -76,6 +78,7 @@ struct rdsx_conn {
 	struct rdsx_queue queue;
 
 	enum rdsx_conn_state state;
+	unsigned long up_since;
 	bool accepted;
 	unsigned long events;
 	const char *error;

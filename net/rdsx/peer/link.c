@@ -47,6 +47,9 @@ static void tear_down(struct rdsx_peer *peer, const char *why)
 	if (was_up) {
 		rdsx_count(connections_lost);
 		rdsx_tx_stop(peer);
+		/* One that died young may do so again and again. */
+		link->backoff = jiffies - conn->up_since > HZ ? 0 :
+				min(link->backoff, HOLD_OFF / 2UL);
 	}
 
 	rdsx_conn_quiesce(conn);
@@ -115,15 +118,15 @@ static void serve_incoming(struct rdsx_peer *peer)
 	if (!unwanted && holding_off(link))
 		return;
 
+	if (!unwanted)
+		set_conn(link, incoming);
 	spin_lock(&link->lock);
 	link->incoming = NULL;
 	spin_unlock(&link->lock);
-	if (unwanted) {
+	if (unwanted)
 		reject(incoming);
-	} else {
-		set_conn(link, incoming);
+	else
 		rdsx_conn_accept(incoming);
-	}
 }
 
 static void serve_conn(struct rdsx_peer *peer)
@@ -132,9 +135,9 @@ static void serve_conn(struct rdsx_peer *peer)
 	struct rdsx_conn *conn = link->conn;
 
 	if (READ_ONCE(conn->error) || READ_ONCE(peer->dying)) {
-		tear_down(peer, "module unloaded");
+		tear_down(peer, "association removed");
 	} else if (rdsx_conn_advance(conn)) {
-		link->backoff = 0;
+		conn->up_since = jiffies;
 		rdsx_tx_start(conn);
 		wake_up_all(&peer->wait);
 	} else if (conn->state != RDSX_CONN_UP &&
@@ -207,6 +210,18 @@ bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn)
 	if (taken)
 		rdsx_kick_link(peer);
 	return taken;
+}
+
+/* It has no connection and no request; with no user it will stay so. */
+bool rdsx_link_is_idle(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	bool idle;
+
+	spin_lock(&link->lock);
+	idle = !link->conn && !link->incoming;
+	spin_unlock(&link->lock);
+	return idle;
 }
 
 /* Breaks the current connection, if any, and waits until it is gone. */

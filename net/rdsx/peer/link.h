@@ -11,6 +11,7 @@ void rdsx_link_finish_exit(struct rdsx_peer *peer);
 void rdsx_link_use(struct rdsx_peer *peer);
 void rdsx_link_unuse(struct rdsx_peer *peer);
 bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn);
+bool rdsx_link_is_idle(struct rdsx_peer *peer);
 void rdsx_link_reset(struct rdsx_peer *peer, const char *why);
 
 struct rdsx_link_info {

@@ -42,13 +42,14 @@ static int take_request(struct rdma_cm_id *id,
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
 	conn = rdsx_conn_incoming(peer, id, &remote, param);
-	if (!conn)
-		return -ENOMEM;
-	if (!rdsx_link_offer(peer, conn)) {
+	if (!conn) {
+		err = -ENOMEM;
+	} else if (!rdsx_link_offer(peer, conn)) {
 		rdsx_conn_free(conn);
-		return -EBUSY;
+		err = -EBUSY;
 	}
-	return 0;
+	rdsx_peer_put(peer);
+	return err;
 }
 
 static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)

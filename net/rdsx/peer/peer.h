@@ -3,12 +3,14 @@
 #define RDSX_PEER_PEER_H
 
 #include <linux/kfifo.h>
-#include <linux/notifier.h>
 #include <linux/rhashtable-types.h>
 
 #include "port/congestion.h"
 
 struct rdsx_conn;
+
+/* Pings that wait for an answer, and answers that wait for an ack. */
+#define RDSX_MAX_PONGS	256
 
 /* Hashed and compared as bytes, so it has no holes. */
 struct rdsx_peer_key {
@@ -47,6 +49,7 @@ enum rdsx_peer_events {
  * @ops_ended: counts messages whose operations have ended
  * @work: reaps and transmits when completions call for it
  * @settle: a little later, does what was left in the hope of more traffic
+ * @probe: while @conn is up, checks that a silent peer is still there
  */
 struct rdsx_peer_tx {
 	struct mutex mutex;	/* see above */
@@ -61,6 +64,7 @@ struct rdsx_peer_tx {
 	unsigned long ops_ended;
 	struct work_struct work;
 	struct delayed_work settle;
+	struct delayed_work probe;
 };
 
 /**
@@ -93,10 +97,12 @@ struct rdsx_peer_link {
  * @key: its two ends
  * @hash_node: in the table
  * @node: in the list of all
+ * @rcu: lookups run under RCU
+ * @refs: sockets and incoming requests that hold it
  * @id: unique on this host
  * @incarnation: tells the other end when our numbering has started afresh
  * @users: open sockets that have sent here; it reconnects while there are any
- * @dying: the module is being unloaded
+ * @dying: it is about to be freed
  * @kind: what the other end was when last a connection came up
  * @events: whether it can be sent region events
  * @wait: woken when a connection comes or goes, and when operations end
@@ -106,18 +112,20 @@ struct rdsx_peer_link {
  * @rx_incarnation: of the other end; 0 for mainline
  * @pings: source ports to answer; filled by rx, emptied under the send lock
  * @local_map: our congested ports
- * @map_changed: tells us when to send them
+ * @watcher: tells us when to send them
  * @map_stale: the other end has not been sent the current @local_map
  * @remote_map: its congested ports
  *
  * Only the completion handler of the one connection writes the @rx_ fields and
- * @remote_map. An association lives until the module is unloaded: mainline
- * cannot be told that we have forgotten its sequence numbers.
+ * @remote_map. Once it has been connected, an association lives until the module
+ * is unloaded: mainline cannot be told that we have forgotten its numbering.
  */
 struct rdsx_peer {
 	struct rdsx_peer_key key;
 	struct rhash_head hash_node;
 	struct list_head node;
+	struct rcu_head rcu;
+	atomic_t refs;
 	unsigned long id;
 	u64 incarnation;
 	atomic_t users;
@@ -131,10 +139,10 @@ struct rdsx_peer {
 
 	u64 rx_expected;
 	u64 rx_incarnation;
-	DECLARE_KFIFO(pings, u16, 64);
+	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 
 	struct rdsx_local_map *local_map;
-	struct notifier_block map_changed;
+	struct rdsx_map_watcher watcher;
 	bool map_stale;
 	struct rdsx_congestion_map *remote_map;
 };

@@ -262,6 +262,8 @@ void rdsx_retire_connection(struct rdsx_conn *conn)
 	list_for_each_entry_safe(message, next, &tx->queue, node) {
 		if (message->begun || is_congestion_map(message))
 			settle_message(conn->peer, message, acked);
+		else
+			rdsx_message_unmap(message);
 	}
 	mutex_unlock(&tx->mutex);
 }

@@ -8,11 +8,11 @@
 #include "peer/table.h"
 #include "peer/tx.h"
 
-/* Guards additions to the table and the list, and nr_peers. */
+/* Guards changes to all of these, and the taking of a reference. */
 static DEFINE_MUTEX(peers_mutex);
 static struct rhashtable table;
 static LIST_HEAD(peers);
-static unsigned long nr_peers;
+static unsigned long nr_peers, next_id;
 
 static const struct rhashtable_params table_params = {
 	.key_offset = offsetof(struct rdsx_peer, key),
@@ -24,7 +24,27 @@ static void peer_free(struct rdsx_peer *peer)
 {
 	rdsx_local_map_put(peer->local_map);
 	kvfree(peer->remote_map);
-	kfree(peer);
+	kfree_rcu(peer, rcu);
+}
+
+/* Empties @list. Nobody holds any of them. */
+static void destroy_peers(struct list_head *list)
+{
+	struct rdsx_peer *peer, *next;
+
+	lockdep_assert_held(&peers_mutex);
+	list_for_each_entry(peer, list, node) {
+		rhashtable_remove_fast(&table, &peer->hash_node, table_params);
+		rdsx_local_map_unwatch(peer->local_map, &peer->watcher);
+		rdsx_link_begin_exit(peer);
+	}
+	list_for_each_entry_safe(peer, next, list, node) {
+		rdsx_link_finish_exit(peer);
+		rdsx_tx_exit(peer);
+		list_del(&peer->node);
+		nr_peers--;
+		peer_free(peer);
+	}
 }
 
 static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
@@ -40,7 +60,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 		return ERR_PTR(-ENOMEM);
 
 	peer->key = *key;
-	peer->id = nr_peers;
+	peer->id = next_id++;
 	peer->incarnation = get_random_u64() | 1;
 	init_waitqueue_head(&peer->wait);
 	INIT_KFIFO(peer->pings);
@@ -48,47 +68,80 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	rdsx_link_init(peer);
 	peer->local_map = rdsx_local_map_get(key->net, &key->local);
 	peer->remote_map = kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL);
-	if (peer->local_map && peer->remote_map) {
-		atomic_notifier_chain_register(&peer->local_map->changed,
-					       &peer->map_changed);
+	if (peer->local_map && peer->remote_map)
 		err = rhashtable_insert_fast(&table, &peer->hash_node,
 					     table_params);
-		if (err)
-			atomic_notifier_chain_unregister(&peer->local_map->changed,
-							 &peer->map_changed);
-	}
 	if (err) {
 		peer_free(peer);
 		return ERR_PTR(err);
 	}
 
+	rdsx_local_map_watch(peer->local_map, &peer->watcher);
 	list_add_tail(&peer->node, &peers);
 	nr_peers++;
 	return peer;
 }
 
-/* Finds or makes an association. -ENOSPC: there are max_peers already. */
+/* Nobody holds it, and it has never had a connection to remember anything of. */
+static bool is_blank(struct rdsx_peer *peer)
+{
+	return !atomic_read_acquire(&peer->refs) && rdsx_link_is_idle(peer) &&
+	       READ_ONCE(peer->kind) == RDSX_PEER_UNKNOWN && !peer->rx_expected;
+}
+
+/* Otherwise sending to addresses that do not answer would fill the table. */
+static void forget_blank_peers(void)
+{
+	struct rdsx_peer *peer, *next;
+	LIST_HEAD(blank);
+
+	list_for_each_entry_safe(peer, next, &peers, node)
+		if (is_blank(peer))
+			list_move(&peer->node, &blank);
+	destroy_peers(&blank);
+}
+
+/* Finds or makes an association, and holds it. -ENOSPC: max_peers exist. */
 struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key)
 {
-	struct rdsx_peer *peer = rhashtable_lookup_fast(&table, key, table_params);
+	struct rdsx_peer *peer;
 
-	if (peer)
-		return peer;
 	mutex_lock(&peers_mutex);
-	peer = rhashtable_lookup_fast(&table, key, table_params) ?:
-	       peer_create(key);
+	peer = rhashtable_lookup_fast(&table, key, table_params);
+	if (!peer && nr_peers >= rdsx_tunable(max_peers))
+		forget_blank_peers();
+	if (!peer)
+		peer = peer_create(key);
+	if (!IS_ERR(peer))
+		atomic_inc(&peer->refs);
 	mutex_unlock(&peers_mutex);
 	return peer;
 }
 
-struct rdsx_peer *rdsx_peer_next(struct rdsx_peer *peer)
+/* Looks, without a lock, among associations that the caller holds. */
+struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
+				       const struct rdsx_peer_key *key)
 {
-	struct list_head *next;
+	struct rdsx_peer *peer;
+
+	rcu_read_lock();
+	peer = rhashtable_lookup(&table, key, table_params);
+	if (peer)
+		peer = xa_load(by_id, peer->id);
+	rcu_read_unlock();
+	return peer;
+}
+
+/* @visit may sleep. No association comes or goes meanwhile. */
+void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
+		      void *data)
+{
+	struct rdsx_peer *peer;
 
 	mutex_lock(&peers_mutex);
-	next = peer ? peer->node.next : peers.next;
+	list_for_each_entry(peer, &peers, node)
+		visit(peer, data);
 	mutex_unlock(&peers_mutex);
-	return next == &peers ? NULL : list_entry(next, struct rdsx_peer, node);
 }
 
 int rdsx_peers_init(void)
@@ -99,15 +152,8 @@ int rdsx_peers_init(void)
 /* There is no socket and no listener any more. */
 void rdsx_peers_exit(void)
 {
-	struct rdsx_peer *peer, *next;
-
-	list_for_each_entry(peer, &peers, node)
-		rdsx_link_begin_exit(peer);
-	list_for_each_entry_safe(peer, next, &peers, node) {
-		rdsx_link_finish_exit(peer);
-		rdsx_tx_exit(peer);
-		/* With no port left nothing calls the chain, and it goes with us. */
-		peer_free(peer);
-	}
+	mutex_lock(&peers_mutex);
+	destroy_peers(&peers);
+	mutex_unlock(&peers_mutex);
 	rhashtable_destroy(&table);
 }

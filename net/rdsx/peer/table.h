@@ -8,10 +8,14 @@ int rdsx_peers_init(void);
 void rdsx_peers_exit(void);
 
 struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key);
-struct rdsx_peer *rdsx_peer_next(struct rdsx_peer *peer);
+struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
+				       const struct rdsx_peer_key *key);
+void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
+		      void *data);
 
-/* Needs no lock, and may sleep. Associations are only ever added. */
-#define rdsx_for_each_peer(peer) \
-	for (peer = rdsx_peer_next(NULL); peer; peer = rdsx_peer_next(peer))
+static inline void rdsx_peer_put(struct rdsx_peer *peer)
+{
+	atomic_dec_return_release(&peer->refs);
+}
 
 #endif

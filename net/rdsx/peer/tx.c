@@ -18,13 +18,13 @@
 #include "port/budget.h"
 #include "wire/pack.h"
 
-/* Unacknowledged answers to pings. From half of it on they ask for an ack. */
-#define MAX_PONGS	256
+#define PROBE_INTERVAL	HZ
 
 enum push {
 	PUSH_READY,	/* small datagrams may wait for company */
 	PUSH_ALL,	/* they may not */
 	PUSH_SETTLE,	/* nor may acks, or buffers that want a completion */
+	PUSH_PROBE,	/* and some frame must go, and complete */
 };
 
 static struct rdsx_message *first_queued(struct rdsx_peer_tx *tx)
@@ -208,11 +208,12 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	}
 
 	/* If a frame has to go anyway, it may as well hold what is waiting. */
-	ack = push == PUSH_SETTLE ||
+	ack = push >= PUSH_SETTLE ||
 	      (atomic_read(&conn->ack_asked) && atomic_xchg(&conn->ack_asked, false));
 	err = post_queue(conn, ack ? PUSH_ALL : push);
 
-	signal = push == PUSH_SETTLE && rdsx_sq_needs_signal(sq);
+	signal = push == PUSH_PROBE ||
+		 (push == PUSH_SETTLE && rdsx_sq_needs_signal(sq));
 	post_control(conn, ack, signal && !sq->chain);
 	if (rdsx_sq_ring(sq, signal || conn->tx.wants_signal))
 		rdsx_conn_fail(conn, "cannot post");
@@ -235,13 +236,13 @@ static void answer_pings(struct rdsx_peer *peer)
 	u16 port;
 
 	while (kfifo_get(&peer->pings, &port)) {
-		if (peer->tx.nr_pongs >= MAX_PONGS)
+		if (peer->tx.nr_pongs >= RDSX_MAX_PONGS)
 			continue;
 		pong = rdsx_message_create(0, GFP_KERNEL);
 		if (!pong)
 			continue;
 		pong->header.dport = port;
-		if (peer->tx.nr_pongs >= MAX_PONGS / 2)
+		if (peer->tx.nr_pongs >= RDSX_MAX_PONGS / 2)
 			pong->header.flags = RDSX_FLAG_ACK_REQUIRED;
 		queue_numbered(peer, pong);
 		rdsx_count(pings_answered);
@@ -264,6 +265,44 @@ static void settle_work(struct work_struct *work)
 
 	mutex_lock(&peer->tx.mutex);
 	transmit(peer, PUSH_SETTLE);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+/* For an ack that it owes us, for credits, or for a port to clear. */
+static bool waits_for_peer(struct rdsx_conn *conn)
+{
+	struct rdsx_peer *peer = conn->peer;
+
+	return atomic64_read(&conn->acked) < atomic64_read(&conn->ack_awaited) ||
+	       (conn->remote.extended && !list_empty(&peer->tx.sent)) ||
+	       !list_empty(&peer->tx.queue) ||
+	       (atomic_read(&peer->users) &&
+		memchr_inv(peer->remote_map, 0, sizeof(*peer->remote_map)));
+}
+
+/*
+ * A peer that has lost the connection says so once, and need not reconnect. If
+ * we miss that, only a request of ours that fails will tell us.
+ */
+static void probe_work(struct work_struct *work)
+{
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.probe.work);
+	struct rdsx_conn *conn;
+
+	mutex_lock(&peer->tx.mutex);
+	conn = peer->tx.conn;
+	if (conn) {
+		struct rdsx_send_queue *sq = &conn->queue.sq;
+
+		if (sq->added == conn->tx.added_at_probe &&
+		    !rdsx_sq_awaits_completion(sq) && waits_for_peer(conn)) {
+			rdsx_count(probes);
+			transmit(peer, PUSH_PROBE);
+		}
+		conn->tx.added_at_probe = sq->added;
+		queue_delayed_work(rdsx_data_wq, &peer->tx.probe,
+				   round_jiffies_relative(PROBE_INTERVAL));
+	}
 	mutex_unlock(&peer->tx.mutex);
 }
 
@@ -353,6 +392,7 @@ void rdsx_tx_start(struct rdsx_conn *conn)
 	/* The other end keeps our map across connections, so it must be told. */
 	WRITE_ONCE(peer->map_stale, true);
 	peer->tx.conn = conn;
+	queue_delayed_work(rdsx_data_wq, &peer->tx.probe, PROBE_INTERVAL);
 	transmit(peer, PUSH_SETTLE);
 	mutex_unlock(&peer->tx.mutex);
 }
@@ -368,15 +408,13 @@ void rdsx_tx_stop(struct rdsx_peer *peer)
 	mutex_unlock(&peer->tx.mutex);
 }
 
-static int map_changed(struct notifier_block *block, unsigned long action,
-		       void *data)
+static void map_changed(struct rdsx_map_watcher *watcher)
 {
-	struct rdsx_peer *peer = container_of(block, typeof(*peer), map_changed);
+	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), watcher);
 
 	smp_mb(); /* the map first: pairs with queue_congestion_map() */
 	WRITE_ONCE(peer->map_stale, true);
 	rdsx_kick_tx(peer);
-	return NOTIFY_OK;
 }
 
 void rdsx_tx_init(struct rdsx_peer *peer)
@@ -388,7 +426,8 @@ void rdsx_tx_init(struct rdsx_peer *peer)
 	INIT_LIST_HEAD(&tx->sent);
 	INIT_WORK(&tx->work, tx_work);
 	INIT_DELAYED_WORK(&tx->settle, settle_work);
-	peer->map_changed.notifier_call = map_changed;
+	INIT_DELAYED_WORK(&tx->probe, probe_work);
+	peer->watcher.changed = map_changed;
 	/*
 	 * Mainline cannot tell that we have been reloaded, and would take low
 	 * numbers for old ones if they came as retransmissions.
@@ -404,6 +443,7 @@ void rdsx_tx_exit(struct rdsx_peer *peer)
 
 	cancel_work_sync(&tx->work);
 	cancel_delayed_work_sync(&tx->settle);
+	cancel_delayed_work_sync(&tx->probe);
 
 	mutex_lock(&tx->mutex);
 	while ((pong = first_queued(tx)))

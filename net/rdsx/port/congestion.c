@@ -29,7 +29,8 @@ static struct rdsx_local_map *local_map_create(struct net *net,
 	}
 	local->net = net;
 	local->addr = *addr;
-	ATOMIC_INIT_NOTIFIER_HEAD(&local->changed);
+	spin_lock_init(&local->lock);
+	INIT_LIST_HEAD(&local->watchers);
 	list_add(&local->node, &local_maps);
 	return local;
 }
@@ -64,9 +65,26 @@ void rdsx_local_map_put(struct rdsx_local_map *local)
 	mutex_unlock(&local_maps_mutex);
 }
 
+void rdsx_local_map_watch(struct rdsx_local_map *local,
+			  struct rdsx_map_watcher *watcher)
+{
+	spin_lock_bh(&local->lock);
+	list_add(&watcher->node, &local->watchers);
+	spin_unlock_bh(&local->lock);
+}
+
+void rdsx_local_map_unwatch(struct rdsx_local_map *local,
+			    struct rdsx_map_watcher *watcher)
+{
+	spin_lock_bh(&local->lock);
+	list_del(&watcher->node);
+	spin_unlock_bh(&local->lock);
+}
+
 void rdsx_congestion_set(struct rdsx_port *port, bool congested)
 {
 	struct rdsx_local_map *local = port->local_map;
+	struct rdsx_map_watcher *watcher;
 
 	lockdep_assert_held(&port->lock);
 	if (port->congested == congested)
@@ -76,7 +94,11 @@ void rdsx_congestion_set(struct rdsx_port *port, bool congested)
 		set_bit_le(port->key.number, local->map->words);
 	else
 		clear_bit_le(port->key.number, local->map->words);
-	atomic_notifier_call_chain(&local->changed, 0, NULL);
+
+	spin_lock(&local->lock);
+	list_for_each_entry(watcher, &local->watchers, node)
+		watcher->changed(watcher);
+	spin_unlock(&local->lock);
 }
 
 static void wake_waiters(struct net *net, u64 cleared)

@@ -2,8 +2,6 @@
 #ifndef RDSX_PORT_CONGESTION_H
 #define RDSX_PORT_CONGESTION_H
 
-#include <linux/notifier.h>
-
 #include "message/payload.h"
 #include "port/port.h"
 #include "wire/header.h"
@@ -18,8 +16,14 @@ struct rdsx_local_map {
 	unsigned int refs;	/* under the mutex of the list */
 	struct net *net;
 	struct in6_addr addr;
-	struct atomic_notifier_head changed;
+	spinlock_t lock;	/* guards @watchers; nests inside a port's lock */
+	struct list_head watchers;
 	struct rdsx_congestion_map *map;
+};
+
+struct rdsx_map_watcher {
+	struct list_head node;
+	void (*changed)(struct rdsx_map_watcher *watcher);	/* must not sleep */
 };
 
 static inline bool rdsx_is_congested(const struct rdsx_congestion_map *map,
@@ -31,6 +35,10 @@ static inline bool rdsx_is_congested(const struct rdsx_congestion_map *map,
 struct rdsx_local_map *rdsx_local_map_get(struct net *net,
 					  const struct in6_addr *addr);
 void rdsx_local_map_put(struct rdsx_local_map *local);
+void rdsx_local_map_watch(struct rdsx_local_map *local,
+			  struct rdsx_map_watcher *watcher);
+void rdsx_local_map_unwatch(struct rdsx_local_map *local,
+			    struct rdsx_map_watcher *watcher);
 void rdsx_congestion_set(struct rdsx_port *port, bool congested);
 
 void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,

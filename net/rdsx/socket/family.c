@@ -11,14 +11,15 @@
 #include "base/address.h"
 #include "peer/cancel.h"
 #include "peer/link.h"
+#include "peer/table.h"
 #include "peer/tx.h"
 #include "port/budget.h"
 #include "port/inbox.h"
 #include "socket/socket.h"
 
+/* No owner: a closed socket would hold the module for an RCU grace period. */
 static struct proto proto = {
 	.name = "RDSX",
-	.owner = THIS_MODULE,
 	.obj_size = sizeof(struct rdsx_sock),
 };
 
@@ -151,19 +152,21 @@ static int rdsx_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 
 static int rdsx_release(struct socket *sock)
 {
-	unsigned long id, deadline = rdsx_cancel_deadline();
 	struct rdsx_peer *peer;
 	struct rdsx_sock *rs;
+	unsigned long id;
 
 	if (!sock->sk)
 		return 0;
 	rs = rdsx_sock(sock);
 
-	xa_for_each(&rs->peers, id, peer) {
-		/* Programs count on a datagram sent just before close(). */
+	/* Programs count on a datagram sent just before close(). */
+	xa_for_each(&rs->peers, id, peer)
 		rdsx_tx_push(peer, true);
-		rdsx_cancel(peer, &rs->port, RDSX_ANY_PORT, deadline);
+	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
+	xa_for_each(&rs->peers, id, peer) {
 		rdsx_link_unuse(peer);
+		rdsx_peer_put(peer);
 	}
 	xa_destroy(&rs->peers);
 	rdsx_port_close(&rs->port);
@@ -246,5 +249,6 @@ void rdsx_family_open(void)
 void rdsx_family_exit(void)
 {
 	sock_unregister(AF_RDS);
+	rcu_barrier();
 	proto_unregister(&proto);
 }

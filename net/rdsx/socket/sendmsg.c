@@ -42,15 +42,17 @@ static struct rdsx_peer *peer_for(struct rdsx_sock *rs, const struct in6_addr *a
 
 	if (peer && ipv6_addr_equal(&peer->key.remote, addr))
 		return peer;
-	peer = rdsx_peer_get(&key);
-	if (IS_ERR(peer))
-		return peer;
-
-	if (!xa_load(&rs->peers, peer->id)) {
+	peer = rdsx_peer_find_among(&rs->peers, &key);
+	if (!peer) {
+		peer = rdsx_peer_get(&key);
+		if (IS_ERR(peer))
+			return peer;
 		err = xa_insert(&rs->peers, peer->id, peer, GFP_KERNEL_ACCOUNT);
-		if (!err)
+		if (err)
+			rdsx_peer_put(peer);
+		else
 			rdsx_link_use(peer);
-		else if (err != -EBUSY)
+		if (err && err != -EBUSY)
 			return ERR_PTR(err);
 	}
 	WRITE_ONCE(rs->last_peer, peer);
@@ -94,6 +96,8 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_peer *peer,
 	add_wait_queue(sk_sleep(&port->sk), &for_room);
 	add_wait_queue(&peer->wait, &for_handshake);
 	for (;;) {
+		bool unknown = immediate && rdsx_tx_takes_events(peer) == -EAGAIN;
+
 		err = obstacle(port, peer, dport, immediate);
 		if (err != -EAGAIN && err != -ENOBUFS)
 			break;
@@ -105,8 +109,7 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_peer *peer,
 			err = sock_intr_errno(timeout);
 			break;
 		}
-		timeout = wait_woken(immediate && rdsx_tx_takes_events(peer) ?
-				     &for_handshake : &for_room,
+		timeout = wait_woken(unknown ? &for_handshake : &for_room,
 				     TASK_INTERRUPTIBLE, timeout);
 	}
 	remove_wait_queue(&peer->wait, &for_handshake);

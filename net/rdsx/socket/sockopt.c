@@ -17,12 +17,14 @@ static int copy_classic(void *to, size_t size, sockptr_t value, unsigned int len
 static int copy_growable(void *to, size_t size, size_t used, sockptr_t value,
 			 unsigned int len)
 {
-	int err;
+	int zeroed;
 
 	if (len < size || len > PAGE_SIZE)
 		return -EINVAL;
-	err = copy_struct_from_sockptr(to, used, value, len);
-	return err == -E2BIG ? -EINVAL : err;
+	zeroed = check_zeroed_sockptr(value, used, len - used);
+	if (zeroed < 0 || copy_from_sockptr(to, value, used))
+		return -EFAULT;
+	return zeroed ? 0 : -EINVAL;
 }
 
 #define copy_args(args, value, len)					\
@@ -105,10 +107,8 @@ static int sync_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 
 static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 {
-	struct rdsx_peer *peer;
 	struct sockaddr_in sin;
 	struct in6_addr addr;
-	unsigned long id;
 	int err;
 
 	if (!rdsx_port_is_bound(&rs->port))
@@ -118,10 +118,7 @@ static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int le
 		return err;
 
 	rdsx_addr_from_sockaddr(&addr, &sin);
-	xa_for_each(&rs->peers, id, peer)
-		if (ipv6_addr_equal(&peer->key.remote, &addr))
-			rdsx_cancel(peer, &rs->port, ntohs(sin.sin_port),
-				    rdsx_cancel_deadline());
+	rdsx_cancel(&rs->peers, &rs->port, &addr, ntohs(sin.sin_port));
 	return 0;
 }
 

@@ -69,9 +69,9 @@ int rdsx_device_attach(struct rdsx_device *device,
 {
 	int err = -ENODEV;
 
-	user->evict = evict;
 	spin_lock(&device->lock);
 	if (!device->dead) {
+		user->evict = evict;
 		list_add_tail(&user->node, &device->users);
 		err = 0;
 	}
@@ -112,6 +112,7 @@ static void read_capabilities(struct rdsx_device *device, struct ib_device *ib)
 
 	strscpy(device->name, dev_name(&ib->dev), sizeof(device->name));
 	device->quirks = rdsx_quirks_of(ib);
+	pages = min_not_zero(pages, (u32)device->quirks->max_mr_pages);
 	device->iwarp = rdma_protocol_iwarp(ib, rdma_start_port(ib));
 	device->max_region_pages = min_t(u32, pages,
 					 MAX_REGION_BYTES >> PAGE_SHIFT);
@@ -127,7 +128,8 @@ static void read_capabilities(struct rdsx_device *device, struct ib_device *ib)
 	device->atomics = attrs->atomic_cap != IB_ATOMIC_NONE &&
 			  !device->quirks->cannot_post_atomics;
 	device->masked_atomics = device->atomics &&
-				 attrs->masked_atomic_cap != IB_ATOMIC_NONE;
+				 attrs->masked_atomic_cap != IB_ATOMIC_NONE &&
+				 !device->quirks->cannot_post_masked_atomics;
 }
 
 static struct ib_client client;

@@ -38,8 +38,9 @@ struct rdsx_recv_pool;
  * @keys: what each live key belongs to, for the layer above
  * @registrar: the device's own QP
  * @mrs: MRs that wait to be used again
- * @pool_mutex: guards @shared_pool
+ * @pool_mutex: guards the next two
  * @shared_pool: the receive queue for new connections
+ * @nr_shared_pools: that one, and older ones that QPs still use
  */
 struct rdsx_device {
 	struct kref ref;
@@ -67,6 +68,7 @@ struct rdsx_device {
 
 	struct mutex pool_mutex;	/* see above */
 	struct rdsx_recv_pool *shared_pool;
+	unsigned int nr_shared_pools;
 };
 
 /**

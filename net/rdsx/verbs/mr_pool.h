@@ -12,19 +12,24 @@ struct rdsx_mr {
 	struct list_head node;
 	u8 class;
 	u8 keys_used;
+	bool atomic;
 };
 
-/* Invalid MRs, by size, oldest first. */
+/*
+ * Invalid MRs by size, oldest first. Those that have granted atomics are kept
+ * apart: mlx5 never takes that right back.
+ */
 struct rdsx_mr_pool {
 	struct ib_pd *pd;
 	spinlock_t lock;	/* guards the rest; process context only */
-	struct list_head idle[RDSX_MR_CLASSES];
+	struct list_head idle[2][RDSX_MR_CLASSES];
 	unsigned long idle_pages;
 };
 
 void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
-struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages);
+struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
+			    bool atomic);
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
 void rdsx_mr_destroy(struct rdsx_mr *mr);
 

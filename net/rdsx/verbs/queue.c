@@ -12,6 +12,8 @@
 #define PREFERRED_SEND_SGE	16
 /* Buffers that are not shared cost memory for each peer. */
 #define MAX_OWN_BODY_BYTES	SZ_16K
+/* Each lives as long as its last QP, so their number needs a bound. */
+#define MAX_SHARED_POOLS	4
 #define LAST_WQE_TIMEOUT	HZ
 
 static void send_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -79,6 +81,14 @@ static unsigned int body_bytes(unsigned int max_sge)
 		     (max_sge - 1) * PAGE_SIZE);
 }
 
+static void put_shared_pool(struct rdsx_device *device, struct rdsx_recv_pool *pool)
+{
+	lockdep_assert_held(&device->pool_mutex);
+	if (rdsx_recv_pool_put(pool))
+		device->nr_shared_pools--;
+}
+
+/* Returns a reference, an error, or NULL if there are too many pools. */
 static struct rdsx_recv_pool *shared_pool(struct rdsx_device *device,
 					  unsigned int head_bytes)
 {
@@ -95,14 +105,15 @@ static struct rdsx_recv_pool *shared_pool(struct rdsx_device *device,
 	pool = device->shared_pool;
 	if (!pool || rdsx_recv_pool_worn(pool) ||
 	    memcmp(&pool->shape, &shape, sizeof(shape))) {
-		/* The old one lives on until its last QP is gone. */
 		if (pool)
-			rdsx_recv_pool_put(pool);
-		pool = rdsx_recv_pool_create(device->pd, &shape, true,
-					     recv_done);
+			put_shared_pool(device, pool);
+		pool = device->nr_shared_pools == MAX_SHARED_POOLS ? NULL :
+		       rdsx_recv_pool_create(device->pd, &shape, true, recv_done);
 		device->shared_pool = IS_ERR(pool) ? NULL : pool;
+		if (device->shared_pool)
+			device->nr_shared_pools++;
 	}
-	if (!IS_ERR(pool))
+	if (device->shared_pool)
 		kref_get(&pool->ref);
 	mutex_unlock(&device->pool_mutex);
 	return pool;
@@ -119,13 +130,14 @@ static struct rdsx_recv_pool *choose_pool(struct rdsx_device *device,
 		.body_bytes = min_t(unsigned int, MAX_OWN_BODY_BYTES,
 				    body_bytes(attrs->max_recv_sge)),
 	};
+	struct rdsx_recv_pool *pool = NULL;
 
 	/* iWARP needs credits, and those cannot be granted from a shared queue. */
 	if (rdsx_tunable(shared_recv) && !device->iwarp &&
 	    device->ib->ops.create_srq && attrs->max_srq > 0 &&
 	    attrs->max_srq_sge >= 2)
-		return shared_pool(device, head_bytes);
-	return rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
+		pool = shared_pool(device, head_bytes);
+	return pool ?: rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
 }
 
 /*
@@ -240,14 +252,19 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	return rdsx_recv_pool_start(pool, queue->qp);
 }
 
-/* Ends all traffic, in both directions. Nothing may be sent from now on. */
-void rdsx_queue_stop(struct rdsx_queue *queue)
+static int set_error_state(struct ib_qp *qp)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
+	return ib_modify_qp(qp, &attr, IB_QP_STATE);
+}
+
+/* Ends all traffic, in both directions. Nothing may be sent from now on. */
+void rdsx_queue_stop(struct rdsx_queue *queue)
+{
 	WRITE_ONCE(queue->stopped, true);
 	if (queue->qp)
-		ib_modify_qp(queue->qp, &attr, IB_QP_STATE);
+		set_error_state(queue->qp);
 }
 
 /*
@@ -255,15 +272,20 @@ void rdsx_queue_stop(struct rdsx_queue *queue)
  * poll the CQ beside its normal poller, and wait a minute for an event that
  * some drivers never raise.
  */
-void rdsx_queue_drain(struct rdsx_queue *queue)
+void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected)
 {
 	if (!queue->qp)
 		return;
-	if (queue->pool->srq)
+	if (queue->pool->srq && was_connected)
 		rdsx_recv_pool_lose(queue->pool,
 				    !wait_for_completion_timeout(&queue->last_wqe,
 								 LAST_WQE_TIMEOUT));
-	ib_drain_sq(queue->qp);
+	/*
+	 * cxgb4 refuses while it tells the peer of an error. It has flushed by
+	 * then, and a completion that comes too late only costs a true status.
+	 */
+	if (!set_error_state(queue->qp))
+		ib_drain_sq(queue->qp);
 }
 
 /* No callback runs after this. */
@@ -275,6 +297,12 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 		ib_free_cq(queue->cq);
 	if (queue->qp)
 		rdsx_sq_exit(&queue->sq, queue->device->ib);
-	if (queue->pool)
+
+	if (queue->pool && queue->pool->srq) {
+		mutex_lock(&queue->device->pool_mutex);
+		put_shared_pool(queue->device, queue->pool);
+		mutex_unlock(&queue->device->pool_mutex);
+	} else if (queue->pool) {
 		rdsx_recv_pool_put(queue->pool);
+	}
 }

@@ -49,7 +49,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 		      struct rdma_cm_id *id, unsigned int head_bytes,
 		      const struct rdsx_queue_ops *ops);
 void rdsx_queue_stop(struct rdsx_queue *queue);
-void rdsx_queue_drain(struct rdsx_queue *queue);
+void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected);
 void rdsx_queue_destroy(struct rdsx_queue *queue);
 
 #endif

@@ -18,7 +18,8 @@ static const struct rdsx_quirks quirks[] = {
 				    .misplaces_errors = true },
 	[RDMA_DRIVER_RXE]	= { .max_inline = 256,
 				    .lazy_invalidation = true },
-	[RDMA_DRIVER_SIW]	= { .max_inline = 80 },
+	[RDMA_DRIVER_SIW]	= { .max_inline = 80,
+				    .lazy_invalidation = true },
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib)

@@ -16,7 +16,7 @@ struct rdsx_quirks {
 	bool cannot_post_masked_atomics;
 	/* An error is reported on the oldest request, whichever one failed. */
 	bool misplaces_errors;
-	/* Only deregistration waits for an access that is under way. */
+	/* An access that is under way outlives an invalidation. */
 	bool lazy_invalidation;
 };
 

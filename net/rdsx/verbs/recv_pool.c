@@ -88,18 +88,20 @@ static int post_used(struct rdsx_recv_pool *pool)
 	struct ib_recv_wr *first = NULL;
 	int err, count = 0;
 
+	if (!used)
+		return 0;
+	spin_lock_bh(&pool->post_lock);
 	llist_for_each_entry(buffer, used, node) {
 		buffer->wr.next = first;
 		first = &buffer->wr;
 		count++;
 	}
-	if (!count)
-		return 0;
+	err = pool->srq ? ib_post_srq_recv(pool->srq, first, NULL) :
+			  ib_post_recv(pool->qp, first, NULL);
+	spin_unlock_bh(&pool->post_lock);
 
 	rdsx_count(recv_doorbells);
 	rdsx_count_n(recv_requests, count);
-	err = pool->srq ? ib_post_srq_recv(pool->srq, first, NULL) :
-			  ib_post_recv(pool->qp, first, NULL);
 	if (err) {
 		rdsx_recv_pool_lose(pool, true);
 		return -EIO;
@@ -144,6 +146,7 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 	if (!pool)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&pool->ref);
+	spin_lock_init(&pool->post_lock);
 	pool->pd = pd;
 	pool->shape = *shape;
 	pool->batch = rounddown_pow_of_two(clamp_t(unsigned int,
@@ -184,9 +187,10 @@ static void pool_free(struct kref *ref)
 	kvfree(pool);
 }
 
-void rdsx_recv_pool_put(struct rdsx_recv_pool *pool)
+/* Returns true if that was the last reference. */
+bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool)
 {
-	kref_put(&pool->ref, pool_free);
+	return kref_put(&pool->ref, pool_free);
 }
 
 /*

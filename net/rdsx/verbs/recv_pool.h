@@ -35,6 +35,8 @@ struct rdsx_recv_shape {
  * @shape: of the pool and of each buffer
  * @batch: buffers to post at a time
  * @losses: an upper bound on the buffers that dead QPs never gave back
+ * @post_lock: a posted buffer can complete, and be chained again, while the
+ *	driver still walks the chain that it came in
  * @used: buffers that wait to be posted again
  * @nr_used: counts them, and wraps
  * @buffers: all of them, wherever they are
@@ -47,6 +49,7 @@ struct rdsx_recv_pool {
 	struct rdsx_recv_shape shape;
 	unsigned int batch;
 	atomic_t losses;
+	spinlock_t post_lock;	/* see above */
 	struct llist_head used;
 	atomic_t nr_used;
 	struct rdsx_recv_buffer buffers[];
@@ -62,7 +65,7 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 		      bool shared,
 		      void (*done)(struct ib_cq *cq, struct ib_wc *wc));
 int rdsx_recv_pool_start(struct rdsx_recv_pool *pool, struct ib_qp *qp);
-void rdsx_recv_pool_put(struct rdsx_recv_pool *pool);
+bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool);
 void rdsx_recv_pool_lose(struct rdsx_recv_pool *pool, bool any_number);
 bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool);
 

@@ -16,6 +16,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "verbs/quirks.h"
 #include "verbs/send_queue.h"
 
 #define STAGE_BYTES	(RDSX_STAGE_CHUNKS * RDSX_STAGE_CHUNK)
@@ -52,6 +53,7 @@ int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 	sq->slot_mask = roundup_pow_of_two(depth) - 1;
 	sq->max_inline = max_inline;
 	sq->confirm_by_read = rdma_protocol_iwarp(qp->device, qp->port);
+	sq->misplaces_errors = rdsx_quirks_of(qp->device)->misplaces_errors;
 	INIT_LIST_HEAD(&sq->holds);
 
 	sq->slots = kvcalloc(sq->slot_mask + 1, sizeof(*sq->slots), GFP_KERNEL);
@@ -274,6 +276,7 @@ static void end_with_read(struct rdsx_send_queue *sq)
 		return;
 	read = own_request(sq, IB_WR_RDMA_READ, 1);
 	read->rkey = CONFIRM_KEY;
+	read->wr.sg_list->lkey = CONFIRM_KEY;
 	append(sq, &read->wr);
 	rdsx_count(confirm_requests);
 }
@@ -314,10 +317,11 @@ void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 		return;
 	}
 
-	sq->failure = wc->status;
+	sq->failure = sq->misplaces_errors ?
+		      IB_WC_WR_FLUSH_ERR : wc->status;
 	sq->failed_serial = slot->serial;
 	/* Drivers differ in which requests they flush, so a flush proves nothing. */
-	if (wc->status != IB_WC_WR_FLUSH_ERR && !sq->confirm_by_read)
+	if (sq->failure != IB_WC_WR_FLUSH_ERR && !sq->confirm_by_read)
 		smp_store_release(&sq->completed, slot->serial); /* as above */
 }
 

@@ -43,6 +43,7 @@ struct rdsx_send_queue {
 	unsigned int max_inline;
 	/* Only the completion of a Read shows what the peer has taken. */
 	bool confirm_by_read;
+	bool misplaces_errors;	/* see struct rdsx_quirks */
 
 	u32 added;
 	u32 signalled;

@@ -25,6 +25,12 @@ mount -t tmpfs run /host/run
 mkdir -m 1777 /host/run/share /host/run/tmp
 mount -t 9p -o trans=virtio,msize=512000 share /host/run/share
 
+# Not earlier: QEMU 7.2 can crash if one CPU touches a device while another
+# changes the PCI memory map.
+for cpu in /host/sys/devices/system/cpu/cpu[1-9]*/online; do
+	[ ! -e "$cpu" ] || echo 1 > "$cpu"
+done
+
 # The host's modules are another kernel's.
 echo > /proc/sys/kernel/modprobe
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run/tmp HOME=/run/tmp

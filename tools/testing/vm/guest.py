@@ -115,7 +115,8 @@ class Guest(Host):
                  "-display", "none", "-no-reboot", "-kernel", kernel.image,
                  "-initrd", initramfs, "-append",
                  "console=ttyS0 loglevel=5 panic=-1 mitigations=off "
-                 f"no_timer_check cryptomgr.notests {arguments}",
+                 "no_timer_check tsc=reliable cryptomgr.notests maxcpus=1 "
+                 + arguments,
                  *self.devices(links, far.fileno())],
                 stdin=subprocess.DEVNULL, stdout=errors, stderr=errors,
                 pass_fds=[end.fileno() for end in (far, *links)])

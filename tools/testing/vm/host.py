@@ -62,7 +62,7 @@ class Host(abc.ABC):
             "none": "true",
         }[module]
         self.loaded = None
-        # A closed socket keeps its module until an RCU grace period ends.
+        # A killed program takes a moment to close its sockets.
         self.run(f"""
             for module in rdsx {MAINLINE_MODULES}; do
                 [ -d /sys/module/$module ] || continue

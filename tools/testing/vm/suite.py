@@ -53,8 +53,7 @@ def parse(output: str, status: int, expected: list[str]) -> list[Result]:
 def list_tests(program: Path) -> list[str]:
     # The harness ends a listing with the status that means "skipped".
     table = call("sh", "-c", '"$0" -l; true', program)
-    return [line.split()[-1] for line in table.splitlines()
-            if line.strip() and not line.startswith("#")]
+    return re.findall(r"(?m)^\w* +(\w+)$", table)
 
 
 def command(guest: Guest, peer: Guest, setup: Setup, program: Path,

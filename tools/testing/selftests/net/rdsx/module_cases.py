@@ -13,7 +13,7 @@ def move_bytes(a, b, port):
     receiver = b.start(f"{tool(b)} recv {b.address}:{port} | wc -c")
     a.run(f"head -c 300000 /dev/zero | {tool(a)} send {b.address}:{port}")
     status, output = receiver.wait(60)
-    assert status == 0 and output.split()[-1] == "300000", output
+    assert status == 0 and "300000" in output.splitlines(), output
 
 
 def pinned_pages(host):
