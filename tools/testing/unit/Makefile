@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Tests of pure code. They run on the build host, with no module and no device.
+# KSELFTEST_DIR is the folder that holds the kernel's kselftest_harness.h.
+
+KSELFTEST_DIR ?= ../selftests
+MODULE := ../../../net/rdsx
+LIBRARY := ../../rdsx
+
+PROGRAMS := snapshot_test wire_test
+
+CFLAGS ?= -O1
+override CFLAGS += -g -std=gnu11 -Wall -Wextra -fno-strict-aliasing \
+		   -fsanitize=address,undefined -fno-sanitize-recover=all
+override CPPFLAGS += -D_GNU_SOURCE -I../../../include/uapi \
+		     -isystem $(KSELFTEST_DIR)
+
+all: $(PROGRAMS)
+
+snapshot_test: $(LIBRARY)/lib/slot.c $(LIBRARY)/lib/slot.h $(LIBRARY)/librdsx.h
+
+# shim/ stands in for the kernel's headers.
+wire_test: $(wildcard $(MODULE)/wire/*.[ch] shim/*/*.h) $(MODULE)/base/compat.h
+wire_test: override CPPFLAGS += -Ishim -I$(MODULE) \
+				'-D__packed=__attribute__((packed))'
+
+$(PROGRAMS): %: %.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+
+list:
+	@printf '%s\n' $(PROGRAMS)
+
+clean:
+	$(RM) $(PROGRAMS)
+
+.PHONY: all list clean

@@ -1,0 +1,498 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The module's wire code, on the host. The golden bytes are worked out from the
+ * protocol, not captured from the encoder: a change to one breaks old peers.
+ */
+#include "kselftest_harness.h"
+
+#include "wire/handshake.h"
+#include "wire/pack.h"
+
+#define ROUNDS		100000
+#define SEQ		0x0102030405060708ULL
+#define SEQ_BYTES	"\x01\x02\x03\x04\x05\x06\x07\x08"
+#define KEY		0xaabbccdd
+#define KEY_BYTES	"\xaa\xbb\xcc\xdd"
+#define COOKIE		0x00000123aabbccddULL
+#define COOKIE_BYTES	"\x03" KEY_BYTES "\0\0\x01\x23"
+#define RANGE_BYTES	"\x80\0\x01\x23\0\0\x20\0"
+#define PORTS		.sport = 4000, .dport = 4001
+#define PORT_BYTES	"\x0f\xa0\x0f\xa1"
+#define DATA		.seq = SEQ, .ack = 0x1112131415161718, .len = 0x12345, PORTS, \
+			.flags = RDSX_FLAG_ACK_REQUIRED | RDSX_FLAG_RETRANSMITTED, .credits = 7
+/* Up to the checksum. */
+#define DATA_BYTES	SEQ_BYTES "\x11\x12\x13\x14\x15\x16\x17\x18\0\x01\x23\x45" \
+			PORT_BYTES "\x06\x07\0\0\0\0"
+
+enum { PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP, WROTE, READ, ATOMIC, HELLO, EVENT, PACKED };
+
+/* Those before WROTE are mainline's own. */
+static const struct rdsx_header headers[] = {
+	[PLAIN]		= { DATA },
+	[WITH_COOKIE]	= { DATA, .cookie = COOKIE },
+	[WITH_RDMA]	= { DATA, .access = { RDSX_ACCESS_UNKNOWN, KEY, 0, 0 } },
+	[ACK]		= { .ack = 9 },
+	[MAP]		= { .len = RDSX_CONGESTION_MAP_BYTES, .flags = RDSX_FLAG_CONGESTION_MAP },
+	[WROTE]		= { DATA, .access = { RDSX_ACCESS_WRITE, KEY, 0x80000123, 0x2000 } },
+	[READ]		= { DATA, .access = { RDSX_ACCESS_READ, KEY, 0x80000123, 0x2000 } },
+	[ATOMIC]	= { DATA, .access = { RDSX_ACCESS_ATOMIC, KEY, 0x80000128, 8 } },
+	[HELLO]		= { .kind = RDSX_FRAME_HELLO, .seq = SEQ, .len = RDSX_HELLO_MAGIC },
+	[EVENT]		= { .kind = RDSX_FRAME_EVENT, .len = KEY },
+	[PACKED]	= { .kind = RDSX_FRAME_PACKED, .seq = SEQ, .len = 38 },
+};
+
+static const u8 golden[][RDSX_HEADER_BYTES] = {
+	[PLAIN]		= DATA_BYTES "\x57\x09",
+	[WITH_COOKIE]	= DATA_BYTES "\x97\x90" COOKIE_BYTES,
+	[WITH_RDMA]	= DATA_BYTES "\xbb\x91\x02" KEY_BYTES,
+	[ACK]		= { [15] = 9, [30] = 0xff, 0xf6 },
+	[MAP]		= { [18] = 0x20, [24] = 0x01, [30] = 0xde, 0xff },
+	[WROTE]		= DATA_BYTES "\x1a\x5e\x02" KEY_BYTES "\x10" RANGE_BYTES,
+	[READ]		= DATA_BYTES "\x1a\x5d\x02" KEY_BYTES "\x11" RANGE_BYTES,
+	[ATOMIC]	= DATA_BYTES "\x83\x10\x12" KEY_BYTES "\x80\0\x01\x28",
+	[HELLO]		= { 1, 2, 3, 4, 5, 6, 7, 8, [16] = 'r', 'd', 's', 'x', [26] = 2,
+			    [30] = 0x08, 0x0f },
+	[EVENT]		= { [16] = 0xaa, 0xbb, 0xcc, 0xdd, [26] = 3, [30] = 0x85, 0x66 },
+	[PACKED]	= { 1, 2, 3, 4, 5, 6, 7, 8, [19] = 38, [26] = 1, [30] = 0xee, 0xc5 },
+};
+
+static const u8 golden_records[14 + 24] =
+	"\0\0\0\0\0\x02" PORT_BYTES "\0\0hi"	/* then one with a cookie */
+	"\0\0\0\x03\0\x03" PORT_BYTES "\x06\x09" COOKIE_BYTES "bye";
+
+/* As IB delivers a request: filled up with zeroes. */
+static const u8 mainline_request[56] = { 10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5 };
+static const u8 rdsx_request[RDSX_HANDSHAKE_BYTES] = {
+	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, [24] = 0, 0, 0x01, 0x02, 0xd5, 0x78, 0x07, 8,
+};
+
+static bool same_access(const struct rdsx_access *a, const struct rdsx_access *b)
+{
+	return a->kind == b->kind && a->key == b->key && a->addr == b->addr && a->len == b->len;
+}
+
+static bool same_header(const struct rdsx_header *a, const struct rdsx_header *b)
+{
+	return a->seq == b->seq && a->ack == b->ack && a->cookie == b->cookie &&
+	       a->len == b->len && a->sport == b->sport && a->dport == b->dport &&
+	       a->flags == b->flags && a->credits == b->credits && a->kind == b->kind &&
+	       same_access(&a->access, &b->access);
+}
+
+static bool encodes_as(const struct rdsx_header *header, bool extended, const u8 *bytes)
+{
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	memset(frame, 0xee, sizeof(frame));
+	rdsx_header_encode(frame, header, extended);
+	return !memcmp(frame, bytes, sizeof(frame));
+}
+
+static int decode(struct rdsx_header *header, const void *bytes, bool extended)
+{
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	memcpy(frame, bytes, sizeof(frame));
+	memset(header, 0xee, sizeof(*header));
+	return rdsx_header_decode(header, frame, extended);
+}
+
+static bool decodes_as(const void *bytes, bool extended, const struct rdsx_header *expected)
+{
+	struct rdsx_header header;
+
+	return !decode(&header, bytes, extended) && same_header(&header, expected);
+}
+
+/* A copy with no slack, so that ASan sees any read past its end. */
+static u8 *exact_copy(const void *bytes, size_t len)
+{
+	u8 *copy = malloc(len);
+
+	if (!copy)
+		abort();
+	return memcpy(copy, bytes, len);
+}
+
+/* Each test has a process of its own, and so the same numbers in every run. */
+static u32 random32(void)
+{
+	static unsigned short seed[3] = { 18634, 48, 4096 };
+
+	return jrand48(seed);
+}
+
+static u64 random64(void)
+{
+	u64 high = random32();
+
+	return high << 32 | random32();
+}
+
+/* Mostly small values: those are types and lengths that get past the checks. */
+static void random_bytes(u8 *bytes, size_t len)
+{
+	static const unsigned int bounds[] = { 1, 1, 20, 256 };
+
+	while (len--) {
+		unsigned int bound = bounds[random32() >> 30];
+
+		*bytes++ = random32() % bound;
+	}
+}
+
+/* Has the fields that a record carries. */
+static struct rdsx_header random_datagram(void)
+{
+	struct rdsx_header header = { .seq = random64() };
+	struct rdsx_access *access = &header.access;
+
+	header.len = random32() % 1025;
+	header.sport = random32();
+	header.dport = random32();
+	header.flags = random32();
+	access->kind = random32() % (RDSX_ACCESS_ATOMIC + 1);
+	if (access->kind == RDSX_ACCESS_NONE) {
+		header.cookie = random32() >> 31 ? random64() : 0;
+		return header;
+	}
+	access->key = random32();
+	if (access->kind != RDSX_ACCESS_UNKNOWN) {
+		access->addr = random32();
+		access->len = access->kind == RDSX_ACCESS_ATOMIC ? 8 : random32();
+	}
+	return header;
+}
+
+TEST(headers_match_golden_bytes)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+		for (int extended = i >= WROTE; extended < 2; extended++) {
+			EXPECT_TRUE(encodes_as(&headers[i], extended, golden[i]))
+				TH_LOG("row %zu, extended %d", i, extended);
+			EXPECT_TRUE(decodes_as(golden[i], extended, &headers[i]))
+				TH_LOG("row %zu, extended %d", i, extended);
+		}
+	}
+}
+
+TEST(mainline_is_sent_only_its_own_extensions)
+{
+	EXPECT_TRUE(encodes_as(&headers[WROTE], false, golden[WITH_RDMA]));
+	EXPECT_TRUE(encodes_as(&headers[READ], false, golden[WITH_RDMA]));
+	EXPECT_TRUE(encodes_as(&headers[ATOMIC], false, golden[PLAIN]));
+}
+
+TEST(only_a_greeting_is_recognised_before_the_greeting)
+{
+	static const u8 no_magic[RDSX_HEADER_BYTES] = { [15] = 9, [26] = 2 };
+
+	EXPECT_TRUE(decodes_as(golden[HELLO], false, &headers[HELLO]));
+	EXPECT_TRUE(decodes_as(no_magic, false, &headers[ACK]));
+	EXPECT_TRUE(decodes_as(golden[EVENT], false, &(struct rdsx_header){ .len = KEY }));
+	EXPECT_TRUE(decodes_as(golden[WROTE], false, &headers[WITH_RDMA]));
+	EXPECT_TRUE(decodes_as(golden[ATOMIC], false, &headers[PLAIN]));
+}
+
+TEST(checksum_catches_every_flipped_bit)
+{
+	struct rdsx_header header;
+	u8 bytes[RDSX_HEADER_BYTES];
+
+	for (size_t bit = 0; bit < 8 * sizeof(bytes); bit++) {
+		memcpy(bytes, golden[WROTE], sizeof(bytes));
+		bytes[bit / 8] ^= 1 << bit % 8;
+		EXPECT_EQ(-EBADMSG, decode(&header, bytes, true))
+			TH_LOG("bit %zu", bit);
+	}
+}
+
+/* The checksum is left at 0, which means "do not check". */
+TEST(extension_lists_are_parsed_as_far_as_they_make_sense)
+{
+	static const struct {
+		u8 list[RDSX_EXTENSION_BYTES];
+		int header;
+	} rows[] = {
+		{ "\x01\3\3\3\3" COOKIE_BYTES, WITH_COOKIE },
+		{ "\x05\3\3\x06\3\3\3\3\x02" KEY_BYTES, WITH_RDMA },
+		{ "\x04\3\3\3\3\3\3\3\3\x02" KEY_BYTES, WITH_RDMA },
+		{ "\x07\x08\x09\x0a\x0b\x0c\x0f" COOKIE_BYTES, WITH_COOKIE },	/* just fits */
+		{ "\7\7\7\7\7\7\7\7\x03" KEY_BYTES "\1\1\1", PLAIN },		/* one short */
+		{ "\0" COOKIE_BYTES, PLAIN },
+		{ "\x13" COOKIE_BYTES, PLAIN },
+		{ "\x02" KEY_BYTES "\xff" COOKIE_BYTES, WITH_RDMA },
+		{ "\x10" RANGE_BYTES, PLAIN },					/* of no key */
+	};
+	u8 bytes[RDSX_HEADER_BYTES] = DATA_BYTES;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		memcpy(bytes + 32, rows[i].list, sizeof(rows[i].list));
+		EXPECT_TRUE(decodes_as(bytes, false, &headers[rows[i].header]))
+			TH_LOG("row %zu from mainline", i);
+		EXPECT_TRUE(decodes_as(bytes, true, &headers[rows[i].header]))
+			TH_LOG("row %zu from rdsx", i);
+	}
+}
+
+TEST(key_and_cookie_can_arrive_together)
+{
+	static const u8 bytes[RDSX_HEADER_BYTES] = DATA_BYTES "\0\0\x02" KEY_BYTES COOKIE_BYTES;
+	struct rdsx_header both = headers[WITH_RDMA];
+
+	both.cookie = COOKIE;
+	EXPECT_TRUE(decodes_as(bytes, false, &both));
+}
+
+TEST(random_headers_survive_a_round_trip)
+{
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_header header = random_datagram();
+
+		header.ack = random64();
+		header.len = random32();
+		header.credits = random32();
+		header.kind = random32();
+		rdsx_header_encode(frame, &header, true);
+		ASSERT_TRUE(decodes_as(frame, true, &header))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST(noise_from_mainline_is_never_an_rdsx_frame)
+{
+	struct rdsx_header header;
+	u8 bytes[RDSX_HEADER_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		random_bytes(bytes, sizeof(bytes));
+		memset(bytes + 30, 0, 2);
+		ASSERT_EQ(0, decode(&header, bytes, true));
+		ASSERT_EQ(0, decode(&header, bytes, false));
+		ASSERT_EQ(RDSX_FRAME_PLAIN, header.kind);
+		ASSERT_LE(header.access.kind, RDSX_ACCESS_UNKNOWN);
+	}
+}
+
+TEST(records_match_golden_bytes)
+{
+	static const struct rdsx_header records[] = {
+		{ .seq = SEQ, .len = 2, PORTS },
+		{ .seq = SEQ + 3, .len = 3, PORTS, .flags = 0x06, .cookie = COOKIE },
+	};
+	static const char * const payloads[] = { "hi", "bye" };
+	u8 bytes[sizeof(golden_records)];
+	struct rdsx_header header;
+	const u8 *payload;
+	size_t at = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
+		int size = rdsx_record_encode(bytes + at, &records[i], SEQ, payloads[i]);
+
+		ASSERT_EQ(size, rdsx_record_decode(&header, &payload, golden_records + at,
+						   sizeof(bytes) - at, SEQ));
+		ASSERT_TRUE(same_header(&records[i], &header));
+		EXPECT_EQ(0, memcmp(payloads[i], payload, header.len));
+		at += size;
+	}
+	ASSERT_EQ(sizeof(bytes), at);
+	EXPECT_EQ(0, memcmp(golden_records, bytes, at));
+	EXPECT_EQ(4048, RDSX_PACKED_BYTES);
+}
+
+static int record_size(const u8 *bytes, size_t len)
+{
+	u8 *copy = exact_copy(bytes, len);
+	struct rdsx_header header;
+	const u8 *payload;
+	int size = rdsx_record_decode(&header, &payload, copy, len, SEQ);
+
+	free(copy);
+	return size;
+}
+
+TEST(malformed_records_are_refused)
+{
+	static const u8 most_extensions[64] = { [11] = 16 };
+	static const u8 too_many_extensions[64] = { [11] = 17 };
+	static const u8 longest_payload[64] = { [4] = 0xff, 0xff };
+
+	for (size_t len = 0; len < 24; len++) {
+		EXPECT_EQ(-EBADMSG, record_size(golden_records + 14, len))
+			TH_LOG("cut to %zu bytes", len);
+	}
+	EXPECT_EQ(28, record_size(most_extensions, 64));
+	EXPECT_EQ(-EBADMSG, record_size(too_many_extensions, 64));
+	EXPECT_EQ(-EBADMSG, record_size(longest_payload, 64));
+}
+
+TEST(cut_extension_does_not_reach_into_the_payload)
+{
+	static const u8 bytes[21] = "\0\0\0\0\0\x01" PORT_BYTES "\0\x08" COOKIE_BYTES;
+	struct rdsx_header header;
+	const u8 *payload;
+
+	ASSERT_EQ(21, rdsx_record_decode(&header, &payload, bytes, sizeof(bytes), SEQ));
+	EXPECT_EQ(0U, header.cookie);
+	EXPECT_EQ(0x23, *payload);
+}
+
+TEST(random_records_survive_a_round_trip)
+{
+	static const u8 blank[RDSX_PACKED_BYTES];
+	u8 data[1024];
+
+	random_bytes(data, sizeof(data));
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_header sent = random_datagram(), got;
+		unsigned int size = rdsx_record_bytes(&sent);
+		u8 *bytes = exact_copy(blank, size);
+		u64 base = sent.seq - random32();
+		const u8 *payload;
+
+		ASSERT_EQ(size, rdsx_record_encode(bytes, &sent, base, data));
+		ASSERT_EQ((int)size, rdsx_record_decode(&got, &payload, bytes, size, base));
+		ASSERT_TRUE(same_header(&sent, &got) && !memcmp(data, payload, sent.len))
+			TH_LOG("round %d", round);
+		free(bytes);
+	}
+}
+
+TEST(noise_never_yields_a_record_beyond_its_frame)
+{
+	int accepted = 0;
+	u8 bytes[64];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		int size, len = random32() % sizeof(bytes);
+
+		random_bytes(bytes, len);
+		size = record_size(bytes, len);
+		ASSERT_TRUE(size == -EBADMSG || (size >= 12 && size <= len))
+			TH_LOG("round %d: %d of %d bytes", round, size, len);
+		accepted += size > 0;
+	}
+	EXPECT_GT(accepted, ROUNDS / 10);
+}
+
+static int decode_handshake(struct rdsx_handshake *handshake, const u8 *bytes, size_t len,
+			    bool request)
+{
+	u8 *copy = exact_copy(bytes, len);
+	int err = rdsx_handshake_decode(handshake, copy, len, request);
+
+	free(copy);
+	return err;
+}
+
+TEST(handshakes_encode_to_golden_bytes)
+{
+	struct rdsx_handshake ours = {
+		.sender = htobe32(0x0a4d0001),
+		.recipient = htobe32(0x0a4d0002),
+		.frame_bytes = 32768,
+		.version = RDSX_VERSION_PROPOSED,
+		.tos = 5,
+		.features = RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS,
+	};
+	u8 bytes[RDSX_HANDSHAKE_BYTES];
+
+	memset(bytes, 0xee, sizeof(bytes));
+	rdsx_handshake_encode(bytes, &ours);
+	EXPECT_EQ(0, memcmp(mainline_request, bytes, sizeof(bytes)));
+	ours.extended = true;
+	ours.credits = 0x102;
+	rdsx_handshake_encode(bytes, &ours);
+	EXPECT_EQ(0, memcmp(rdsx_request, bytes, sizeof(bytes)));
+}
+
+TEST(rdsx_handshake_is_understood)
+{
+	struct rdsx_handshake theirs;
+
+	ASSERT_EQ(0, decode_handshake(&theirs, rdsx_request, sizeof(rdsx_request), true));
+	EXPECT_EQ(0x0a4d0001U, be32toh(theirs.sender));
+	EXPECT_EQ(0x0a4d0002U, be32toh(theirs.recipient));
+	EXPECT_EQ(5, theirs.tos);
+	EXPECT_EQ(0x102U, theirs.credits);
+	EXPECT_EQ(32768U, theirs.frame_bytes);
+	EXPECT_EQ(0x07, theirs.features);
+	EXPECT_TRUE(theirs.extended);
+}
+
+TEST(without_the_signature_the_peer_is_mainline)
+{
+	struct rdsx_handshake theirs;
+	u8 bytes[sizeof(mainline_request)];
+
+	memcpy(bytes, mainline_request, sizeof(bytes));
+	memcpy(bytes + 28, "\xd5\x79\x07\x08", 4);
+	/* Mainline on 32-bit x86 sends 28 bytes. */
+	for (size_t len = 28; len <= sizeof(bytes); len++) {
+		ASSERT_EQ(0, decode_handshake(&theirs, bytes, len, true));
+		EXPECT_FALSE(theirs.extended);
+		EXPECT_EQ(0, theirs.features);
+		EXPECT_EQ(4096U, theirs.frame_bytes);
+	}
+}
+
+TEST(malformed_handshakes_are_refused)
+{
+	struct rdsx_handshake theirs;
+
+	/* From 30 bytes on there is a signature, but no frame size. */
+	for (size_t len = 0; len < sizeof(rdsx_request); len++) {
+		EXPECT_EQ(len == 28 || len == 29 ? 0 : -EBADMSG,
+			  decode_handshake(&theirs, rdsx_request, len, true))
+			TH_LOG("cut to %zu bytes", len);
+	}
+}
+
+TEST(versions_settle_as_in_mainline)
+{
+	/* The version, its mask, and the outcome in a request and in a reply; 0 is a refusal. */
+	static const u16 rows[][4] = {
+		{ 0x0000, 0x0000, 0x0400, 0x0401 }, { 0x0007, 0x0003, 0x0400, 0x0401 },
+		{ 0x0301, 0x0000, 0x0301, 0x0301 }, { 0x0301, 0xffff, 0x0301, 0x0301 },
+		{ 0x0400, 0x0002, 0x0401, 0x0400 }, { 0x0409, 0x0003, 0x0401, 0x0409 },
+		{ 0x0400, 0x0001, 0x0400, 0x0400 }, { 0x0401, 0xfffd, 0x0400, 0x0401 },
+		{ 0x0401, 0x0000, 0x0000, 0x0401 }, { 0x0401, 0xfffc, 0x0000, 0x0401 },
+		{ 0x0302, 0x0003, 0x0000, 0x0302 }, { 0x0500, 0x0003, 0x0000, 0x0500 },
+		{ 0x0300, 0x0003, 0x0000, 0x0000 }, { 0x02ff, 0x0003, 0x0000, 0x0000 },
+	};
+	struct rdsx_handshake theirs;
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(rows); i++) {
+		const u16 *row = rows[i / 2];
+		u8 bytes[RDSX_HANDSHAKE_BYTES] = { [8] = row[0] >> 8, row[0], row[1] >> 8, row[1] };
+		int err = decode_handshake(&theirs, bytes, sizeof(bytes), i % 2 == 0);
+
+		EXPECT_EQ(row[2 + i % 2] ?: -EPROTONOSUPPORT, err ?: theirs.version)
+			TH_LOG("%04x, mask %04x, %s", row[0], row[1], i % 2 ? "reply" : "request");
+	}
+}
+
+TEST(noise_never_yields_an_unusable_frame_size)
+{
+	struct rdsx_handshake theirs;
+	int extended = 0;
+	u8 bytes[56];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		size_t len = random32() % sizeof(bytes);
+
+		random_bytes(bytes, sizeof(bytes));
+		if (round & 2)
+			memcpy(bytes + 28, rdsx_request + 28, 2);
+		if (decode_handshake(&theirs, bytes, len, round & 1))
+			continue;
+		ASSERT_GE(theirs.version, 0x0301);
+		ASSERT_TRUE(theirs.frame_bytes && theirs.frame_bytes % 4096 == 0);
+		extended += theirs.extended;
+	}
+	EXPECT_GT(extended, ROUNDS / 100);
+}
+
+TEST_HARNESS_MAIN
