@@ -7,29 +7,23 @@
 
 #include "base/tunables.h"
 
-struct bounded {
-	unsigned int *value;
-	unsigned int least;
-	unsigned int most;
-};
-
 static int tunable_set(const char *text, const struct kernel_param *param)
 {
-	const struct bounded *range = param->arg;
+	struct rdsx_tunable *tunable = param->arg;
 	unsigned int value;
 
-	if (kstrtouint(text, 0, &value) || value < range->least ||
-	    value > range->most)
+	if (kstrtouint(text, 0, &value) || value < tunable->least ||
+	    value > tunable->most)
 		return -EINVAL;
-	WRITE_ONCE(*range->value, value);
+	WRITE_ONCE(tunable->value, value);
 	return 0;
 }
 
 static int tunable_get(char *buffer, const struct kernel_param *param)
 {
-	const struct bounded *range = param->arg;
+	struct rdsx_tunable *tunable = param->arg;
 
-	return sysfs_emit(buffer, "%u\n", READ_ONCE(*range->value));
+	return sysfs_emit(buffer, "%u\n", READ_ONCE(tunable->value));
 }
 
 static const struct kernel_param_ops tunable_ops = {
@@ -37,10 +31,11 @@ static const struct kernel_param_ops tunable_ops = {
 	.get = tunable_get,
 };
 
-#define RDSX_PARAMETER(name, initial, least, most, meaning)		      \
-	static struct bounded name##_range = { &rdsx_tunables.name, least, most }; \
-	module_param_cb(name, &tunable_ops, &name##_range, 0644);	      \
-	MODULE_PARM_DESC(name, meaning " (" #least " to " #most		      \
-			 ", default " #initial ")");
+#define RDSX_TUNABLE(name, ...) \
+	module_param_cb(name, &tunable_ops, &rdsx_tunable_##name, 0644)
+#include "base/tunables_list.h"
+#undef RDSX_TUNABLE
 
-RDSX_TUNABLES(RDSX_PARAMETER)
+#define RDSX_TUNABLE(name, initial, least, most, description) \
+	MODULE_PARM_DESC(name, description " (" #least " to " #most ", default " #initial ")")
+#include "base/tunables_list.h"

@@ -4,7 +4,7 @@
 
 /* All that differs between the kernels we build for. */
 
-#if __has_include(<linux/unaligned.h>)
+#if __has_include("linux/unaligned.h")
 #include <linux/unaligned.h>
 #else
 #include <asm/unaligned.h>

@@ -6,8 +6,11 @@
 
 DEFINE_PER_CPU(u64, rdsx_stats[RDSX_NR_STATS]);
 
-#define RDSX_COUNTER_NAME(name) #name,
-static const char * const names[] = { RDSX_COUNTERS(RDSX_COUNTER_NAME) };
+static const char * const names[] = {
+#define RDSX_COUNTER(name) \
+	[RDSX_STAT_##name] = #name,
+#include "base/stats_list.h"
+};
 
 const char *rdsx_stat_name(enum rdsx_stat stat)
 {

@@ -4,7 +4,6 @@
 
 #include "base/tunables.h"
 
-#define RDSX_TUNABLE_DEFAULT(name, initial, ...) .name = initial,
-struct rdsx_tunables rdsx_tunables __read_mostly = {
-	RDSX_TUNABLES(RDSX_TUNABLE_DEFAULT)
-};
+#define RDSX_TUNABLE(name, initial, least, most, ...) \
+	struct rdsx_tunable rdsx_tunable_##name __read_mostly = { initial, least, most }
+#include "base/tunables_list.h"

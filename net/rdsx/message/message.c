@@ -24,11 +24,11 @@ struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp)
 /* The last put sleeps, and drops any operation without a status. */
 void rdsx_message_put(struct rdsx_message *message)
 {
-	struct rdsx_attachment *attachment;
-
 	if (--message->refs)
 		return;
-	rdsx_for_each_attachment(attachment, message) {
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
+		struct rdsx_attachment *attachment = &message->attached[i];
+
 		if (attachment->op)
 			rdsx_op_destroy(attachment->op);
 		kfree(attachment->notice);

@@ -74,10 +74,6 @@ struct rdsx_message {
 	u64 storage[];
 };
 
-#define rdsx_for_each_attachment(attachment, message)			\
-	for (attachment = (message)->attached;				\
-	     attachment < (message)->attached + RDSX_MESSAGE_OPS; attachment++)
-
 static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
 {
 	return message->attached[0].op || message->attached[1].op;

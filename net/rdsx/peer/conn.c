@@ -155,7 +155,7 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	};
 }
 
-static void request(struct rdsx_conn *conn)
+static void send_request(struct rdsx_conn *conn)
 {
 	u8 data[RDSX_HANDSHAKE_BYTES];
 	struct rdma_conn_param param;
@@ -267,7 +267,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 		break;
 	case RDSX_CONN_RESOLVING_ROUTE:
 		if (has_event(conn, RDSX_CONN_ROUTE_RESOLVED))
-			request(conn);
+			send_request(conn);
 		break;
 	case RDSX_CONN_REQUESTED:
 	case RDSX_CONN_ACCEPTING:

@@ -64,7 +64,7 @@ struct rdsx_conn_tx {
  * @tx: see there
  * @ack_due: the last whole message received on it
  * @ack_asked: the other end wants to hear @ack_due now
- * @acked: the highest acknowledgement received on it
+ * @acked: the highest acknowledgment received on it
  * @ack_awaited: the last message for which we asked for one
  * @credited: Sends need credits, since the fabric has no RNR retry
  * @credits: Sends that the other end has buffers for

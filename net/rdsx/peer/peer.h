@@ -40,7 +40,7 @@ enum rdsx_peer_events {
  *	send queue of @conn. Its holder never waits for the network.
  * @conn: the connection, while it is up
  * @queue: messages not yet posted in full; only the first can be partly posted
- * @sent: messages that wait for an acknowledgement or for their operations
+ * @sent: messages that wait for an acknowledgment or for their operations
  * @queue_weight: what @queue would take in packed frames
  * @queued_bytes: payload in both lists
  * @next_seq: of the next message

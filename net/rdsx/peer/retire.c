@@ -75,10 +75,8 @@ static void end_op(struct rdsx_message *message,
 
 static void end_ops(struct rdsx_message *message, s32 status)
 {
-	struct rdsx_attachment *attachment;
-
-	rdsx_for_each_attachment(attachment, message)
-		end_op(message, attachment, status);
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		end_op(message, &message->attached[i], status);
 }
 
 static void leave_port(struct rdsx_message *message)
@@ -160,11 +158,11 @@ static u64 valid_ack(struct rdsx_conn *conn)
 		return acked;
 	if (!test_and_set_bit(RDSX_CONN_REFUSING, &conn->events))
 		rdsx_count(protocol_errors);
-	rdsx_conn_fail(conn, "acknowledgement of what was never sent");
+	rdsx_conn_fail(conn, "acknowledgment of what was never sent");
 	return 0;
 }
 
-/* Acts on the completions and acknowledgements that have come in. */
+/* Acts on the completions and acknowledgments that have come in. */
 void rdsx_retire_finished(struct rdsx_conn *conn)
 {
 	struct rdsx_peer_tx *tx = &conn->peer->tx;
@@ -208,10 +206,10 @@ static s32 status_of_failure(const struct rdsx_op *op)
 /* Ends the operations that were begun. Returns whether all of them succeeded. */
 static bool settle_ops(struct rdsx_message *message)
 {
-	struct rdsx_attachment *attachment;
 	bool succeeded = true;
 
-	rdsx_for_each_attachment(attachment, message) {
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
+		struct rdsx_attachment *attachment = &message->attached[i];
 		struct rdsx_op *op = attachment->op;
 
 		if (!op || !rdsx_op_begun(op))

@@ -4,14 +4,19 @@
 #include <linux/rhashtable.h>
 
 #include "base/tunables.h"
+#include "base/work.h"
 #include "peer/link.h"
 #include "peer/table.h"
 #include "peer/tx.h"
 
-/* Guards changes to all of these, and the taking of a reference. */
+/*
+ * Guards changes to all of these, and the taking of a reference. The CM's
+ * handlers take it, so its holder must never wait for a connection.
+ */
 static DEFINE_MUTEX(peers_mutex);
 static struct rhashtable table;
 static LIST_HEAD(peers);
+static LIST_HEAD(forgotten);
 static unsigned long nr_peers, next_id;
 
 static const struct rhashtable_params table_params = {
@@ -27,24 +32,34 @@ static void peer_free(struct rdsx_peer *peer)
 	kfree_rcu(peer, rcu);
 }
 
-/* Empties @list. Nobody holds any of them. */
-static void destroy_peers(struct list_head *list)
+static void reap(struct work_struct *work)
 {
 	struct rdsx_peer *peer, *next;
+	LIST_HEAD(list);
 
-	lockdep_assert_held(&peers_mutex);
-	list_for_each_entry(peer, list, node) {
-		rhashtable_remove_fast(&table, &peer->hash_node, table_params);
-		rdsx_local_map_unwatch(peer->local_map, &peer->watcher);
-		rdsx_link_begin_exit(peer);
-	}
-	list_for_each_entry_safe(peer, next, list, node) {
+	mutex_lock(&peers_mutex);
+	list_splice_init(&forgotten, &list);
+	mutex_unlock(&peers_mutex);
+
+	list_for_each_entry_safe(peer, next, &list, node) {
 		rdsx_link_finish_exit(peer);
 		rdsx_tx_exit(peer);
-		list_del(&peer->node);
-		nr_peers--;
 		peer_free(peer);
 	}
+}
+
+static DECLARE_WORK(reap_work, reap);
+
+/* Nobody holds it. */
+static void forget(struct rdsx_peer *peer)
+{
+	lockdep_assert_held(&peers_mutex);
+	rhashtable_remove_fast(&table, &peer->hash_node, table_params);
+	list_move_tail(&peer->node, &forgotten);
+	nr_peers--;
+	rdsx_local_map_unwatch(peer->local_map, &peer->watcher);
+	rdsx_link_begin_exit(peer);
+	queue_work(rdsx_control_wq, &reap_work);
 }
 
 static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
@@ -93,12 +108,10 @@ static bool is_blank(struct rdsx_peer *peer)
 static void forget_blank_peers(void)
 {
 	struct rdsx_peer *peer, *next;
-	LIST_HEAD(blank);
 
 	list_for_each_entry_safe(peer, next, &peers, node)
 		if (is_blank(peer))
-			list_move(&peer->node, &blank);
-	destroy_peers(&blank);
+			forget(peer);
 }
 
 /* Finds or makes an association, and holds it. -ENOSPC: max_peers exist. */
@@ -132,15 +145,20 @@ struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
 	return peer;
 }
 
-/* @visit may sleep. No association comes or goes meanwhile. */
+/* @visit is called with a reference and no lock. */
 void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
 		      void *data)
 {
 	struct rdsx_peer *peer;
 
 	mutex_lock(&peers_mutex);
-	list_for_each_entry(peer, &peers, node)
+	list_for_each_entry(peer, &peers, node) {
+		atomic_inc(&peer->refs);
+		mutex_unlock(&peers_mutex);
 		visit(peer, data);
+		mutex_lock(&peers_mutex);
+		rdsx_peer_put(peer);
+	}
 	mutex_unlock(&peers_mutex);
 }
 
@@ -152,8 +170,12 @@ int rdsx_peers_init(void)
 /* There is no socket and no listener any more. */
 void rdsx_peers_exit(void)
 {
+	struct rdsx_peer *peer, *next;
+
 	mutex_lock(&peers_mutex);
-	destroy_peers(&peers);
+	list_for_each_entry_safe(peer, next, &peers, node)
+		forget(peer);
 	mutex_unlock(&peers_mutex);
+	flush_work(&reap_work);
 	rhashtable_destroy(&table);
 }

@@ -39,13 +39,13 @@ static bool takes_events(const struct rdsx_conn *conn)
 
 static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
 {
-	struct rdsx_attachment *attachment;
 	int err = 0;
 
 	if (message->immediate && !takes_events(conn))
 		return -EOPNOTSUPP;
 
-	rdsx_for_each_attachment(attachment, message) {
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
+		struct rdsx_attachment *attachment = &message->attached[i];
 		struct rdsx_op *op = attachment->op;
 
 		if (!op || rdsx_op_posted(op))

@@ -29,10 +29,11 @@ bool rdsx_budget_poll(struct rdsx_port *port)
 
 void rdsx_budget_charge(struct rdsx_port *port, struct rdsx_message *message)
 {
-	struct rdsx_attachment *attachment;
 	unsigned int items = 1;
 
-	rdsx_for_each_attachment(attachment, message) {
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
+		struct rdsx_attachment *attachment = &message->attached[i];
+
 		if (attachment->op)
 			atomic_add(attachment->op->nr_pages, &port->send_pages);
 		if (attachment->notice)

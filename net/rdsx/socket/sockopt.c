@@ -27,10 +27,6 @@ static int copy_growable(void *to, size_t size, size_t used, sockptr_t value,
 	return zeroed ? 0 : -EINVAL;
 }
 
-#define copy_args(args, value, len)					\
-	copy_growable(args, sizeof(*(args)),				\
-		      offsetof(typeof(*(args)), reserved), value, len)
-
 static int add_region(struct rdsx_sock *rs, struct rdsx_region_spec spec)
 {
 	u64 cookie;
@@ -62,7 +58,8 @@ static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int l
 {
 	const u32 for_writes = RDSX_REGION_WRITE_ONLY | RDSX_REGION_EVENTS;
 	struct rdsx_region_args args;
-	int err = copy_args(&args, value, len);
+	int err = copy_growable(&args, sizeof(args),
+				offsetof(typeof(args), reserved), value, len);
 
 	if (err)
 		return err;
@@ -95,7 +92,8 @@ static int free_mr(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 static int sync_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rdsx_sync_args args;
-	int err = copy_args(&args, value, len);
+	int err = copy_growable(&args, sizeof(args),
+				offsetof(typeof(args), reserved), value, len);
 
 	if (err)
 		return err;

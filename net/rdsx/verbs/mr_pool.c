@@ -13,7 +13,7 @@
 
 #define SMALLEST_CLASS	4
 /* Bounds the page lists, and so the memory, that idle MRs hold. */
-#define MAX_IDLE_PAGES	(1UL << 17)
+#define MAX_IDLE_PAGES	BIT(17)
 
 void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd)
 {

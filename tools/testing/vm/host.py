@@ -5,6 +5,7 @@ import abc
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 TREE = Path(__file__).resolve().parents[3]
@@ -77,6 +78,15 @@ class Host(abc.ABC):
         text = self.run("cat /sys/kernel/debug/rdsx/counters")
         return {name: int(value)
                 for name, value in map(str.split, text.splitlines())}
+
+
+def use_modules(hosts: Sequence[Host], modules: Sequence[str]) -> None:
+    """Unload first: mainline's rmmod can hang while a peer connects to it."""
+    for host, module in zip(hosts, modules):
+        if host.loaded != module:
+            host.use("none")
+    for host, module in zip(hosts, modules):
+        host.use(module)
 
 
 class SshJob(Job):

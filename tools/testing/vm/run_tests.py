@@ -14,7 +14,7 @@ import kernel
 import lab
 import suite
 from guest import Guest
-from host import TREE, LabError
+from host import TREE, LabError, use_modules
 from suite import Result, Setup
 
 UNIT = TREE / "tools/testing/unit"
@@ -93,16 +93,14 @@ def run_on_host(report: Report, wanted: str | None) -> None:
 def program_step(setup: Setup, modules: tuple[str, str], program: str,
                  tests: list[str]) -> Step:
     def step(a: Guest, b: Guest) -> list[Result]:
-        a.use(modules[0])
-        b.use(modules[1])
+        use_modules((a, b), modules)
         return suite.run_program(a, b, setup, program, tests)
     return step
 
 
 def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
     def step(a: Guest, b: Guest) -> list[Result]:
-        a.use("rdsx")
-        b.use("rdsx")
+        use_modules((a, b), ("rdsx", "rdsx"))
         try:
             case(a, b)
         except AssertionError:
@@ -150,12 +148,12 @@ def run_boot(report: Report, setup: Setup,
             trouble = ""
             try:
                 report.add(group, step(a, b))
-                if not steps:
-                    a.use("none")
-                    b.use("none")
+                for guest in a, b:
+                    if not steps and guest.loaded == "rdsx":
+                        guest.use("none")
             except LabError as error:
                 trouble = str(error)
-            print(f"# {group}: {time.monotonic() - start:.1f} s")
+            print(f"# took {time.monotonic() - start:.1f} s")
             if a.new_trouble() + b.new_trouble():
                 trouble += "\nthe kernel has complained"
             if trouble:

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Included wherever RDSX_TUNABLE() has been given a meaning.
+ * Its arguments: name, default, least, most, description.
+ */
+
+RDSX_TUNABLE(send_depth, 224, 128, 4096,
+	     "requests in the send queue of a new connection");
+RDSX_TUNABLE(shared_recv, 1, 0, 1,
+	     "new connections share one receive queue per device");
+RDSX_TUNABLE(shared_recv_depth, 480, 64, 16384,
+	     "buffers in the receive queue that new connections share");
+RDSX_TUNABLE(recv_depth, 120, 16, 4096,
+	     "buffers in a new connection's own receive queue");
+RDSX_TUNABLE(frame_kib, 32, 4, 64,
+	     "largest frame payload on a new connection to an rdsx peer");
+RDSX_TUNABLE(inline_bytes, 256, 0, 256,
+	     "largest frame that a new connection sends inline");
+RDSX_TUNABLE(signal_interval, 32, 1, 1024,
+	     "requests between two signalled ones");
+RDSX_TUNABLE(chain_limit, 4096, 1, 4096,
+	     "requests after which the doorbell rings");
+RDSX_TUNABLE(packing, 1, 0, 1,
+	     "small datagrams share frames when there is a backlog");
+RDSX_TUNABLE(reconnect_max_ms, 1000, 10, 60000,
+	     "longest wait between two attempts to connect");
+RDSX_TUNABLE(answer_pings, 1, 0, 1,
+	     "answer datagrams sent to port 0");
+RDSX_TUNABLE(max_peers, 4096, 1, 1048576,
+	     "associations on this host");
+RDSX_TUNABLE(socket_messages, 65536, 16, 16777216,
+	     "unacknowledged messages and unread statuses of a socket");
+RDSX_TUNABLE(socket_pinned_kib, 65536, 64, 16777216,
+	     "memory pinned for a socket's unfinished operations");
+RDSX_TUNABLE(socket_recv_kib, 65536, 2048, 16777216,
+	     "memory of a socket's unread datagrams, on top of SO_RCVBUF");
+RDSX_TUNABLE(socket_regions, 65536, 1, 16777216,
+	     "regions of a socket");
