@@ -11,8 +11,8 @@ rdsx-y += peer/cancel.o peer/conn.o peer/frame.o peer/link.o peer/listen.o \
 rdsx-y += port/budget.o port/congestion.o port/inbox.o port/port.o \
 	  port/regions.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
-rdsx-y += memory/atomic.o memory/operation.o memory/pin.o memory/region.o \
-	  memory/transfer.o
+rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
+	  memory/region.o memory/transfer.o
 rdsx-y += verbs/device.o verbs/mr_pool.o verbs/queue.o verbs/quirks.o \
 	  verbs/recv_pool.o verbs/registrar.o verbs/self_link.o \
 	  verbs/send_queue.o

@@ -65,15 +65,24 @@ struct rdsx_sync_args {
 
 /* Raise a region event in place of a message. For Writes with no payload. */
 #define RDSX_RDMA_IMMEDIATE	0x1
+/*
+ * The one local vector lies in a region, and its address is an offset into
+ * that. Nothing is pinned or mapped. Until the operation has ended, RDS_FREE_MR
+ * of that region gives EBUSY.
+ */
+#define RDSX_RDMA_LOCAL_REGION	0x2
 
 /**
  * struct rdsx_rdma_options - qualifies the RDS_CMSG_RDMA_ARGS beside it
+ * @local_cookie: with RDSX_RDMA_LOCAL_REGION, a region of this socket that is
+ *	not use-once, and for a Read not read-only; otherwise zero
  * @flags: RDSX_RDMA_*
  * @reserved: zero
  */
 struct rdsx_rdma_options {
+	__aligned_u64	local_cookie;
 	__u32		flags;
-	__u32		reserved[7];
+	__u32		reserved[5];
 };
 
 /**

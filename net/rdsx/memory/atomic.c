@@ -17,7 +17,7 @@ static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status
 {
 	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
 
-	ib_dma_unmap_page(part->qp->device, part->atomic.sge.addr, sizeof(u64),
+	ib_dma_unmap_page(part->qp->device, part->sge.addr, sizeof(u64),
 			  DMA_FROM_DEVICE);
 	rdsx_op_part_ended(part, status);
 }
@@ -27,7 +27,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 {
 	struct rdsx_op_part *part = &op->first_part;
 	struct ib_device *ib = queue->qp->device;
-	struct ib_sge *sge = &part->atomic.sge;
+	struct ib_sge *sge = &part->sge;
 	struct rdsx_send_queue *sq = &queue->sq;
 	u32 serial = sq->added;
 
@@ -48,7 +48,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 	part->op = op;
 	part->qp = queue->qp;
 	part->nr_sg = 1;
-	part->atomic.wr = (struct ib_atomic_wr) {
+	part->atomic = (struct ib_atomic_wr) {
 		.wr.opcode = op->atomic.opcode,
 		.wr.sg_list = sge,
 		.wr.num_sge = 1,
@@ -59,7 +59,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 		.swap = op->atomic.swap,
 		.swap_mask = op->atomic.swap_mask,
 	};
-	rdsx_sq_add_chain(sq, &part->atomic.wr.wr);
+	rdsx_sq_add_chain(sq, &part->atomic.wr);
 	rdsx_count(atomic_requests);
 	rdsx_op_part_posted(part, sq, serial, sizeof(u64));
 	return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The near end of a one-sided operation: user memory, as a scatter list. */
 
+#include "memory/borrow.h"
 #include "memory/operation.h"
 #include "memory/pin.h"
 
@@ -94,6 +95,8 @@ struct rdsx_op *rdsx_op_create(const struct rdsx_device *device,
 /* No part is in flight. Sleeps. */
 void rdsx_op_destroy(struct rdsx_op *op)
 {
+	if (op->region)
+		rdsx_borrow_end(op->region);
 	unpin_user_pages_dirty_lock(op->pages, op->nr_pages,
 				    op->kind != RDSX_OP_WRITE &&
 				    rdsx_op_begun(op));

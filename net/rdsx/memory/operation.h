@@ -8,6 +8,8 @@
 
 #include "verbs/queue.h"
 
+struct rdsx_region;
+
 enum rdsx_op_kind {
 	RDSX_OP_READ,
 	RDSX_OP_WRITE,
@@ -30,12 +32,11 @@ struct rdsx_op_part {
 	struct ib_qp *qp;
 	struct scatterlist *sg;
 	unsigned int nr_sg;
+	struct ib_sge sge;	/* of @atomic or @rdma */
 	union {
 		struct rdma_rw_ctx rw;
-		struct {
-			struct ib_atomic_wr wr;
-			struct ib_sge sge;
-		} atomic;
+		struct ib_atomic_wr atomic;
+		struct ib_rdma_wr rdma;
 	};
 };
 
@@ -46,6 +47,8 @@ struct rdsx_op_part {
  * @remote_addr: of its first byte there
  * @len: in bytes
  * @atomic: for RDSX_OP_ATOMIC
+ * @region: if not NULL, its near end, which counts as one segment
+ * @region_offset: where in that
  * @nr_pages: size of @pages
  * @pages: pinned for as long as the operation exists
  * @nr_sg: size of @sg
@@ -65,6 +68,8 @@ struct rdsx_op {
 	u32 len;
 	struct rdsx_atomic atomic;
 
+	struct rdsx_region *region;
+	u32 region_offset;
 	unsigned int nr_pages;
 	struct page **pages;
 	unsigned int nr_sg;

@@ -16,6 +16,7 @@
 #include <linux/rdsx.h>
 #include <linux/scatterlist.h>
 #include <linux/uaccess.h>
+#include <linux/wait_bit.h>
 
 #include "base/stats.h"
 #include "base/work.h"
@@ -251,6 +252,13 @@ static void release_locked(struct rdsx_region *region)
 
 	if (state == RDSX_REGION_FREE)
 		return;
+
+	/* Only a removed device gets here with borrowers, and it is flushing them. */
+	spin_lock_bh(&region->lock);
+	region->sealed = true;
+	spin_unlock_bh(&region->lock);
+	wait_var_event(&region->on_wire, !READ_ONCE(region->on_wire));
+
 	if (region->mr)
 		kill_key(region);
 	if (state >= RDSX_REGION_MAPPED)

@@ -44,11 +44,14 @@ enum rdsx_region_state {
  * @len: in bytes
  * @flags: RDSX_REGION_* of <linux/rdsx.h>
  * @mutex: held for the whole of creation and of release
- * @lock: guards @state and the @cpu_* range, and is held across each sync, so
+ * @lock: guards the fields down to @on_wire, and is held across each sync, so
  *	that none overlaps the unmapping. Taken in softirq.
  * @state: see above
  * @cpu_start: first of the bytes that messages have handed to the CPU
  * @cpu_end: one past the last of them
+ * @sealed: it takes no more borrowers
+ * @borrowers: operations that have it as their local side
+ * @on_wire: those of them whose request is posted; release waits for these
  * @mr: while MAPPED, VALID or INVALID
  * @mm: charged for the pages
  * @nr_pages: size of the two arrays
@@ -72,6 +75,9 @@ struct rdsx_region {
 	enum rdsx_region_state state;
 	u32 cpu_start;
 	u32 cpu_end;
+	bool sealed;
+	unsigned int borrowers;
+	unsigned int on_wire;
 
 	struct rdsx_mr *mr;
 	struct mm_struct *mm;

@@ -6,6 +6,7 @@
  */
 
 #include "base/stats.h"
+#include "memory/borrow.h"
 #include "memory/pin.h"
 #include "memory/transfer.h"
 
@@ -158,7 +159,8 @@ int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue,
 	int err;
 
 	do {
-		err = post_part(op, queue);
+		err = op->region ? rdsx_borrow_post(op, queue) :
+				   post_part(op, queue);
 		if (err)
 			return err;
 	} while (!rdsx_op_posted(op));

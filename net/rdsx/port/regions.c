@@ -129,12 +129,31 @@ void rdsx_port_release_region(struct rdsx_port *port, struct rdsx_region *region
 int rdsx_port_free_region(struct rdsx_port *port, u64 cookie)
 {
 	struct rdsx_region *region = find(port, cookie);
+	bool unused;
 
 	if (!region)
 		return -EINVAL;
-	rdsx_port_release_region(port, region);
+	/* Waiting for an operation would be waiting for a peer. */
+	unused = rdsx_borrow_seal(region);
+	if (unused)
+		rdsx_port_release_region(port, region);
 	rdsx_region_put(region);
-	return 0;
+	return unused ? 0 : -EBUSY;
+}
+
+/* A Read into, or a Write from, a range of one of the port's regions. */
+struct rdsx_op *rdsx_port_borrow_region(struct rdsx_port *port, u64 cookie,
+					enum rdsx_op_kind kind,
+					const struct rds_iovec *range)
+{
+	struct rdsx_region *region = find(port, cookie);
+	struct rdsx_op *op;
+
+	if (!region)
+		return ERR_PTR(-EINVAL);
+	op = rdsx_borrow_create(region, kind, range);
+	rdsx_region_put(region);
+	return op;
 }
 
 void rdsx_port_free_regions(struct rdsx_port *port)

@@ -2,7 +2,7 @@
 #ifndef RDSX_PORT_REGIONS_H
 #define RDSX_PORT_REGIONS_H
 
-#include "memory/region.h"
+#include "memory/borrow.h"
 #include "port/port.h"
 
 int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
@@ -13,6 +13,9 @@ int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie);
 void rdsx_port_release_region(struct rdsx_port *port,
 			      struct rdsx_region *region);
 int rdsx_port_free_region(struct rdsx_port *port, u64 cookie);
+struct rdsx_op *rdsx_port_borrow_region(struct rdsx_port *port, u64 cookie,
+					enum rdsx_op_kind kind,
+					const struct rds_iovec *range);
 void rdsx_port_free_regions(struct rdsx_port *port);
 
 void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key);

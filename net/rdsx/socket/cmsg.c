@@ -27,7 +27,7 @@ static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 
 	if (copy_once(&cmsgs->options, sizeof(cmsgs->options),
 		      &cmsgs->has_options, cmsg) ||
-	    cmsgs->options.flags & ~RDSX_RDMA_IMMEDIATE ||
+	    cmsgs->options.flags & ~(RDSX_RDMA_IMMEDIATE | RDSX_RDMA_LOCAL_REGION) ||
 	    memchr_inv(CMSG_DATA(cmsg) + used, 0, body_len(cmsg) - used))
 		return -EINVAL;
 	return 0;
@@ -66,7 +66,8 @@ static int check_rdma(const struct rdsx_cmsgs *cmsgs, size_t len)
 	if (args->remote_vec.bytes > RDSX_MAX_DATAGRAM ||
 	    args->nr_local > UIO_MAXIOV)
 		return -EMSGSIZE;
-	if (!args->nr_local)
+	if (cmsgs->options.flags & RDSX_RDMA_LOCAL_REGION ? args->nr_local != 1 :
+	    !args->nr_local || cmsgs->options.local_cookie)
 		return -EINVAL;
 	if (cmsgs->options.flags & RDSX_RDMA_IMMEDIATE &&
 	    (len || cmsgs->has_atomic || !(args->flags & RDS_RDMA_READWRITE)))
@@ -133,20 +134,26 @@ static bool vectors_fit(const struct rds_iovec *iov, unsigned int count, u64 roo
 }
 
 static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
-			   const struct rds_rdma_args *args,
+			   const struct rdsx_cmsgs *cmsgs,
 			   struct rdsx_attachment *attachment)
 {
-	struct rdsx_op *op = ERR_PTR(-EINVAL);
+	const struct rds_rdma_args *args = &cmsgs->rdma;
+	enum rdsx_op_kind kind = args->flags & RDS_RDMA_READWRITE ?
+				 RDSX_OP_WRITE : RDSX_OP_READ;
 	struct rds_iovec *iov;
+	struct rdsx_op *op;
 
 	iov = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
 			   args->nr_local * sizeof(*iov));
 	if (IS_ERR(iov))
 		return PTR_ERR(iov);
-	if (vectors_fit(iov, args->nr_local, args->remote_vec.bytes))
-		op = rdsx_op_create(device, args->flags & RDS_RDMA_READWRITE ?
-				    RDSX_OP_WRITE : RDSX_OP_READ,
-				    iov, args->nr_local);
+	if (!vectors_fit(iov, args->nr_local, args->remote_vec.bytes))
+		op = ERR_PTR(-EINVAL);
+	else if (cmsgs->options.flags & RDSX_RDMA_LOCAL_REGION)
+		op = rdsx_port_borrow_region(&rs->port, cmsgs->options.local_cookie,
+					     kind, iov);
+	else
+		op = rdsx_op_create(device, kind, iov, args->nr_local);
 	kvfree(iov);
 
 	return attach(rs, attachment, op, args->cookie, args->remote_vec.addr,
@@ -272,8 +279,7 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 	if (cmsgs->has_rdma)
-		err = attach_transfer(rs, device, &cmsgs->rdma,
-				      &message->attached[0]);
+		err = attach_transfer(rs, device, cmsgs, &message->attached[0]);
 	if (!err && cmsgs->has_atomic)
 		err = attach_atomic(rs, device, cmsgs, &message->attached[1]);
 	rdsx_device_put(device);

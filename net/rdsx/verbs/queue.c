@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The life of a connection's QP: sizing, completions and teardown. */
 
+#include <linux/netdevice.h>
 #include <rdma/rw.h>
 
 #include "base/stats.h"
@@ -252,9 +253,9 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	return rdsx_recv_pool_start(pool, queue->qp);
 }
 
-static int set_error_state(struct ib_qp *qp)
+static int set_state(struct ib_qp *qp, enum ib_qp_state state)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_qp_attr attr = { .qp_state = state };
 
 	return ib_modify_qp(qp, &attr, IB_QP_STATE);
 }
@@ -264,7 +265,7 @@ void rdsx_queue_stop(struct rdsx_queue *queue)
 {
 	WRITE_ONCE(queue->stopped, true);
 	if (queue->qp)
-		set_error_state(queue->qp);
+		set_state(queue->qp, IB_QPS_ERR);
 }
 
 /*
@@ -284,13 +285,21 @@ void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected)
 	 * cxgb4 refuses while it tells the peer of an error. It has flushed by
 	 * then, and a completion that comes too late only costs a true status.
 	 */
-	if (!set_error_state(queue->qp))
+	if (!set_state(queue->qp, IB_QPS_ERR))
 		ib_drain_sq(queue->qp);
 }
 
 /* No callback runs after this. */
 void rdsx_queue_destroy(struct rdsx_queue *queue)
 {
+	/*
+	 * rxe hands a packet, and with it its reference to the QP, to a worker
+	 * before it is done with the QP. In this state it takes no more packets.
+	 */
+	if (queue->qp && queue->device->quirks->racy_destroy) {
+		set_state(queue->qp, IB_QPS_RESET);
+		synchronize_net();
+	}
 	if (queue->qp)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)

@@ -17,6 +17,7 @@ static const struct rdsx_quirks quirks[] = {
 				    .max_mr_pages = 512,
 				    .misplaces_errors = true },
 	[RDMA_DRIVER_RXE]	= { .max_inline = 256,
+				    .racy_destroy = true,
 				    .lazy_invalidation = true },
 	[RDMA_DRIVER_SIW]	= { .max_inline = 80,
 				    .lazy_invalidation = true },

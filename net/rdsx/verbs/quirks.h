@@ -18,6 +18,8 @@ struct rdsx_quirks {
 	bool misplaces_errors;
 	/* An access that is under way outlives an invalidation. */
 	bool lazy_invalidation;
+	/* Its receive path can touch a QP that is being destroyed. */
+	bool racy_destroy;
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib);

@@ -20,12 +20,16 @@ from suite import Result, Setup
 UNIT = TREE / "tools/testing/unit"
 SETUPS = [Setup(device, force_mr)
           for force_mr in (False, True) for device in lab.DEVICES]
+# Boots of their own: after these tests mainline's rmmod can hang.
+SETUPS += [Setup("rxe", modules=("rdsx", "mainline")),
+           Setup("rxe", modules=("mainline", "rdsx"))]
 # force_mr changes nothing for the others.
 RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
                  "snapshot")
 MAINLINE_PROGRAMS = ("datagram", "connection", "rdma")
 # Files of functions test_*(a, b), and the devices that they run on.
-CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",)}
+CASES = {"module_cases": lab.DEVICES, "upgrade_cases": ("rxe",),
+         "tool_cases": ("rxe",)}
 
 Step = Callable[[Guest, Guest], list[Result]]
 
@@ -90,10 +94,9 @@ def run_on_host(report: Report, wanted: str | None) -> None:
                    [Result(test, bool(done.returncode), log=done.stdout)])
 
 
-def program_step(setup: Setup, modules: tuple[str, str], program: str,
-                 tests: list[str]) -> Step:
+def program_step(setup: Setup, program: str, tests: list[str]) -> Step:
     def step(a: Guest, b: Guest) -> list[Result]:
-        use_modules((a, b), modules)
+        use_modules((a, b), setup.modules)
         return suite.run_program(a, b, setup, program, tests)
     return step
 
@@ -112,29 +115,21 @@ def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
 def plan(setup: Setup, programs: dict[str, list[str]],
          wanted: str | None) -> list[tuple[str, Step]]:
     steps: list[tuple[str, Step]] = []
-
-    def add_program(where: str, modules: tuple[str, str], name: str) -> None:
-        group = f"{where}/{name}"
+    subset = (MAINLINE_PROGRAMS if "mainline" in setup.modules
+              else RDMA_PROGRAMS if setup.force_mr else None)
+    for name in subset or programs:
+        group = f"{setup}/{name}"
         if tests := select(group, programs[name], wanted):
-            steps.append((group, program_step(setup, modules, name, tests)))
+            steps.append((group, program_step(setup, name, tests)))
 
-    for name in RDMA_PROGRAMS if setup.force_mr else programs:
-        add_program(str(setup), ("rdsx", "rdsx"), name)
-    if setup.force_mr:
-        return steps
-
-    for file in (file for file in CASES if setup.device in CASES[file]):
-        cases = {name.removeprefix("test_"): case for name, case
-                 in vars(importlib.import_module(file)).items()
-                 if name.startswith("test_")}
-        group = f"{setup}/{file}"
-        steps += [(group, case_step(name, cases[name]))
-                  for name in select(group, list(cases), wanted)]
-
-    if setup.device == "rxe":
-        for modules in ("rdsx", "mainline"), ("mainline", "rdsx"):
-            for name in MAINLINE_PROGRAMS:
-                add_program("-to-".join(modules), modules, name)
+    for file, devices in CASES.items():
+        if not subset and setup.device in devices:
+            cases = {name.removeprefix("test_"): case for name, case
+                     in vars(importlib.import_module(file)).items()
+                     if name.startswith("test_")}
+            group = f"{setup}/{file}"
+            steps += [(group, case_step(name, cases[name]))
+                      for name in select(group, list(cases), wanted)]
     return steps
 
 

@@ -28,8 +28,11 @@ class Setup:
 
     device: str
     force_mr: bool = False
+    modules: tuple[str, str] = ("rdsx", "rdsx")
 
     def __str__(self) -> str:
+        if "mainline" in self.modules:
+            return "-to-".join(self.modules)
         return self.device + ("+force_mr" if self.force_mr else "")
 
 
@@ -66,6 +69,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "PEER2": peer.address_on(1),
         "CONTROL": max(guest.address_on(1), peer.address_on(1)),
         "NETDEV": "eth0",
+        "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",
         "BOUNCE": "1" if setup.device == "bounce" else "",
     }

@@ -229,4 +229,72 @@ PAIR_TEST(receive_cap_loses_nothing)
 	round_trip(&link);
 }
 
+/* Side b's word that it has dropped the connection is lost, and its ack too. */
+PAIR_TEST(unheard_disconnect)
+{
+	struct counters start;
+	struct link link;
+
+	need_rdsx_pair();
+	need_netem();
+	/* Side b must never send, or it would reconnect by itself. */
+	link = open_link();
+	if (pair.b) {
+		set_option(&link, SOL_SOCKET, SO_RCVBUF, 4 * KIB);
+		meet();
+		WAIT_UNTIL(poll_link(&link, POLLIN, 0));
+		meet();
+		cut_link();
+		reset_connection();
+		restore_link();
+		expect_datagram(&link, 16 * KIB, 0);
+		meet();
+		expect_datagram(&link, 100, 1);
+		return;
+	}
+
+	read_counters(&start);
+	meet();
+	send_datagram(&link, 16 * KIB, 0);
+	WAIT_UNTIL(!unacknowledged(&link));
+	/* The port is congested, so this fails and nothing is left to send. */
+	CHECK_ERRNO(try_datagram(&link, 100, 1, MSG_DONTWAIT), ENOBUFS);
+	meet();
+	meet();
+	send_datagram(&link, 100, 1);
+	WAIT_UNTIL(!unacknowledged(&link));
+	if (!is_iwarp(&link))
+		CHECK_GE(counted_since(&start, "probes"), 1);
+}
+
+static int send_to_nobody(struct link *link, int host)
+{
+	link->peer.sin_addr.s_addr = pair.peer.s_addr ^ htonl(0x8000 | host);
+	return try_datagram(link, 1, 0, MSG_DONTWAIT) < 0 ? -1 : 0;
+}
+
+/* Associations that never came up make room once their sockets are closed. */
+PAIR_TEST(association_limit)
+{
+	const int limit = 12;
+	struct link link;
+	int count = 0;
+
+	need_rdsx_pair();
+	/* The addresses lie in the lab's own /16, where nobody has them. */
+	skip_unless(flag_from("RDSX_SPARE_SUBNET"), "unused addresses on the link");
+	set_tunable("max_peers", limit);
+	link = bound_link(pair.local);
+	link.peer = link.self;
+	while (count <= limit && !send_to_nobody(&link, count))
+		count++;
+	CHECK_ERRNO(send_to_nobody(&link, count), ENOSPC);
+	CHECK_GE(count, 1);
+	CHECK(!close(link.fd));
+
+	link = bound_link(pair.local);
+	link.peer = link.self;
+	WAIT_UNTIL(!send_to_nobody(&link, limit + 1));
+}
+
 TEST_HARNESS_MAIN

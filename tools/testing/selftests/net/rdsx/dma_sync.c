@@ -289,4 +289,30 @@ PAIR_TEST(buffer_reused_after_release)
 	verify(once.data, 0, SIZE, EDITED);
 }
 
+/* The initiator's buffer is a region as well, and so needs both syncs. */
+PAIR_TEST(local_region)
+{
+	struct region region = three_parts(0), local = region;
+
+	if (pair.a) {
+		CHECK(!try_register(&local, BY_GET_MR, 0, &local.cookie));
+		fill(local.data, 0, SIZE, WRITTEN);
+		CHECK(!try_from_region(&region, local.cookie, 0, SIZE, WRITE));
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+	} else {
+		take_note(&region.link);
+	}
+	target_sees(&region, 0, SIZE, WRITTEN);
+
+	if (pair.a) {
+		fill(local.data, 0, SIZE, BLANK);
+		CHECK(!try_from_region(&region, local.cookie, 100, SIZE - 100, READ));
+		expect_status(&region.link, 100, RDS_RDMA_SUCCESS);
+		verify(local.data, 0, 100, BLANK);
+		verify(local.data + 100, 100, SIZE - 100, WRITTEN);
+	} else {
+		take_note(&region.link);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -382,4 +382,40 @@ PAIR_TEST(region_on_the_wrong_device)
 	read_range(&region, 0, SIZE, ORIGINAL, READ);
 }
 
+static void check_unfit_local_regions(const struct region *region)
+{
+	rds_rdma_cookie_t once, read_only;
+
+	CHECK(!try_register(region, BY_GET_MR, RDS_RDMA_USE_ONCE, &once));
+	CHECK(!try_register(region, BY_REGISTER, RDSX_REGION_READ_ONLY, &read_only));
+	CHECK_ERRNO(try_from_region(region, once, 0, PAGE, WRITE), EINVAL);
+	CHECK_ERRNO(try_from_region(region, read_only, 0, PAGE, READ), EINVAL);
+	CHECK_ERRNO(try_from_region(region, read_only, 1, PAGE, WRITE), EINVAL);
+	CHECK_ERRNO(try_from_region(region, 0, 0, PAGE, WRITE), EINVAL);
+}
+
+/* An outage keeps the operation from ending. It pins nothing of its own. */
+PAIR_TEST(local_region_is_busy_while_in_use)
+{
+	struct region region = rdsx_offer(PAGE, 0), local = region;
+	long pins;
+
+	need_netem();
+	if (!pair.a) {
+		take_note(&region.link);
+		return;
+	}
+	check_unfit_local_regions(&region);
+	CHECK(!try_register(&local, BY_GET_MR, 0, &local.cookie));
+	pins = pinned_pages();
+	cut_link();
+	CHECK(!try_from_region(&region, local.cookie, 0, PAGE, WRITE));
+	CHECK_EQ(pinned_pages(), pins);
+	CHECK_ERRNO(try_free(&local, 0), EBUSY);
+	restore_link();
+	expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+	CHECK(!try_free(&local, 0));
+	CHECK_EQ(pinned_pages(), pins - 1);
+}
+
 TEST_HARNESS_MAIN

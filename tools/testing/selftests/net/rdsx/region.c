@@ -148,6 +148,21 @@ int try_transfer(const struct region *region, size_t offset, size_t length,
 			send_flags);
 }
 
+/* As try_transfer(), but the local buffer is the region @local. */
+int try_from_region(const struct region *region, rds_rdma_cookie_t local,
+		    size_t offset, size_t length, __u64 flags)
+{
+	struct rdsx_rdma_options options = { local, RDSX_RDMA_LOCAL_REGION, {} };
+	struct rds_iovec range = { offset, length };
+	struct rds_rdma_args args = operation(region, offset, &range, 1, flags);
+	struct message message;
+
+	note_init(&message, &region->link);
+	message_add(&message, RDSX_CMSG_RDMA_OPTIONS, &options, sizeof(options));
+	message_add(&message, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	return sendmsg(region->link.fd, &message.header, 0) < 0 ? -1 : 0;
+}
+
 void expect_status(const struct link *link, __u64 token, int status)
 {
 	struct rds_rdma_notify notify = take(link, STATUS).notify;

@@ -43,6 +43,8 @@ struct rds_rdma_args operation(const struct region *region, size_t offset,
 int try_post(const struct link *link, struct rds_rdma_args args, int send_flags);
 int try_transfer(const struct region *region, size_t offset, size_t length,
 		 __u64 flags, int send_flags);
+int try_from_region(const struct region *region, rds_rdma_cookie_t local,
+		    size_t offset, size_t length, __u64 flags);
 void expect_status(const struct link *link, __u64 token, int status);
 void expect_access_error(const struct link *link);
 size_t spread_iovecs(struct rds_iovec *local, size_t count);

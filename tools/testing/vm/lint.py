@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The linters on all code, and the type checkers on all but the tests."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable
+
+import build
+import kernel
+from host import TREE, LabError
+from local import call, make
+
+# Top to bottom. A file may include from its own layer and those below.
+LAYERS = ("admin", "socket", "peer", "port", "message", "memory", "verbs",
+          "wire", "base")
+
+
+def files(*patterns: str) -> list[str]:
+    names = call("git", "ls-files", "-z", "--cached", "--others",
+                 "--exclude-standard", "--", *patterns, cwd=TREE)
+    return [name for name in names.split("\0") if (TREE / name).is_file()]
+
+
+def silent(output: str) -> None:
+    if output.strip():
+        raise LabError(output.rstrip())
+
+
+def layers() -> None:
+    upward = ""
+    for name in files("net/rdsx/*/*.[ch]"):
+        own = LAYERS.index(name.split("/")[2])
+        for layer in re.findall(r'#include "(\w+)/',
+                                (TREE / name).read_text()):
+            if LAYERS.index(layer) < own:
+                upward += f"{name} includes from {layer}/, above it\n"
+    silent(upward)
+
+
+def checkpatch() -> None:
+    script = kernel.prepare().source / "scripts/checkpatch.pl"
+    silent(call("perl", script, "--no-tree", "--strict", "--quiet", "--terse",
+                "--show-types", "--no-summary", "--file", *files("*.[ch]"),
+                cwd=TREE))
+
+
+def module_types() -> None:
+    linux = kernel.prepare()
+    folder = build.output(linux) / "lint"
+    shutil.rmtree(folder, ignore_errors=True)
+    build.copy_module(folder)
+    output = build.kbuild(linux, folder, "W=1", "C=2", "KCFLAGS=-Werror")
+    # What sparse says of the kernel's own headers is not ours to mend.
+    silent("\n".join(
+        line for line in output.splitlines()
+        if re.search(r"net/rdsx/\S+ (warning|error)|not up to date", line)))
+
+
+def kernel_doc() -> None:
+    script = kernel.prepare().headers / "scripts/kernel-doc"
+    silent(call(script, "-none", *files("net/*.[ch]", "include/*.h",
+                                        "tools/rdsx/*.[ch]"), cwd=TREE))
+
+
+def tool_warnings() -> None:
+    for folder in "tools/rdsx", "tools/testing/bench":
+        silent(make(TREE / folder, "--always-make"))
+
+
+def shellcheck() -> None:
+    call("shellcheck", ".ci/run", *files("*.sh"), cwd=TREE)
+
+
+def flake8() -> None:
+    call("flake8", *files("*.py"), cwd=TREE)
+
+
+def mypy() -> None:
+    source = [name for name in files("*.py")
+              if "/selftests/" not in name and "/test_" not in name]
+    call("mypy", "--strict", f"--cache-dir={TREE}/build/mypy", *source,
+         cwd=TREE)
+
+
+def manual() -> None:
+    for name in files("*.rst"):
+        call("rst2html", "--halt=warning", name, "/dev/null", cwd=TREE)
+
+
+CHECKS: tuple[Callable[[], None], ...] = (
+    layers, checkpatch, module_types, kernel_doc, tool_warnings, shellcheck,
+    flake8, mypy, manual)
+
+
+def main() -> int:
+    failed = False
+    for check in CHECKS:
+        if sys.argv[1:] and check.__name__ not in sys.argv[1:]:
+            continue
+        try:
+            check()
+            print(f"lint: {check.__name__}: clean")
+        except LabError as error:
+            print(f"lint: {check.__name__}: {error}")
+            failed = True
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
