@@ -14,8 +14,8 @@ rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/transfer.o
 rdsx-y += verbs/device.o verbs/mr_pool.o verbs/queue.o verbs/quirks.o \
-	  verbs/recv_pool.o verbs/registrar.o verbs/self_link.o \
-	  verbs/send_queue.o
+	  verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
+	  verbs/self_link.o verbs/send_queue.o
 rdsx-y += wire/handshake.o wire/header.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o
 

@@ -16,7 +16,7 @@ RDSX_COUNTER(recv_pools_created)
 RDSX_COUNTER(write_requests)
 RDSX_COUNTER(read_requests)
 RDSX_COUNTER(atomic_requests)
-RDSX_COUNTER(confirm_requests)	/* iWARP's empty Reads */
+RDSX_COUNTER(confirm_requests)	/* iWARP's one-byte Reads */
 RDSX_COUNTER(control_frames)	/* acks, credits, greetings, events */
 RDSX_COUNTER(probes)		/* control frames to a silent peer */
 RDSX_COUNTER(packed_frames)

@@ -395,9 +395,11 @@ static int validate(struct rdsx_region *region,
 
 	err = rdsx_registrar_register(&device->registrar, spec->net, spec->local,
 				      region->mr->ib, access_rights(region));
-	if (!err)
-		set_state(region, RDSX_REGION_VALID);
-	return err;
+	if (err)
+		return err;
+	rdsx_count(registrations);
+	set_state(region, RDSX_REGION_VALID);
+	return 0;
 }
 
 static struct rdsx_region *region_alloc(struct rdsx_device *device,

@@ -7,7 +7,8 @@
 #include "peer/rx.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
-#define TRANSPORT_RETRIES	7
+/* rxe takes 7 for no limit, and would never report a dead peer. */
+#define TRANSPORT_RETRIES	6
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
 #define RNR_RETRIES		7
 /* Reads and atomics in flight; some adapters share few among all their QPs. */
@@ -132,10 +133,12 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	const struct rdsx_recv_shape *shape = &conn->queue.pool->shape;
 	const struct ib_device_attr *attrs = &conn->device->ib->attrs;
 	const struct rdsx_peer_key *key = &conn->peer->key;
+	const struct ib_mr *scratch = conn->queue.scratch.mr;
 	struct rdsx_handshake ours = {
 		.sender = rdsx_addr_v4(&key->local),
 		.recipient = rdsx_addr_v4(&key->remote),
 		.credits = conn->credited ? shape->depth : 0,
+		.scratch_key = scratch ? scratch->rkey : 0,
 		.frame_bytes = shape->body_bytes,
 		.version = conn->accepted ? conn->remote.version :
 					    RDSX_VERSION_PROPOSED,

@@ -55,7 +55,7 @@ int rdsx_frame_control(struct rdsx_conn *conn, enum rdsx_frame_kind kind,
 	}
 	put_header(conn, frame, &header);
 
-	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES, NULL, 0);
+	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES, NULL, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	rdsx_count(control_frames);
 	return 0;
@@ -79,6 +79,17 @@ static unsigned int page_segments(struct rdsx_conn *conn,
 	return count;
 }
 
+/* Only while the operation is this QP's: later the key may be another's. */
+static u32 key_to_invalidate(const struct rdsx_conn *conn,
+			     const struct rdsx_message *message)
+{
+	if (message->invalidates && message->attached[0].op &&
+	    message->framed == message->payload.len &&
+	    conn->remote.features & RDSX_FEATURE_INVALIDATE)
+		return message->header.access.key;
+	return 0;
+}
+
 static struct ib_send_wr *add_fragment(struct rdsx_conn *conn,
 				       struct rdsx_message *message)
 {
@@ -100,15 +111,7 @@ static struct ib_send_wr *add_fragment(struct rdsx_conn *conn,
 	message->begun = true;
 	message->framed += len;
 	return rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES + staged, sge,
-				count);
-}
-
-/* Only while the operation is this QP's: later the key may be another's. */
-static bool may_invalidate(const struct rdsx_conn *conn,
-			   const struct rdsx_message *message)
-{
-	return message->invalidates && message->attached[0].op &&
-	       conn->remote.features & RDSX_FEATURE_INVALIDATE;
+				count, key_to_invalidate(conn, message));
 }
 
 /*
@@ -135,10 +138,6 @@ int rdsx_frame_message(struct rdsx_conn *conn, struct rdsx_message *message,
 	wr->send_flags |= IB_SEND_SOLICITED;
 	if (fence)
 		wr->send_flags |= IB_SEND_FENCE;
-	if (may_invalidate(conn, message)) {
-		wr->opcode = IB_WR_SEND_WITH_INV;
-		wr->ex.invalidate_rkey = message->header.access.key;
-	}
 	return 0;
 }
 
@@ -186,7 +185,7 @@ int rdsx_frame_packed(struct rdsx_conn *conn, struct list_head *queue)
 		message = list_next_entry(message, node);
 	}
 
-	wr = rdsx_sq_add_send(&conn->queue.sq, at - frame, NULL, 0);
+	wr = rdsx_sq_add_send(&conn->queue.sq, at - frame, NULL, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	rdsx_count(packed_frames);
 	rdsx_count_n(datagrams_packed, count);

@@ -195,7 +195,6 @@ static s32 status_of_failure(const struct rdsx_op *op)
 	case IB_WC_REM_OP_ERR:
 		return RDS_RDMA_REMOTE_ERROR;
 	case IB_WC_LOC_LEN_ERR:
-	case IB_WC_LOC_QP_OP_ERR:
 	case IB_WC_LOC_PROT_ERR:
 		return RDS_RDMA_OTHER_ERROR;
 	default:

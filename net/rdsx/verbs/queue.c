@@ -248,6 +248,8 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->cq = cq;
 
 	err = create_qp(queue, id, depth) ?: probe_transfers(queue);
+	if (!err && queue->sq.confirm_by_read)
+		err = rdsx_scratch_create(&queue->scratch, device, id);
 	if (err || pool->srq)
 		return err;
 	return rdsx_recv_pool_start(pool, queue->qp);
@@ -304,8 +306,10 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
-	if (queue->qp)
+	if (queue->qp) {
+		rdsx_scratch_destroy(&queue->scratch, queue->device->ib);
 		rdsx_sq_exit(&queue->sq, queue->device->ib);
+	}
 
 	if (queue->pool && queue->pool->srq) {
 		mutex_lock(&queue->device->pool_mutex);

@@ -6,6 +6,7 @@
 
 #include "verbs/device.h"
 #include "verbs/recv_pool.h"
+#include "verbs/scratch.h"
 #include "verbs/send_queue.h"
 
 struct rdsx_queue;
@@ -35,6 +36,7 @@ struct rdsx_queue {
 	struct ib_cq *cq;
 	struct rdsx_recv_pool *pool;
 	struct rdsx_send_queue sq;
+	struct rdsx_scratch scratch;	/* iWARP only */
 	struct completion last_wqe;
 	bool stopped;
 

@@ -20,6 +20,7 @@ static const struct rdsx_quirks quirks[] = {
 				    .racy_destroy = true,
 				    .lazy_invalidation = true },
 	[RDMA_DRIVER_SIW]	= { .max_inline = 80,
+				    .inline_plain_only = true,
 				    .lazy_invalidation = true },
 };
 

@@ -8,6 +8,8 @@
 struct rdsx_quirks {
 	/* Asking for more makes QP creation fail. */
 	u16 max_inline;
+	/* A Send with Invalidate fails if it is inline. */
+	bool inline_plain_only;
 	/* If not 0: a longer page list may be registered wrongly. */
 	u16 max_mr_pages;
 	/* It reports atomics, but refuses them from kernel consumers. */

@@ -139,11 +139,7 @@ int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
 	if (err)
 		err = renew_link(registrar, net, addr) ?:
 		      execute_register(registrar, mr, access);
-	if (err)
-		return err == -ENOMEM ? err : -ENODEV;
-
-	rdsx_count(registrations);
-	return 0;
+	return err && err != -ENOMEM ? -ENODEV : err;
 }
 
 /* If this fails, the key may still be valid: destroy the MR. */

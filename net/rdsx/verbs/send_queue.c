@@ -5,7 +5,7 @@
  *
  * On iWARP that holds only for Reads. A Send or Write completes once TCP has
  * it, ahead of earlier Reads, and siw may still be sending from its buffer. So
- * there only Reads are signalled, and an empty one is added where needed.
+ * there only Reads are signalled, and a tiny one is added where needed.
  *
  * A request is signalled at the latest when a quarter of the slots or of the
  * staging ring has been used since the last. Whoever finds no room can
@@ -16,13 +16,10 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
-#include "verbs/quirks.h"
 #include "verbs/send_queue.h"
 
 #define STAGE_BYTES	(RDSX_STAGE_CHUNKS * RDSX_STAGE_CHUNK)
 #define STAGE_ALIGN	8
-/* An empty Read names no memory, but some adapters refuse the key 0. */
-#define CONFIRM_KEY	1
 
 struct rdsx_send_slot {
 	struct ib_cqe cqe;
@@ -53,7 +50,7 @@ int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 	sq->slot_mask = roundup_pow_of_two(depth) - 1;
 	sq->max_inline = max_inline;
 	sq->confirm_by_read = rdma_protocol_iwarp(qp->device, qp->port);
-	sq->misplaces_errors = rdsx_quirks_of(qp->device)->misplaces_errors;
+	sq->quirks = rdsx_quirks_of(qp->device);
 	INIT_LIST_HEAD(&sq->holds);
 
 	sq->slots = kvcalloc(sq->slot_mask + 1, sizeof(*sq->slots), GFP_KERNEL);
@@ -208,13 +205,14 @@ static struct ib_rdma_wr *own_request(struct rdsx_send_queue *sq,
  * @staged: as given to rdsx_sq_stage()
  * @more: mapped segments that follow them
  * @nr_more: how many
+ * @invalidate: a key of the peer that the Send is to invalidate, or 0
  *
- * Return: the request, which the caller may refine until its next call.
+ * Return: the request, to which the caller may add flags until its next call.
  */
 struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 				    unsigned int staged,
 				    const struct ib_sge *more,
-				    unsigned int nr_more)
+				    unsigned int nr_more, u32 invalidate)
 {
 	u32 at = stage_position(sq, staged);
 	unsigned int chunk = chunk_of(at), offset = at % RDSX_STAGE_CHUNK;
@@ -222,13 +220,16 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 	struct ib_sge *sge;
 
 	make_room_in_chain(sq, 1 + nr_more);
-	wr = &own_request(sq, IB_WR_SEND, 1 + nr_more)->wr;
+	wr = &own_request(sq, invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND,
+			  1 + nr_more)->wr;
+	wr->ex.invalidate_rkey = invalidate;
 	sge = wr->sg_list;
 	sge->length = staged;
 	if (nr_more)
 		memcpy(sge + 1, more, nr_more * sizeof(*more));
 
-	if (!nr_more && staged <= sq->max_inline) {
+	if (!nr_more && staged <= sq->max_inline &&
+	    !(invalidate && sq->quirks->inline_plain_only)) {
 		sge->addr = (uintptr_t)sq->stage[chunk] + offset;
 		wr->send_flags = IB_SEND_INLINE;
 		rdsx_count(send_inline);
@@ -275,8 +276,9 @@ static void end_with_read(struct rdsx_send_queue *sq)
 	    sq->chain_last->opcode == IB_WR_RDMA_READ_WITH_INV)
 		return;
 	read = own_request(sq, IB_WR_RDMA_READ, 1);
-	read->rkey = CONFIRM_KEY;
-	read->wr.sg_list->lkey = CONFIRM_KEY;
+	read->rkey = sq->confirm_rkey;
+	*read->wr.sg_list = (struct ib_sge) { .length = 1,
+					      .lkey = sq->confirm_lkey };
 	append(sq, &read->wr);
 	rdsx_count(confirm_requests);
 }
@@ -317,8 +319,8 @@ void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 		return;
 	}
 
-	sq->failure = sq->misplaces_errors ?
-		      IB_WC_WR_FLUSH_ERR : wc->status;
+	sq->failure = sq->quirks->misplaces_errors ? IB_WC_WR_FLUSH_ERR :
+						     wc->status;
 	sq->failed_serial = slot->serial;
 	/* Drivers differ in which requests they flush, so a flush proves nothing. */
 	if (sq->failure != IB_WC_WR_FLUSH_ERR && !sq->confirm_by_read)

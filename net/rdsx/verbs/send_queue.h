@@ -5,6 +5,8 @@
 #include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
+#include "verbs/quirks.h"
+
 /* Staged bytes are contiguous, and at most a chunk. */
 #define RDSX_STAGE_CHUNK	SZ_4K
 #define RDSX_STAGE_CHUNKS	16
@@ -37,13 +39,16 @@ struct rdsx_send_hold {
  */
 struct rdsx_send_queue {
 	struct ib_qp *qp;
+	const struct rdsx_quirks *quirks;
 	struct rdsx_send_slot *slots;
 	unsigned int depth;
 	unsigned int slot_mask;
 	unsigned int max_inline;
 	/* Only the completion of a Read shows what the peer has taken. */
 	bool confirm_by_read;
-	bool misplaces_errors;	/* see struct rdsx_quirks */
+	/* For such a Read: the keys of the two ends' struct rdsx_scratch. */
+	u32 confirm_lkey;
+	u32 confirm_rkey;
 
 	u32 added;
 	u32 signalled;
@@ -80,7 +85,7 @@ void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len);
 struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 				    unsigned int staged,
 				    const struct ib_sge *more,
-				    unsigned int nr_more);
+				    unsigned int nr_more, u32 invalidate);
 struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 				     struct ib_send_wr *first);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,

@@ -20,7 +20,9 @@ struct wire_handshake {
 	__be16	minor_mask;
 	u8	tos;
 	u8	reserved[3];
-	__be64	ack;		/* any value but 0 misleads mainline */
+	/* To mainline, which has no iWARP, these two are an ack that must be 0. */
+	__be32	unused;
+	__be32	scratch_key;
 	__be32	credits;
 	/* To mainline the rest is padding, and absent on 32-bit x86. */
 	__be16	signature;
@@ -44,6 +46,7 @@ void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake)
 	if (handshake->extended) {
 		wire.signature = cpu_to_be16(SIGNATURE);
 		wire.features = handshake->features;
+		wire.scratch_key = cpu_to_be32(handshake->scratch_key);
 		wire.frame_units = handshake->frame_bytes / RDSX_FRAGMENT_BYTES;
 	}
 	memcpy(out, &wire, sizeof(wire));
@@ -103,6 +106,7 @@ int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
 
 	handshake->extended = true;
 	handshake->features = wire.features;
+	handshake->scratch_key = be32_to_cpu(wire.scratch_key);
 	handshake->frame_bytes = wire.frame_units * RDSX_FRAGMENT_BYTES;
 	return 0;
 }

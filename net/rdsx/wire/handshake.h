@@ -20,6 +20,7 @@ struct rdsx_handshake {
 	__be32 sender;
 	__be32 recipient;
 	u32 credits;
+	u32 scratch_key;	/* on iWARP, for confirming Reads; otherwise 0 */
 	u32 frame_bytes;	/* the largest payload that the sender can take */
 	u16 version;
 	u8 tos;

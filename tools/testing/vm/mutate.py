@@ -26,9 +26,8 @@ WATCHED = re.compile(
 class Mutant:
     what: str
     file: str
-    old: str  # a call's start, or any text if there is a new one
+    old: str  # how the call starts
     program: str = "dma_sync"
-    new: str | None = None
     hidden: str = ""  # why this lab cannot expose it
 
     def span(self, text: str) -> tuple[int, int]:
@@ -37,14 +36,13 @@ class Mutant:
                            f"{self.old!r}: bring mutate.py up to date")
         start = text.index(self.old)
         end = start + len(self.old)
-        while self.new is None and (text.count("(", start, end)
-                                    != text.count(")", start, end)):
+        while text.count("(", start, end) != text.count(")", start, end):
             end += 1
         return start, end
 
     def apply(self, text: str) -> str:
         start, end = self.span(text)
-        return text[:start] + (self.new or "0") + text[end:]
+        return text[:start] + "0" + text[end:]
 
 
 REGION, PORT, POOL = "memory/region.c", "port/regions.c", "verbs/recv_pool.c"
@@ -76,8 +74,8 @@ MUTANTS = (
            "ownership"),
     Mutant("local invalidation", REGION, "rdsx_registrar_invalidate(",
            "ownership"),
-    Mutant("remote invalidation", "peer/frame.c", "IB_WR_SEND_WITH_INV",
-           "silent", new="IB_WR_SEND"),
+    Mutant("remote invalidation", "peer/frame.c",
+           "key_to_invalidate(conn, message", "silent"),
     Mutant("taking note of a remote invalidation", "peer/rx.c",
            "rdsx_region_invalidated(", "silent"),
     Mutant("sync of staged bytes", "verbs/send_queue.c",

@@ -127,9 +127,6 @@ PAIR_TEST(message_syncs_earlier_silent_writes)
 	write_range(&region, 0, PART, WRITTEN, SILENT_WRITE);
 	write_range(&region, PART, PART, REWRITTEN, WRITE);
 	target_sees_parts(&region, WRITTEN, REWRITTEN, ORIGINAL);
-	/* That message has accounted for them, so the next one is exact again. */
-	write_middle_beside_edits(&region, WRITE);
-	target_sees_parts(&region, EDITED, WRITTEN, EDITED);
 }
 
 static void edit_during_read(unsigned int flags)

@@ -160,6 +160,9 @@ static void count_frames(int frame_kib)
 	struct counters start;
 
 	measure(&link, &start, 1, 64 * KIB);
+	/* Buffers that are not shared are smaller. */
+	if (is_iwarp(&link) && frame_kib > 16)
+		frame_kib = 16;
 	if (pair.a)
 		CHECK_EQ(data_requests(&start), 64 / frame_kib);
 }

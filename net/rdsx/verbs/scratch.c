@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Both ends of the Read that confirms a batch on iWARP. An empty Read would need
+ * no memory, but siw answers one that has to queue from a stale request.
+ */
+
+#include "base/address.h"
+#include "verbs/scratch.h"
+
+/* After a failure too, the caller calls rdsx_scratch_destroy(). */
+int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device,
+			struct rdma_cm_id *id)
+{
+	struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	struct in6_addr local;
+	struct scatterlist sg;
+	struct ib_mr *mr;
+
+	if (!page)
+		return -ENOMEM;
+	scratch->dma = ib_dma_map_page(device->ib, page, 0, PAGE_SIZE,
+				       DMA_BIDIRECTIONAL);
+	if (ib_dma_mapping_error(device->ib, scratch->dma)) {
+		__free_page(page);
+		return -ENOMEM;
+	}
+	scratch->page = page;
+
+	mr = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG, 1);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	scratch->mr = mr;
+	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+
+	sg_init_table(&sg, 1);
+	sg_dma_address(&sg) = scratch->dma;
+	sg_dma_len(&sg) = sizeof(u64);
+	if (ib_map_mr_sg(mr, &sg, 1, NULL, PAGE_SIZE) != 1)
+		return -EIO;
+	mr->iova = 0;
+
+	rdsx_addr_from_sockaddr(&local, &id->route.addr.src_addr);
+	return rdsx_registrar_register(&device->registrar,
+				       id->route.addr.dev_addr.net, &local, mr,
+				       IB_ACCESS_LOCAL_WRITE |
+				       IB_ACCESS_REMOTE_WRITE |
+				       IB_ACCESS_REMOTE_READ);
+}
+
+void rdsx_scratch_destroy(struct rdsx_scratch *scratch, struct ib_device *ib)
+{
+	if (scratch->mr)
+		ib_dereg_mr(scratch->mr);
+	if (scratch->page) {
+		ib_dma_unmap_page(ib, scratch->dma, PAGE_SIZE, DMA_BIDIRECTIONAL);
+		__free_page(scratch->page);
+	}
+}
