@@ -8,11 +8,11 @@ RDSX_TUNABLE(send_depth, 224, 128, 4096,
 	     "requests in the send queue of a new connection");
 RDSX_TUNABLE(shared_recv, 1, 0, 1,
 	     "new connections share one receive queue per device");
-RDSX_TUNABLE(shared_recv_depth, 480, 64, 16384,
+RDSX_TUNABLE(shared_recv_depth, 256, 64, 16384,
 	     "buffers in the receive queue that new connections share");
 RDSX_TUNABLE(recv_depth, 120, 16, 4096,
 	     "buffers in a new connection's own receive queue");
-RDSX_TUNABLE(frame_kib, 32, 4, 64,
+RDSX_TUNABLE(frame_kib, 64, 4, 64,
 	     "largest frame payload on a new connection to an rdsx peer");
 RDSX_TUNABLE(inline_bytes, 256, 0, 256,
 	     "largest frame that a new connection sends inline");

@@ -110,7 +110,7 @@ int rdsx_borrow_post(struct rdsx_op *op, struct rdsx_queue *queue)
 		return -EAGAIN;
 	if (!enter_wire(region, queue->device))
 		return -ENODEV;
-	rdsx_region_sync(region, op->region_offset, op->len, false);
+	rdsx_region_lend(region, op->region_offset, op->len);
 
 	part->hold.release = leave_wire;
 	part->op = op;

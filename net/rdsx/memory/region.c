@@ -116,6 +116,14 @@ int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
 	return err;
 }
 
+/* For an operation of our own, which leaves the bytes the application's. */
+void rdsx_region_lend(struct rdsx_region *region, u32 offset, u32 len)
+{
+	spin_lock_bh(&region->lock);
+	sync_bytes(region, offset, len, false);
+	spin_unlock_bh(&region->lock);
+}
+
 /* We keep one range: the newest, joined with the last one if they touch. */
 static void note_cpu_owns(struct rdsx_region *region, u32 start, u32 end)
 {

@@ -109,6 +109,7 @@ void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
 
 int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
 		     bool for_cpu);
+void rdsx_region_lend(struct rdsx_region *region, u32 offset, u32 len);
 void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access);
 

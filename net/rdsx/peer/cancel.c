@@ -8,7 +8,7 @@
 #include "peer/retire.h"
 
 /* So long without progress, and we give up on others' operations as well. */
-#define PATIENCE	(2 * HZ)
+#define PATIENCE	(2UL * HZ)
 
 /* Returns whether operations are still under way, and a mark of progress. */
 static bool try_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport,
@@ -24,16 +24,17 @@ static bool try_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport
 }
 
 static void finish_cancel(struct rdsx_peer *peer, struct rdsx_port *port,
-			  int dport, unsigned long deadline)
+			  int dport, unsigned long start)
 {
 	unsigned long ended;
 
 	while (try_cancel(peer, port, dport, &ended)) {
-		if (wait_event_timeout(peer->wait,
-				       READ_ONCE(peer->tx.ops_ended) != ended,
-				       max_t(long, deadline - jiffies, 0)))
-			deadline = jiffies + PATIENCE;
-		else
+		unsigned long last = READ_ONCE(peer->tx.last_op_end), now = jiffies;
+		unsigned long quiet = min3(now - start, now - last, PATIENCE);
+
+		if (!wait_event_timeout(peer->wait,
+					READ_ONCE(peer->tx.ops_ended) != ended,
+					PATIENCE - quiet))
 			rdsx_link_reset(peer, "an operation was cancelled");
 	}
 }
@@ -51,7 +52,7 @@ static void finish_cancel(struct rdsx_peer *peer, struct rdsx_port *port,
 void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
 		 const struct in6_addr *addr, int dport)
 {
-	unsigned long id, ended, deadline = jiffies + PATIENCE;
+	unsigned long id, ended, start = jiffies;
 	struct rdsx_peer *peer;
 	bool busy = false;
 
@@ -62,5 +63,5 @@ void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
 		return;
 	xa_for_each(peers, id, peer)
 		if (!addr || ipv6_addr_equal(&peer->key.remote, addr))
-			finish_cancel(peer, port, dport, deadline);
+			finish_cancel(peer, port, dport, start);
 }

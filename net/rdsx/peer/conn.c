@@ -276,6 +276,11 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 	case RDSX_CONN_ACCEPTING:
 		if (!may_send(conn))
 			break;
+		if (conn->credited &&
+		    (!conn->remote.credits || !conn->remote.scratch_key)) {
+			rdsx_conn_fail(conn, "the handshake lacks what iWARP needs");
+			break;
+		}
 		WRITE_ONCE(conn->state, RDSX_CONN_UP);
 		if (conn->accepted)
 			rdsx_count(connections_accepted);

@@ -46,7 +46,8 @@ enum rdsx_peer_events {
  * @next_seq: of the next message
  * @unasked_bytes: payload since the last message that asked for an ack
  * @nr_pongs: answers to pings in both lists
- * @ops_ended: counts messages whose operations have ended
+ * @ops_ended: counts operations that have ended
+ * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
  * @settle: a little later, does what was left in the hope of more traffic
  * @probe: while @conn is up, checks that a silent peer is still there
@@ -62,6 +63,7 @@ struct rdsx_peer_tx {
 	u32 unasked_bytes;
 	unsigned int nr_pongs;
 	unsigned long ops_ended;
+	unsigned long last_op_end;
 	struct work_struct work;
 	struct delayed_work settle;
 	struct delayed_work probe;

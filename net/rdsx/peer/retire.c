@@ -68,6 +68,7 @@ static void end_op(struct rdsx_message *message,
 		rdsx_inbox_notify(port, attachment->notice, status);
 	*attachment = (struct rdsx_attachment) {};
 
+	WRITE_ONCE(peer->tx.last_op_end, jiffies);
 	WRITE_ONCE(peer->tx.ops_ended, peer->tx.ops_ended + 1);
 	if (message->cancelled)
 		wake_up_all(&peer->wait);

@@ -10,7 +10,8 @@
 
 /* MRs that the RDMA core keeps for each QP, if it has a use for them. */
 #define RW_MRS			32
-#define PREFERRED_SEND_SGE	16
+/* A header and the largest frame, in pages of 4 KiB. */
+#define PREFERRED_SEND_SGE	17
 /* Buffers that are not shared cost memory for each peer. */
 #define MAX_OWN_BODY_BYTES	SZ_16K
 /* Each lives as long as its last QP, so their number needs a bound. */

@@ -30,7 +30,8 @@ int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	scratch->mr = mr;
-	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+	/* Any key byte will do, but a key of 0 means none. */
+	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey) | 1);
 
 	sg_init_table(&sg, 1);
 	sg_dma_address(&sg) = scratch->dma;

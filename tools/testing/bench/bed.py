@@ -27,7 +27,7 @@ class Setup:
 
 @contextmanager
 def _changed(host: Host, path: str, value: int) -> Iterator[None]:
-    before = host.run(f"read old <{path} && echo {value} >{path} && "
+    before = host.run(f"old=$(cat {path}) && echo {value} >{path} && "
                       "echo $old").strip()
     try:
         yield

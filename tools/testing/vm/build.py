@@ -81,7 +81,7 @@ def initramfs(kernel: Kernel, scratch: Path) -> Path:
     """Just enough to mount the host's files."""
     root = scratch / "initramfs"
     (root / "modules").mkdir(parents=True)
-    shutil.copy(call("sh", "-c", "command -v busybox").strip(), root)
+    shutil.copy(kernel.busybox, root / "busybox")
     shutil.copy(LAB / "guest-init.sh", root / "init")
     (root / "init").chmod(0o755)
 
@@ -91,6 +91,6 @@ def initramfs(kernel: Kernel, scratch: Path) -> Path:
     for order, file in enumerate(files):
         shutil.copy(file, root / "modules" / f"{order:02}-{file.name}")
 
-    call("sh", "-c", "find . | busybox cpio -o -H newc > ../initramfs.cpio",
+    call("sh", "-c", "find . | ./busybox cpio -o -H newc > ../initramfs.cpio",
          cwd=root)
     return scratch / "initramfs.cpio"

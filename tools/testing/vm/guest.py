@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One QEMU guest. Its commands go to a shell on a virtio serial port."""
 
+import functools
 import itertools
 import os
 import re
@@ -20,11 +21,14 @@ TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|"
                      r"blocked for more than|detected stall|UBSAN:")
 
 
+@functools.cache
 def accelerator() -> list[str]:
     """A /dev/kvm without the CPU's extensions cannot boot a stock kernel."""
-    if os.access("/dev/kvm", os.R_OK | os.W_OK) and re.search(
+    if os.path.exists("/dev/kvm") and re.search(
             r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
-        return ["-accel", "kvm", "-cpu", "host"]
+        if os.access("/dev/kvm", os.R_OK | os.W_OK):
+            return ["-accel", "kvm", "-cpu", "host"]
+        print("# Emulating the guests: join the group kvm to speed them up.")
     return ["-accel", "tcg"]
 
 

@@ -29,6 +29,7 @@ class Kernel:
     image: Path
     modules: Path  # ROOT/lib/modules/RELEASE
     source: Path  # at least SOURCE_PARTS
+    busybox: Path  # statically linked
 
     @property
     def release(self) -> str:
@@ -70,6 +71,8 @@ def download(folder: Path) -> str:
     version = match[1]
     print(f"Unpacking Linux {version} for the guests into {cache()}")
     call("apt-get", *private, "download", f"linux-source-{SERIES}",
+         # Installing this one would rebuild the host's initramfs.
+         "busybox-static",
          f"linux-image-{version}-amd64", f"linux-headers-{version}-amd64",
          f"linux-headers-{version}-common", f"linux-kbuild-{version}",
          cwd=folder)
@@ -109,7 +112,12 @@ def own_kernel() -> Kernel:
                 f"{name} names nothing. Without Debian 12's packages, set "
                 "KERNEL_IMAGE to a bzImage, KERNEL_MODULES to its "
                 "lib/modules/RELEASE and KERNEL_SOURCE to its source tree")
-    return Kernel(*(Path(os.environ[name]).resolve() for name in OWN_KERNEL))
+    busybox = shutil.which("busybox")
+    if not busybox:
+        raise LabError("install a statically linked busybox")
+    image, modules, source = (Path(os.environ[name]).resolve()
+                              for name in OWN_KERNEL)
+    return Kernel(image, modules, source, Path(busybox))
 
 
 @functools.cache
@@ -124,4 +132,5 @@ def prepare() -> Kernel:
         unpack(root)
     release = (root / "release").read_text()
     return Kernel(root / f"boot/vmlinuz-{release}",
-                  root / "lib/modules" / release, root / "source")
+                  root / "lib/modules" / release, root / "source",
+                  root / "bin/busybox")

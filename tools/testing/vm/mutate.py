@@ -18,7 +18,7 @@ SETUP = suite.Setup("bounce")
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
     r"(?m)^\s+(?:.*[ (])?(ib_dma_sync_\w+|sync_bytes|sync_buffer|kill_key|"
-    r"rdsx_region_(?:sync|announce|invalidated)|rdsx_recv_open|"
+    r"rdsx_region_(?:sync|lend|announce|invalidated)|rdsx_recv_open|"
     r"rdsx_registrar_invalidate)\(")
 
 
@@ -67,7 +67,9 @@ MUTANTS = (
     Mutant("sync at release, second part", REGION,
            "sync_bytes(region, region->cpu_end,"),
     Mutant("sync before a region is a local buffer", "memory/borrow.c",
-           "rdsx_region_sync("),
+           "rdsx_region_lend("),
+    Mutant("the same, one call down", REGION,
+           "sync_bytes(region, offset, len, false"),
     Mutant("sync after a Read into a region", "memory/borrow.c",
            "rdsx_region_announce("),
     Mutant("invalidation and deregistration", REGION, "kill_key(region)",
@@ -78,6 +80,10 @@ MUTANTS = (
            "key_to_invalidate(conn, message", "silent"),
     Mutant("taking note of a remote invalidation", "peer/rx.c",
            "rdsx_region_invalidated(", "silent"),
+    Mutant("the unmapping that syncs an atomic's result", "memory/atomic.c",
+           "ib_dma_unmap_page(", "atomic"),
+    Mutant("the unmapping that syncs a Read's bytes", "memory/transfer.c",
+           "rdma_rw_ctx_destroy(", "rdma"),
     Mutant("sync of staged bytes", "verbs/send_queue.c",
            "ib_dma_sync_single_for_device(", "datagram"),
     Mutant("sync of a received frame", POOL, "ib_dma_sync_single_for_cpu(",

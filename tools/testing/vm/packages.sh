@@ -9,7 +9,7 @@ PATH=$PATH:/usr/sbin:/sbin
 group() {
 	case $1 in
 	lab) echo make:make gcc:gcc libc6-dev libelf1 python3:python3 \
-		xz-utils:xz kmod:modprobe iproute2:rdma busybox-static:busybox \
+		xz-utils:xz kmod:modprobe iproute2:rdma \
 		qemu-system-x86:qemu-system-x86_64 ;;
 	test) echo bsdutils:script binutils:addr2line ;;
 	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
@@ -45,6 +45,11 @@ done
 
 if ! is_debian_12; then
 	echo "Install your distribution's equivalent of these Debian packages: $*" >&2
+	exit 1
+fi
+
+if [ "$(id -u)" -ne 0 ] && ! command -v sudo >/dev/null; then
+	echo "There is no sudo here. As root, run: apt-get install $*" >&2
 	exit 1
 fi
 
