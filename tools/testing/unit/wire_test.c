@@ -387,6 +387,26 @@ static int decode_handshake(struct rdsx_handshake *handshake, const u8 *bytes, s
 	return err;
 }
 
+TEST(scratch_key_is_for_rdsx_only)
+{
+	struct rdsx_handshake seen, ours = {
+		.version = RDSX_VERSION_PROPOSED,
+		.frame_bytes = RDSX_FRAGMENT_BYTES,
+		.scratch_key = 0x01020304,
+		.extended = true,
+	};
+	u8 bytes[RDSX_HANDSHAKE_BYTES];
+
+	rdsx_handshake_encode(bytes, &ours);
+	EXPECT_EQ(0, memcmp(bytes + 16, "\0\0\0\0\1\2\3\4", 8));
+	ASSERT_EQ(0, rdsx_handshake_decode(&seen, bytes, sizeof(bytes), true));
+	EXPECT_EQ(ours.scratch_key, seen.scratch_key);
+
+	ours.extended = false;
+	rdsx_handshake_encode(bytes, &ours);
+	EXPECT_EQ(0, memcmp(bytes + 16, "\0\0\0\0\0\0\0\0", 8));
+}
+
 TEST(handshakes_encode_to_golden_bytes)
 {
 	struct rdsx_handshake ours = {

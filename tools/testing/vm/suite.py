@@ -30,6 +30,18 @@ class Setup:
     force_mr: bool = False
     modules: tuple[str, str] = ("rdsx", "rdsx")
 
+    def may_skip(self, reason: str) -> bool:
+        """Any other skip means that a capability has gone missing."""
+        iwarp = self.device == "siw"
+        return any(words in reason for words, expected in (
+            ("needs iWARP", not iwarp),
+            ("iWARP adds requests", iwarp),
+            ("iWARP does not use", iwarp),
+            ("a device with atomics", iwarp),
+            ("max_sgl_rd", self.device != "bounce" or self.force_mr),
+            ("needs rdsx on", "mainline" in self.modules),
+        ) if expected)
+
     def __str__(self) -> str:
         if "mainline" in self.modules:
             return "-to-".join(self.modules)
@@ -92,5 +104,8 @@ def run_program(a: Guest, b: Guest, setup: Setup, program: str,
             both.failed |= result.failed
             if both.skipped is None:
                 both.skipped = result.skipped
+            if result.skipped and not setup.may_skip(result.skipped):
+                both.failed = True
+                result.log += f"must not be skipped here: {result.skipped}\n"
             both.log += re.sub(r"(?m)^(?=.)", f"{guest.name}: ", result.log)
     return list(merged.values())

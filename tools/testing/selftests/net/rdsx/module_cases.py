@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Loading and unloading, of the module and of the device under it."""
 
+import hashlib
 import re
 import shlex
 
@@ -10,10 +11,15 @@ def tool(host):
 
 
 def move_bytes(a, b, port):
-    receiver = b.start(f"{tool(b)} recv {b.address}:{port} | wc -c")
-    a.run(f"head -c 300000 /dev/zero | {tool(a)} send {b.address}:{port}")
+    """By Write to an even port, by Read to an odd one."""
+    data = "seq 100000"
+    text = "".join(f"{number + 1}\n" for number in range(100000))
+    mode = "--read" if port % 2 else "--write"
+    receiver = b.start(f"{tool(b)} recv {b.address}:{port} | sha256sum")
+    a.run(f"{data} | {tool(a)} send {mode} {b.address}:{port}")
     status, output = receiver.wait(60)
-    assert status == 0 and "300000" in output.splitlines(), output
+    assert status == 0, output
+    assert hashlib.sha256(text.encode()).hexdigest() in output, output
 
 
 def pinned_pages(host):

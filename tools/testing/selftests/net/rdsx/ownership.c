@@ -382,6 +382,25 @@ PAIR_TEST(region_on_the_wrong_device)
 	read_range(&region, 0, SIZE, ORIGINAL, READ);
 }
 
+/* The Write is posted and cannot end, so cancelling has to end its connection. */
+PAIR_TEST(cancel_during_outage)
+{
+	struct region region = rdsx_offer(SIZE, 0);
+	long pins = pinned_pages();
+
+	need_netem();
+	if (pair.a) {
+		cut_link();
+		CHECK(!try_transfer(&region, 0, SIZE, WRITE, 0));
+		CHECK_GE(pinned_pages() - pins, SIZE / PAGE);
+		cancel_sent(&region.link);
+		CHECK_EQ(pinned_pages(), pins);
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+		restore_link();
+	}
+	round_trip(&region.link);
+}
+
 static void check_unfit_local_regions(const struct region *region)
 {
 	rds_rdma_cookie_t once, read_only;

@@ -339,4 +339,20 @@ PAIR_TEST(failed_sendmsg_releases_its_region)
 	round_trip(&region.link);
 }
 
+/* Last, since a failed Write can wedge a mainline initiator's association. */
+PAIR_TEST(freed_key_is_dead_to_any_initiator)
+{
+	struct region region;
+
+	skip_unless(pair.a ? pair.peer_rdsx : pair.rdsx, "rdsx on the target");
+	region = offer(PAGE, BY_MAP, 0);
+	write_range(&region, 0, PAGE, WRITTEN, WRITE);
+	release(&region);
+	if (pair.a) {
+		CHECK(!try_transfer(&region, 0, PAGE, WRITE, 0));
+		CHECK(take(&region.link, STATUS).notify.status != RDS_RDMA_SUCCESS);
+	}
+	meet();
+}
+
 TEST_HARNESS_MAIN

@@ -65,6 +65,23 @@ static bool never_registers(const struct region *region)
 	return !registers(region, UINT32_MAX);
 }
 
+/* The other tests take their expectations from this number. */
+PAIR_TEST(device_reports_its_threshold)
+{
+	struct link link;
+
+	need_rdsx_pair();
+	link = open_link();
+	if (is_iwarp(&link))
+		CHECK_EQ(link.device.max_direct_read, 0);
+	else if (flag_from("RDSX_BOUNCE"))
+		CHECK_EQ(link.device.max_direct_read, 4);
+	else if (!strncmp(link.device.name, "rxe", 3))
+		CHECK_EQ(link.device.max_direct_read, UINT32_MAX);
+	else
+		CHECK_GE(link.device.max_direct_read, 1);
+}
+
 static void read_into(const struct region *region, const struct rds_iovec *local,
 		      size_t count, struct counters *start)
 {

@@ -12,6 +12,13 @@ PAIR_TEST(registers_without_a_connection)
 	reset_connection();
 	link = open_link();
 	for (int how = BY_REGISTER; how >= BY_MAP; how--) {
+		if (how == BY_REGISTER) {
+			struct region unsent = new_region(link, 0, PAGE);
+
+			CHECK(!try_register(&unsent, BY_GET_MR, 0, &unsent.cookie));
+			CHECK(strcmp(association().state, "up"));
+			meet();
+		}
 		regions[how] = new_region(link, 10, 9000);
 		publish(&regions[how], how, 0);
 	}
@@ -160,7 +167,8 @@ PAIR_TEST(rdma_options_are_strict)
 	if (pair.a) {
 		CHECK_ERRNO(send_options(&region, &options, sizeof(options), 1), EINVAL);
 		CHECK_ERRNO(try_transfer(&region, 0, 8, READ | IMMEDIATE, 0), EINVAL);
-		check_growth_rules(&region, submit_options, &options, sizeof(options), 0);
+		check_growth_rules(&region, submit_options, &options, sizeof(options),
+				   offsetof(struct rdsx_rdma_options, flags));
 		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
 	}
 	expect_event(&region);
@@ -212,6 +220,33 @@ PAIR_TEST(cost_of_immediate)
 
 	measure(&start, RDSX_REGION_EVENTS, WRITE | IMMEDIATE);
 	expect_cost(&start, 1, 1);
+}
+
+/* There a status needs a Read to confirm it, but one does for a whole batch. */
+PAIR_TEST(iwarp_confirms_once_per_batch)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	struct counters start;
+	const int count = 8;
+
+	skip_unless(is_iwarp(&region.link), "iWARP");
+	settle(&region.link);
+	write_range(&region, 0, 64, WRITTEN, SILENT_WRITE);
+	read_counters(&start);
+	meet();
+	for (int i = 0; pair.a && i < count; i++)
+		CHECK(!try_transfer(&region, i, 1, SILENT_WRITE, i < count - 1 ? MSG_MORE : 0));
+	for (int i = 0; pair.a && i < count; i++)
+		expect_status(&region.link, i, RDS_RDMA_SUCCESS);
+	meet();
+	if (pair.b) {
+		CHECK_EQ(counted_since(&start, "recv_completions"), 0);
+		return;
+	}
+	CHECK_EQ(counted_since(&start, "write_requests"), count);
+	CHECK_EQ(counted_since(&start, "confirm_requests"),
+		 counted_since(&start, "send_doorbells"));
+	CHECK_LE(counted_since(&start, "confirm_requests"), count / 2);
 }
 
 static void expect_silence(__u64 flags)
