@@ -14,7 +14,8 @@ PROGRAM = "tools/testing/bench/rdsx-bench"
 DEBUGFS = "/sys/kernel/debug/rdsx"
 PARAMETERS = "/sys/module/rdsx/parameters"
 MAX_BUFFER = 4 << 20
-SPARE_ADDRESSES = 255
+# A RoCE port can use 256 GIDs: its default one, and one for each address.
+SPARE_ADDRESSES = 254
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bed import SPARE_ADDRESSES, Setup
 from results import MICROSECONDS
-from workloads import (MEGABYTES, PER_SECOND, Memory, Own, PerftestWrite,
+from workloads import (MEGABYTES, PER_SECOND, Memory, Own, Perftest,
                        Qperf, Workload)
 
 K = 1024
@@ -136,7 +136,7 @@ def scale_rows() -> list[Row]:
     memory = Memory(32)
     return [
         Row("sockets", "64 B stream, 1,000 sockets", rdsx(sockets), (alone,)),
-        Row("associations", "64 B stream, 256 associations",
+        Row("associations", "64 B stream, 255 associations",
             rdsx(replace(STREAM, idle_peers=SPARE_ADDRESSES)), (alone,)),
         Row("memory", "memory per idle association", rdsx(memory),
             (mainline(memory),), limit=512),
@@ -173,15 +173,17 @@ def read_rows() -> list[Row]:
 
 
 def siw_rows() -> list[Row]:
+    programs: dict[Workload, str] = {
+        SMALL: "ib_send_bw", LARGE: "ib_send_bw", READS: "ib_read_bw",
+        WRITES: "ib_write_bw"}
     rows = []
     for row in COMMON:
         workload = row.subject.workload
         baselines = tuple(replace(baseline, target=None)
                           for baseline in row.baselines if not baseline.setup)
-        if workload == SMALL:
-            baselines = (raw("rc_bw", SMALL),)
-        if workload == WRITES:
-            baselines = (Contender("raw verbs", PerftestWrite(M), None),)
+        if workload in programs:
+            stream = Perftest(programs[workload], workload.size, workload.unit)
+            baselines = (Contender("raw verbs", stream, None),)
         if baselines:
             rows.append(replace(row, baselines=baselines,
                                 machine=Machine("siw")))
@@ -245,6 +247,6 @@ SECTIONS = [
             "rdsx several, which favours rdsx at small sizes.", read_rows(),
             seconds=0.5),
     Section("siw", "iWARP",
-            "Raw Writes are perftest's, which polls for completions and "
+            "Raw streams are perftest's, which polls for completions and "
             "counts a Write once TCP has it.", siw_rows()),
 ]

@@ -151,20 +151,23 @@ class Qperf:
 
 
 @dataclass(frozen=True)
-class PerftestWrite:
-    """Raw Writes for iWARP: qperf's carry an immediate, which it lacks."""
+class Perftest:
+    """Raw streams for siw, on which qperf cannot make their QP."""
+    program: str
     size: int
     unit: str = MEGABYTES
 
     def measure(self, bed: Testbed, seconds: float) -> Sample:
         whole = math.ceil(seconds)
-        command = f"ib_write_bw -R -F -s {self.size} -t 4 -Q 1 -D {whole} -f 0"
+        depth = 4 if self.size > 65536 else 64
+        command = (f"{self.program} -R -F -s {self.size} -t {depth} -Q 1 "
+                   f"-D {whole} -f 0")
         server = bed.server.start(
             f"exec {command} -d {bed.server.rdma_device}")
         try:
             bed.server.run("until rdma resource show cm_id | "
-                           "grep -q 'LISTEN.*ib_write_bw'; do sleep 0.1; done",
-                           20)
+                           f"grep -q 'LISTEN.*{self.program}'; "
+                           "do sleep 0.1; done", 20)
             output = bed.run(
                 "workload=watch", f"{command} -d {bed.client.rdma_device} "
                 f"{bed.server.address}", whole + 60)
