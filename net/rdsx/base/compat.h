@@ -4,7 +4,9 @@
 
 /* All that differs between the kernels we build for. */
 
-#if __has_include("linux/unaligned.h")
+#ifdef __CHECKER__	/* sparse has no __has_include() */
+#include <linux/unaligned.h>
+#elif __has_include("linux/unaligned.h")
 #include <linux/unaligned.h>
 #else
 #include <asm/unaligned.h>
