@@ -106,13 +106,14 @@ static void expect_requests(const struct counters *start, int requests)
 }
 
 /* Other devices take other numbers of segments in a request. */
-static void expect_direct_requests(const struct region *region,
-				   const struct counters *start, size_t segments)
+static void expect_direct_requests(const struct region *region, const struct counters *start,
+				   size_t contexts, size_t segments_each)
 {
 	if (!strncmp(region->link.device.name, "rxe", 3))
-		expect_requests(start, (segments + RXE_SEGMENTS - 1) / RXE_SEGMENTS);
+		expect_requests(start,
+				contexts * ((segments_each + RXE_SEGMENTS - 1) / RXE_SEGMENTS));
 	else if (pair.a)
-		CHECK_LE(counted_since(start, "read_requests"), segments);
+		CHECK_LE(counted_since(start, "read_requests"), contexts * segments_each);
 }
 
 static void read_in_one_context(const struct region *region, struct rds_iovec local,
@@ -126,7 +127,7 @@ static void read_in_one_context(const struct region *region, struct rds_iovec lo
 	if (registered || segments == 1)
 		expect_requests(&start, 1);
 	else
-		expect_direct_requests(region, &start, segments);
+		expect_direct_requests(region, &start, 1, segments);
 }
 
 PAIR_TEST(one_byte)
@@ -195,7 +196,8 @@ PAIR_TEST(odd_iovecs)
 	read_into(&region, local, MAX_IOVECS, &start);
 	if (never_registers(&region)) {
 		expect_contexts(&start, MAX_IOVECS / CONTEXT_SEGMENTS, 0);
-		expect_direct_requests(&region, &start, MAX_IOVECS);
+		expect_direct_requests(&region, &start, MAX_IOVECS / CONTEXT_SEGMENTS,
+				       CONTEXT_SEGMENTS);
 		return;
 	}
 	expect_contexts(&start, MAX_IOVECS - registered, registered);
