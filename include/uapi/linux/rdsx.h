@@ -10,16 +10,19 @@
 #define _UAPI_LINUX_RDSX_H
 
 #include <linux/rds.h>
+#include <linux/socket.h>
 #include <linux/types.h>
 
 /* Socket options, level SOL_RDS. 0x7800 is far from mainline's and Oracle's. */
 #define RDSX_SO_REGISTER	0x7801	/* set: struct rdsx_region_args */
 #define RDSX_SO_SYNC		0x7802	/* set: struct rdsx_sync_args */
 #define RDSX_SO_DEVICE		0x7803	/* get: struct rdsx_device_info */
+#define RDSX_SO_PEER		0x7804	/* set: struct rdsx_peer_args */
 
 /* Control messages, level SOL_RDS. */
 #define RDSX_CMSG_RDMA_OPTIONS	0x7801	/* send: struct rdsx_rdma_options */
 #define RDSX_CMSG_REGION_EVENT	0x7802	/* receive: struct rdsx_region_event */
+#define RDSX_CMSG_PEER_EVENT	0x7803	/* receive: struct rdsx_peer_event */
 
 #define RDSX_REGION_READ_ONLY	0x1	/* peers may only Read */
 #define RDSX_REGION_WRITE_ONLY	0x2	/* peers may only Write */
@@ -119,6 +122,80 @@ struct rdsx_device_info {
 	__u32		max_region_pages;
 	__u32		max_direct_read;
 	__u32		reserved[13];
+};
+
+#define RDSX_PEER_EVENTS	0x1	/* report what happens to the connection */
+
+/**
+ * struct rdsx_peer_args - connect to a peer ahead of the first datagram
+ * @addr: a struct sockaddr_in or sockaddr_in6; its port is ignored
+ * @flags: RDSX_PEER_EVENTS subscribes, and its absence unsubscribes
+ * @reserved: zero
+ *
+ * The call does not wait. The connection is kept up until the socket closes.
+ */
+struct rdsx_peer_args {
+	struct __kernel_sockaddr_storage addr;
+	__u32		flags;
+	__u32		reserved[7];
+};
+
+#define RDSX_PEER_UP		1	/* connected; also at once if it already is */
+#define RDSX_PEER_DOWN		2	/* lost, silent, or not to be reached */
+#define RDSX_PEER_RESTARTED	3	/* it has forgotten us: rebooted or reloaded */
+
+/**
+ * struct rdsx_peer_event - news of a peer that the socket has subscribed to
+ * @addr: the peer, with port 0
+ * @event: RDSX_PEER_UP, _DOWN or _RESTARTED; ignore those you do not know
+ * @reserved: zero
+ *
+ * Arrives like RDS_CMSG_RDMA_STATUS: in a recvmsg() that returns 0 and no
+ * address. Of a peer's unread events only the newest of each kind is kept, so
+ * the last UP or DOWN is its present state.
+ */
+struct rdsx_peer_event {
+	struct __kernel_sockaddr_storage addr;
+	__u32		event;
+	__u32		reserved[7];
+};
+
+/*
+ * Two calls of Oracle's RDS, with its numbers and layouts. Like the classic
+ * structures, these ignore unknown flags.
+ */
+
+/* set: struct rdsx_reset_args. Its length tells it from SO_RDS_TRANSPORT. */
+#define RDSX_SO_RESET		8
+#define RDSX_CMSG_SEND_STATUS	10	/* send: struct rdsx_send_args */
+
+/**
+ * struct rdsx_reset_args - break one connection; needs CAP_NET_ADMIN
+ * @tos: of the association
+ * @pad: ignored
+ * @local: its IPv4 address on this host
+ * @remote: the peer's, or 0 for every peer and TOS of @local
+ */
+struct rdsx_reset_args {
+	__u8		tos;
+	__u8		pad[3];
+	__be32		local;
+	__be32		remote;
+};
+
+#define RDSX_SEND_NOTIFY_ME	0x100
+
+/**
+ * struct rdsx_send_args - ask for an RDS_CMSG_RDMA_STATUS for a datagram
+ * @user_token: comes back in the status
+ * @flags: without RDSX_SEND_NOTIFY_ME, only what RDS_RECVERR asks for is told
+ *
+ * Success means that the peer's kernel has acknowledged the datagram. An
+ * operation has its own status, and cannot have this one too.
+ */
+struct rdsx_send_args {
+	__aligned_u64	user_token;
+	__aligned_u64	flags;
 };
 
 #endif /* _UAPI_LINUX_RDSX_H */
