@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The peer comes back as another module, with datagrams unacknowledged."""
+"""Host b changes its module, or reloads it, while host a carries on."""
 
 import shlex
+
+from support import DEBUGFS, Program, modules, silenced, unload, wait_until
 
 PORT = 25100
 # Each datagram is its number, repeated. The small ones share frames.
@@ -61,3 +63,152 @@ def test_frames_fall_back_for_mainline(a, b):
     assert end["datagrams_resent"] - posted["datagrams_resent"] >= 203
     assert end["packed_frames"] == posted["packed_frames"]
     assert " mainline " in a.run("cat /sys/kernel/debug/rdsx/peers")
+
+
+# A request that finds no server is lost, and a new server may be sent some
+# that the last one had. From its first reply on, each must leave no gap.
+CLIENT = f"""
+rds = bound(sys.argv[1])
+life = request = 0
+while True:
+    request += 1
+    rds.sendto(b"%d" % request, (sys.argv[2], {PORT}))
+    while readable(rds, 0.05):
+        server, reply = map(int, rds.recv(64).split())
+        if server > life:
+            life, expected, goal = server, reply, request + 10
+        assert (server, reply) == (life, expected), (server, reply, expected)
+        expected += 1
+        if reply == goal:
+            print("talking to", life)
+"""
+SERVER = f"""
+rds = bound(sys.argv[1], {PORT})
+while True:
+    request, client = rds.recvfrom(64)
+    rds.sendto(sys.argv[2].encode() + b" " + request, client)
+"""
+
+
+def roll(a, b, bystander):
+    with (modules(a, b, bystander, "mainline"),
+          Program(a, CLIENT, a.address, b.address) as client):
+        for life, module in enumerate(("mainline", "rdsx", "mainline"), 1):
+            if module != b.loaded:
+                unload(b, a)
+                b.use(module)
+            with Program(b, SERVER, b.address, life):
+                client.says(f"talking to {life}")
+            if bystander == "rdsx":
+                peers = a.run(f"cat {DEBUGFS}/peers")
+                assert f" {module} " in peers, peers
+
+
+def test_rolling_upgrade_beside_mainline(a, b):
+    roll(a, b, "mainline")
+
+
+def test_rolling_upgrade_beside_rdsx(a, b):
+    roll(a, b, "rdsx")
+
+
+EARLIER, LATER = 300, 20
+COUNTER = f"""
+rds = bound(sys.argv[1], {PORT})
+print("bound")
+for number in range({EARLIER + LATER}):
+    datagram = receive(rds)
+    assert datagram == b"%d" % number, (datagram, number)
+    if number == {EARLIER - 1}:
+        print("has the earlier ones")
+"""
+EARLIER_SENDER = f"""
+rds = bound(sys.argv[1])
+for number in range({EARLIER}):
+    rds.sendto(b"%d" % number, (sys.argv[2], {PORT}))
+stay()
+"""
+# Not even a ping may arrive first: it would tell mainline where numbers start.
+LATER_SENDER = f"""
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+rds = bound(sys.argv[1])
+subscribe(rds, sys.argv[2])
+while next_event(rds) != "up":
+    pass
+print(os.getpid())
+print("connected")
+signal.sigwait([signal.SIGUSR1])
+for number in range({EARLIER}, {EARLIER + LATER}):
+    rds.sendto(b"%d" % number, (sys.argv[2], {PORT}))
+stay()
+"""
+
+
+def break_first_connection(a, b, predecessor):
+    """Mainline drops a retransmission whose number it takes for an old one."""
+    with (modules(a, b, "mainline", predecessor),
+          Program(a, COUNTER, a.address) as receiver):
+        receiver.says("bound")
+        with Program(b, EARLIER_SENDER, b.address, a.address):
+            receiver.says("has the earlier ones")
+        unload(b, a)
+        b.use("rdsx")
+
+        with Program(b, LATER_SENDER, b.address, a.address) as sender:
+            sender.says("connected")
+            pid = sender.lines()[0]
+            with silenced(b):
+                b.run(f"kill -USR1 {pid}")
+                wait_until(b.counters,
+                           lambda now: now["datagrams_sent"] >= LATER)
+                b.run(f"echo {a.address} > {DEBUGFS}/reset")
+            receiver.succeeds()
+        assert b.counters()["datagrams_resent"] >= LATER
+
+
+def test_first_connection_breaks_after_upgrade(a, b):
+    break_first_connection(a, b, "mainline")
+
+
+def test_first_connection_breaks_after_reload(a, b):
+    break_first_connection(a, b, "rdsx")
+
+
+WATCHER = """
+rds = bound(sys.argv[1])
+subscribe(rds, sys.argv[2])
+while True:
+    print(next_event(rds))
+"""
+
+
+def state(events):
+    return [None, *(event for event in events if event != "restarted")][-1]
+
+
+def watch_restart(a, b, predecessor):
+    with (modules(a, b, "rdsx", predecessor),
+          Program(a, WATCHER, a.address, b.address) as watcher):
+        watcher.says("up")
+        unload(b, a)
+        events = wait_until(watcher.lines, lambda now: state(now) == "down")
+        assert "restarted" not in events, events
+
+        b.use("rdsx")
+        watcher.says("restarted")
+        events = wait_until(watcher.lines, lambda now: state(now) == "up")
+
+        # The peer's new life is remembered: it has restarted only once.
+        a.run(f"echo {b.address} > {DEBUGFS}/reset")
+        events = wait_until(watcher.lines, lambda now: (
+            state(now[len(events):]) == "up"))
+        assert events.count("restarted") == 1, events
+
+
+def test_reload_is_reported_as_restart(a, b):
+    watch_restart(a, b, "rdsx")
+
+
+def test_upgrade_is_reported_as_restart(a, b):
+    watch_restart(a, b, "mainline")

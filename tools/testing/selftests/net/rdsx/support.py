@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the cases share: programs on the hosts, waits, outages and modules."""
+
+import contextlib
+import itertools
+import shlex
+import time
+
+from host import use_modules
+
+DEBUGFS = "/sys/kernel/debug/rdsx"
+# The bound on any one wait. Generous: a lost connection request takes 4 s.
+WAIT_SECONDS = 60
+
+# Comes before the script of every Program.
+PRELUDE = f"""
+import os, select, socket, struct, sys, time
+SOL_RDS = 276
+
+def bound(address, port=0):
+    rds = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+    rds.bind((address, int(port)))
+    return rds
+
+# A congestion map ends a select() too.
+def readable(rds, seconds={WAIT_SECONDS}):
+    end = time.monotonic() + seconds
+    while select.select([rds], [], [], max(end - time.monotonic(), 0))[0]:
+        try:
+            rds.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+            return True
+        except BlockingIOError:
+            pass
+    return False
+
+def receive(rds):
+    assert readable(rds), "nothing has arrived"
+    return rds.recv(1024)
+
+def subscribe(rds, address):
+    RDSX_SO_PEER, RDSX_PEER_EVENTS = 0x7804, 1
+    rds.setsockopt(SOL_RDS, RDSX_SO_PEER, struct.pack(
+        "H2x4s120xI28x", socket.AF_INET, socket.inet_aton(address),
+        RDSX_PEER_EVENTS))
+
+def next_event(rds):
+    (_, kind, event), = rds.recvmsg(0, socket.CMSG_SPACE(160))[1]
+    assert kind == 0x7803, kind  # RDSX_CMSG_PEER_EVENT
+    number, = struct.unpack_from("I", event, 128)
+    return ("up", "down", "restarted")[number - 1]
+
+def stay():
+    select.select([], [], [])
+"""
+
+logs = itertools.count()
+
+
+def holds_soon(host, condition):
+    """Whether a shell command comes to succeed."""
+    loop = shlex.quote(f"until {condition}; do sleep 0.1; done")
+    job = host.start(f"timeout {WAIT_SECONDS} sh -c {loop}")
+    return job.wait(2 * WAIT_SECONDS)[0] == 0
+
+
+def wait_until(probe, accept):
+    """Return the first result of probe() that is accepted."""
+    end = time.monotonic() + WAIT_SECONDS
+    while not accept(seen := probe()):
+        assert time.monotonic() < end, f"still {seen!r}"
+        time.sleep(0.1)
+    return seen
+
+
+@contextlib.contextmanager
+def running(host, command):
+    job = host.start(f"exec {command}")
+    try:
+        yield job
+    finally:
+        job.kill()
+
+
+class Program:
+    """A Python script on a host. It is killed at the end of its context."""
+
+    def __init__(self, host, script, *arguments, prefix=""):
+        self.host = host
+        self.log = f"/run/tmp/program-{next(logs)}.log"
+        command = shlex.join(["python3", "-S", "-u", "-c", PRELUDE + script,
+                              *map(str, arguments)])
+        self.job = host.start(f"exec {prefix} {command} > {self.log} 2>&1")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.job.kill()
+
+    def lines(self):
+        text = self.host.run(f"cat {self.log}")
+        assert "Traceback" not in text, f"{self.host.name}: {text}"
+        return text.splitlines()
+
+    def says(self, line):
+        """Wait until it has printed that line."""
+        holds_soon(self.host, f"grep -qsx -e {shlex.quote(line)} "
+                              f"-e 'Traceback.*' {self.log}")
+        lines = self.lines()
+        assert line in lines, f"{self.host.name}: no {line!r} in {lines}"
+
+    def succeeds(self):
+        status, _ = self.job.wait(2 * WAIT_SECONDS)
+        lines = self.lines()
+        assert status == 0, f"{self.host.name}: exit {status}: {lines}"
+
+
+def run_script(host, script, *arguments):
+    with Program(host, script, *arguments) as program:
+        program.succeeds()
+
+
+@contextlib.contextmanager
+def silenced(host):
+    """The link loses all that this host sends."""
+    host.run("tc qdisc add dev eth0 root netem loss 100%")
+    try:
+        yield
+    finally:
+        host.run("tc qdisc del dev eth0 root")
+
+
+def unload(host, peer):
+    """Mainline's rmmod can hang if the peer's requests reach it meanwhile."""
+    with (silenced(peer) if host.loaded == "mainline"
+          else contextlib.nullcontext()):
+        host.use("none")
+
+
+@contextlib.contextmanager
+def modules(a, b, *names):
+    """Load these afresh. Afterwards neither host has any, nor its settings."""
+    use_modules((a, b), ("none", "none"))
+    use_modules((a, b), names)
+    try:
+        yield
+    finally:
+        # Neither hears the other go, so neither begins to reconnect.
+        with silenced(a), silenced(b):
+            use_modules((a, b), ("none", "none"))
