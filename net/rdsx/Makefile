@@ -3,13 +3,15 @@
 obj-$(CONFIG_RDSX) += rdsx.o
 
 rdsx-y := main.o
-rdsx-y += admin/debugfs.o admin/params.o
-rdsx-y += socket/cmsg.o socket/family.o socket/recvmsg.o socket/sendmsg.o \
-	  socket/sockopt.o
-rdsx-y += peer/cancel.o peer/conn.o peer/frame.o peer/link.o peer/listen.o \
-	  peer/retire.o peer/rx.o peer/table.o peer/tx.o
+rdsx-y += admin/debugfs.o admin/params.o admin/sysctl.o
+rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
+	  socket/peers.o socket/recvmsg.o socket/sendmsg.o socket/sockopt.o \
+	  socket/stamps.o
+rdsx-y += peer/cancel.o peer/conn.o peer/frame.o peer/heartbeat.o peer/link.o \
+	  peer/listen.o peer/loopback.o peer/presence.o peer/retire.o peer/rx.o \
+	  peer/table.o peer/tx.o
 rdsx-y += port/budget.o port/congestion.o port/inbox.o port/port.o \
-	  port/regions.o
+	  port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/transfer.o

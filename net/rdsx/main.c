@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "admin/debugfs.h"
+#include "admin/sysctl.h"
 #include "base/work.h"
 #include "peer/listen.h"
 #include "peer/table.h"
@@ -11,8 +12,8 @@
 #include "verbs/device.h"
 
 /*
- * The family comes before the listener, so that a loaded rds module is named as
- * what is in the way.
+ * The family comes before the listeners and the sysctls, so that a loaded rds
+ * module is named as what is in the way.
  */
 static const struct {
 	int (*init)(void);
@@ -24,6 +25,7 @@ static const struct {
 	{ rdsx_peers_init, rdsx_peers_exit },
 	{ rdsx_family_init, rdsx_family_exit },
 	{ rdsx_listen_init, rdsx_listen_exit },
+	{ rdsx_sysctl_init, rdsx_sysctl_exit },
 };
 
 static void unwind(unsigned int count)

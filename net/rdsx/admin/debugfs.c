@@ -3,6 +3,7 @@
 
 #include <linux/debugfs.h>
 #include <linux/inet.h>
+#include <linux/nsproxy.h>
 #include <linux/seq_file.h>
 
 #include "admin/debugfs.h"
@@ -24,6 +25,14 @@ static int counters_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(counters);
 
+static void show_address(struct seq_file *file, const struct rdsx_address *addr)
+{
+	struct sockaddr_in6 name;
+
+	rdsx_addr_to_sockaddr(&name, addr, 0);
+	seq_printf(file, "%pISc ", &name);
+}
+
 static void show_peer(struct rdsx_peer *peer, void *file)
 {
 	static const char * const kinds[] = {
@@ -31,19 +40,26 @@ static void show_peer(struct rdsx_peer *peer, void *file)
 		[RDSX_PEER_MAINLINE] = "mainline",
 		[RDSX_PEER_RDSX] = "rdsx",
 	};
+	static const char * const states[] = {
+		[RDSX_LINK_DOWN] = "down",
+		[RDSX_LINK_CONNECTING] = "connecting",
+		[RDSX_LINK_UP] = "up",
+	};
 	struct rdsx_link_info info;
 
 	rdsx_link_describe(peer, &info);
-	seq_printf(file, "%pI4 %pI4 %u %s %s %s %llu %s\n",
-		   &peer->key.local.s6_addr32[3], &peer->key.remote.s6_addr32[3],
-		   peer->key.tos, info.state, kinds[READ_ONCE(peer->kind)],
-		   info.recv, READ_ONCE(peer->tx.queued_bytes), info.last_error);
+	show_address(file, &peer->key.local);
+	show_address(file, &peer->key.remote);
+	seq_printf(file, "%u %s %s %s %llu %s\n", peer->key.tos, states[info.state],
+		   peer->loopback ? "loopback" : kinds[READ_ONCE(peer->kind)],
+		   !info.recv_depth ? "-" : info.shared_recv ? "shared" : "own",
+		   READ_ONCE(peer->tx.queued_bytes), info.last_error ?: "-");
 }
 
 static int peers_show(struct seq_file *file, void *unused)
 {
 	seq_puts(file, "local remote tos state kind recv queued last_error\n");
-	rdsx_peers_visit(show_peer, file);
+	rdsx_peers_visit(current->nsproxy->net_ns, show_peer, file);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
@@ -51,14 +67,14 @@ DEFINE_SHOW_ATTRIBUTE(peers);
 struct reset {
 	bool all;
 	bool found;
-	__be32 addr;
+	struct in6_addr ip;
 };
 
 static void reset_peer(struct rdsx_peer *peer, void *data)
 {
 	struct reset *reset = data;
 
-	if (reset->all || rdsx_addr_v4(&peer->key.remote) == reset->addr) {
+	if (reset->all || ipv6_addr_equal(&peer->key.remote.ip, &reset->ip)) {
 		rdsx_link_reset(peer, "reset by the operator");
 		reset->found = true;
 	}
@@ -70,6 +86,7 @@ static ssize_t reset_write(struct file *file, const char __user *from,
 {
 	char buffer[INET6_ADDRSTRLEN] = "", *text;
 	struct reset reset = {};
+	__be32 v4;
 
 	if (len >= sizeof(buffer))
 		return -EINVAL;
@@ -77,10 +94,12 @@ static ssize_t reset_write(struct file *file, const char __user *from,
 		return -EFAULT;
 	text = strim(buffer);
 	reset.all = !strcasecmp(text, "all");
-	if (!reset.all && !in4_pton(text, -1, (u8 *)&reset.addr, '\0', NULL))
+	if (in4_pton(text, -1, (u8 *)&v4, '\0', NULL))
+		ipv6_addr_set_v4mapped(v4, &reset.ip);
+	else if (!reset.all && !in6_pton(text, -1, reset.ip.s6_addr, '\0', NULL))
 		return -EINVAL;
 
-	rdsx_peers_visit(reset_peer, &reset);
+	rdsx_peers_visit(current->nsproxy->net_ns, reset_peer, &reset);
 	return reset.all || reset.found ? len : -ENOENT;
 }
 

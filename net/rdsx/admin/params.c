@@ -21,9 +21,7 @@ static int tunable_set(const char *text, const struct kernel_param *param)
 
 static int tunable_get(char *buffer, const struct kernel_param *param)
 {
-	struct rdsx_tunable *tunable = param->arg;
-
-	return sysfs_emit(buffer, "%u\n", READ_ONCE(tunable->value));
+	return sysfs_emit(buffer, "%u\n", rdsx_tunable_read(param->arg));
 }
 
 static const struct kernel_param_ops tunable_ops = {

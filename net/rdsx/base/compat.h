@@ -12,4 +12,25 @@
 #include <asm/unaligned.h>
 #endif
 
+#ifdef __KERNEL__	/* wire/ is built for the host as well */
+#include <linux/net.h>
+#include <net/net_namespace.h>
+
+/* What bind() and connect() are given: struct sockaddr_unsized on newer kernels. */
+struct sockaddr_unsized;
+#define rdsx_sockaddr_pointer						\
+	typeof(_Generic(((struct proto_ops *)NULL)->bind,		\
+		int (*)(struct socket *, struct sockaddr *, int) :	\
+			(struct sockaddr *)NULL,			\
+		default : (struct sockaddr_unsized *)NULL))
+
+/* @table ends in an empty entry, which kernels with this macro must not see. */
+#ifdef register_net_sysctl
+#define rdsx_register_sysctl(path, table) \
+	register_net_sysctl_sz(&init_net, path, table, ARRAY_SIZE(table) - 1)
+#else
+#define rdsx_register_sysctl(path, table) register_net_sysctl(&init_net, path, table)
+#endif
+#endif /* __KERNEL__ */
+
 #endif

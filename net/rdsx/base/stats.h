@@ -14,7 +14,12 @@ enum rdsx_stat {
 
 DECLARE_PER_CPU(u64, rdsx_stats[RDSX_NR_STATS]);
 
-#define rdsx_count_n(name, n)	this_cpu_add(rdsx_stats[RDSX_STAT_##name], n)
+static inline void rdsx_stat_add(enum rdsx_stat stat, u64 amount)
+{
+	this_cpu_add(rdsx_stats[stat], amount);
+}
+
+#define rdsx_count_n(name, n)	rdsx_stat_add(RDSX_STAT_##name, n)
 #define rdsx_count(name)	rdsx_count_n(name, 1)
 
 const char *rdsx_stat_name(enum rdsx_stat stat);

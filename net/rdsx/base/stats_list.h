@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Included wherever RDSX_COUNTER() has been given a meaning. */
 
-/* The associations' QPs; each device's own QP is counted apart. */
+/* The associations' QPs. Probes and each device's own QP are counted apart. */
 RDSX_COUNTER(send_requests)
 RDSX_COUNTER(send_doorbells)
 RDSX_COUNTER(send_signalled)
@@ -18,7 +18,6 @@ RDSX_COUNTER(read_requests)
 RDSX_COUNTER(atomic_requests)
 RDSX_COUNTER(confirm_requests)	/* iWARP's one-byte Reads */
 RDSX_COUNTER(control_frames)	/* acks, credits, greetings, events */
-RDSX_COUNTER(probes)		/* control frames to a silent peer */
 RDSX_COUNTER(packed_frames)
 
 /* Which way each rdma_rw context went. */
@@ -27,6 +26,11 @@ RDSX_COUNTER(reads_registered)
 RDSX_COUNTER(writes_direct)
 RDSX_COUNTER(writes_registered)
 RDSX_COUNTER(mr_pool_waits)
+
+/* Reads and Writes that sendmsg() has taken. */
+RDSX_COUNTER(transfers)
+RDSX_COUNTER(bytes_read)
+RDSX_COUNTER(bytes_written)
 
 /* Regions. */
 RDSX_COUNTER(registrations)
@@ -38,20 +42,39 @@ RDSX_COUNTER(syncs_for_device)
 RDSX_COUNTER(region_events)
 
 /* Datagrams. */
+RDSX_COUNTER(datagrams_queued)
 RDSX_COUNTER(datagrams_sent)
 RDSX_COUNTER(datagrams_packed)
 RDSX_COUNTER(datagrams_resent)
 RDSX_COUNTER(datagrams_received)
+RDSX_COUNTER(datagrams_read)
 RDSX_COUNTER(datagrams_duplicate)
 RDSX_COUNTER(datagrams_refused)	/* the socket was at its memory cap */
 RDSX_COUNTER(datagrams_no_port)
+RDSX_COUNTER(bytes_from_user)
+RDSX_COUNTER(bytes_to_user)
+RDSX_COUNTER(pings_received)
 RDSX_COUNTER(pings_answered)
+
+/* Flow control. */
+RDSX_COUNTER(ack_requests_sent)
+RDSX_COUNTER(ack_requests_received)
+RDSX_COUNTER(ack_frames_sent)
+RDSX_COUNTER(ack_frames_received)
+RDSX_COUNTER(sends_found_full)
+RDSX_COUNTER(congested_sends_failed)
+RDSX_COUNTER(congested_sends_waited)
 RDSX_COUNTER(congestion_maps_sent)
 RDSX_COUNTER(congestion_maps_received)
 
 /* Connections. */
+RDSX_COUNTER(associations_created)
+RDSX_COUNTER(associations_freed)
 RDSX_COUNTER(connections_made)	/* we asked */
 RDSX_COUNTER(connections_accepted)
 RDSX_COUNTER(connections_crossed)
 RDSX_COUNTER(connections_lost)
 RDSX_COUNTER(protocol_errors)
+RDSX_COUNTER(bad_checksums)	/* some of those */
+RDSX_COUNTER(probes)
+RDSX_COUNTER(probes_received)

@@ -3,6 +3,7 @@
 #define RDSX_BASE_TUNABLES_H
 
 #include <linux/compiler.h>
+#include <linux/minmax.h>
 
 struct rdsx_tunable {
 	unsigned int value;
@@ -14,7 +15,13 @@ struct rdsx_tunable {
 #include "base/tunables_list.h"
 #undef RDSX_TUNABLE
 
+/* A sysctl may hold a value that mainline allows and we do not. */
+static inline unsigned int rdsx_tunable_read(const struct rdsx_tunable *tunable)
+{
+	return clamp(READ_ONCE(tunable->value), tunable->least, tunable->most);
+}
+
 /* Any of them may change at any time. */
-#define rdsx_tunable(name) READ_ONCE(rdsx_tunable_##name.value)
+#define rdsx_tunable(name) rdsx_tunable_read(&rdsx_tunable_##name)
 
 #endif

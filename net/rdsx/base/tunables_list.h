@@ -22,6 +22,14 @@ RDSX_TUNABLE(chain_limit, 4096, 1, 4096,
 	     "requests after which the doorbell rings");
 RDSX_TUNABLE(packing, 1, 0, 1,
 	     "small datagrams share frames when there is a backlog");
+RDSX_TUNABLE(ack_messages, 1024, 0, 1048576,
+	     "most datagrams between two that ask for an acknowledgment");
+RDSX_TUNABLE(ack_bytes, 16777216, 1, 1073741824,
+	     "payload after which a datagram asks for an acknowledgment");
+RDSX_TUNABLE(heartbeat_ms, 5000, 200, 3600000,
+	     "time within which a silent peer is given up");
+RDSX_TUNABLE(reconnect_min_ms, 1, 1, 60000,
+	     "first ceiling of the wait between two attempts to connect");
 RDSX_TUNABLE(reconnect_max_ms, 1000, 10, 60000,
 	     "longest wait between two attempts to connect");
 RDSX_TUNABLE(answer_pings, 1, 0, 1,

@@ -96,7 +96,7 @@ struct rdsx_region_spec {
 	u32 flags;
 	/* An address of the device. */
 	struct net *net;
-	const struct in6_addr *local;
+	const struct rdsx_address *local;
 };
 
 struct rdsx_region *rdsx_region_create(struct rdsx_device *device,

@@ -4,6 +4,8 @@
 
 #include "message/datagram.h"
 
+atomic_t rdsx_tracing_sockets __read_mostly;
+
 static size_t allocation(u32 len)
 {
 	return sizeof(struct rdsx_datagram) + rdsx_payload_storage(len);
@@ -12,10 +14,12 @@ static size_t allocation(u32 len)
 /* Its payload has room for @len bytes, and holds none yet. */
 struct rdsx_datagram *rdsx_datagram_create(u32 len, gfp_t gfp)
 {
+	u64 header_seen = rdsx_trace_clock();
 	struct rdsx_datagram *datagram = kmalloc(allocation(len), gfp);
 
 	if (datagram)
 		*datagram = (struct rdsx_datagram) {
+			.stage_began = { header_seen, rdsx_trace_clock() },
 			.payload.len = len,
 			.payload.storage = datagram->storage,
 		};

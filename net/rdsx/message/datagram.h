@@ -2,8 +2,9 @@
 #ifndef RDSX_MESSAGE_DATAGRAM_H
 #define RDSX_MESSAGE_DATAGRAM_H
 
-#include <linux/in6.h>
+#include <linux/rds.h>
 
+#include "base/address.h"
 #include "message/payload.h"
 
 struct rdsx_region;
@@ -15,7 +16,11 @@ struct rdsx_region;
  * @spent: a use-once region that must be released before anyone reads this
  * @from: the sender's address
  * @sport: and port
+ * @tos: of its association
+ * @seq: its sequence number
  * @cookie: for the application, or 0
+ * @queued_at: by the wall clock, if its socket wanted to know; otherwise 0
+ * @stage_began: for RDS_CMSG_RXPATH_LATENCY, by rdsx_trace_clock()
  * @payload: its bytes
  * @storage: of @payload
  */
@@ -23,12 +28,25 @@ struct rdsx_datagram {
 	struct list_head node;
 	struct list_head release_node;
 	struct rdsx_region *spent;
-	struct in6_addr from;
+	struct rdsx_address from;
 	u16 sport;
+	u8 tos;
+	u64 seq;
 	u64 cookie;
+	ktime_t queued_at;
+	u64 stage_began[RDS_MSG_RX_DGRAM_TRACE_MAX];
 	struct rdsx_payload payload;
 	u64 storage[];
 };
+
+/* Sockets that ask for RDS_CMSG_RXPATH_LATENCY. */
+extern atomic_t rdsx_tracing_sockets;
+
+/* A datagram is begun before its socket is known. 0 while none would care. */
+static inline u64 rdsx_trace_clock(void)
+{
+	return unlikely(atomic_read(&rdsx_tracing_sockets)) ? ktime_get_ns() : 0;
+}
 
 struct rdsx_datagram *rdsx_datagram_create(u32 len, gfp_t gfp);
 void rdsx_datagram_destroy(struct rdsx_datagram *datagram);

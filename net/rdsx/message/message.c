@@ -33,6 +33,7 @@ void rdsx_message_put(struct rdsx_message *message)
 			rdsx_op_destroy(attachment->op);
 		kfree(attachment->notice);
 	}
+	kfree(message->notice);
 	rdsx_payload_free(&message->payload);
 	kfree(message);
 }

@@ -13,7 +13,7 @@ struct rdsx_port;
 /* A Read or Write, then an atomic. */
 #define RDSX_MESSAGE_OPS	2
 
-/* The status of one operation. Made in sendmsg(), so reporting cannot fail. */
+/* The status of an operation or a datagram. Made early, so reporting cannot fail. */
 struct rdsx_notice {
 	struct list_head node;
 	u64 token;
@@ -35,6 +35,7 @@ struct rdsx_attachment {
  * @port: the sender; NULL for the module's own messages, and once cancelled
  * @header: all that does not change from one frame to the next
  * @attached: its operations
+ * @notice: for the fate of a datagram without operations, or NULL
  * @silent: only the operations are sent, and there is no sequence number
  * @immediate: silent, but the Write raises an event
  * @invalidates: the Send may invalidate the key in @header
@@ -58,6 +59,7 @@ struct rdsx_message {
 	struct rdsx_port *port;
 	struct rdsx_header header;
 	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
+	struct rdsx_notice *notice;
 
 	bool silent;
 	bool immediate;

@@ -51,6 +51,15 @@ int rdsx_payload_add(struct rdsx_payload *payload, const void *bytes, u32 len,
 	return rdsx_payload_fill(payload, &from, len, gfp);
 }
 
+/* Fills an empty payload from a full one of the same length. */
+void rdsx_payload_share(struct rdsx_payload *to, const struct rdsx_payload *from)
+{
+	memcpy(to->storage, from->storage, rdsx_payload_storage(from->len));
+	for (unsigned int i = 0; i < rdsx_payload_pages(from->len); i++)
+		get_page(from->pages[i]);
+	to->filled = from->len;
+}
+
 /* Copies out the first @len bytes. Returns 0 or -EFAULT. */
 int rdsx_payload_read(const struct rdsx_payload *payload, struct iov_iter *to,
 		      u32 len)
@@ -76,5 +85,5 @@ void rdsx_payload_free(struct rdsx_payload *payload)
 	if (rdsx_payload_is_small(payload))
 		return;
 	for (i = 0; i < DIV_ROUND_UP(payload->filled, PAGE_SIZE); i++)
-		__free_page(payload->pages[i]);
+		put_page(payload->pages[i]);
 }

@@ -46,6 +46,7 @@ int rdsx_payload_fill(struct rdsx_payload *payload, struct iov_iter *from,
 		      u32 len, gfp_t gfp);
 int rdsx_payload_add(struct rdsx_payload *payload, const void *bytes, u32 len,
 		     gfp_t gfp);
+void rdsx_payload_share(struct rdsx_payload *to, const struct rdsx_payload *from);
 int rdsx_payload_read(const struct rdsx_payload *payload, struct iov_iter *to,
 		      u32 len);
 void rdsx_payload_free(struct rdsx_payload *payload);

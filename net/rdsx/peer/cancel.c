@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Taking back a socket's messages, for RDS_CANCEL_SENT_TO and for close(). */
 
-#include <net/ipv6.h>
-
 #include "peer/cancel.h"
 #include "peer/link.h"
 #include "peer/retire.h"
@@ -57,11 +55,11 @@ void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
 	bool busy = false;
 
 	xa_for_each(peers, id, peer)
-		if (!addr || ipv6_addr_equal(&peer->key.remote, addr))
+		if (!addr || ipv6_addr_equal(&peer->key.remote.ip, addr))
 			busy |= try_cancel(peer, port, dport, &ended);
 	if (!busy)
 		return;
 	xa_for_each(peers, id, peer)
-		if (!addr || ipv6_addr_equal(&peer->key.remote, addr))
+		if (!addr || ipv6_addr_equal(&peer->key.remote.ip, addr))
 			finish_cancel(peer, port, dport, start);
 }

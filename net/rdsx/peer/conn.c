@@ -9,6 +9,8 @@
 #define RESOLVE_TIMEOUT_MS	5000
 /* rxe takes 7 for no limit, and would never report a dead peer. */
 #define TRANSPORT_RETRIES	6
+/* 4 us * 2^17, half a second: some retries fit within a heartbeat. */
+#define ACK_TIMEOUT		17
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
 #define RNR_RETRIES		7
 /* Reads and atomics in flight; some adapters share few among all their QPs. */
@@ -29,6 +31,11 @@ static bool has_event(const struct rdsx_conn *conn, enum rdsx_conn_event event)
 	return test_bit_acquire(event, &conn->events);
 }
 
+static bool is_v4(const struct rdsx_conn *conn)
+{
+	return rdsx_addr_is_v4(&conn->peer->key.local);
+}
+
 static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
@@ -44,7 +51,8 @@ static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (!conn->accepted &&
 		    rdsx_handshake_decode(&conn->remote, param->private_data,
-					  param->private_data_len, false))
+					  param->private_data_len, is_v4(conn),
+					  false))
 			rdsx_conn_fail(conn, "bad handshake");
 		else
 			note_event(conn, RDSX_CONN_ESTABLISHED);
@@ -66,6 +74,7 @@ static void queue_received(struct rdsx_queue *queue,
 {
 	struct rdsx_conn *conn = conn_of(queue);
 
+	WRITE_ONCE(conn->heard_at, jiffies);
 	rdsx_rx(conn, buffer, len, wc);
 	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
 		note_event(conn, RDSX_CONN_HEARD);
@@ -84,7 +93,10 @@ static void queue_reposted(struct rdsx_queue *queue, unsigned int count)
 
 static void queue_sent(struct rdsx_queue *queue)
 {
-	rdsx_kick_tx(conn_of(queue)->peer);
+	struct rdsx_conn *conn = conn_of(queue);
+
+	WRITE_ONCE(conn->heard_at, jiffies);
+	rdsx_kick_tx(conn->peer);
 }
 
 static void queue_failed(struct rdsx_queue *queue, const char *why)
@@ -122,6 +134,7 @@ static int create_queue(struct rdsx_conn *conn)
 
 	/* The default is 655 ms. */
 	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
+	rdma_set_ack_timeout(conn->id, ACK_TIMEOUT);
 	return rdsx_queue_create(&conn->queue, device, conn->id,
 				 RDSX_HEADER_BYTES, &queue_ops);
 }
@@ -135,8 +148,6 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	const struct rdsx_peer_key *key = &conn->peer->key;
 	const struct ib_mr *scratch = conn->queue.scratch.mr;
 	struct rdsx_handshake ours = {
-		.sender = rdsx_addr_v4(&key->local),
-		.recipient = rdsx_addr_v4(&key->remote),
 		.credits = conn->credited ? shape->depth : 0,
 		.scratch_key = scratch ? scratch->rkey : 0,
 		.frame_bytes = shape->body_bytes,
@@ -147,10 +158,11 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 		.extended = !conn->accepted || conn->remote.extended,
 	};
 
-	rdsx_handshake_encode(data, &ours);
+	memcpy(ours.sender, &key->local.ip, sizeof(ours.sender));
+	memcpy(ours.recipient, &key->remote.ip, sizeof(ours.recipient));
 	*param = (struct rdma_conn_param) {
 		.private_data = data,
-		.private_data_len = RDSX_HANDSHAKE_BYTES,
+		.private_data_len = rdsx_handshake_encode(data, &ours, is_v4(conn)),
 		.responder_resources = min(attrs->max_qp_rd_atom, MAX_READS),
 		.initiator_depth = min(attrs->max_qp_init_rd_atom, MAX_READS),
 		.retry_count = TRANSPORT_RETRIES,
@@ -160,9 +172,13 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 
 static void send_request(struct rdsx_conn *conn)
 {
+	struct sa_path_rec *path = conn->id->route.path_rec;
 	u8 data[RDSX_HANDSHAKE_BYTES];
 	struct rdma_conn_param param;
 
+	/* As on mainline, the low bits of a TOS are the service level. */
+	if (path && conn->peer->key.tos)
+		path->sl = conn->peer->key.tos & 0xf;
 	conn->state = RDSX_CONN_REQUESTED;
 	if (create_queue(conn)) {
 		rdsx_conn_fail(conn, "cannot create a QP");
@@ -217,7 +233,8 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_peer *peer)
 	conn->state = RDSX_CONN_RESOLVING_ADDR;
 
 	rdsx_addr_to_sockaddr(&local, &peer->key.local, 0);
-	rdsx_addr_to_sockaddr(&remote, &peer->key.remote, RDSX_CM_PORT);
+	rdsx_addr_to_sockaddr(&remote, &peer->key.remote,
+			      is_v4(conn) ? RDSX_CM_PORT : RDSX_CM_PORT_V6);
 	rdma_set_service_type(id, peer->key.tos);
 	if (rdma_resolve_addr(id, (struct sockaddr *)&local,
 			      (struct sockaddr *)&remote, RESOLVE_TIMEOUT_MS))

@@ -43,7 +43,9 @@ struct rdsx_conn_tx {
 	bool wants_signal;	/* for the chain being built */
 	u64 last_seq;		/* the highest posted */
 	u64 ack_sent;
-	u32 added_at_probe;	/* the send queue's count, a probe interval ago */
+	bool suspicious;	/* the peer has been silent, and must answer */
+	unsigned long probed_at;
+	unsigned long heard_before;	/* heard_at, at that time */
 };
 
 /**
@@ -55,6 +57,7 @@ struct rdsx_conn_tx {
  * @queue: in use if @queue.ops is set
  * @state: owned by the link's work
  * @up_since: in jiffies, once UP
+ * @heard_at: when last a request succeeded, in either direction
  * @accepted: the other end asked for it
  * @events: bits of enum rdsx_conn_event
  * @error: the first reason to end it, or NULL
@@ -79,6 +82,7 @@ struct rdsx_conn {
 
 	enum rdsx_conn_state state;
 	unsigned long up_since;
+	unsigned long heard_at;
 	bool accepted;
 	unsigned long events;
 	const char *error;

@@ -38,7 +38,7 @@ static void put_header(struct rdsx_conn *conn, void *frame,
 	rdsx_header_encode(frame, header, conn->remote.extended);
 }
 
-/* A frame with no datagram: an ack or credits, a greeting, or an event for @key. */
+/* A frame with no datagram: an ack, a greeting, a probe, or an event for @key. */
 int rdsx_frame_control(struct rdsx_conn *conn, enum rdsx_frame_kind kind,
 		       u32 key)
 {
@@ -57,7 +57,10 @@ int rdsx_frame_control(struct rdsx_conn *conn, enum rdsx_frame_kind kind,
 
 	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES, NULL, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
-	rdsx_count(control_frames);
+	if (!conn->queue.sq.probing) {
+		rdsx_count(control_frames);
+		rdsx_count_n(ack_frames_sent, kind == RDSX_FRAME_PLAIN);
+	}
 	return 0;
 }
 

@@ -5,12 +5,12 @@
  */
 
 #include <linux/random.h>
-#include <net/ipv6.h>
 
 #include "base/stats.h"
 #include "base/tunables.h"
 #include "peer/conn.h"
 #include "peer/link.h"
+#include "peer/presence.h"
 #include "peer/retire.h"
 #include "peer/tx.h"
 
@@ -30,10 +30,11 @@ static void set_conn(struct rdsx_peer_link *link, struct rdsx_conn *conn)
 /* The first attempt comes at once. Random waits part two ends that collide. */
 static void back_off(struct rdsx_peer_link *link)
 {
+	unsigned long least = msecs_to_jiffies(rdsx_tunable(reconnect_min_ms));
 	unsigned long most = msecs_to_jiffies(rdsx_tunable(reconnect_max_ms));
 
 	link->deadline = jiffies + get_random_u32() % (link->backoff + 1);
-	link->backoff = min(2 * link->backoff + 1, most);
+	link->backoff = min(max(2 * link->backoff, least), most);
 }
 
 static void tear_down(struct rdsx_peer *peer, const char *why)
@@ -47,6 +48,7 @@ static void tear_down(struct rdsx_peer *peer, const char *why)
 	if (was_up) {
 		rdsx_count(connections_lost);
 		rdsx_tx_stop(peer);
+		rdsx_presence_report(peer, RDSX_PEER_DOWN);
 		/* One that died young may do so again and again. */
 		link->backoff = jiffies - conn->up_since > HZ ? 0 :
 				min(link->backoff, HOLD_OFF / 2UL);
@@ -89,7 +91,7 @@ static bool our_request_stands(struct rdsx_peer *peer,
 		return false;
 	rdsx_count(connections_crossed);
 	return incoming->remote.extended &&
-	       ipv6_addr_cmp(&peer->key.local, &peer->key.remote) < 0;
+	       ipv6_addr_cmp(&peer->key.local.ip, &peer->key.remote.ip) < 0;
 }
 
 static bool holding_off(const struct rdsx_peer_link *link)
@@ -139,6 +141,7 @@ static void serve_conn(struct rdsx_peer *peer)
 	} else if (rdsx_conn_advance(conn)) {
 		conn->up_since = jiffies;
 		rdsx_tx_start(conn);
+		rdsx_presence_report(peer, RDSX_PEER_UP);
 		wake_up_all(&peer->wait);
 	} else if (conn->state != RDSX_CONN_UP &&
 		   time_after_eq(jiffies, link->deadline)) {
@@ -185,14 +188,15 @@ static void link_work(struct work_struct *work)
 /* A socket is about to send here. */
 void rdsx_link_use(struct rdsx_peer *peer)
 {
-	if (atomic_inc_return(&peer->users) == 1)
+	if (!peer->loopback && atomic_inc_return(&peer->users) == 1)
 		rdsx_kick_link(peer);
 }
 
 /* It has closed. A connection that is up stays up. */
 void rdsx_link_unuse(struct rdsx_peer *peer)
 {
-	atomic_dec(&peer->users);
+	if (!peer->loopback)
+		atomic_dec(&peer->users);
 }
 
 /* Hands over an incoming request, unless an earlier one still waits. */
@@ -242,22 +246,54 @@ void rdsx_link_reset(struct rdsx_peer *peer, const char *why)
 		wait_event(peer->wait, READ_ONCE(link->teardowns) != teardowns);
 }
 
-void rdsx_link_describe(struct rdsx_peer *peer, struct rdsx_link_info *info)
+/* It has no user, and no request can come. On return it has no CM id. */
+void rdsx_link_hang_up(struct rdsx_peer *peer)
 {
+	const char *why = "no socket is left in the namespace";
 	struct rdsx_peer_link *link = &peer->link;
 
 	spin_lock(&link->lock);
-	info->state = link->conn ? "connecting" : "down";
+	if (link->incoming)
+		rdsx_conn_fail(link->incoming, why);
 	spin_unlock(&link->lock);
-	info->recv = "-";
-	info->last_error = READ_ONCE(link->last_error) ?: "-";
+	flush_delayed_work(&link->work);
+	rdsx_link_reset(peer, why);
+}
 
-	mutex_lock(&peer->tx.mutex);
-	if (peer->tx.conn) {
-		info->state = "up";
-		info->recv = peer->tx.conn->queue.pool->srq ? "shared" : "own";
+static void describe_conn(const struct rdsx_conn *conn, struct rdsx_link_info *info)
+{
+	const struct sa_path_rec *path = conn->id->route.path_rec;
+	const struct rdsx_queue *queue = &conn->queue;
+
+	rdma_read_gids(conn->id, &info->local_gid, &info->remote_gid);
+	info->send_depth = queue->sq.depth;
+	info->recv_depth = queue->pool->shape.depth;
+	info->send_sges = queue->qp->max_write_sge;
+	info->max_regions = conn->device->ib->attrs.max_mr;
+	info->max_region_pages = conn->device->max_region_pages;
+	info->service_level = path ? path->sl : 0;
+	info->shared_recv = queue->pool->srq;
+}
+
+void rdsx_link_describe(struct rdsx_peer *peer, struct rdsx_link_info *info)
+{
+	struct rdsx_peer_link *link = &peer->link;
+	struct rdsx_peer_tx *tx = &peer->tx;
+
+	*info = (struct rdsx_link_info) {
+		.state = rdsx_link_is_idle(peer) ? RDSX_LINK_DOWN : RDSX_LINK_CONNECTING,
+		.last_error = READ_ONCE(link->last_error),
+	};
+
+	mutex_lock(&tx->mutex);
+	info->next_seq = tx->next_seq;
+	if (tx->conn || peer->loopback)
+		info->state = RDSX_LINK_UP;
+	if (tx->conn) {
+		info->sending = !list_empty(&tx->queue);
+		describe_conn(tx->conn, info);
 	}
-	mutex_unlock(&peer->tx.mutex);
+	mutex_unlock(&tx->mutex);
 }
 
 void rdsx_link_init(struct rdsx_peer *peer)

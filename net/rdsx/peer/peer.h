@@ -15,8 +15,8 @@ struct rdsx_conn;
 /* Hashed and compared as bytes, so it has no holes. */
 struct rdsx_peer_key {
 	struct net *net;
-	struct in6_addr local;
-	struct in6_addr remote;
+	struct rdsx_address local;
+	struct rdsx_address remote;
 	u32 tos;
 	/* An address that talks to itself has two ends; this one accepts. */
 	u32 mirror;
@@ -45,12 +45,13 @@ enum rdsx_peer_events {
  * @queued_bytes: payload in both lists
  * @next_seq: of the next message
  * @unasked_bytes: payload since the last message that asked for an ack
+ * @unasked_messages: and messages
  * @nr_pongs: answers to pings in both lists
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
  * @settle: a little later, does what was left in the hope of more traffic
- * @probe: while @conn is up, checks that a silent peer is still there
+ * @heartbeat: while @conn is up, checks that a silent peer is still there
  */
 struct rdsx_peer_tx {
 	struct mutex mutex;	/* see above */
@@ -61,12 +62,13 @@ struct rdsx_peer_tx {
 	u64 queued_bytes;
 	u64 next_seq;
 	u32 unasked_bytes;
+	u32 unasked_messages;
 	unsigned int nr_pongs;
 	unsigned long ops_ended;
 	unsigned long last_op_end;
 	struct work_struct work;
 	struct delayed_work settle;
-	struct delayed_work probe;
+	struct delayed_work heartbeat;
 };
 
 /**
@@ -95,6 +97,20 @@ struct rdsx_peer_link {
 };
 
 /**
+ * struct rdsx_peer_presence - what subscribers are told
+ * @lock: guards the next two. Taken in softirq; ports' locks nest inside.
+ * @watches: the subscribers
+ * @up: there is a connection
+ * @doubt: tells new subscribers that none has come about
+ */
+struct rdsx_peer_presence {
+	spinlock_t lock;	/* see above */
+	struct list_head watches;
+	bool up;
+	struct delayed_work doubt;
+};
+
+/**
  * struct rdsx_peer - an association: the state that outlives its connections
  * @key: its two ends
  * @hash_node: in the table
@@ -104,23 +120,27 @@ struct rdsx_peer_link {
  * @id: unique on this host
  * @incarnation: tells the other end when our numbering has started afresh
  * @users: open sockets that have sent here; it reconnects while there are any
+ * @loopback: one end is a loopback address, so it never has a connection
  * @dying: it is about to be freed
  * @kind: what the other end was when last a connection came up
  * @events: whether it can be sent region events
  * @wait: woken when a connection comes or goes, and when operations end
  * @tx: see there
  * @link: see there
+ * @presence: see there
+ * @rx_heard: a frame has arrived, on some connection
  * @rx_expected: the sequence number after the last one accepted
  * @rx_incarnation: of the other end; 0 for mainline
  * @pings: source ports to answer; filled by rx, emptied under the send lock
- * @local_map: our congested ports
- * @watcher: tells us when to send them
+ * @local_map: our congested ports; with @loopback, those of the other end
+ * @watcher: hears when they change
  * @map_stale: the other end has not been sent the current @local_map
- * @remote_map: its congested ports
+ * @remote_map: its congested ports; with @loopback, the very map of @local_map
+ * @ports_cleared: with @loopback, for rdsx_congestion_wake()
  *
  * Only the completion handler of the one connection writes the @rx_ fields and
- * @remote_map. Once it has been connected, an association lives until the module
- * is unloaded: mainline cannot be told that we have forgotten its numbering.
+ * @remote_map. Once it has been connected, an association lives as long as its
+ * namespace: mainline cannot be told that we have forgotten its numbering.
  */
 struct rdsx_peer {
 	struct rdsx_peer_key key;
@@ -131,6 +151,7 @@ struct rdsx_peer {
 	unsigned long id;
 	u64 incarnation;
 	atomic_t users;
+	bool loopback;
 	bool dying;
 	enum rdsx_peer_kind kind;
 	enum rdsx_peer_events events;
@@ -138,7 +159,9 @@ struct rdsx_peer {
 
 	struct rdsx_peer_tx tx;
 	struct rdsx_peer_link link;
+	struct rdsx_peer_presence presence;
 
+	bool rx_heard;
 	u64 rx_expected;
 	u64 rx_incarnation;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
@@ -147,6 +170,7 @@ struct rdsx_peer {
 	struct rdsx_map_watcher watcher;
 	bool map_stale;
 	struct rdsx_congestion_map *remote_map;
+	atomic64_t ports_cleared;
 };
 
 #endif

@@ -80,14 +80,7 @@ static void end_ops(struct rdsx_message *message, s32 status)
 		end_op(message, &message->attached[i], status);
 }
 
-static void leave_port(struct rdsx_message *message)
-{
-	if (message->port)
-		rdsx_budget_return(message->port, message->payload.len, 1, 0);
-	message->port = NULL;
-}
-
-/* Takes @message off the books. Operations that it still has end in @status. */
+/* Takes @message off the books. Whatever of it has no status yet gets @status. */
 void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 			 s32 status)
 {
@@ -95,7 +88,7 @@ void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 
 	lockdep_assert_held(&tx->mutex);
 	end_ops(message, status);
-	leave_port(message);
+	rdsx_inbox_acknowledge(message, status);
 	leave_queue(tx, message);
 	list_del(&message->node);
 	tx->queued_bytes -= message->payload.len;
@@ -281,7 +274,8 @@ static bool cancel_in(struct rdsx_peer *peer, struct list_head *list,
 		if (message->begun && rdsx_message_has_ops(message))
 			busy = true;
 		else if (message->begun && list == &peer->tx.queue)
-			leave_port(message); /* the peer expects the rest of it */
+			/* The peer expects the rest of it. */
+			rdsx_inbox_acknowledge(message, RDS_RDMA_CANCELED);
 		else
 			rdsx_retire_message(peer, message, RDS_RDMA_CANCELED);
 	}

@@ -10,6 +10,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "peer/presence.h"
 #include "peer/rx.h"
 #include "port/inbox.h"
 #include "port/regions.h"
@@ -51,18 +52,21 @@ static int begin_datagram(struct rdsx_conn *conn,
 	return rx->datagram ? 0 : -ENOMEM;
 }
 
-static int deliver(struct rdsx_peer *peer, const struct rdsx_header *header,
-		   struct rdsx_datagram *datagram)
+/* Takes over @datagram, which came from @key's remote end. Only -ENOBUFS fails. */
+int rdsx_rx_deliver(const struct rdsx_peer_key *key,
+		    const struct rdsx_header *header, struct rdsx_datagram *datagram)
 {
 	struct rdsx_port *port;
 	int err = -EPIPE;
 
-	datagram->from = peer->key.remote;
+	datagram->from = key->remote;
+	datagram->tos = key->tos;
+	datagram->seq = header->seq;
 	datagram->sport = header->sport;
 	datagram->cookie = header->cookie;
 
 	rcu_read_lock();
-	port = rdsx_port_find(peer->key.net, &peer->key.local, header->dport);
+	port = rdsx_port_find(key->net, &key->local, header->dport);
 	if (port)
 		err = rdsx_inbox_deliver(port, datagram, &header->access);
 	rcu_read_unlock();
@@ -82,6 +86,7 @@ static int deliver(struct rdsx_peer *peer, const struct rdsx_header *header,
 
 static void take_ping(struct rdsx_peer *peer, u16 sport)
 {
+	rdsx_count(pings_received);
 	if (sport && rdsx_tunable(answer_pings) &&
 	    !rdsx_is_congested(peer->remote_map, sport) &&
 	    kfifo_put(&peer->pings, sport))
@@ -108,14 +113,19 @@ static int end_datagram(struct rdsx_conn *conn)
 	if (is_duplicate(peer, header)) {
 		rdsx_count(datagrams_duplicate);
 	} else {
-		int err = datagram ? deliver(peer, header, datagram) : 0;
+		int err;
 
+		/* That is all the sign which mainline gives. */
+		if (header->seq < peer->rx_expected && !conn->rx.extended) {
+			WRITE_ONCE(peer->rx_expected, 0);
+			rdsx_presence_report(peer, RDSX_PEER_RESTARTED);
+		}
+		err = datagram ? rdsx_rx_deliver(&peer->key, header, datagram) : 0;
 		if (err)
 			return err;
 		if (!header->dport)
 			take_ping(peer, header->sport);
-		/* Lower than before if a mainline peer has restarted. */
-		peer->rx_expected = header->seq + 1;
+		WRITE_ONCE(peer->rx_expected, header->seq + 1);
 	}
 
 	atomic64_set(&conn->ack_due, header->seq);
@@ -126,6 +136,7 @@ static int end_datagram(struct rdsx_conn *conn)
 static void plan_ack(struct rdsx_conn *conn, bool asked)
 {
 	if (asked) {
+		rdsx_count(ack_requests_received);
 		atomic_set_release(&conn->ack_asked, true);
 		rdsx_kick_tx(conn->peer);
 	} else {
@@ -229,8 +240,11 @@ static void take_first_frame(struct rdsx_conn *conn,
 	incarnation = conn->rx.extended ? header->seq : 0;
 	if (incarnation != peer->rx_incarnation) {
 		peer->rx_incarnation = incarnation;
-		peer->rx_expected = 0;
+		WRITE_ONCE(peer->rx_expected, 0);
+		if (peer->rx_heard)
+			rdsx_presence_report(peer, RDSX_PEER_RESTARTED);
 	}
+	peer->rx_heard = true;
 }
 
 static void take_ack_and_credits(struct rdsx_conn *conn,
@@ -257,9 +271,13 @@ static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 {
 	struct rdsx_header header;
 
-	if (len < RDSX_HEADER_BYTES ||
-	    rdsx_header_decode(&header, buffer->head, conn->rx.extended))
+	if (len < RDSX_HEADER_BYTES)
 		return -EBADMSG;
+	if (rdsx_header_decode(&header, buffer->head, conn->rx.extended)) {
+		rdsx_count(bad_checksums);
+		return -EBADMSG;
+	}
+	rdsx_count_n(recv_completions, header.kind != RDSX_FRAME_PROBE);
 	len -= RDSX_HEADER_BYTES;
 
 	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
@@ -268,13 +286,17 @@ static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 
 	switch (header.kind) {
 	case RDSX_FRAME_PLAIN:
-		if (!len && !header.sport && !header.dport)
-			return 0;
-		return take_fragment(conn, &header, buffer, len);
+		if (len || header.sport || header.dport)
+			return take_fragment(conn, &header, buffer, len);
+		rdsx_count(ack_frames_received);
+		return 0;
 	case RDSX_FRAME_PACKED:
 		return take_packed(conn, &header, page_address(buffer->pages[0]),
 				   len);
 	case RDSX_FRAME_HELLO:
+		return 0;
+	case RDSX_FRAME_PROBE:
+		rdsx_count(probes_received);
 		return 0;
 	case RDSX_FRAME_EVENT:
 		rdsx_region_written(conn->device, conn->peer->key.net, header.len);
@@ -305,6 +327,7 @@ void rdsx_rx(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 		rdsx_region_invalidated(conn->device, wc->ex.invalidate_rkey);
 
 	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM) {
+		rdsx_count(recv_completions);
 		rdsx_region_written(conn->device, conn->peer->key.net,
 				    be32_to_cpu(wc->ex.imm_data));
 	} else if (!test_bit(RDSX_CONN_REFUSING, &conn->events)) {

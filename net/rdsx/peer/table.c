@@ -3,9 +3,12 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "base/stats.h"
 #include "base/tunables.h"
 #include "base/work.h"
 #include "peer/link.h"
+#include "peer/loopback.h"
+#include "peer/presence.h"
 #include "peer/table.h"
 #include "peer/tx.h"
 
@@ -28,7 +31,8 @@ static const struct rhashtable_params table_params = {
 static void peer_free(struct rdsx_peer *peer)
 {
 	rdsx_local_map_put(peer->local_map);
-	kvfree(peer->remote_map);
+	if (!peer->loopback)
+		kvfree(peer->remote_map);
 	kfree_rcu(peer, rcu);
 }
 
@@ -44,7 +48,9 @@ static void reap(struct work_struct *work)
 	list_for_each_entry_safe(peer, next, &list, node) {
 		rdsx_link_finish_exit(peer);
 		rdsx_tx_exit(peer);
+		rdsx_presence_exit(peer);
 		peer_free(peer);
+		rdsx_count(associations_freed);
 	}
 }
 
@@ -62,6 +68,18 @@ static void forget(struct rdsx_peer *peer)
 	queue_work(rdsx_control_wq, &reap_work);
 }
 
+static bool get_maps(struct rdsx_peer *peer)
+{
+	const struct rdsx_peer_key *key = &peer->key;
+
+	peer->local_map = rdsx_local_map_get(key->net, peer->loopback ? &key->remote :
+									&key->local);
+	if (peer->local_map)
+		peer->remote_map = peer->loopback ? peer->local_map->map :
+				   kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL);
+	return peer->remote_map;
+}
+
 static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 {
 	struct rdsx_peer *peer;
@@ -77,13 +95,16 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	peer->key = *key;
 	peer->id = next_id++;
 	peer->incarnation = get_random_u64() | 1;
+	peer->loopback = rdsx_addr_is_loopback(&key->local) ||
+			 rdsx_addr_is_loopback(&key->remote);
 	init_waitqueue_head(&peer->wait);
 	INIT_KFIFO(peer->pings);
 	rdsx_tx_init(peer);
 	rdsx_link_init(peer);
-	peer->local_map = rdsx_local_map_get(key->net, &key->local);
-	peer->remote_map = kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL);
-	if (peer->local_map && peer->remote_map)
+	rdsx_presence_init(peer);
+	if (peer->loopback)
+		rdsx_loopback_init(peer);
+	if (get_maps(peer))
 		err = rhashtable_insert_fast(&table, &peer->hash_node,
 					     table_params);
 	if (err) {
@@ -94,6 +115,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	rdsx_local_map_watch(peer->local_map, &peer->watcher);
 	list_add_tail(&peer->node, &peers);
 	nr_peers++;
+	rdsx_count(associations_created);
 	return peer;
 }
 
@@ -145,14 +167,16 @@ struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
 	return peer;
 }
 
-/* @visit is called with a reference and no lock. */
-void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
-		      void *data)
+/* @visit is called with a reference and no lock. The caller keeps @net alive. */
+void rdsx_peers_visit(struct net *net,
+		      void (*visit)(struct rdsx_peer *peer, void *data), void *data)
 {
 	struct rdsx_peer *peer;
 
 	mutex_lock(&peers_mutex);
 	list_for_each_entry(peer, &peers, node) {
+		if (!net_eq(peer->key.net, net))
+			continue;
 		atomic_inc(&peer->refs);
 		mutex_unlock(&peers_mutex);
 		visit(peer, data);
@@ -162,20 +186,35 @@ void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
 	mutex_unlock(&peers_mutex);
 }
 
-int rdsx_peers_init(void)
-{
-	return rhashtable_init(&table, &table_params);
-}
-
-/* There is no socket and no listener any more. */
-void rdsx_peers_exit(void)
+/* The namespace has no socket and no listener any more. */
+static void forget_namespace(struct net *net)
 {
 	struct rdsx_peer *peer, *next;
 
 	mutex_lock(&peers_mutex);
 	list_for_each_entry_safe(peer, next, &peers, node)
-		forget(peer);
+		if (net_eq(peer->key.net, net))
+			forget(peer);
 	mutex_unlock(&peers_mutex);
 	flush_work(&reap_work);
+}
+
+static struct pernet_operations net_ops = { .exit = forget_namespace };
+
+int rdsx_peers_init(void)
+{
+	int err = rhashtable_init(&table, &table_params);
+
+	if (err)
+		return err;
+	err = register_pernet_subsys(&net_ops);
+	if (err)
+		rhashtable_destroy(&table);
+	return err;
+}
+
+void rdsx_peers_exit(void)
+{
+	unregister_pernet_subsys(&net_ops);
 	rhashtable_destroy(&table);
 }

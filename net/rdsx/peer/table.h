@@ -10,8 +10,8 @@ void rdsx_peers_exit(void);
 struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key);
 struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
 				       const struct rdsx_peer_key *key);
-void rdsx_peers_visit(void (*visit)(struct rdsx_peer *peer, void *data),
-		      void *data);
+void rdsx_peers_visit(struct net *net,
+		      void (*visit)(struct rdsx_peer *peer, void *data), void *data);
 
 static inline void rdsx_peer_put(struct rdsx_peer *peer)
 {

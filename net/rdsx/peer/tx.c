@@ -13,18 +13,16 @@
 #include "memory/atomic.h"
 #include "memory/transfer.h"
 #include "peer/frame.h"
+#include "peer/heartbeat.h"
 #include "peer/retire.h"
 #include "peer/tx.h"
 #include "port/budget.h"
 #include "wire/pack.h"
 
-#define PROBE_INTERVAL	HZ
-
 enum push {
 	PUSH_READY,	/* small datagrams may wait for company */
 	PUSH_ALL,	/* they may not */
 	PUSH_SETTLE,	/* nor may acks, or buffers that want a completion */
-	PUSH_PROBE,	/* and some frame must go, and complete */
 };
 
 static struct rdsx_message *first_queued(struct rdsx_peer_tx *tx)
@@ -208,12 +206,11 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	}
 
 	/* If a frame has to go anyway, it may as well hold what is waiting. */
-	ack = push >= PUSH_SETTLE ||
+	ack = push == PUSH_SETTLE ||
 	      (atomic_read(&conn->ack_asked) && atomic_xchg(&conn->ack_asked, false));
 	err = post_queue(conn, ack ? PUSH_ALL : push);
 
-	signal = push == PUSH_PROBE ||
-		 (push == PUSH_SETTLE && rdsx_sq_needs_signal(sq));
+	signal = push == PUSH_SETTLE && rdsx_sq_needs_signal(sq);
 	post_control(conn, ack, signal && !sq->chain);
 	if (rdsx_sq_ring(sq, signal || conn->tx.wants_signal))
 		rdsx_conn_fail(conn, "cannot post");
@@ -268,44 +265,6 @@ static void settle_work(struct work_struct *work)
 	mutex_unlock(&peer->tx.mutex);
 }
 
-/* For an ack that it owes us, for credits, or for a port to clear. */
-static bool waits_for_peer(struct rdsx_conn *conn)
-{
-	struct rdsx_peer *peer = conn->peer;
-
-	return atomic64_read(&conn->acked) < atomic64_read(&conn->ack_awaited) ||
-	       (conn->remote.extended && !list_empty(&peer->tx.sent)) ||
-	       !list_empty(&peer->tx.queue) ||
-	       (atomic_read(&peer->users) &&
-		memchr_inv(peer->remote_map, 0, sizeof(*peer->remote_map)));
-}
-
-/*
- * A peer that has lost the connection says so once, and need not reconnect. If
- * we miss that, only a request of ours that fails will tell us.
- */
-static void probe_work(struct work_struct *work)
-{
-	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.probe.work);
-	struct rdsx_conn *conn;
-
-	mutex_lock(&peer->tx.mutex);
-	conn = peer->tx.conn;
-	if (conn) {
-		struct rdsx_send_queue *sq = &conn->queue.sq;
-
-		if (sq->added == conn->tx.added_at_probe &&
-		    !rdsx_sq_awaits_completion(sq) && waits_for_peer(conn)) {
-			rdsx_count(probes);
-			transmit(peer, PUSH_PROBE);
-		}
-		conn->tx.added_at_probe = sq->added;
-		queue_delayed_work(rdsx_data_wq, &peer->tx.probe,
-				   round_jiffies_relative(PROBE_INTERVAL));
-	}
-	mutex_unlock(&peer->tx.mutex);
-}
-
 /*
  * Mainline acknowledges only on request, so the message that fills a socket has
  * to ask. Asking each quarter of the way keeps it from filling.
@@ -313,14 +272,20 @@ static void probe_work(struct work_struct *work)
 static void ask_for_ack(struct rdsx_peer_tx *tx, struct rdsx_port *port,
 			struct rdsx_message *message)
 {
-	if (list_empty(&tx->sent) && list_empty(&tx->queue))
+	if (list_empty(&tx->sent) && list_empty(&tx->queue)) {
 		tx->unasked_bytes = 0;
-	tx->unasked_bytes += max(message->payload.len, 1U);
+		tx->unasked_messages = 0;
+	}
+	tx->unasked_bytes += message->payload.len;
 
-	if (tx->unasked_bytes >= rdsx_port_send_limit(port) / 4 ||
-	    !rdsx_budget_has_room(port)) {
+	if (tx->unasked_messages++ >= rdsx_tunable(ack_messages) ||
+	    tx->unasked_bytes >= min(rdsx_port_send_limit(port) / 4,
+				     rdsx_tunable(ack_bytes)) ||
+	    message->notice || !rdsx_budget_has_room(port)) {
 		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
 		tx->unasked_bytes = 0;
+		tx->unasked_messages = 0;
+		rdsx_count(ack_requests_sent);
 	}
 }
 
@@ -396,7 +361,7 @@ void rdsx_tx_start(struct rdsx_conn *conn)
 	/* The other end keeps our map across connections, so it must be told. */
 	WRITE_ONCE(peer->map_stale, true);
 	peer->tx.conn = conn;
-	queue_delayed_work(rdsx_data_wq, &peer->tx.probe, PROBE_INTERVAL);
+	rdsx_heartbeat_start(conn);
 	transmit(peer, PUSH_SETTLE);
 	mutex_unlock(&peer->tx.mutex);
 }
@@ -412,7 +377,8 @@ void rdsx_tx_stop(struct rdsx_peer *peer)
 	mutex_unlock(&peer->tx.mutex);
 }
 
-static void map_changed(struct rdsx_map_watcher *watcher)
+static void map_changed(struct rdsx_map_watcher *watcher,
+			const struct rdsx_port *port)
 {
 	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), watcher);
 
@@ -430,7 +396,7 @@ void rdsx_tx_init(struct rdsx_peer *peer)
 	INIT_LIST_HEAD(&tx->sent);
 	INIT_WORK(&tx->work, tx_work);
 	INIT_DELAYED_WORK(&tx->settle, settle_work);
-	INIT_DELAYED_WORK(&tx->probe, probe_work);
+	rdsx_heartbeat_init(peer);
 	peer->watcher.changed = map_changed;
 	/*
 	 * Mainline cannot tell that we have been reloaded, and would take low
@@ -447,7 +413,7 @@ void rdsx_tx_exit(struct rdsx_peer *peer)
 
 	cancel_work_sync(&tx->work);
 	cancel_delayed_work_sync(&tx->settle);
-	cancel_delayed_work_sync(&tx->probe);
+	cancel_delayed_work_sync(&tx->heartbeat);
 
 	mutex_lock(&tx->mutex);
 	while ((pong = first_queued(tx)))

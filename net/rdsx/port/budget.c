@@ -29,7 +29,7 @@ bool rdsx_budget_poll(struct rdsx_port *port)
 
 void rdsx_budget_charge(struct rdsx_port *port, struct rdsx_message *message)
 {
-	unsigned int items = 1;
+	unsigned int items = 1 + !!message->notice;
 
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
 		struct rdsx_attachment *attachment = &message->attached[i];
@@ -61,4 +61,31 @@ void rdsx_budget_return(struct rdsx_port *port, u32 bytes, unsigned int items,
 		clear_bit(SOCK_NOSPACE, flags);
 		rdsx_port_wake(port, EPOLLOUT | EPOLLWRNORM);
 	}
+}
+
+/*
+ * A send has failed for a reason that the meters do not show. A loop that waits
+ * for POLLOUT would spin, so that is withheld; but for at most @most jiffies,
+ * since it says nothing of other destinations.
+ */
+void rdsx_budget_stall(struct rdsx_port *port, unsigned long most)
+{
+	timer_reduce(&port->stall, jiffies + most);
+}
+
+void rdsx_budget_resume(struct rdsx_port *port)
+{
+	if (timer_delete(&port->stall))
+		rdsx_port_wake(port, EPOLLOUT | EPOLLWRNORM);
+}
+
+static void stall_over(struct timer_list *timer)
+{
+	rdsx_port_wake(container_of(timer, struct rdsx_port, stall),
+		       EPOLLOUT | EPOLLWRNORM);
+}
+
+void rdsx_budget_init(struct rdsx_port *port)
+{
+	timer_setup(&port->stall, stall_over, 0);
 }

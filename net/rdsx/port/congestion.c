@@ -4,9 +4,10 @@
  * and consult in sendmsg(). That is only advice; the inbox has the hard limit.
  */
 
-#include <net/ipv6.h>
-
+#include "port/budget.h"
 #include "port/congestion.h"
+
+#define MAX_STALL	HZ
 
 static LIST_HEAD(local_maps);
 static DEFINE_MUTEX(local_maps_mutex);
@@ -16,7 +17,7 @@ static LIST_HEAD(waiters);
 static DEFINE_SPINLOCK(waiters_lock);
 
 static struct rdsx_local_map *local_map_create(struct net *net,
-					       const struct in6_addr *addr)
+					       const struct rdsx_address *addr)
 {
 	struct rdsx_local_map *local = kzalloc(sizeof(*local), GFP_KERNEL);
 
@@ -37,13 +38,13 @@ static struct rdsx_local_map *local_map_create(struct net *net,
 
 /* Returns a reference, or NULL if memory is short. */
 struct rdsx_local_map *rdsx_local_map_get(struct net *net,
-					  const struct in6_addr *addr)
+					  const struct rdsx_address *addr)
 {
 	struct rdsx_local_map *local;
 
 	mutex_lock(&local_maps_mutex);
 	list_for_each_entry(local, &local_maps, node)
-		if (net_eq(local->net, net) && ipv6_addr_equal(&local->addr, addr))
+		if (net_eq(local->net, net) && rdsx_addr_equal(&local->addr, addr))
 			goto found;
 	local = local_map_create(net, addr);
 found:
@@ -97,11 +98,12 @@ void rdsx_congestion_set(struct rdsx_port *port, bool congested)
 
 	spin_lock(&local->lock);
 	list_for_each_entry(watcher, &local->watchers, node)
-		watcher->changed(watcher);
+		watcher->changed(watcher, port);
 	spin_unlock(&local->lock);
 }
 
-static void wake_waiters(struct net *net, u64 cleared)
+/* @cleared has bit (number % 64) of each port that is no longer congested. */
+void rdsx_congestion_wake(struct net *net, u64 cleared)
 {
 	struct rdsx_port *port, *next;
 	u64 news;
@@ -117,9 +119,11 @@ static void wake_waiters(struct net *net, u64 cleared)
 		if (!port->ports_awaited)
 			list_del_init(&port->waiter_node);
 		spin_unlock(&port->lock);
-		if (news)
-			rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM | EPOLLOUT |
-					     EPOLLWRNORM | EPOLLWRBAND);
+		if (!news)
+			continue;
+		rdsx_budget_resume(port);
+		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM | EPOLLOUT | EPOLLWRNORM |
+				     EPOLLWRBAND);
 	}
 	spin_unlock_bh(&waiters_lock);
 }
@@ -140,7 +144,7 @@ void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 		WRITE_ONCE(map->words[i], word);
 	}
 	if (cleared)
-		wake_waiters(net, cleared);
+		rdsx_congestion_wake(net, cleared);
 }
 
 /* Whether @number is congested in @map. If so, @port will hear of its end. */
@@ -159,6 +163,8 @@ bool rdsx_congestion_await(struct rdsx_port *port,
 		port->ports_awaited |= BIT_ULL(number % 64);
 		spin_unlock(&port->lock);
 		list_move(&port->waiter_node, &waiters);
+		if (!READ_ONCE(port->congestion_monitor))
+			rdsx_budget_stall(port, MAX_STALL);
 	}
 	spin_unlock_bh(&waiters_lock);
 	return congested;

@@ -15,7 +15,7 @@ struct rdsx_local_map {
 	struct list_head node;
 	unsigned int refs;	/* under the mutex of the list */
 	struct net *net;
-	struct in6_addr addr;
+	struct rdsx_address addr;
 	spinlock_t lock;	/* guards @watchers; nests inside a port's lock */
 	struct list_head watchers;
 	struct rdsx_congestion_map *map;
@@ -23,7 +23,9 @@ struct rdsx_local_map {
 
 struct rdsx_map_watcher {
 	struct list_head node;
-	void (*changed)(struct rdsx_map_watcher *watcher);	/* must not sleep */
+	/* Called under the lock of the port that has changed. */
+	void (*changed)(struct rdsx_map_watcher *watcher,
+			const struct rdsx_port *port);
 };
 
 static inline bool rdsx_is_congested(const struct rdsx_congestion_map *map,
@@ -33,7 +35,7 @@ static inline bool rdsx_is_congested(const struct rdsx_congestion_map *map,
 }
 
 struct rdsx_local_map *rdsx_local_map_get(struct net *net,
-					  const struct in6_addr *addr);
+					  const struct rdsx_address *addr);
 void rdsx_local_map_put(struct rdsx_local_map *local);
 void rdsx_local_map_watch(struct rdsx_local_map *local,
 			  struct rdsx_map_watcher *watcher);
@@ -41,6 +43,7 @@ void rdsx_local_map_unwatch(struct rdsx_local_map *local,
 			    struct rdsx_map_watcher *watcher);
 void rdsx_congestion_set(struct rdsx_port *port, bool congested);
 
+void rdsx_congestion_wake(struct net *net, u64 cleared);
 void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 			    const struct rdsx_payload *update);
 bool rdsx_congestion_await(struct rdsx_port *port,

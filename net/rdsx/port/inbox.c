@@ -45,7 +45,7 @@ bool rdsx_inbox_readable(struct rdsx_port *port)
 
 	spin_lock_bh(&port->lock);
 	readable = ready_datagram(port) || !list_empty(&port->notices) ||
-		   !list_empty(&port->changed) ||
+		   !list_empty(&port->changed) || !list_empty(&port->news) ||
 		   (port->congestion_monitor && port->ports_cleared);
 	spin_unlock_bh(&port->lock);
 	return readable;
@@ -106,6 +106,10 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 {
 	bool ready = false;
 	int err = 0;
+
+	datagram->stage_began[RDS_MSG_RX_DGRAM_DELIVERED] = rdsx_trace_clock();
+	if (sock_flag(&port->sk, SOCK_RCVTSTAMP))
+		datagram->queued_at = ktime_get_real();
 
 	spin_lock_bh(&port->lock);
 	if (port->closed) {
@@ -169,6 +173,20 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 	list_add_tail(&notice->node, &port->notices);
 	spin_unlock_bh(&port->lock);
 	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+}
+
+/* @message stops counting against its sender, if it has one, who may hear why. */
+void rdsx_inbox_acknowledge(struct rdsx_message *message, s32 status)
+{
+	struct rdsx_port *port = message->port;
+
+	if (!port)
+		return;
+	rdsx_budget_return(port, message->payload.len, 1, 0);
+	if (message->notice)
+		rdsx_inbox_notify(port, message->notice, status);
+	message->notice = NULL;
+	message->port = NULL;
 }
 
 struct rdsx_notice *rdsx_inbox_notice(struct rdsx_port *port)

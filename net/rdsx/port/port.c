@@ -4,6 +4,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "port/budget.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
 #include "port/port.h"
@@ -39,8 +40,10 @@ void rdsx_port_init(struct rdsx_port *port)
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->waiter_node);
 	INIT_LIST_HEAD(&port->changed);
+	INIT_LIST_HEAD(&port->news);
 	xa_init(&port->regions);
 	rdsx_inbox_init(port);
+	rdsx_budget_init(port);
 }
 
 static int claim(struct rdsx_port *port, u16 number)
@@ -63,21 +66,20 @@ static int claim_any(struct rdsx_port *port)
 	return err;
 }
 
-/* The caller holds the socket lock. @number 0 picks a free one. */
-int rdsx_port_bind(struct rdsx_port *port, const struct in6_addr *addr,
-		   u16 number)
+/**
+ * rdsx_port_bind() - give an unbound port its name; under the socket lock
+ * @port: the port
+ * @addr: a local address
+ * @number: 0 picks a free one
+ * @device: which serves @addr, or NULL for a loopback address
+ *
+ * Return: 0 or a negative errno.
+ */
+int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
+		   u16 number, struct rdsx_device *device)
 {
 	struct net *net = sock_net(&port->sk);
-	struct rdsx_device *device;
 	int err;
-
-	if (port->bound)
-		return -EINVAL;
-	if (!net_eq(net, &init_net))
-		return -EADDRNOTAVAIL;
-	device = rdsx_device_for_address(net, addr);
-	if (IS_ERR(device))
-		return PTR_ERR(device);
 
 	port->key.net = net;
 	port->key.addr = *addr;
@@ -90,11 +92,10 @@ int rdsx_port_bind(struct rdsx_port *port, const struct in6_addr *addr,
 		err = number < FIRST_PORT ? -EINVAL : claim(port, number);
 	if (err) {
 		rdsx_local_map_put(port->local_map);
-		rdsx_device_put(device);
 		return err;
 	}
 
-	port->device = device;
+	port->device = device ? rdsx_device_get(device) : NULL;
 	smp_store_release(&port->bound, true); /* see rdsx_port_is_bound() */
 	return 0;
 }
@@ -111,11 +112,13 @@ void rdsx_port_close(struct rdsx_port *port)
 	rdsx_congestion_forget(port);
 	rdsx_port_free_regions(port);
 	rdsx_local_map_put(port->local_map);
-	rdsx_device_put(port->device);
+	timer_delete_sync(&port->stall);
+	if (port->device)
+		rdsx_device_put(port->device);
 }
 
 /* The caller holds the RCU read lock. The port may be closing. */
-struct rdsx_port *rdsx_port_find(struct net *net, const struct in6_addr *addr,
+struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *addr,
 				 u16 number)
 {
 	struct rdsx_port_key key = { net, *addr, number };
@@ -123,10 +126,13 @@ struct rdsx_port *rdsx_port_find(struct net *net, const struct in6_addr *addr,
 	return rhashtable_lookup(&ports, &key, table_params);
 }
 
-/* Returns a reference to the device of a bound port, or -ENODEV. Sleeps. */
+/* Returns a reference to the device of a bound port, or an error. Sleeps. */
 struct rdsx_device *rdsx_port_device(struct rdsx_port *port)
 {
 	struct rdsx_device *device, *old;
+
+	if (rdsx_addr_is_loopback(&port->key.addr))
+		return ERR_PTR(-EOPNOTSUPP);
 
 	spin_lock_bh(&port->lock);
 	device = rdsx_device_get(port->device);

@@ -6,14 +6,16 @@
 #include <linux/xarray.h>
 #include <net/sock.h>
 
+#include "base/address.h"
+
 struct rdsx_device;
 struct rdsx_local_map;
 
 /* Hashed and compared as bytes, so it has no holes. */
 struct rdsx_port_key {
 	struct net *net;
-	struct in6_addr addr;
-	unsigned long number;
+	struct rdsx_address addr;
+	u32 number;
 };
 
 /**
@@ -25,7 +27,8 @@ struct rdsx_port_key {
  * @local_map: the congestion map of its address
  * @lock: guards the next three groups. Taken in softirq.
  * @closed: nothing more may be queued
- * @device: the one that served its address when last we looked
+ * @device: the one that served its address when last we looked; NULL
+ *	for a loopback address
  * @datagrams: unread, oldest first
  * @unread_bytes: their payload
  * @unread_memory: their footprint
@@ -33,6 +36,7 @@ struct rdsx_port_key {
  * @spent: datagrams that wait for their use-once region's release
  * @notices: unread statuses
  * @changed: regions with an unread event
+ * @news: unread peer events
  * @congestion_monitor: RDS_CONG_MONITOR
  * @ports_awaited: bit (port % 64) of each port that made a send fail
  * @ports_cleared: those of them that have cleared since
@@ -43,6 +47,7 @@ struct rdsx_port_key {
  * @send_bytes: payload of its unacknowledged messages
  * @send_items: those messages, and statuses that are pending or unread
  * @send_pages: pinned for its operations
+ * @stall: while this is pending, poll() does not call the socket writable
  */
 struct rdsx_port {
 	struct sock sk;
@@ -63,6 +68,7 @@ struct rdsx_port {
 	struct list_head spent;
 	struct list_head notices;
 	struct list_head changed;
+	struct list_head news;
 
 	bool congestion_monitor;
 	u64 ports_awaited;
@@ -76,6 +82,7 @@ struct rdsx_port {
 	atomic_long_t send_bytes;
 	atomic_t send_items;
 	atomic_t send_pages;
+	struct timer_list stall;
 };
 
 static inline bool rdsx_port_is_bound(const struct rdsx_port *port)
@@ -98,10 +105,10 @@ int rdsx_ports_init(void);
 void rdsx_ports_exit(void);
 
 void rdsx_port_init(struct rdsx_port *port);
-int rdsx_port_bind(struct rdsx_port *port, const struct in6_addr *addr,
-		   u16 number);
+int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
+		   u16 number, struct rdsx_device *device);
 void rdsx_port_close(struct rdsx_port *port);
-struct rdsx_port *rdsx_port_find(struct net *net, const struct in6_addr *addr,
+struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *addr,
 				 u16 number);
 struct rdsx_device *rdsx_port_device(struct rdsx_port *port);
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events);

@@ -7,7 +7,6 @@
  */
 
 #include <linux/rdsx.h>
-#include <net/ipv6.h>
 
 #include "base/stats.h"
 #include "base/tunables.h"
@@ -185,13 +184,13 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region)
 
 /* Under RCU, which keeps both the region and its owner. */
 static void raise_for(struct rdsx_region *region, struct net *net,
-		      const struct in6_addr *addr)
+		      const struct rdsx_address *addr)
 {
 	struct rdsx_port *port = READ_ONCE(region->owner);
 
 	if (port && region->flags & RDSX_REGION_EVENTS &&
 	    net_eq(port->key.net, net) &&
-	    (!addr || ipv6_addr_equal(&port->key.addr, addr)))
+	    (!addr || rdsx_addr_equal(&port->key.addr, addr)))
 		rdsx_port_raise_event(port, region);
 }
 
@@ -209,7 +208,7 @@ void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key)
 
 /* A QP of @addr is gone. A Write may have landed without its event. */
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
-				const struct in6_addr *addr)
+				const struct rdsx_address *addr)
 {
 	struct rdsx_region *region;
 	unsigned long key;

@@ -20,7 +20,7 @@ void rdsx_port_free_regions(struct rdsx_port *port);
 
 void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key);
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
-				const struct in6_addr *addr);
+				const struct rdsx_address *addr);
 struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port);
 void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region);
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The control messages of sendmsg(): operations and cookies. */
+/* The control messages of sendmsg(): operations, cookies and statuses. */
 
 #include <linux/uio.h>
 
+#include "base/stats.h"
 #include "memory/atomic.h"
+#include "port/budget.h"
 #include "port/regions.h"
 #include "socket/cmsg.h"
 
@@ -54,6 +56,9 @@ static int parse_one(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 				 &cmsgs->has_atomic, cmsg);
 	case RDSX_CMSG_RDMA_OPTIONS:
 		return parse_options(cmsgs, cmsg);
+	case RDSX_CMSG_SEND_STATUS:
+		return copy_once(&cmsgs->status, sizeof(cmsgs->status),
+				 &cmsgs->has_status, cmsg);
 	default:
 		return -EINVAL;
 	}
@@ -94,32 +99,38 @@ int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len)
 	if (cmsgs->has_map + cmsgs->has_dest +
 	    (cmsgs->has_rdma || cmsgs->has_atomic) > 1)
 		return -EINVAL;
+	if (cmsgs->has_status && (cmsgs->has_rdma || cmsgs->has_atomic))
+		return -EINVAL;
 	if (cmsgs->has_rdma)
 		return check_rdma(cmsgs, len);
 	return cmsgs->has_options ? -EINVAL : 0;
+}
+
+/* Leaves *@notice alone if nobody wants to hear of any outcome. */
+static int prepare_notice(struct rdsx_sock *rs, struct rdsx_notice **notice,
+			  u64 token, bool always)
+{
+	if (!always && !READ_ONCE(rs->report_errors))
+		return 0;
+	*notice = kmalloc(sizeof(**notice), GFP_KERNEL_ACCOUNT);
+	if (!*notice)
+		return -ENOMEM;
+	(*notice)->token = token;
+	(*notice)->failure_only = !always;
+	return 0;
 }
 
 /* Takes over @op, which may be an error, and aims it. */
 static int attach(struct rdsx_sock *rs, struct rdsx_attachment *attachment,
 		  struct rdsx_op *op, u64 cookie, u64 offset, u64 flags, u64 token)
 {
-	struct rdsx_notice *notice;
-
 	if (IS_ERR(op))
 		return PTR_ERR(op);
 	op->key = rdsx_cookie_key(cookie);
 	op->remote_addr = rdsx_cookie_offset(cookie) + offset;
 	attachment->op = op;
-
-	if (!(flags & RDS_RDMA_NOTIFY_ME) && !READ_ONCE(rs->report_errors))
-		return 0;
-	notice = kmalloc(sizeof(*notice), GFP_KERNEL_ACCOUNT);
-	if (!notice)
-		return -ENOMEM;
-	notice->token = token;
-	notice->failure_only = !(flags & RDS_RDMA_NOTIFY_ME);
-	attachment->notice = notice;
-	return 0;
+	return prepare_notice(rs, &attachment->notice, token,
+			      flags & RDS_RDMA_NOTIFY_ME);
 }
 
 static bool vectors_fit(const struct rds_iovec *iov, unsigned int count, u64 room)
@@ -270,6 +281,15 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 					   RDSX_OFFSET_USE_ONCE;
 }
 
+static void count_transfer(const struct rdsx_op *op)
+{
+	rdsx_count(transfers);
+	if (op->kind == RDSX_OP_WRITE)
+		rdsx_count_n(bytes_written, op->len);
+	else
+		rdsx_count_n(bytes_read, op->len);
+}
+
 static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		      struct rdsx_message *message)
 {
@@ -284,9 +304,12 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		err = attach_atomic(rs, device, cmsgs, &message->attached[1]);
 	rdsx_device_put(device);
 
-	if (!err)
-		plan_announcement(rs, cmsgs, message);
-	return err;
+	if (err)
+		return err;
+	plan_announcement(rs, cmsgs, message);
+	if (cmsgs->has_rdma)
+		count_transfer(message->attached[0].op);
+	return 0;
 }
 
 static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *args,
@@ -299,14 +322,21 @@ static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *a
 
 	if (err != -ENOBUFS)
 		return err;
+	if (!nonblocking || !atomic_read(&port->nr_regions))
+		return -ENOMEM;
 	/* Existing programs die of ENOMEM, though a reply will free a region. */
-	return nonblocking && atomic_read(&port->nr_regions) ? -EAGAIN : -ENOMEM;
+	rdsx_budget_stall(port, RDSX_RETRY_STALL);
+	return -EAGAIN;
 }
 
 /* The last step of sendmsg() that can fail, so a new region needs no undoing. */
 int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		     struct rdsx_message *message, bool nonblocking)
 {
+	if (cmsgs->has_status &&
+	    prepare_notice(rs, &message->notice, cmsgs->status.user_token,
+			   cmsgs->status.flags & RDSX_SEND_NOTIFY_ME))
+		return -ENOMEM;
 	if (cmsgs->has_rdma || cmsgs->has_atomic)
 		return attach_ops(rs, cmsgs, message);
 	if (cmsgs->has_map)

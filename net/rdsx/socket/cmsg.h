@@ -15,12 +15,14 @@ struct rdsx_cmsgs {
 	bool has_map;
 	bool has_dest;
 	bool has_options;
+	bool has_status;
 	int atomic_type;
 	struct rds_rdma_args rdma;
 	struct rds_atomic_args atomic;
 	struct rds_get_mr_args map;
 	rds_rdma_cookie_t dest;
 	struct rdsx_rdma_options options;
+	struct rdsx_send_args status;
 };
 
 int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len);

@@ -3,19 +3,20 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/compat.h>
 #include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/sockios.h>
 #include <asm/ioctls.h>
 
-#include "base/address.h"
-#include "peer/cancel.h"
-#include "peer/link.h"
-#include "peer/table.h"
-#include "peer/tx.h"
 #include "port/budget.h"
+#include "port/congestion.h"
 #include "port/inbox.h"
-#include "socket/socket.h"
+#include "socket/name.h"
+#include "socket/peers.h"
+#include "socket/stamps.h"
+
+#define PORT_CLEARED	(EPOLLIN | EPOLLRDNORM | EPOLLWRBAND)
 
 /* No owner: a closed socket would hold the module for an RCU grace period. */
 static struct proto proto = {
@@ -26,79 +27,20 @@ static struct proto proto = {
 /* A module that fails to load is freed, whatever sockets it has made. */
 static bool is_open;
 
-/* Accepts one host's address. The wildcard gives -EDESTADDRREQ. */
-int rdsx_parse_address(const void *sockaddr, int len, struct in6_addr *addr,
-		       u16 *port)
+/* Every socket, for the info tables. Socket locks nest inside. */
+static LIST_HEAD(sockets);
+static DEFINE_MUTEX(sockets_mutex);
+
+void rdsx_sockets_visit(struct net *net,
+			void (*visit)(struct rdsx_sock *rs, void *data), void *data)
 {
-	const struct sockaddr_in *sin = sockaddr;
+	struct rdsx_sock *rs;
 
-	if (len < (int)sizeof(sin->sin_family))
-		return -EINVAL;
-	if (sin->sin_family != AF_INET)
-		return -EAFNOSUPPORT;
-	if (len < sizeof(*sin) || ipv4_is_lbcast(sin->sin_addr.s_addr) ||
-	    ipv4_is_multicast(sin->sin_addr.s_addr))
-		return -EINVAL;
-	if (sin->sin_addr.s_addr == htonl(INADDR_ANY))
-		return -EDESTADDRREQ;
-
-	rdsx_addr_from_sockaddr(addr, sin);
-	*port = ntohs(sin->sin_port);
-	return 0;
-}
-
-static int rdsx_bind(struct socket *sock, struct sockaddr *sockaddr, int len)
-{
-	struct rdsx_sock *rs = rdsx_sock(sock);
-	struct in6_addr addr;
-	u16 port;
-	int err;
-
-	if (rdsx_parse_address(sockaddr, len, &addr, &port))
-		return -EINVAL;
-
-	lock_sock(sock->sk);
-	err = rdsx_port_bind(&rs->port, &addr, port);
-	if (err == -EADDRNOTAVAIL && rs->rdma_chosen)
-		err = -ENOPROTOOPT;
-	release_sock(sock->sk);
-	return err;
-}
-
-static int rdsx_connect(struct socket *sock, struct sockaddr *sockaddr, int len,
-			int flags)
-{
-	struct rdsx_sock *rs = rdsx_sock(sock);
-	int err;
-
-	lock_sock(sock->sk);
-	err = rdsx_parse_address(sockaddr, len, &rs->dest, &rs->dest_port);
-	if (!err)
-		rs->connected = true;
-	release_sock(sock->sk);
-	return err;
-}
-
-static int rdsx_getname(struct socket *sock, struct sockaddr *sockaddr, int peer)
-{
-	struct rdsx_sock *rs = rdsx_sock(sock);
-	struct rdsx_port *port = &rs->port;
-	int len = sizeof(struct sockaddr_in);
-
-	lock_sock(sock->sk);
-	if (peer && !rs->connected) {
-		len = -ENOTCONN;
-	} else if (peer) {
-		len = rdsx_addr_to_sockaddr(sockaddr, &rs->dest, rs->dest_port);
-	} else if (port->bound) {
-		len = rdsx_addr_to_sockaddr(sockaddr, &port->key.addr,
-					    port->key.number);
-	} else {
-		memset(sockaddr, 0, len);
-		sockaddr->sa_family = rs->connected ? AF_INET : AF_UNSPEC;
-	}
-	release_sock(sock->sk);
-	return len;
+	mutex_lock(&sockets_mutex);
+	list_for_each_entry(rs, &sockets, node)
+		if (net_eq(sock_net(&rs->port.sk), net))
+			visit(rs, data);
+	mutex_unlock(&sockets_mutex);
 }
 
 static __poll_t rdsx_poll(struct file *file, struct socket *sock,
@@ -111,14 +53,15 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 	sock_poll_wait(file, sock, wait);
 	if (rdsx_inbox_readable(port))
 		mask |= EPOLLIN | EPOLLRDNORM;
-	if (rdsx_budget_poll(port))
+	if (rdsx_budget_poll(port) && !timer_pending(&port->stall))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 
 	/* With no monitor, this is how a sender learns to try again. */
 	cleared = READ_ONCE(port->ports_cleared);
-	if (cleared && !READ_ONCE(port->congestion_monitor)) {
+	if (cleared && !READ_ONCE(port->congestion_monitor) &&
+	    poll_requested_events(wait) & PORT_CLEARED) {
 		rdsx_congestion_consume(port, cleared);
-		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+		mask |= PORT_CLEARED;
 	}
 	return mask;
 }
@@ -138,38 +81,45 @@ static int next_datagram_size(struct rdsx_sock *rs)
 static int rdsx_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
+	u8 __user *tos = (u8 __user *)arg;
 	int __user *out = (int __user *)arg;
+	u8 value;
 
 	switch (cmd) {
 	case SIOCINQ:
 		return put_user(next_datagram_size(rs), out);
 	case SIOCOUTQ:
 		return put_user(atomic_long_read(&rs->port.send_bytes), out);
+	case SIOCRDSSETTOS:
+		return get_user(value, tos) ?: rdsx_sock_set_tos(rs, value);
+	case SIOCRDSGETTOS:
+		return put_user(READ_ONCE(rs->tos), tos);
 	default:
 		return -ENOIOCTLCMD;
 	}
 }
 
+#ifdef CONFIG_COMPAT
+static int rdsx_compat_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	return rdsx_ioctl(sock, cmd, (unsigned long)compat_ptr(arg));
+}
+#endif
+
 static int rdsx_release(struct socket *sock)
 {
-	struct rdsx_peer *peer;
 	struct rdsx_sock *rs;
-	unsigned long id;
 
 	if (!sock->sk)
 		return 0;
 	rs = rdsx_sock(sock);
 
-	/* Programs count on a datagram sent just before close(). */
-	xa_for_each(&rs->peers, id, peer)
-		rdsx_tx_push(peer, true);
-	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
-	xa_for_each(&rs->peers, id, peer) {
-		rdsx_link_unuse(peer);
-		rdsx_peer_put(peer);
-	}
-	xa_destroy(&rs->peers);
-	rdsx_port_close(&rs->port);
+	mutex_lock(&sockets_mutex);
+	list_del(&rs->node);
+	mutex_unlock(&sockets_mutex);
+	rdsx_sock_leave_peers(rs);
+	rdsx_unbind(rs);
+	rdsx_stamps_close(rs);
 
 	sock_orphan(sock->sk);
 	sock_put(sock->sk);
@@ -188,6 +138,9 @@ static const struct proto_ops ops = {
 	.getname	= rdsx_getname,
 	.poll		= rdsx_poll,
 	.ioctl		= rdsx_ioctl,
+#ifdef CONFIG_COMPAT
+	.compat_ioctl	= rdsx_compat_ioctl,
+#endif
 	.listen		= sock_no_listen,
 	.shutdown	= sock_no_shutdown,
 	.setsockopt	= rdsx_setsockopt,
@@ -216,7 +169,12 @@ static int rdsx_create(struct net *net, struct socket *sock, int protocol,
 	rs = rdsx_sock(sock);
 	rdsx_port_init(&rs->port);
 	xa_init(&rs->peers);
+	xa_init(&rs->watches);
 	mutex_init(&rs->recv_mutex);
+
+	mutex_lock(&sockets_mutex);
+	list_add_tail(&rs->node, &sockets);
+	mutex_unlock(&sockets_mutex);
 	return 0;
 }
 

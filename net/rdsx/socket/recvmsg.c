@@ -1,21 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each call returns one kind of thing: notifications first, then a datagram. */
 
+#include <linux/compat.h>
 #include <linux/rdsx.h>
 
-#include "base/address.h"
+#include "base/stats.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
 #include "port/regions.h"
-#include "socket/socket.h"
+#include "port/watch.h"
+#include "socket/stamps.h"
+
+/* The sizes that a 32-bit program sees. */
+#define COMPAT_CMSG_HEADER	(3 * sizeof(u32))
+#define COMPAT_STATUS		ALIGN(offsetofend(struct rds_rdma_notify, status), \
+				      __alignof__(compat_u64))
 
 static bool has_room(const struct msghdr *msg, size_t len)
 {
-	return msg->msg_controllen >= CMSG_SPACE(len);
+	if (msg->msg_flags & MSG_CMSG_COMPAT)
+		return msg->msg_controllen >= COMPAT_CMSG_HEADER + len;
+	return msg->msg_controllen >= CMSG_LEN(len);
 }
 
 /*
- * These three return -EAGAIN if they have nothing. They give as many entries as
+ * These four return -EAGAIN if they have nothing. They give as many entries as
  * fit, and the first in any case: if that is cut, MSG_CTRUNC says so, and the
  * datagrams behind it can still be read. A peek gives one and leaves it.
  */
@@ -23,6 +32,7 @@ static bool has_room(const struct msghdr *msg, size_t len)
 static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
 	struct rds_rdma_notify status;
+	int size = msg->msg_flags & MSG_CMSG_COMPAT ? COMPAT_STATUS : sizeof(status);
 	struct rdsx_notice *notice;
 	int err = -EAGAIN;
 
@@ -30,14 +40,13 @@ static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 	while ((notice = rdsx_inbox_notice(port))) {
 		status.user_token = notice->token;
 		status.status = notice->status;
-		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(status),
-			     &status))
+		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &status))
 			return err ? -EFAULT : 0;
 		if (peek)
 			return 0;
 		rdsx_inbox_consume_notice(port, notice);
 		err = 0;
-		if (!has_room(msg, sizeof(status)))
+		if (!has_room(msg, size))
 			break;
 	}
 	return err;
@@ -66,6 +75,31 @@ static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 	return err;
 }
 
+static int give_news(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	struct rdsx_news *news;
+	int err = -EAGAIN;
+
+	while ((news = rdsx_news_take(port))) {
+		struct rdsx_peer_event event;
+		bool fault;
+
+		memset(&event, 0, sizeof(event));
+		rdsx_addr_to_sockaddr(&event.addr, &news->watch->remote, 0);
+		event.event = news->event;
+		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_PEER_EVENT, sizeof(event),
+				 &event);
+		if (fault || peek)
+			rdsx_news_put_back(news);
+		if (fault)
+			return err ? -EFAULT : 0;
+		err = 0;
+		if (peek || !has_room(msg, sizeof(event)))
+			break;
+	}
+	return err;
+}
+
 static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
 	u64 cleared = READ_ONCE(port->ports_cleared);
@@ -79,9 +113,10 @@ static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool p
 	return 0;
 }
 
-static int give_datagram(struct rdsx_port *port, struct msghdr *msg, size_t size,
+static int give_datagram(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 			 int flags)
 {
+	struct rdsx_port *port = &rs->port;
 	struct rdsx_datagram *datagram = rdsx_inbox_datagram(port);
 	u32 len, copied;
 
@@ -96,6 +131,8 @@ static int give_datagram(struct rdsx_port *port, struct msghdr *msg, size_t size
 	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(datagram->cookie),
 		     &datagram->cookie))
 		return -EFAULT;
+	if (rdsx_stamps_give(rs, msg, datagram))
+		return -EFAULT;
 	if (copied < len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (msg->msg_name)
@@ -103,8 +140,11 @@ static int give_datagram(struct rdsx_port *port, struct msghdr *msg, size_t size
 							 &datagram->from,
 							 datagram->sport);
 
-	if (!(flags & MSG_PEEK))
+	rdsx_count_n(bytes_to_user, copied);
+	if (!(flags & MSG_PEEK)) {
 		rdsx_inbox_consume_datagram(port, datagram);
+		rdsx_count(datagrams_read);
+	}
 	return flags & MSG_TRUNC ? len : copied;
 }
 
@@ -122,9 +162,11 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	if (ret == -EAGAIN)
 		ret = give_events(port, msg, peek);
 	if (ret == -EAGAIN)
+		ret = give_news(port, msg, peek);
+	if (ret == -EAGAIN)
 		ret = give_cleared_ports(port, msg, peek);
 	if (ret == -EAGAIN)
-		ret = give_datagram(port, msg, size, flags);
+		ret = give_datagram(rs, msg, size, flags);
 	mutex_unlock(&rs->recv_mutex);
 	return ret;
 }

@@ -1,63 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include "base/address.h"
-#include "peer/link.h"
-#include "peer/table.h"
+#include "base/stats.h"
+#include "peer/loopback.h"
 #include "peer/tx.h"
 #include "port/budget.h"
 #include "socket/cmsg.h"
+#include "socket/name.h"
+#include "socket/peers.h"
 
 #define MORE_FLAGS	(MSG_MORE | MSG_BATCH)
 #define KNOWN_FLAGS	(MORE_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | \
 			 MSG_CMSG_COMPAT | MSG_ZEROCOPY)
-
-static int destination(struct rdsx_sock *rs, const struct msghdr *msg,
-		       struct in6_addr *addr, u16 *port)
-{
-	int err = 0;
-
-	if (msg->msg_namelen) {
-		if (rdsx_parse_address(msg->msg_name, msg->msg_namelen, addr, port))
-			return -EINVAL;
-	} else {
-		lock_sock(&rs->port.sk);
-		*addr = rs->dest;
-		*port = rs->dest_port;
-		err = rs->connected ? 0 : -ENOTCONN;
-		release_sock(&rs->port.sk);
-	}
-	return rdsx_port_is_bound(&rs->port) ? err : -ENOTCONN;
-}
-
-/* The socket is a user of the association from here until it closes. */
-static struct rdsx_peer *peer_for(struct rdsx_sock *rs, const struct in6_addr *addr)
-{
-	struct rdsx_peer_key key = {
-		.net = rs->port.key.net,
-		.local = rs->port.key.addr,
-		.remote = *addr,
-	};
-	struct rdsx_peer *peer = READ_ONCE(rs->last_peer);
-	int err;
-
-	if (peer && ipv6_addr_equal(&peer->key.remote, addr))
-		return peer;
-	peer = rdsx_peer_find_among(&rs->peers, &key);
-	if (!peer) {
-		peer = rdsx_peer_get(&key);
-		if (IS_ERR(peer))
-			return peer;
-		err = xa_insert(&rs->peers, peer->id, peer, GFP_KERNEL_ACCOUNT);
-		if (err)
-			rdsx_peer_put(peer);
-		else
-			rdsx_link_use(peer);
-		if (err && err != -EBUSY)
-			return ERR_PTR(err);
-	}
-	WRITE_ONCE(rs->last_peer, peer);
-	return peer;
-}
 
 /* Rings the doorbell that an earlier message has left, unless @keep will. */
 static void end_batch(struct rdsx_sock *rs, struct rdsx_peer *keep)
@@ -77,6 +30,8 @@ static int obstacle(struct rdsx_port *port, struct rdsx_peer *peer, u16 dport,
 {
 	int err = immediate ? rdsx_tx_takes_events(peer) : 0;
 
+	if (err == -EAGAIN)
+		rdsx_budget_stall(port, RDSX_RETRY_STALL);
 	if (err)
 		return err;
 	if (rdsx_congestion_await(port, peer->remote_map, dport))
@@ -124,7 +79,15 @@ static int admit(struct rdsx_sock *rs, struct rdsx_peer *peer, u16 dport,
 	bool immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
 	int err = obstacle(&rs->port, peer, dport, immediate);
 
-	if (nonblocking || (err != -EAGAIN && err != -ENOBUFS))
+	if (err == -EAGAIN)
+		rdsx_count(sends_found_full);
+	else if (err != -ENOBUFS)
+		return err;
+	else if (nonblocking)
+		rdsx_count(congested_sends_failed);
+	else
+		rdsx_count(congested_sends_waited);
+	if (nonblocking)
 		return err;
 	return await_admission(rs, peer, dport, immediate,
 			       sock_sndtimeo(&rs->port.sk, false));
@@ -144,6 +107,21 @@ static int check_request(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
 	return 0;
 }
 
+static int send_in_memory(struct rdsx_sock *rs, struct rdsx_peer *peer,
+			  struct rdsx_message *message,
+			  const struct rdsx_cmsgs *cmsgs, bool nonblocking)
+{
+	int err;
+
+	while ((err = rdsx_loopback_send(peer, &rs->port, message)) == -ENOBUFS) {
+		err = admit(rs, peer, message->header.dport, cmsgs, nonblocking);
+		if (err)
+			break;
+	}
+	rdsx_message_put(message);
+	return err;
+}
+
 static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 {
 	bool nonblocking = msg->msg_flags & MSG_DONTWAIT;
@@ -151,18 +129,22 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	struct rdsx_message *message;
 	struct rdsx_cmsgs cmsgs;
 	struct rdsx_peer *peer;
-	struct in6_addr addr;
+	struct rdsx_address addr;
 	u16 dport;
 	int err;
 
 	if (msg->msg_flags & ~KNOWN_FLAGS)
 		return -EOPNOTSUPP;
-	err = destination(rs, msg, &addr, &dport) ?:
+	err = rdsx_destination(rs, msg->msg_name, msg->msg_namelen, &addr, &dport) ?:
 	      check_request(rs, msg, len, &cmsgs);
 	if (err)
 		return err;
-	peer = peer_for(rs, &addr);
-	err = PTR_ERR_OR_ZERO(peer) ?: admit(rs, peer, dport, &cmsgs, nonblocking);
+	peer = rdsx_sock_peer(rs, &addr);
+	if (IS_ERR(peer))
+		return PTR_ERR(peer);
+	if (peer->loopback && (cmsgs.has_rdma || cmsgs.has_atomic || cmsgs.has_map))
+		return -EOPNOTSUPP;
+	err = admit(rs, peer, dport, &cmsgs, nonblocking);
 	if (err)
 		return err;
 
@@ -180,6 +162,8 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	}
 
 	end_batch(rs, peer);
+	if (peer->loopback)
+		return send_in_memory(rs, peer, message, &cmsgs, nonblocking);
 	rdsx_tx_send(peer, &rs->port, message, more);
 	if (more)
 		WRITE_ONCE(rs->deferred, peer);
@@ -191,7 +175,14 @@ int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	struct rdsx_sock *rs = rdsx_sock(sock);
 	int err = send_one(rs, msg, len);
 
-	if (err)
+	if (err) {
 		end_batch(rs, NULL);
-	return err ?: len;
+		return err;
+	}
+
+	if (unlikely(timer_pending(&rs->port.stall)))
+		rdsx_budget_resume(&rs->port);
+	rdsx_count(datagrams_queued);
+	rdsx_count_n(bytes_from_user, len);
+	return len;
 }

@@ -3,6 +3,7 @@
 #define RDSX_SOCKET_SOCKET_H
 
 #include <linux/net.h>
+#include <linux/rds.h>
 
 #include "port/port.h"
 
@@ -15,12 +16,17 @@ struct rdsx_peer;
 /**
  * struct rdsx_sock - an AF_RDS socket
  * @port: first, as it begins with the struct sock
+ * @node: in the list of all
  * @dest: the default destination, under the socket lock
  * @dest_port: and its port
  * @connected: there is one
  * @rdma_chosen: SO_RDS_TRANSPORT has been set
+ * @tos: of its associations; under the socket lock until @tos_fixed
+ * @tos_fixed: it has chosen one
  * @report_errors: RDS_RECVERR
+ * @trace: SO_RDS_MSG_RXPATH_LATENCY, under @recv_mutex
  * @peers: by id, the associations that count it as a user
+ * @watches: by the same ids, its subscriptions; under @recv_mutex
  * @last_peer: the one that it sent to last
  * @deferred: the one that owes it a doorbell, or NULL
  * @silent_key: 0, or the one key that it has written to without a message, with
@@ -29,14 +35,19 @@ struct rdsx_peer;
  */
 struct rdsx_sock {
 	struct rdsx_port port;
+	struct list_head node;
 
-	struct in6_addr dest;
+	struct rdsx_address dest;
 	u16 dest_port;
 	bool connected;
 	bool rdma_chosen;
+	u8 tos;
+	bool tos_fixed;
 	bool report_errors;
+	struct rds_rx_trace_so trace;
 
 	struct xarray peers;
+	struct xarray watches;
 	struct rdsx_peer *last_peer;
 	struct rdsx_peer *deferred;
 	atomic64_t silent_key;
@@ -49,12 +60,22 @@ static inline struct rdsx_sock *rdsx_sock(const struct socket *sock)
 	return container_of(sock->sk, struct rdsx_sock, port.sk);
 }
 
+/* What SO_RDS_TRANSPORT reads for a loopback address; rds.h has no name for it. */
+#define RDSX_TRANS_LOOPBACK	3
+
+static inline int rdsx_sock_transport(const struct rdsx_sock *rs)
+{
+	if (rdsx_port_is_bound(&rs->port))
+		return rdsx_addr_is_loopback(&rs->port.key.addr) ? RDSX_TRANS_LOOPBACK :
+								   RDS_TRANS_IB;
+	return READ_ONCE(rs->rdma_chosen) ? RDS_TRANS_IB : RDS_TRANS_NONE;
+}
+
 int rdsx_family_init(void);
 void rdsx_family_open(void);
 void rdsx_family_exit(void);
-
-int rdsx_parse_address(const void *sockaddr, int len, struct in6_addr *addr,
-		       u16 *port);
+void rdsx_sockets_visit(struct net *net,
+			void (*visit)(struct rdsx_sock *rs, void *data), void *data);
 
 int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size,

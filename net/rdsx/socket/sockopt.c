@@ -2,10 +2,12 @@
 
 #include <linux/rdsx.h>
 
-#include "base/address.h"
 #include "peer/cancel.h"
 #include "port/regions.h"
 #include "socket/cmsg.h"
+#include "socket/info.h"
+#include "socket/peers.h"
+#include "socket/stamps.h"
 
 /* The classic structures come in exactly one size. */
 static int copy_classic(void *to, size_t size, sockptr_t value, unsigned int len)
@@ -84,8 +86,7 @@ static int free_mr(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 		return err;
 	/* This asks to invalidate all released regions. They already are. */
 	if (!args.cookie)
-		return rdsx_port_is_bound(&rs->port) || READ_ONCE(rs->rdma_chosen) ?
-		       0 : -EINVAL;
+		return rdsx_sock_transport(rs) == RDS_TRANS_IB ? 0 : -EINVAL;
 	return rdsx_port_free_region(&rs->port, args.cookie);
 }
 
@@ -105,19 +106,47 @@ static int sync_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 
 static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 {
-	struct sockaddr_in sin;
-	struct in6_addr addr;
-	int err;
+	struct sockaddr_in6 name;
+	struct rdsx_address addr;
+	u16 port;
 
 	if (!rdsx_port_is_bound(&rs->port))
 		return -ENOTCONN;
-	err = copy_safe_from_sockptr(&sin, sizeof(sin), value, len);
-	if (err)
-		return err;
+	if (len < sizeof(struct sockaddr_in))
+		return -EINVAL;
+	if (copy_from_sockptr(&name, value, min_t(size_t, len, sizeof(name))))
+		return -EFAULT;
+	if (name.sin6_family == AF_INET6 && len < sizeof(name))
+		return -EINVAL;
 
-	rdsx_addr_from_sockaddr(&addr, &sin);
-	rdsx_cancel(&rs->peers, &rs->port, &addr, ntohs(sin.sin_port));
+	port = rdsx_addr_from_sockaddr(&addr, &name);
+	rdsx_cancel(&rs->peers, &rs->port, &addr.ip, port);
 	return 0;
+}
+
+static int approach_peer(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rdsx_peer_args args;
+
+	return copy_growable(&args, sizeof(args), offsetof(typeof(args), reserved),
+			     value, len) ?:
+	       rdsx_sock_approach(rs, &args);
+}
+
+static int reset_peer(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rdsx_reset_args args;
+
+	return copy_classic(&args, sizeof(args), value, len) ?:
+	       rdsx_sock_reset(rs, &args);
+}
+
+static int trace_latency(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_rx_trace_so trace;
+
+	return copy_classic(&trace, sizeof(trace), value, len) ?:
+	       rdsx_stamps_trace(rs, &trace);
 }
 
 static int choose_transport(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
@@ -174,8 +203,17 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	case RDS_RECVERR:
 	case RDS_CONG_MONITOR:
 		return set_switch(rs, name, value, len);
-	case SO_RDS_TRANSPORT:
-		return choose_transport(rs, value, len);
+	case SO_RDS_TRANSPORT:	/* and RDSX_SO_RESET */
+		return len == sizeof(struct rdsx_reset_args) ?
+		       reset_peer(rs, value, len) : choose_transport(rs, value, len);
+	case SO_RDS_MSG_RXPATH_LATENCY:
+		return trace_latency(rs, value, len);
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMP_NEW:
+		return len == sizeof(int) ?
+		       sock_setsockopt(sock, SOL_SOCKET, name, value, len) : -EINVAL;
+	case RDSX_SO_PEER:
+		return approach_peer(rs, value, len);
 	case RDSX_SO_REGISTER:
 		return register_region(rs, value, len);
 	case RDSX_SO_SYNC:
@@ -232,11 +270,12 @@ int rdsx_getsockopt(struct socket *sock, int level, int name,
 		number = READ_ONCE(rs->report_errors);
 		return give(value, len, &number, sizeof(number));
 	case SO_RDS_TRANSPORT:
-		number = rdsx_port_is_bound(&rs->port) || READ_ONCE(rs->rdma_chosen) ?
-			 RDS_TRANS_IB : RDS_TRANS_NONE;
+		number = rdsx_sock_transport(rs);
 		return give(value, len, &number, sizeof(number));
 	case RDSX_SO_DEVICE:
 		return describe_device(rs, value, len);
+	case RDS_INFO_FIRST ... RDS_INFO_LAST:
+		return rdsx_info(sock_net(sock->sk), name, value, len);
 	default:
 		return -ENOPROTOOPT;
 	}

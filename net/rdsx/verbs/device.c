@@ -45,7 +45,7 @@ static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 /* Returns a reference to the device that serves a local address, or an error. */
 struct rdsx_device *rdsx_device_for_address(struct net *net,
-					    const struct in6_addr *addr)
+					    const struct rdsx_address *addr)
 {
 	struct rdsx_device *device = NULL;
 	struct sockaddr_storage local;
@@ -60,6 +60,31 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 		device = rdsx_device_of(id->device);
 	rdma_destroy_id(id);
 	return device ?: ERR_PTR(-EADDRNOTAVAIL);
+}
+
+/* The CM keeps the scope of an incoming request apart from its addresses. */
+void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
+		       struct rdsx_address *remote)
+{
+	const struct rdma_addr *addr = &id->route.addr;
+
+	rdsx_addr_from_sockaddr(local, &addr->src_addr);
+	rdsx_addr_from_sockaddr(remote, &addr->dst_addr);
+	if (rdsx_addr_needs_scope(local))
+		local->scope = addr->dev_addr.bound_dev_if;
+	if (rdsx_addr_needs_scope(remote))
+		remote->scope = addr->dev_addr.bound_dev_if;
+}
+
+/* Afterwards no device's own QP keeps @net alive. */
+void rdsx_devices_leave(struct net *net)
+{
+	struct rdsx_device *device;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(device, &devices, node)
+		rdsx_registrar_leave(&device->registrar, net);
+	mutex_unlock(&devices_mutex);
 }
 
 /* On success, verbs may be called until rdsx_device_detach(). */

@@ -2,7 +2,6 @@
 #ifndef RDSX_VERBS_DEVICE_H
 #define RDSX_VERBS_DEVICE_H
 
-#include <linux/in6.h>
 #include <linux/kref.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
@@ -11,6 +10,7 @@
 #include "verbs/quirks.h"
 #include "verbs/registrar.h"
 
+struct rdma_cm_id;
 struct rdsx_recv_pool;
 
 /* The most pages that the RDMA core puts in one MR of a Read or Write. */
@@ -84,10 +84,13 @@ struct rdsx_device_user {
 
 int rdsx_devices_init(void);
 void rdsx_devices_exit(void);
+void rdsx_devices_leave(struct net *net);
 
 struct rdsx_device *rdsx_device_of(struct ib_device *ib);
 struct rdsx_device *rdsx_device_for_address(struct net *net,
-					    const struct in6_addr *addr);
+					    const struct rdsx_address *addr);
+void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
+		       struct rdsx_address *remote);
 void rdsx_device_put(struct rdsx_device *device);
 
 static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)

@@ -4,7 +4,6 @@
 #include <linux/netdevice.h>
 #include <rdma/rw.h>
 
-#include "base/stats.h"
 #include "base/tunables.h"
 #include "verbs/queue.h"
 
@@ -37,7 +36,6 @@ static void recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	unsigned int len = 0;
 	int posted;
 
-	rdsx_count(recv_completions);
 	buffer = container_of(wc->wr_cqe, struct rdsx_recv_buffer, cqe);
 	if (wc->status == IB_WC_SUCCESS) {
 		if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)

@@ -31,6 +31,17 @@ void rdsx_registrar_exit(struct rdsx_registrar *registrar)
 		rdsx_self_link_destroy(registrar->link);
 }
 
+/* Drops the link if it is in @net. The next registration makes another. */
+void rdsx_registrar_leave(struct rdsx_registrar *registrar, struct net *net)
+{
+	down_write(&registrar->rwsem);
+	if (registrar->net == net) {
+		rdsx_registrar_exit(registrar);
+		registrar->link = NULL;
+	}
+	up_write(&registrar->rwsem);
+}
+
 static bool link_usable(struct rdsx_registrar *registrar)
 {
 	lockdep_assert_held(&registrar->rwsem);
@@ -38,7 +49,7 @@ static bool link_usable(struct rdsx_registrar *registrar)
 }
 
 static int renew_link(struct rdsx_registrar *registrar, struct net *net,
-		      const struct in6_addr *addr)
+		      const struct rdsx_address *addr)
 {
 	int attempts = LINK_ATTEMPTS, err = 0;
 	struct rdsx_self_link *link;
@@ -51,6 +62,7 @@ static int renew_link(struct rdsx_registrar *registrar, struct net *net,
 			err = PTR_ERR_OR_ZERO(link);
 		} while (err == -EADDRINUSE && --attempts);
 		registrar->link = err ? NULL : link;
+		registrar->net = net;
 		registrar->broken = false;
 	}
 	up_write(&registrar->rwsem);
@@ -129,7 +141,7 @@ static int execute_register(struct rdsx_registrar *registrar, struct ib_mr *mr,
  * Return: 0, -ENOMEM or -ENODEV. After an error the state of @mr is unknown.
  */
 int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
-			    const struct in6_addr *addr, struct ib_mr *mr,
+			    const struct rdsx_address *addr, struct ib_mr *mr,
 			    int access)
 {
 	int err = execute_register(registrar, mr, access);

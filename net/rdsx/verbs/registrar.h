@@ -2,10 +2,11 @@
 #ifndef RDSX_VERBS_REGISTRAR_H
 #define RDSX_VERBS_REGISTRAR_H
 
-#include <linux/in6.h>
 #include <linux/rwsem.h>
 #include <linux/semaphore.h>
 #include <rdma/ib_verbs.h>
+
+#include "base/address.h"
 
 struct rdsx_self_link;
 
@@ -15,6 +16,7 @@ struct rdsx_self_link;
  * @rwsem: read-held for as long as a request is on @link, write-held to
  *	replace it
  * @link: made by the first registration, or NULL
+ * @net: the namespace that @link keeps alive
  * @broken: @link has failed a request, and takes no more
  * @slots: free entries of its send queue
  * @atomic_rights: the device has not been seen to refuse them to a region
@@ -23,6 +25,7 @@ struct rdsx_registrar {
 	struct ib_pd *pd;
 	struct rw_semaphore rwsem;
 	struct rdsx_self_link *link;
+	struct net *net;
 	bool broken;
 	struct semaphore slots;
 	bool atomic_rights;
@@ -30,8 +33,9 @@ struct rdsx_registrar {
 
 void rdsx_registrar_init(struct rdsx_registrar *registrar, struct ib_pd *pd);
 void rdsx_registrar_exit(struct rdsx_registrar *registrar);
+void rdsx_registrar_leave(struct rdsx_registrar *registrar, struct net *net);
 int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
-			    const struct in6_addr *addr, struct ib_mr *mr,
+			    const struct rdsx_address *addr, struct ib_mr *mr,
 			    int access);
 int rdsx_registrar_invalidate(struct rdsx_registrar *registrar, u32 key);
 

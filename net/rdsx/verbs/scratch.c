@@ -12,7 +12,7 @@ int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device
 			struct rdma_cm_id *id)
 {
 	struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO);
-	struct in6_addr local;
+	struct rdsx_address local, remote;
 	struct scatterlist sg;
 	struct ib_mr *mr;
 
@@ -40,7 +40,7 @@ int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device
 		return -EIO;
 	mr->iova = 0;
 
-	rdsx_addr_from_sockaddr(&local, &id->route.addr.src_addr);
+	rdsx_addresses_of(id, &local, &remote);
 	return rdsx_registrar_register(&device->registrar,
 				       id->route.addr.dev_addr.net, &local, mr,
 				       IB_ACCESS_LOCAL_WRITE |

@@ -122,7 +122,7 @@ static int handshake(struct rdsx_self_link *link)
 }
 
 static int link_connect(struct rdsx_self_link *link, struct net *net,
-			const struct in6_addr *addr)
+			const struct rdsx_address *addr)
 {
 	struct rdma_cm_id *id, *listener;
 	struct sockaddr_storage local;
@@ -146,7 +146,7 @@ static int link_connect(struct rdsx_self_link *link, struct net *net,
 
 /* @addr is any local address that the device of @pd serves. */
 struct rdsx_self_link *rdsx_self_link_create(struct ib_pd *pd, struct net *net,
-					     const struct in6_addr *addr)
+					     const struct rdsx_address *addr)
 {
 	struct rdsx_self_link *link;
 	struct ib_cq *cq;

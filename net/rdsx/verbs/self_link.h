@@ -2,8 +2,9 @@
 #ifndef RDSX_VERBS_SELF_LINK_H
 #define RDSX_VERBS_SELF_LINK_H
 
-#include <linux/in6.h>
 #include <rdma/rdma_cm.h>
+
+#include "base/address.h"
 
 /* Requests that may be outstanding on a self link. */
 #define RDSX_SELF_LINK_DEPTH	63
@@ -12,7 +13,7 @@
 struct rdsx_self_link;
 
 struct rdsx_self_link *rdsx_self_link_create(struct ib_pd *pd, struct net *net,
-					     const struct in6_addr *addr);
+					     const struct rdsx_address *addr);
 struct ib_qp *rdsx_self_link_qp(const struct rdsx_self_link *link);
 void rdsx_self_link_destroy(struct rdsx_self_link *link);
 

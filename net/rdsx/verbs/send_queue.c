@@ -25,6 +25,7 @@ struct rdsx_send_slot {
 	struct ib_cqe cqe;
 	u32 serial;
 	u32 stage_end;
+	bool probe;
 	struct ib_rdma_wr own;	/* unless the caller brought the request */
 };
 
@@ -138,13 +139,13 @@ static void signal_last(struct rdsx_send_queue *sq)
 	sq->chain_last->send_flags |= IB_SEND_SIGNALED;
 	sq->signalled = sq->added;
 	sq->stage_signalled = sq->stage_head;
-	rdsx_count(send_signalled);
+	rdsx_count_n(send_signalled, !sq->probing);
 }
 
 static void post_chain(struct rdsx_send_queue *sq)
 {
-	rdsx_count(send_doorbells);
-	rdsx_count_n(send_requests, sq->chain_len);
+	rdsx_count_n(send_doorbells, !sq->probing);
+	rdsx_count_n(send_requests, sq->probing ? 0 : sq->chain_len);
 	/* Nothing may follow a chain that was cut short. */
 	if (!sq->post_failed && ib_post_send(sq->qp, sq->chain, NULL))
 		sq->post_failed = true;
@@ -166,6 +167,7 @@ static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 
 	slot->serial = sq->added++;
 	slot->stage_end = sq->stage_head;
+	slot->probe = sq->probing;
 	/* An unsignalled request completes too, if it fails. */
 	wr->wr_cqe = &slot->cqe;
 	wr->send_flags &= ~IB_SEND_SIGNALED;
@@ -232,7 +234,7 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 	    !(invalidate && sq->quirks->inline_plain_only)) {
 		sge->addr = (uintptr_t)sq->stage[chunk] + offset;
 		wr->send_flags = IB_SEND_INLINE;
-		rdsx_count(send_inline);
+		rdsx_count_n(send_inline, !sq->probing);
 	} else {
 		sge->addr = sq->stage_addr[chunk] + offset;
 		ib_dma_sync_single_for_device(sq->qp->device, sge->addr, staged,
@@ -280,7 +282,7 @@ static void end_with_read(struct rdsx_send_queue *sq)
 	*read->wr.sg_list = (struct ib_sge) { .length = 1,
 					      .lkey = sq->confirm_lkey };
 	append(sq, &read->wr);
-	rdsx_count(confirm_requests);
+	rdsx_count_n(confirm_requests, !sq->probing);
 }
 
 /**
@@ -308,11 +310,11 @@ void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 {
 	const struct rdsx_send_slot *slot;
 
-	rdsx_count(send_completions);
+	slot = container_of(wc->wr_cqe, struct rdsx_send_slot, cqe);
+	rdsx_count_n(send_completions, !slot->probe);
 	if (sq->failure)
 		return;
 
-	slot = container_of(wc->wr_cqe, struct rdsx_send_slot, cqe);
 	if (wc->status == IB_WC_SUCCESS) {
 		/* Pairs with rdsx_sq_reap(), which lets the slot be reused. */
 		smp_store_release(&sq->completed, slot->serial + 1);

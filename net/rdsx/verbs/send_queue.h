@@ -62,6 +62,7 @@ struct rdsx_send_queue {
 	struct ib_sge *sges;
 	unsigned int nr_sges;
 	bool post_failed;
+	bool probing;	/* set by the caller: these are not counted as traffic */
 
 	/* A ring of mapped memory for headers and small payloads. */
 	void *stage[RDSX_STAGE_CHUNKS];

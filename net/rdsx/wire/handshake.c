@@ -13,9 +13,11 @@
 #define MINOR_4_0	0x0001
 #define MINOR_4_1	0x0002
 
+#define V4_BYTES	4
+#define V6_BYTES	16
+
+/* Follows the addresses of the sender and of the recipient. */
 struct wire_handshake {
-	__be32	sender;
-	__be32	recipient;
 	__be16	version;
 	__be16	minor_mask;
 	u8	tos;
@@ -30,13 +32,14 @@ struct wire_handshake {
 	u8	frame_units;
 };
 
-static_assert(sizeof(struct wire_handshake) == RDSX_HANDSHAKE_BYTES);
+static_assert(2 * V6_BYTES + sizeof(struct wire_handshake) == RDSX_HANDSHAKE_BYTES);
 
-void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake)
+/* Returns the number of bytes written. */
+unsigned int rdsx_handshake_encode(void *out,
+				   const struct rdsx_handshake *handshake, bool v4)
 {
+	unsigned int size = v4 ? V4_BYTES : V6_BYTES;
 	struct wire_handshake wire = {
-		.sender = handshake->sender,
-		.recipient = handshake->recipient,
 		.version = cpu_to_be16(handshake->version),
 		.minor_mask = cpu_to_be16(MINOR_4_0 | MINOR_4_1),
 		.tos = handshake->tos,
@@ -49,7 +52,18 @@ void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake)
 		wire.scratch_key = cpu_to_be32(handshake->scratch_key);
 		wire.frame_units = handshake->frame_bytes / RDSX_FRAGMENT_BYTES;
 	}
-	memcpy(out, &wire, sizeof(wire));
+	memcpy(out, handshake->sender + V6_BYTES - size, size);
+	memcpy(out + size, handshake->recipient + V6_BYTES - size, size);
+	memcpy(out + 2 * size, &wire, sizeof(wire));
+	return 2 * size + sizeof(wire);
+}
+
+/* @address is zero. */
+static void decode_address(u8 *address, const void *in, unsigned int size)
+{
+	if (size == V4_BYTES)
+		memset(address + V6_BYTES - V4_BYTES - 2, 0xff, 2);
+	memcpy(address + V6_BYTES - size, in, size);
 }
 
 /* The version that the connection will have, or 0 if there is none. */
@@ -76,27 +90,30 @@ static u16 settle_version(const struct wire_handshake *wire, bool request)
  * @handshake: the result; its version is the one to answer a request with
  * @in: the private data
  * @len: its size, which IB and RoCE round up with zeroes
+ * @v4: the connection is between IPv4 addresses
  * @request: it came in a request, not in a reply
  *
  * Return: 0, -EBADMSG or -EPROTONOSUPPORT.
  */
 int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
-			  unsigned int len, bool request)
+			  unsigned int len, bool v4, bool request)
 {
+	unsigned int size = v4 ? V4_BYTES : V6_BYTES;
 	struct wire_handshake wire = {};
 
-	if (len < offsetof(struct wire_handshake, signature))
+	if (len < 2 * size + offsetof(struct wire_handshake, signature))
 		return -EBADMSG;
-	memcpy(&wire, in, len < sizeof(wire) ? len : sizeof(wire));
+	len -= 2 * size;
+	memcpy(&wire, in + 2 * size, len < sizeof(wire) ? len : sizeof(wire));
 
 	*handshake = (struct rdsx_handshake) {
-		.sender = wire.sender,
-		.recipient = wire.recipient,
 		.credits = be32_to_cpu(wire.credits),
 		.frame_bytes = RDSX_FRAGMENT_BYTES,
 		.version = settle_version(&wire, request),
 		.tos = wire.tos,
 	};
+	decode_address(handshake->sender, in, size);
+	decode_address(handshake->recipient, in + size, size);
 	if (!handshake->version)
 		return -EPROTONOSUPPORT;
 	if (wire.signature != cpu_to_be16(SIGNATURE))

@@ -5,7 +5,9 @@
 #include <linux/types.h>
 
 #define RDSX_CM_PORT		18634
-#define RDSX_HANDSHAKE_BYTES	32
+#define RDSX_CM_PORT_V6		16385
+/* For IPv6. With IPv4 addresses it is 32. */
+#define RDSX_HANDSHAKE_BYTES	56
 
 /* Mainline proposes 3.1 too, and nothing later depends on the version. */
 #define RDSX_VERSION_PROPOSED	0x0301
@@ -17,8 +19,8 @@
 
 /* The private data of a connect request or reply, in host order. */
 struct rdsx_handshake {
-	__be32 sender;
-	__be32 recipient;
+	u8 sender[16];		/* IPv4 is v4-mapped */
+	u8 recipient[16];
 	u32 credits;
 	u32 scratch_key;	/* on iWARP, for confirming Reads; otherwise 0 */
 	u32 frame_bytes;	/* the largest payload that the sender can take */
@@ -28,8 +30,9 @@ struct rdsx_handshake {
 	bool extended;		/* the sender is rdsx */
 };
 
-void rdsx_handshake_encode(void *out, const struct rdsx_handshake *handshake);
+unsigned int rdsx_handshake_encode(void *out,
+				   const struct rdsx_handshake *handshake, bool v4);
 int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
-			  unsigned int len, bool request);
+			  unsigned int len, bool v4, bool request);
 
 #endif

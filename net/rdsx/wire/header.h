@@ -27,6 +27,7 @@ enum rdsx_frame_kind {
 	RDSX_FRAME_PACKED,	/* the payload is records: see pack.h */
 	RDSX_FRAME_HELLO,	/* seq is the sender's incarnation */
 	RDSX_FRAME_EVENT,	/* len is the key of a region just written */
+	RDSX_FRAME_PROBE,	/* an ack-only frame that is a heartbeat */
 };
 
 enum rdsx_access_kind {

@@ -16,6 +16,8 @@
 #define COOKIE		0x00000123aabbccddULL
 #define COOKIE_BYTES	"\x03" KEY_BYTES "\0\0\x01\x23"
 #define RANGE_BYTES	"\x80\0\x01\x23\0\0\x20\0"
+#define MAPPED_1	"\0\0\0\0\0\0\0\0\0\0\xff\xff\x0a\x4d\0\x01"
+#define MAPPED_2	"\0\0\0\0\0\0\0\0\0\0\xff\xff\x0a\x4d\0\x02"
 #define PORTS		.sport = 4000, .dport = 4001
 #define PORT_BYTES	"\x0f\xa0\x0f\xa1"
 #define DATA		.seq = SEQ, .ack = 0x1112131415161718, .len = 0x12345, PORTS, \
@@ -62,7 +64,7 @@ static const u8 golden_records[14 + 24] =
 
 /* As IB delivers a request: filled up with zeroes. */
 static const u8 mainline_request[56] = { 10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5 };
-static const u8 rdsx_request[RDSX_HANDSHAKE_BYTES] = {
+static const u8 rdsx_request[32] = {
 	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, [24] = 0, 0, 0x01, 0x02, 0xd5, 0x78, 0x07, 8,
 };
 
@@ -381,7 +383,7 @@ static int decode_handshake(struct rdsx_handshake *handshake, const u8 *bytes, s
 			    bool request)
 {
 	u8 *copy = exact_copy(bytes, len);
-	int err = rdsx_handshake_decode(handshake, copy, len, request);
+	int err = rdsx_handshake_decode(handshake, copy, len, true, request);
 
 	free(copy);
 	return err;
@@ -397,35 +399,51 @@ TEST(scratch_key_is_for_rdsx_only)
 	};
 	u8 bytes[RDSX_HANDSHAKE_BYTES];
 
-	rdsx_handshake_encode(bytes, &ours);
+	rdsx_handshake_encode(bytes, &ours, true);
 	EXPECT_EQ(0, memcmp(bytes + 16, "\0\0\0\0\1\2\3\4", 8));
-	ASSERT_EQ(0, rdsx_handshake_decode(&seen, bytes, sizeof(bytes), true));
+	ASSERT_EQ(0, rdsx_handshake_decode(&seen, bytes, sizeof(bytes), true, true));
 	EXPECT_EQ(ours.scratch_key, seen.scratch_key);
 
 	ours.extended = false;
-	rdsx_handshake_encode(bytes, &ours);
+	rdsx_handshake_encode(bytes, &ours, true);
 	EXPECT_EQ(0, memcmp(bytes + 16, "\0\0\0\0\0\0\0\0", 8));
 }
 
 TEST(handshakes_encode_to_golden_bytes)
 {
 	struct rdsx_handshake ours = {
-		.sender = htobe32(0x0a4d0001),
-		.recipient = htobe32(0x0a4d0002),
+		.sender = MAPPED_1,
+		.recipient = MAPPED_2,
 		.frame_bytes = 32768,
 		.version = RDSX_VERSION_PROPOSED,
 		.tos = 5,
 		.features = RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS,
 	};
-	u8 bytes[RDSX_HANDSHAKE_BYTES];
+	u8 bytes[sizeof(rdsx_request)];
 
 	memset(bytes, 0xee, sizeof(bytes));
-	rdsx_handshake_encode(bytes, &ours);
+	EXPECT_EQ(sizeof(bytes), rdsx_handshake_encode(bytes, &ours, true));
 	EXPECT_EQ(0, memcmp(mainline_request, bytes, sizeof(bytes)));
 	ours.extended = true;
 	ours.credits = 0x102;
-	rdsx_handshake_encode(bytes, &ours);
+	rdsx_handshake_encode(bytes, &ours, true);
 	EXPECT_EQ(0, memcmp(rdsx_request, bytes, sizeof(bytes)));
+}
+
+TEST(ipv6_handshake_differs_only_in_its_addresses)
+{
+	struct rdsx_handshake seen;
+	u8 golden[RDSX_HANDSHAKE_BYTES] = { 0xfd, [15] = 1, 0xfe, 0x80, [31] = 2 };
+	u8 bytes[sizeof(golden)];
+
+	memcpy(golden + 32, rdsx_request + 8, sizeof(rdsx_request) - 8);
+	ASSERT_EQ(0, rdsx_handshake_decode(&seen, golden, sizeof(golden), false, true));
+	EXPECT_EQ(0, memcmp(golden, seen.sender, 16));
+	EXPECT_EQ(0, memcmp(golden + 16, seen.recipient, 16));
+	EXPECT_EQ(5, seen.tos);
+	EXPECT_EQ(sizeof(bytes), rdsx_handshake_encode(bytes, &seen, false));
+	EXPECT_EQ(0, memcmp(golden, bytes, sizeof(bytes)));
+	EXPECT_EQ(-EBADMSG, rdsx_handshake_decode(&seen, golden, 51, false, true));
 }
 
 TEST(rdsx_handshake_is_understood)
@@ -433,8 +451,8 @@ TEST(rdsx_handshake_is_understood)
 	struct rdsx_handshake theirs;
 
 	ASSERT_EQ(0, decode_handshake(&theirs, rdsx_request, sizeof(rdsx_request), true));
-	EXPECT_EQ(0x0a4d0001U, be32toh(theirs.sender));
-	EXPECT_EQ(0x0a4d0002U, be32toh(theirs.recipient));
+	EXPECT_EQ(0, memcmp(MAPPED_1, theirs.sender, 16));
+	EXPECT_EQ(0, memcmp(MAPPED_2, theirs.recipient, 16));
 	EXPECT_EQ(5, theirs.tos);
 	EXPECT_EQ(0x102U, theirs.credits);
 	EXPECT_EQ(32768U, theirs.frame_bytes);

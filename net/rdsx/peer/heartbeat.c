@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A peer that loses a connection says so at most once, and one that dies says
+ * nothing. So after a silence we post a probe: a signalled, empty frame. Its
+ * completion is the answer, and takes nothing from the peer but its adapter.
+ */
+
+#include "base/stats.h"
+#include "base/tunables.h"
+#include "peer/frame.h"
+#include "peer/heartbeat.h"
+
+/*
+ * Shares of heartbeat_ms. They leave room for timers that are an eighth late.
+ * The end that accepted waits longer, so that one probe serves both.
+ */
+#define SILENCE_PERCENT		40
+#define ACCEPTOR_EXTRA_PERCENT	6
+#define ANSWER_PERCENT		40
+
+/* So that a new value of the tunable, or a new user, is noticed. */
+#define LONGEST_SLEEP		HZ
+
+static unsigned long share(unsigned int percent)
+{
+	return msecs_to_jiffies(rdsx_tunable(heartbeat_ms) * percent / 100);
+}
+
+/* Without room or credits, what would bring them is as good an answer. */
+static void probe(struct rdsx_conn *conn)
+{
+	struct rdsx_send_queue *sq = &conn->queue.sq;
+
+	if (!conn->tx.greeted || rdsx_sq_awaits_completion(sq))
+		return;
+	sq->probing = true;
+	if (!rdsx_frame_control(conn, conn->remote.extended ? RDSX_FRAME_PROBE :
+							      RDSX_FRAME_PLAIN, 0))
+		rdsx_count(probes);
+	if (rdsx_sq_ring(sq, true))
+		rdsx_conn_fail(conn, "cannot post");
+	sq->probing = false;
+}
+
+/* Returns the jiffies until it is worth looking again. */
+static unsigned long check(struct rdsx_conn *conn)
+{
+	unsigned long heard = READ_ONCE(conn->heard_at), now = jiffies, limit;
+	struct rdsx_conn_tx *tx = &conn->tx;
+
+	if (tx->suspicious && heard == tx->heard_before) {
+		limit = share(ANSWER_PERCENT);
+		if (now - tx->probed_at < limit)
+			return limit - (now - tx->probed_at);
+		rdsx_conn_fail(conn, "the peer is silent");
+		return LONGEST_SLEEP;
+	}
+
+	tx->suspicious = false;
+	limit = share(SILENCE_PERCENT + conn->accepted * ACCEPTOR_EXTRA_PERCENT);
+	if (now - heard < limit)
+		return limit - (now - heard);
+	if (!atomic_read(&conn->peer->users))
+		return limit;
+
+	tx->suspicious = true;
+	tx->heard_before = heard;
+	tx->probed_at = now;
+	probe(conn);
+	return share(ANSWER_PERCENT);
+}
+
+static void schedule_check(struct rdsx_peer *peer, unsigned long delay)
+{
+	queue_delayed_work(rdsx_data_wq, &peer->tx.heartbeat,
+			   min_t(unsigned long, delay, LONGEST_SLEEP));
+}
+
+static void heartbeat_work(struct work_struct *work)
+{
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.heartbeat.work);
+
+	mutex_lock(&peer->tx.mutex);
+	if (peer->tx.conn && !READ_ONCE(peer->tx.conn->error))
+		schedule_check(peer, check(peer->tx.conn));
+	mutex_unlock(&peer->tx.mutex);
+}
+
+/* Under the send lock. It stops by itself with the connection. */
+void rdsx_heartbeat_start(struct rdsx_conn *conn)
+{
+	WRITE_ONCE(conn->heard_at, jiffies);
+	schedule_check(conn->peer, share(SILENCE_PERCENT));
+}
+
+void rdsx_heartbeat_init(struct rdsx_peer *peer)
+{
+	INIT_DELAYED_WORK(&peer->tx.heartbeat, heartbeat_work);
+}

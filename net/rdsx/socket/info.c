@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The RDS_INFO_* tables. Each is gathered in kernel memory, so that no lock is
+ * held across a page fault. Most have two forms, and the IPv4 one omits IPv6.
+ */
+
+#include <linux/nospec.h>
+
+#include "base/stats.h"
+#include "message/datagram.h"
+#include "message/message.h"
+#include "peer/link.h"
+#include "peer/table.h"
+#include "socket/info.h"
+#include "socket/socket.h"
+
+struct snapshot {
+	struct net *net;
+	bool v6;
+	size_t record_size;
+	void *records;
+	size_t room;
+	size_t size;	/* of all records, also those that found no room */
+};
+
+/* Returns a zeroed record to fill in, or NULL. */
+static void *add_record(struct snapshot *snapshot, const struct rdsx_address *local)
+{
+	size_t at = snapshot->size;
+
+	if (local && !snapshot->v6 && !rdsx_addr_is_v4(local))
+		return NULL;
+	snapshot->size += snapshot->record_size;
+	return snapshot->size <= snapshot->room ? snapshot->records + at : NULL;
+}
+
+static void add_counter(struct snapshot *snapshot, const char *name,
+			enum rdsx_stat stat)
+{
+	struct rds_info_counter *record = add_record(snapshot, NULL);
+
+	if (record) {
+		strscpy((char *)record->name, name, sizeof(record->name));
+		record->value = rdsx_stat_sum(stat);
+	}
+}
+
+static void gather_counters(struct snapshot *snapshot)
+{
+	/* Those of mainline's names that mean the same here. */
+	static const struct {
+		const char *name;
+		enum rdsx_stat stat;
+	} classic[] = {
+		{ "conn_reset", RDSX_STAT_connections_lost },
+		{ "recv_drop_bad_checksum", RDSX_STAT_bad_checksums },
+		{ "recv_drop_old_seq", RDSX_STAT_datagrams_duplicate },
+		{ "recv_drop_no_sock", RDSX_STAT_datagrams_no_port },
+		{ "recv_queued", RDSX_STAT_datagrams_received },
+		{ "recv_delivered", RDSX_STAT_datagrams_read },
+		{ "recv_ack_required", RDSX_STAT_ack_requests_received },
+		{ "recv_rdma_bytes", RDSX_STAT_bytes_read },
+		{ "recv_ping", RDSX_STAT_pings_received },
+		{ "send_queued", RDSX_STAT_datagrams_queued },
+		{ "send_queue_full", RDSX_STAT_sends_found_full },
+		{ "send_ack_required", RDSX_STAT_ack_requests_sent },
+		{ "send_rdma", RDSX_STAT_transfers },
+		{ "send_rdma_bytes", RDSX_STAT_bytes_written },
+		{ "send_pong", RDSX_STAT_pings_answered },
+		{ "copy_to_user", RDSX_STAT_bytes_to_user },
+		{ "copy_from_user", RDSX_STAT_bytes_from_user },
+		{ "cong_update_queued", RDSX_STAT_congestion_maps_sent },
+		{ "cong_update_received", RDSX_STAT_congestion_maps_received },
+		{ "cong_send_error", RDSX_STAT_congested_sends_failed },
+		{ "cong_send_blocked", RDSX_STAT_congested_sends_waited },
+		{ "ib_connect_raced", RDSX_STAT_connections_crossed },
+		{ "ib_ack_sent", RDSX_STAT_ack_frames_sent },
+		{ "ib_ack_received", RDSX_STAT_ack_frames_received },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(classic); i++)
+		add_counter(snapshot, classic[i].name, classic[i].stat);
+	for (enum rdsx_stat stat = 0; stat < RDSX_NR_STATS; stat++)
+		add_counter(snapshot, rdsx_stat_name(stat), stat);
+}
+
+static void add_connection(struct rdsx_peer *peer, void *data)
+{
+	struct snapshot *snapshot = data;
+	void *record = add_record(snapshot, &peer->key.local);
+	struct rds_info_connection *narrow = record;
+	struct rds6_info_connection wide;
+	struct rdsx_link_info link;
+
+	if (!record)
+		return;
+	rdsx_link_describe(peer, &link);
+	wide = (struct rds6_info_connection) {
+		.next_tx_seq = link.next_seq,
+		.next_rx_seq = peer->loopback ? link.next_seq :
+						READ_ONCE(peer->rx_expected),
+		.laddr = peer->key.local.ip,
+		.faddr = peer->key.remote.ip,
+		.flags = link.sending ? RDS_INFO_CONNECTION_FLAG_SENDING : 0,
+	};
+	strscpy((char *)wide.transport, peer->loopback ? "loopback" : "infiniband",
+		sizeof(wide.transport));
+	if (link.state == RDSX_LINK_CONNECTING)
+		wide.flags |= RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	else if (link.state == RDSX_LINK_UP)
+		wide.flags |= RDS_INFO_CONNECTION_FLAG_CONNECTED;
+
+	if (snapshot->v6) {
+		memcpy(record, &wide, sizeof(wide));
+		return;
+	}
+	narrow->next_tx_seq = wide.next_tx_seq;
+	narrow->next_rx_seq = wide.next_rx_seq;
+	narrow->laddr = rdsx_addr_v4(&peer->key.local);
+	narrow->faddr = rdsx_addr_v4(&peer->key.remote);
+	memcpy(narrow->transport, wide.transport, sizeof(wide.transport));
+	narrow->flags = wide.flags;
+	narrow->tos = peer->key.tos;
+}
+
+/* From @src_gid on, the two forms of this record are the same. */
+static void add_rdma_connection(struct rdsx_peer *peer, void *data)
+{
+	const size_t common = offsetof(struct rds6_info_rdma_connection, src_gid);
+	struct rds6_info_rdma_connection wide;
+	struct snapshot *snapshot = data;
+	struct rdsx_link_info link;
+	void *record;
+
+	record = peer->loopback ? NULL : add_record(snapshot, &peer->key.local);
+	if (!record)
+		return;
+	rdsx_link_describe(peer, &link);
+	memset(&wide, 0, sizeof(wide));
+	wide.src_addr = peer->key.local.ip;
+	wide.dst_addr = peer->key.remote.ip;
+	memcpy(wide.src_gid, &link.local_gid, sizeof(wide.src_gid));
+	memcpy(wide.dst_gid, &link.remote_gid, sizeof(wide.dst_gid));
+	wide.max_send_wr = link.send_depth;
+	wide.max_recv_wr = link.recv_depth;
+	wide.max_send_sge = link.send_sges;
+	wide.rdma_mr_max = link.max_regions;
+	wide.rdma_mr_size = link.max_region_pages;
+	wide.tos = peer->key.tos;
+	wide.sl = link.service_level;
+
+	if (snapshot->v6) {
+		memcpy(record, &wide, sizeof(wide));
+	} else {
+		struct rds_info_rdma_connection *narrow = record;
+
+		narrow->src_addr = rdsx_addr_v4(&peer->key.local);
+		narrow->dst_addr = rdsx_addr_v4(&peer->key.remote);
+		memcpy(record + offsetof(typeof(*narrow), src_gid),
+		       (void *)&wide + common, sizeof(wide) - common);
+	}
+}
+
+/* @header has the ports as for a datagram from @local to @remote. */
+static void add_message(struct snapshot *snapshot, const struct rdsx_address *local,
+			const struct rdsx_address *remote, u8 tos,
+			const struct rdsx_header *header)
+{
+	void *record = add_record(snapshot, local);
+
+	if (record && snapshot->v6)
+		*(struct rds6_info_message *)record = (struct rds6_info_message) {
+			header->seq, header->len, local->ip, remote->ip,
+			htons(header->sport), htons(header->dport), 0, tos,
+		};
+	else if (record)
+		*(struct rds_info_message *)record = (struct rds_info_message) {
+			header->seq, header->len, rdsx_addr_v4(local),
+			rdsx_addr_v4(remote), htons(header->sport),
+			htons(header->dport), 0, tos,
+		};
+}
+
+static void add_outgoing(struct snapshot *snapshot, struct rdsx_peer *peer,
+			 struct list_head *list)
+{
+	struct rdsx_message *message;
+
+	mutex_lock(&peer->tx.mutex);
+	list_for_each_entry(message, list, node)
+		if (message->header.seq)
+			add_message(snapshot, &peer->key.local, &peer->key.remote,
+				    peer->key.tos, &message->header);
+	mutex_unlock(&peer->tx.mutex);
+}
+
+static void add_unsent(struct rdsx_peer *peer, void *snapshot)
+{
+	add_outgoing(snapshot, peer, &peer->tx.queue);
+}
+
+static void add_unacknowledged(struct rdsx_peer *peer, void *snapshot)
+{
+	add_outgoing(snapshot, peer, &peer->tx.sent);
+}
+
+static void add_unread(struct rdsx_sock *rs, void *snapshot)
+{
+	struct rdsx_port *port = &rs->port;
+	struct rdsx_datagram *datagram;
+
+	spin_lock_bh(&port->lock);
+	list_for_each_entry(datagram, &port->datagrams, node) {
+		struct rdsx_header header = {
+			.seq = datagram->seq,
+			.len = datagram->payload.len,
+			.sport = port->key.number,
+			.dport = datagram->sport,
+		};
+
+		add_message(snapshot, &port->key.addr, &datagram->from,
+			    datagram->tos, &header);
+	}
+	spin_unlock_bh(&port->lock);
+}
+
+static void add_socket(struct rdsx_sock *rs, void *data)
+{
+	struct rdsx_port *port = &rs->port;
+	u64 inode = SOCK_INODE(port->sk.sk_socket)->i_ino;
+	struct snapshot *snapshot = data;
+	struct rdsx_port_key own = {};
+	void *record;
+
+	lock_sock(&port->sk);
+	if (port->bound)
+		own = port->key;
+	record = add_record(snapshot, &own.addr);
+	if (record && snapshot->v6)
+		*(struct rds6_info_socket *)record = (struct rds6_info_socket) {
+			rdsx_port_send_limit(port), own.addr.ip, rs->dest.ip,
+			htons(own.number), htons(rs->dest_port),
+			rdsx_port_recv_limit(port), inode,
+		};
+	else if (record)
+		*(struct rds_info_socket *)record = (struct rds_info_socket) {
+			rdsx_port_send_limit(port), rdsx_addr_v4(&own.addr),
+			rdsx_addr_v4(&rs->dest), htons(own.number),
+			htons(rs->dest_port), rdsx_port_recv_limit(port), inode,
+		};
+	release_sock(&port->sk);
+}
+
+/* With neither callback, it is the counters. */
+struct table {
+	size_t record_size;
+	void (*per_peer)(struct rdsx_peer *peer, void *snapshot);
+	void (*per_socket)(struct rdsx_sock *rs, void *snapshot);
+};
+
+#define TABLE(name, record, ...) \
+	[(name) - RDS_INFO_FIRST] = { sizeof(struct record), __VA_ARGS__ }
+
+static const struct table tables[RDS_INFO_LAST + 1 - RDS_INFO_FIRST] = {
+	TABLE(RDS_INFO_COUNTERS, rds_info_counter),
+	TABLE(RDS_INFO_CONNECTIONS, rds_info_connection, add_connection),
+	TABLE(RDS_INFO_SEND_MESSAGES, rds_info_message, add_unsent),
+	TABLE(RDS_INFO_RETRANS_MESSAGES, rds_info_message, add_unacknowledged),
+	TABLE(RDS_INFO_RECV_MESSAGES, rds_info_message, NULL, add_unread),
+	TABLE(RDS_INFO_SOCKETS, rds_info_socket, NULL, add_socket),
+	TABLE(RDS_INFO_IB_CONNECTIONS, rds_info_rdma_connection, add_rdma_connection),
+	TABLE(RDS6_INFO_CONNECTIONS, rds6_info_connection, add_connection),
+	TABLE(RDS6_INFO_SEND_MESSAGES, rds6_info_message, add_unsent),
+	TABLE(RDS6_INFO_RETRANS_MESSAGES, rds6_info_message, add_unacknowledged),
+	TABLE(RDS6_INFO_RECV_MESSAGES, rds6_info_message, NULL, add_unread),
+	TABLE(RDS6_INFO_SOCKETS, rds6_info_socket, NULL, add_socket),
+	TABLE(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection, add_rdma_connection),
+};
+
+/* Memory follows the size of the table, however much room the caller offers. */
+static int gather(const struct table *table, struct snapshot *snapshot, size_t most)
+{
+	for (;;) {
+		snapshot->size = 0;
+		if (table->per_peer)
+			rdsx_peers_visit(snapshot->net, table->per_peer, snapshot);
+		else if (table->per_socket)
+			rdsx_sockets_visit(snapshot->net, table->per_socket, snapshot);
+		else
+			gather_counters(snapshot);
+		if (snapshot->size <= snapshot->room)
+			return 0;
+		if (snapshot->size > most)
+			return -ENOSPC;
+
+		kvfree(snapshot->records);
+		snapshot->room = min(2 * snapshot->size, most);
+		snapshot->records = kvzalloc(snapshot->room,
+					     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!snapshot->records)
+			return -ENOMEM;
+	}
+}
+
+/* Returns the size of a record. With -ENOSPC, *@len is what it would take. */
+int rdsx_info(struct net *net, int name, char __user *value, int __user *len)
+{
+	const struct table *table = &tables[array_index_nospec(name - RDS_INFO_FIRST,
+							       ARRAY_SIZE(tables))];
+	struct snapshot snapshot = {
+		.net = net,
+		.v6 = name >= RDS6_INFO_CONNECTIONS,
+		.record_size = table->record_size,
+	};
+	int most, err;
+
+	if (get_user(most, len))
+		return -EFAULT;
+	if (most < 0 || most > INT_MAX - PAGE_SIZE + 1 ||
+	    (unsigned long)value + most < (unsigned long)value)
+		return -EINVAL;
+	if (!table->record_size)
+		return -ENOPROTOOPT;
+
+	err = gather(table, &snapshot, most);
+	if ((!err && copy_to_user(value, snapshot.records, snapshot.size)) ||
+	    put_user(min_t(size_t, snapshot.size, INT_MAX), len))
+		err = -EFAULT;
+	kvfree(snapshot.records);
+	return err ?: table->record_size;
+}

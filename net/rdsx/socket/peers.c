@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The associations that a socket uses, and what it may ask of them. */
+
+#include "peer/cancel.h"
+#include "peer/link.h"
+#include "peer/presence.h"
+#include "peer/table.h"
+#include "peer/tx.h"
+#include "socket/name.h"
+#include "socket/peers.h"
+
+int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
+{
+	int err = 0;
+
+	lock_sock(&rs->port.sk);
+	if (rdsx_sock_transport(rs) != RDS_TRANS_IB)
+		err = -ENOTTY;
+	else if (rs->tos || rs->tos_fixed)
+		err = -EINVAL;
+	else
+		WRITE_ONCE(rs->tos, tos);
+	release_sock(&rs->port.sk);
+	return err;
+}
+
+static struct rdsx_peer *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
+{
+	struct rdsx_peer *peer;
+	int err;
+
+	lock_sock(&rs->port.sk);
+	rs->tos_fixed = true;
+	key->tos = rs->tos;
+	release_sock(&rs->port.sk);
+
+	peer = rdsx_peer_get(key);
+	if (IS_ERR(peer))
+		return peer;
+	err = xa_insert(&rs->peers, peer->id, peer, GFP_KERNEL_ACCOUNT);
+	if (err)
+		rdsx_peer_put(peer);
+	else
+		rdsx_link_use(peer);
+	return err && err != -EBUSY ? ERR_PTR(err) : peer;
+}
+
+/* The bound socket is a user of the association from here until it closes. */
+struct rdsx_peer *rdsx_sock_peer(struct rdsx_sock *rs,
+				 const struct rdsx_address *addr)
+{
+	struct rdsx_peer *peer = READ_ONCE(rs->last_peer);
+	struct rdsx_peer_key key;
+
+	if (peer && rdsx_addr_equal(&peer->key.remote, addr))
+		return peer;
+	key = (struct rdsx_peer_key) {
+		.net = rs->port.key.net,
+		.local = rs->port.key.addr,
+		.remote = *addr,
+		.tos = READ_ONCE(rs->tos),
+	};
+	peer = rdsx_peer_find_among(&rs->peers, &key) ?: join(rs, &key);
+	if (!IS_ERR(peer))
+		WRITE_ONCE(rs->last_peer, peer);
+	return peer;
+}
+
+static int subscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
+{
+	struct rdsx_watch *watch = rdsx_watch_create(&rs->port, &peer->key.remote);
+	int err;
+
+	if (!watch)
+		return -ENOMEM;
+	err = xa_insert(&rs->watches, peer->id, watch, GFP_KERNEL_ACCOUNT);
+	if (err)
+		rdsx_watch_destroy(watch);
+	else
+		rdsx_presence_watch(peer, watch);
+	return err == -EBUSY ? 0 : err;
+}
+
+static void unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
+{
+	struct rdsx_watch *watch = xa_erase(&rs->watches, peer->id);
+
+	if (watch) {
+		rdsx_presence_unwatch(peer, watch);
+		rdsx_watch_destroy(watch);
+	}
+}
+
+/* RDSX_SO_PEER */
+int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
+{
+	struct rdsx_address addr;
+	struct rdsx_peer *peer;
+	u16 port;
+	int err;
+
+	if (args->flags & ~RDSX_PEER_EVENTS)
+		return -EINVAL;
+	err = rdsx_destination(rs, &args->addr, sizeof(args->addr), &addr, &port);
+	if (err)
+		return err;
+	peer = rdsx_sock_peer(rs, &addr);
+	if (IS_ERR(peer))
+		return PTR_ERR(peer);
+
+	if (mutex_lock_killable(&rs->recv_mutex))
+		return -EINTR;
+	if (args->flags & RDSX_PEER_EVENTS)
+		err = subscribe(rs, peer);
+	else
+		unsubscribe(rs, peer);
+	mutex_unlock(&rs->recv_mutex);
+	return err;
+}
+
+static void reset_if_named(struct rdsx_peer *peer, void *data)
+{
+	const struct rdsx_peer_key *key = &peer->key;
+	const struct rdsx_reset_args *args = data;
+
+	if (rdsx_addr_is_v4(&key->local) && rdsx_addr_v4(&key->local) == args->local &&
+	    (!args->remote ||
+	     (rdsx_addr_v4(&key->remote) == args->remote && key->tos == args->tos)))
+		rdsx_link_reset(peer, "reset by a program");
+}
+
+/* RDSX_SO_RESET */
+int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args)
+{
+	struct net *net = sock_net(&rs->port.sk);
+
+	if (!ns_capable(net->user_ns, CAP_NET_ADMIN))
+		return -EPERM;
+	rdsx_peers_visit(net, reset_if_named, args);
+	return 0;
+}
+
+/* The socket is closing. Afterwards no message refers to it. */
+void rdsx_sock_leave_peers(struct rdsx_sock *rs)
+{
+	struct rdsx_peer *peer;
+	unsigned long id;
+
+	/* Programs count on a datagram sent just before close(). */
+	xa_for_each(&rs->peers, id, peer)
+		rdsx_tx_push(peer, true);
+	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
+	xa_for_each(&rs->peers, id, peer) {
+		unsubscribe(rs, peer);
+		rdsx_link_unuse(peer);
+		rdsx_peer_put(peer);
+	}
+	xa_destroy(&rs->peers);
+}

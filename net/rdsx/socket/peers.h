@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_SOCKET_PEERS_H
+#define RDSX_SOCKET_PEERS_H
+
+#include <linux/rdsx.h>
+
+#include "socket/socket.h"
+
+struct rdsx_peer *rdsx_sock_peer(struct rdsx_sock *rs,
+				 const struct rdsx_address *addr);
+int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos);
+int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
+int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args);
+void rdsx_sock_leave_peers(struct rdsx_sock *rs);
+
+#endif
