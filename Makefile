@@ -3,14 +3,15 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 LAB := tools/testing/vm
-NEED := sh $(LAB)/packages.sh
+# The other kernels come built.
+NEED = sh $(LAB)/packages.sh $(if $(filter-out 6.%,$(KERNEL)),kernel)
 PYTHON := PYTHONPATH=$(LAB) python3 -u -B
 TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
 	     tools/testing/selftests/net/rdsx
 
 # A user's text reaches the scripts through the environment, never a shell.
 override FILE := $(value FILE)
-export FILE TEST DEVICE
+export FILE TEST DEVICE KERNEL
 
 all: module tools
 
@@ -34,6 +35,10 @@ test:
 	@$(NEED) lab test
 	@$(PYTHON) $(LAB)/run_tests.py $${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
 
+test-upstream:
+	@$(NEED) lab kernel upstream
+	@KERNEL=newest $(PYTHON) $(LAB)/upstream.py
+
 mutate:
 	@$(NEED) lab test
 	@$(PYTHON) $(LAB)/mutate.py
@@ -47,7 +52,7 @@ shell:
 	@$(PYTHON) $(LAB)/shell.py $${DEVICE:+"--device=$$DEVICE"}
 
 lint:
-	@$(NEED) lab lint
+	@$(NEED) lab kernel lint
 	@$(PYTHON) $(LAB)/lint.py
 
 clean:
@@ -57,4 +62,4 @@ clean:
 
 # One pair of guests at a time.
 .NOTPARALLEL:
-.PHONY: all module tools demo test mutate bench shell lint clean
+.PHONY: all module tools demo test test-upstream mutate bench shell lint clean

@@ -83,6 +83,16 @@ class Guest(Host):
     def address_on(self, link: int) -> str:
         return f"10.{77 + link}.0.{1 + self.index}"
 
+    @property
+    def other_addresses(self) -> dict[str, str]:
+        """Of the first link, by the suffix that the tests know them by."""
+        return {"6": f"fd77::{1 + self.index}",
+                "_LL": f"fe80::5054:ff:fe00:{1 + self.index}"}
+
+    @property
+    def alias(self) -> str:
+        return f"10.77.0.{11 + self.index}"
+
     def devices(self, links: list[socket.socket], port: int) -> list[str]:
         options = [
             "-serial", f"file:{self.console}",

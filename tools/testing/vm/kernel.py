@@ -1,17 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The guests' kernel: Debian's, unpacked in a cache, or the user's own."""
+"""The guests' kernel: Debian's, built from its source, or the user's own."""
 
 import dataclasses
 import functools
 import os
-import re
 import shutil
 from pathlib import Path
 
+from debian import NEWEST_SUITE, Archive
 from host import LabError
-from local import call
+from local import call, make
 
-SERIES = "6.12"
+CONFIGS = Path(__file__).resolve().parent
+DEFAULT = "6.12"
+# By name: the metapackage of its headers.
+PACKAGED = {"6.1": "linux-headers-amd64", "6.12": "linux-headers-6.12-amd64"}
+# By name: whose source, and which options.
+BUILT = {"newest": ("newest", ["guest.config"]),
+         "debug": (DEFAULT, ["guest.config", "debug.config"])}
 OWN_KERNEL = ("KERNEL_IMAGE", "KERNEL_MODULES", "KERNEL_SOURCE")
 SOURCE_PARTS = (
     "drivers/infiniband/sw/rxe",
@@ -26,6 +32,7 @@ SOURCE_PARTS = (
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
+    name: str
     image: Path
     modules: Path  # ROOT/lib/modules/RELEASE
     source: Path  # at least SOURCE_PARTS
@@ -54,44 +61,19 @@ def cache() -> Path:
     return Path(base).resolve() / "rdsx"
 
 
-def download(folder: Path) -> str:
-    """Fetch the packages, with lists of our own; return the release."""
-    (folder / "lists/partial").mkdir(parents=True)
-    private = ("-q", "-o", f"Dir::State::Lists={folder}/lists",
-               "-o", f"Dir::Cache={folder}", "-o", "APT::Sandbox::User=root")
-    call("apt-get", *private, "update")
-
-    # Old versions leave the archive, so ask the metapackage for today's.
-    depends = call("apt-cache", *private, "depends",
-                   f"linux-headers-{SERIES}-amd64")
-    match = re.search(r"Depends: linux-headers-(\S+)-amd64", depends)
-    if not match:
-        raise LabError(f"apt offers no Linux {SERIES}: add Debian's "
-                       "bookworm-security suite to its sources")
-    version = match[1]
+def unpack(series: str, root: Path) -> None:
+    archive = Archive(root)
+    version = archive.current(PACKAGED[series], r"linux-headers-(\S+)-amd64")
+    release = f"{version}-amd64"
     print(f"Unpacking Linux {version} for the guests into {cache()}")
-    call("apt-get", *private, "download", f"linux-source-{SERIES}",
-         # Installing this one would rebuild the host's initramfs.
-         "busybox-static",
-         f"linux-image-{version}-amd64", f"linux-headers-{version}-amd64",
-         f"linux-headers-{version}-common", f"linux-kbuild-{version}",
-         cwd=folder)
-    return f"{version}-amd64"
-
-
-def unpack(root: Path) -> None:
-    shutil.rmtree(root, ignore_errors=True)
-    packages = root / "packages"
-    release = download(packages)
-    for package in packages.glob("*.deb"):
-        call("dpkg-deb", "-x", package, root)
-    shutil.rmtree(packages)
-
-    archive = root / f"usr/src/linux-source-{SERIES}.tar.xz"
-    (root / "source").mkdir()
-    call("tar", "-xf", archive, "-C", root / "source", "--strip-components=1",
-         *(f"linux-source-{SERIES}/{part}" for part in SOURCE_PARTS))
-    archive.unlink()
+    archive.unpack(
+        f"linux-source-{series}",
+        # Installing this one would rebuild the host's initramfs.
+        "busybox-static",
+        f"linux-image-{release}", f"linux-headers-{release}",
+        f"linux-headers-{version}-common",
+        archive.current(f"linux-headers-{release}", r"(linux-kbuild-\S+)"))
+    archive.extract_source(series, *SOURCE_PARTS)
 
     # The packages expect to be installed under /usr/src.
     headers = root / f"usr/src/linux-headers-{release}"
@@ -103,6 +85,65 @@ def unpack(root: Path) -> None:
     link.symlink_to(headers)
     call("depmod", "-b", root, release)
     (root / "release").write_text(release)
+
+
+def packaged(series: str) -> Kernel:
+    root = cache() / f"linux-{series}"
+    if not (root / "release").exists():
+        unpack(series, root)
+    release = (root / "release").read_text()
+    return Kernel(series, root / f"boot/vmlinuz-{release}",
+                  root / "lib/modules" / release, root / "source",
+                  root / "bin/busybox")
+
+
+def whole_source(series: str) -> Path:
+    root = cache() / f"source-{series}"
+    if not (root / "unpacked").exists():
+        archive = Archive(root, NEWEST_SUITE if series == "newest" else None)
+        if series == "newest":
+            series = archive.current("linux-source", r"linux-source-(\S+)")
+        print(f"Unpacking the source of Linux {series} into {cache()}")
+        archive.unpack(f"linux-source-{series}")
+        archive.extract_source(series)
+        (root / "unpacked").touch()
+    return root / "source"
+
+
+def options_of(name: str) -> str:
+    return f'CONFIG_LOCALVERSION="-{name}"\n' + "".join(
+        (CONFIGS / file).read_text() for file in BUILT[name][1])
+
+
+def configure(name: str, folder: Path, *arguments: str) -> None:
+    """Make a tree against which outside modules compile."""
+    source = whole_source(BUILT[name][0])
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "wanted.config").write_text(options_of(name))
+    make(source, f"O={folder}", f"KCONFIG_ALLCONFIG={folder}/wanted.config",
+         *arguments, "allnoconfig")
+    make(folder, *arguments, "modules_prepare")
+
+
+def prepared(name: str, variant: str, *arguments: str) -> Path:
+    folder = cache() / f"headers-{name}-{variant}"
+    configure(name, folder, *arguments)
+    return folder
+
+
+def built(name: str) -> Kernel:
+    root = cache() / f"linux-{name}"
+    folder, stamp = root / "build", root / "options"
+    if not stamp.exists() or stamp.read_text() != options_of(name):
+        print(f"Building the {name} kernel in {root}: 5 to 15 minutes")
+        configure(name, folder)
+        make(folder, "bzImage", "modules")
+        make(folder, f"INSTALL_MOD_PATH={root}", "modules_install")
+        stamp.write_text(options_of(name))
+    release = (folder / "include/config/kernel.release").read_text().strip()
+    return Kernel(name, folder / "arch/x86/boot/bzImage",
+                  root / "lib/modules" / release,
+                  whole_source(BUILT[name][0]), packaged(DEFAULT).busybox)
 
 
 def own_kernel() -> Kernel:
@@ -117,20 +158,25 @@ def own_kernel() -> Kernel:
         raise LabError("install a statically linked busybox")
     image, modules, source = (Path(os.environ[name]).resolve()
                               for name in OWN_KERNEL)
-    return Kernel(image, modules, source, Path(busybox))
+    return Kernel("own", image, modules, source, Path(busybox))
+
+
+def is_debians() -> bool:
+    """Whether the kernels come from Debian 12's packages."""
+    return not any(name in os.environ for name in OWN_KERNEL) and {
+        "ID=debian", 'VERSION_ID="12"'} <= set(
+            Path("/etc/os-release").read_text().splitlines())
 
 
 @functools.cache
 def prepare() -> Kernel:
-    debian_12 = {"ID=debian", 'VERSION_ID="12"'} <= set(
-        Path("/etc/os-release").read_text().splitlines())
-    if not debian_12 or any(name in os.environ for name in OWN_KERNEL):
+    """The one that KERNEL names."""
+    if not is_debians():
         return own_kernel()
-
-    root = cache() / f"linux-{SERIES}"
-    if not (root / "release").exists():
-        unpack(root)
-    release = (root / "release").read_text()
-    return Kernel(root / f"boot/vmlinuz-{release}",
-                  root / "lib/modules" / release, root / "source",
-                  root / "bin/busybox")
+    name = os.environ.get("KERNEL", "").strip().lower() or DEFAULT
+    if name in PACKAGED:
+        return packaged(name)
+    if name in BUILT:
+        return built(name)
+    raise LabError(f"no kernel is called {name!r}: KERNEL is one of "
+                   + ", ".join([*PACKAGED, *BUILT]))

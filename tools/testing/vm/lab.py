@@ -35,8 +35,9 @@ def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
            if device == "bounce" else f"{modprobe} rdma_rxe")
     return f"""
         {modprobe} ib_core force_mr={int(force_mr)}
-        {modprobe} -a crc32_generic crc32c_generic libcrc32c udp_tunnel \\
-            ip6_udp_tunnel rdma_ucm sch_netem
+        {modprobe} -a rdma_ucm sch_netem udp_tunnel ip6_udp_tunnel
+        # What the drivers need for checksums differs between kernels.
+        {modprobe} -qa crc32_generic crc32c_generic libcrc32c || true
         {rxe}
         insmod {shlex.quote(str(build.siw(linux)))}"""
 
@@ -44,11 +45,13 @@ def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
 def network_script(guest: Guest, device: str) -> str:
     lines = ["ip link set lo up",
              "echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore",
-             "echo 0 > /proc/sys/net/ipv6/conf/default/accept_dad"]
+             "echo 0 > /proc/sys/net/ipv6/conf/eth0/accept_dad"]
     for link, kind in enumerate(link_types(device)):
         lines += [f"ip link set eth{link} mtu {MTU} up",
                   f"ip address add {guest.address_on(link)}/16 dev eth{link}",
                   f"rdma link add {kind}0 type {kind} netdev eth{link}"]
+    lines += [f"ip address add {guest.alias}/16 dev eth0",
+              f"ip address add {guest.other_addresses['6']}/64 dev eth0"]
     return "\n".join(lines)
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import build
 import kernel
@@ -14,6 +15,7 @@ from local import call, make
 # Top to bottom. A file may include from its own layer and those below.
 LAYERS = ("admin", "socket", "peer", "port", "message", "memory", "verbs",
           "wire", "base")
+CROSS = {"x86": [], "arm64": ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]}
 
 
 def files(*patterns: str) -> list[str]:
@@ -57,6 +59,23 @@ def module_types() -> None:
         if re.search(r"net/rdsx/\S+ (warning|error)|not up to date", line)))
 
 
+def build_against(name: str, headers: Path, *arguments: str) -> None:
+    folder = TREE / "build" / f"lint-{name}"
+    build.copy_module(folder)
+    # A tree that is only prepared has no symbols to link against.
+    silent(make(headers, f"M={folder}", "W=1", "KCFLAGS=-Werror", *arguments,
+                "net/rdsx/rdsx.o"))
+
+
+def other_kernels() -> None:
+    if not kernel.is_debians():
+        raise LabError("needs Debian 12's packages")
+    build_against("6.1", kernel.packaged("6.1").headers)
+    for name, arguments in CROSS.items():
+        build_against(name, kernel.prepared("newest", name, *arguments),
+                      *arguments)
+
+
 def kernel_doc() -> None:
     script = kernel.prepare().headers / "scripts/kernel-doc"
     silent(call(script, "-none", *files("net/*.[ch]", "include/*.h",
@@ -89,8 +108,8 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, checkpatch, module_types, kernel_doc, tool_warnings, shellcheck,
-    flake8, mypy, manual)
+    layers, checkpatch, module_types, other_kernels, kernel_doc,
+    tool_warnings, shellcheck, flake8, mypy, manual)
 
 
 def main() -> int:

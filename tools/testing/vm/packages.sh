@@ -11,11 +11,15 @@ group() {
 	lab) echo make:make gcc:gcc libc6-dev libelf1 python3:python3 \
 		xz-utils:xz kmod:modprobe iproute2:rdma \
 		qemu-system-x86:qemu-system-x86_64 ;;
-	test) echo bsdutils:script binutils:addr2line ;;
+	kernel) echo bc:bc bison:bison flex:flex libelf-dev perl:perl ;;
+	test) echo bsdutils:script binutils:addr2line qperf:qperf \
+		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev ;;
+	upstream) echo python3-yaml procps:sysctl iputils-ping:ping ;;
 	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
 		ibverbs-utils:ibv_devinfo ;;
 	lint) echo perl:perl git:git sparse:sparse shellcheck:shellcheck \
-		flake8:flake8 mypy:mypy python3-docutils:rst2html ;;
+		flake8:flake8 mypy:mypy python3-docutils:rst2html \
+		gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc ;;
 	*) echo "packages.sh: no such group: $1" >&2; exit 2 ;;
 	esac
 }

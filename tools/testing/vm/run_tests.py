@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import build
 import kernel
@@ -22,14 +22,20 @@ SETUPS = [Setup(device, force_mr)
           for force_mr in (False, True) for device in lab.DEVICES]
 # Boots of their own: after these tests mainline's rmmod can hang.
 SETUPS += [Setup("rxe", modules=("rdsx", "mainline")),
-           Setup("rxe", modules=("mainline", "rdsx"))]
+           Setup("rxe", modules=("mainline", "rdsx")),
+           Setup("rxe", modules=("mainline", "mainline"))]
 # force_mr changes nothing for the others.
 RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
                  "snapshot")
-MAINLINE_PROGRAMS = ("datagram", "connection", "rdma")
+MAINLINE_PROGRAMS = ("datagram", "connection", "rdma", "peers", "spec_hosts")
+# The device changes nothing for these.
+RXE_PROGRAMS = ("spec_calls", "spec_messages", "spec_messages32", "spec_info")
 # Files of functions test_*(a, b), and the devices that they run on.
-CASES = {"module_cases": lab.DEVICES, "upgrade_cases": ("rxe",),
-         "tool_cases": ("rxe",)}
+CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",),
+         "dropin_cases": ("rxe",), "upgrade_cases": ("rxe",),
+         "namespace_cases": ("rxe",)}
+PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
+                "differences": build.SELFTESTS}
 
 Step = Callable[[Guest, Guest], list[Result]]
 
@@ -68,11 +74,10 @@ class Report:
 
 
 def select(group: str, tests: list[str], wanted: str | None) -> list[str]:
-    """A name may be a group's, a test's, or the end of a line of output."""
-    if wanted is None or wanted == group.rpartition("/")[2]:
-        return tests
-    return [test for test in tests
-            if f"/{group}/{test}".endswith(f"/{wanted}")]
+    """Each name is a part of a line of output, between slashes."""
+    return [test for test in tests if wanted is None or any(
+        f"/{name}/" in f"/{group}/{test}/"
+        for name in wanted.replace(",", " ").split())]
 
 
 def run_on_host(report: Report, wanted: str | None) -> None:
@@ -85,12 +90,12 @@ def run_on_host(report: Report, wanted: str | None) -> None:
                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             report.add(group, suite.parse(done.stdout, done.returncode, tests))
 
-    for test in select("host/bench", ["report"], wanted):
+    for test in select("host/python", list(PYTHON_TESTS), wanted):
         done = subprocess.run(
             [sys.executable, "-B", "-m", "unittest", "discover", "-s",
-             TREE / "tools/testing/bench"], text=True,
+             PYTHON_TESTS[test]], text=True,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        report.add("host/bench",
+        report.add("host/python",
                    [Result(test, bool(done.returncode), log=done.stdout)])
 
 
@@ -103,6 +108,9 @@ def program_step(setup: Setup, program: str, tests: list[str]) -> Step:
 
 def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
     def step(a: Guest, b: Guest) -> list[Result]:
+        if name.startswith("rdma_") and kernel.prepare().name != "newest":
+            return [Result(name, skipped="needs rxe inside a namespace, "
+                                         "which KERNEL=newest has")]
         use_modules((a, b), ("rdsx", "rdsx"))
         try:
             case(a, b)
@@ -112,18 +120,27 @@ def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
     return step
 
 
+def programs_for(setup: Setup, programs: Iterable[str]) -> Iterable[str]:
+    if "rdsx" not in setup.modules:
+        return [name for name in programs if name.startswith("spec_")]
+    if "mainline" in setup.modules:
+        return MAINLINE_PROGRAMS
+    if setup.force_mr:
+        return RDMA_PROGRAMS
+    return [name for name in programs
+            if setup.device == "rxe" or name not in RXE_PROGRAMS]
+
+
 def plan(setup: Setup, programs: dict[str, list[str]],
          wanted: str | None) -> list[tuple[str, Step]]:
     steps: list[tuple[str, Step]] = []
-    subset = (MAINLINE_PROGRAMS if "mainline" in setup.modules
-              else RDMA_PROGRAMS if setup.force_mr else None)
-    for name in subset or programs:
+    for name in programs_for(setup, programs):
         group = f"{setup}/{name}"
         if tests := select(group, programs[name], wanted):
             steps.append((group, program_step(setup, name, tests)))
 
     for file, devices in CASES.items():
-        if not subset and setup.device in devices:
+        if setup in map(Setup, devices):
             cases = {name.removeprefix("test_"): case for name, case
                      in vars(importlib.import_module(file)).items()
                      if name.startswith("test_")}
@@ -160,7 +177,7 @@ def run_boot(report: Report, setup: Setup,
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--test", type=lambda text: text.strip().lower(),
-                        help="a program, a test, or a name as it is printed")
+                        help="programs, tests, or names as they are printed")
     lab.add_device_option(parser, None)
     options = parser.parse_args()
 

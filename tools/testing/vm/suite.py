@@ -40,6 +40,7 @@ class Setup:
             ("a device with atomics", iwarp),
             ("max_sgl_rd", self.device != "bounce" or self.force_mr),
             ("needs rdsx on", "mainline" in self.modules),
+            ("the same module on both", len(set(self.modules)) > 1),
         ) if expected)
 
     def __str__(self) -> str:
@@ -80,6 +81,10 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "LOCAL2": guest.address_on(1),
         "PEER2": peer.address_on(1),
         "CONTROL": max(guest.address_on(1), peer.address_on(1)),
+        "ALIAS": guest.alias,
+        **{f"{whose}{suffix}": address
+           for whose, host in (("LOCAL", guest), ("PEER", peer))
+           for suffix, address in host.other_addresses.items()},
         "NETDEV": "eth0",
         "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",

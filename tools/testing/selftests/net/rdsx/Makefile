@@ -7,9 +7,17 @@ KSELFTEST_DIR ?= ../..
 TOP := ../../../../..
 LIBRARY := $(TOP)/tools/rdsx
 
+CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
-	    reads atomic snapshot
+	    reads atomic snapshot peers $(CONFORMANCE)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
+
+# The same source as a 32-bit program, where the compiler can make one.
+MACHINE := $(shell $(CC) -dumpmachine)
+ifneq ($(filter x86_64-%,$(MACHINE)),)
+PROGRAMS32 := spec_messages32
+endif
+SUPPORT32 := $(SUPPORT:.o=32.o) spec32.o
 
 CFLAGS ?= -O2
 # A failed check prints its callers, which needs lines and fixed addresses.
@@ -17,9 +25,17 @@ override CFLAGS += -g -fno-optimize-sibling-calls -Wall -Wextra -pthread
 override CPPFLAGS += -D_GNU_SOURCE -I$(TOP)/include/uapi -I$(KSELFTEST_DIR)
 override LDFLAGS += -no-pie -pthread
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
+$(CONFORMANCE): spec.o
+
+$(PROGRAMS32): %: %.o $(SUPPORT32)
+	$(LINK.o) -m32 $^ $(LDLIBS) -o $@
+
+# On Debian only gcc-multilib links <asm/> in, and it excludes cross compilers.
+%32.o: %.c
+	$(COMPILE.c) -m32 -idirafter /usr/include/$(MACHINE) $< -o $@
 
 snapshot: $(LIBRARY)/librdsx.a
 snapshot.o: override CPPFLAGS += -I$(LIBRARY)
@@ -29,14 +45,16 @@ $(LIBRARY)/librdsx.a: $(wildcard $(LIBRARY)/*.h $(LIBRARY)/lib/*.[ch])
 	$(MAKE) -C $(LIBRARY) librdsx.a
 
 # The harness itself sets off these two warnings.
-$(PROGRAMS:=.o): override CFLAGS += -Wno-unused-parameter -Wno-clobbered
+$(PROGRAMS:=.o) $(PROGRAMS32:=.o): \
+	override CFLAGS += -Wno-unused-parameter -Wno-clobbered
 
-$(PROGRAMS:=.o) $(SUPPORT): $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
+$(PROGRAMS:=.o) $(PROGRAMS32:=.o) $(SUPPORT) $(SUPPORT32) spec.o: \
+	$(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
 
 list:
-	@printf '%s\n' $(PROGRAMS)
+	@printf '%s\n' $(PROGRAMS) $(PROGRAMS32)
 
 clean:
-	$(RM) $(PROGRAMS) *.o
+	$(RM) $(PROGRAMS) $(PROGRAMS32) *.o
 
 .PHONY: all list clean

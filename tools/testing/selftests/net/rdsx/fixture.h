@@ -10,7 +10,10 @@
  *
  *   RDSX_CONTROL		b's address for the TCP control channel
  *   RDSX_LOCAL2, RDSX_PEER2	addresses on a second RDMA device
- *   RDSX_NETDEV		the interface on which tests may use netem
+ *   RDSX_ALIAS			another local IPv4 address on the first device
+ *   RDSX_LOCAL6, RDSX_PEER6	IPv6 addresses on the first device
+ *   RDSX_LOCAL_LL, RDSX_PEER_LL	and link-local ones
+ *   RDSX_NETDEV		its interface, on which tests may use netem
  *   RDSX_SPARE_SUBNET=1		nobody has the other half of the peer's /16
  *   RDSX_FORCE_MR=1		ib_core was loaded with force_mr
  *   RDSX_BOUNCE=1		the device works through bounce buffers
