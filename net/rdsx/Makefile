@@ -22,3 +22,7 @@ rdsx-y += wire/handshake.o wire/header.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o
 
 ccflags-y += -I$(src)
+
+# For base/compat.h: the preprocessor cannot look for an enumerator.
+ccflags-y += -DRDSX_HAS_WQ_PERCPU=$(shell grep -cm1 WQ_PERCPU \
+		$(srctree)/include/linux/workqueue.h)

@@ -24,6 +24,10 @@ struct sockaddr_unsized;
 			(struct sockaddr *)NULL,			\
 		default : (struct sockaddr_unsized *)NULL))
 
+#if !RDSX_HAS_WQ_PERCPU
+#define WQ_PERCPU	0
+#endif
+
 /* @table ends in an empty entry, which kernels with this macro must not see. */
 #ifdef register_net_sysctl
 #define rdsx_register_sysctl(path, table) \

@@ -35,7 +35,7 @@ RDSX_TUNABLE(reconnect_max_ms, 1000, 10, 60000,
 RDSX_TUNABLE(answer_pings, 1, 0, 1,
 	     "answer datagrams sent to port 0");
 RDSX_TUNABLE(max_peers, 4096, 1, 1048576,
-	     "associations on this host");
+	     "RDMA associations of a namespace, and as many over loopback");
 RDSX_TUNABLE(socket_messages, 65536, 16, 16777216,
 	     "unacknowledged messages and unread statuses of a socket");
 RDSX_TUNABLE(socket_pinned_kib, 65536, 64, 16777216,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "base/compat.h"
 #include "base/work.h"
 
 struct workqueue_struct *rdsx_data_wq;
@@ -7,7 +8,7 @@ struct workqueue_struct *rdsx_control_wq;
 
 int rdsx_work_init(void)
 {
-	rdsx_data_wq = alloc_workqueue("rdsx_data", 0, 0);
+	rdsx_data_wq = alloc_workqueue("rdsx_data", WQ_PERCPU, 0);
 	if (!rdsx_data_wq)
 		return -ENOMEM;
 

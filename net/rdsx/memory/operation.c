@@ -12,7 +12,7 @@ static bool can_extend(const struct rdsx_device *device, struct scatterlist *sg,
 	unsigned int total = sg->length + len;
 
 	return sg_phys(sg) + sg->length == page_to_phys(page) + offset &&
-	       zone_device_pages_have_same_pgmap(sg_page(sg), page) &&
+	       !is_zone_device_page(sg_page(sg)) && !is_zone_device_page(page) &&
 	       total <= device->max_segment &&
 	       rdsx_pages_spanned(sg->offset, total) <= device->max_rw_pages;
 }

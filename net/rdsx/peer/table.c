@@ -2,6 +2,7 @@
 
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <net/netns/generic.h>
 
 #include "base/stats.h"
 #include "base/tunables.h"
@@ -20,13 +21,39 @@ static DEFINE_MUTEX(peers_mutex);
 static struct rhashtable table;
 static LIST_HEAD(peers);
 static LIST_HEAD(forgotten);
-static unsigned long nr_peers, next_id;
+static unsigned long next_id;
+static unsigned int net_id;
+
+/* Counted apart, since any user can have millions of loopback addresses. */
+struct census {
+	unsigned int loopback;
+	unsigned int rdma;
+};
 
 static const struct rhashtable_params table_params = {
 	.key_offset = offsetof(struct rdsx_peer, key),
 	.key_len = sizeof(struct rdsx_peer_key),
 	.head_offset = offsetof(struct rdsx_peer, hash_node),
 };
+
+static bool is_loopback(const struct rdsx_peer_key *key)
+{
+	return rdsx_addr_is_loopback(&key->local) || rdsx_addr_is_loopback(&key->remote);
+}
+
+/* The count that an association with @key belongs to. */
+static unsigned int *count_for(const struct rdsx_peer_key *key)
+{
+	struct census *census = net_generic(key->net, net_id);
+
+	lockdep_assert_held(&peers_mutex);
+	return is_loopback(key) ? &census->loopback : &census->rdma;
+}
+
+static bool has_room_for(const struct rdsx_peer_key *key)
+{
+	return *count_for(key) < rdsx_tunable(max_peers);
+}
 
 static void peer_free(struct rdsx_peer *peer)
 {
@@ -62,7 +89,7 @@ static void forget(struct rdsx_peer *peer)
 	lockdep_assert_held(&peers_mutex);
 	rhashtable_remove_fast(&table, &peer->hash_node, table_params);
 	list_move_tail(&peer->node, &forgotten);
-	nr_peers--;
+	--*count_for(&peer->key);
 	rdsx_local_map_unwatch(peer->local_map, &peer->watcher);
 	rdsx_link_begin_exit(peer);
 	queue_work(rdsx_control_wq, &reap_work);
@@ -86,7 +113,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	int err = -ENOMEM;
 
 	lockdep_assert_held(&peers_mutex);
-	if (nr_peers >= rdsx_tunable(max_peers))
+	if (!has_room_for(key))
 		return ERR_PTR(-ENOSPC);
 	peer = kzalloc(sizeof(*peer), GFP_KERNEL);
 	if (!peer)
@@ -95,8 +122,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	peer->key = *key;
 	peer->id = next_id++;
 	peer->incarnation = get_random_u64() | 1;
-	peer->loopback = rdsx_addr_is_loopback(&key->local) ||
-			 rdsx_addr_is_loopback(&key->remote);
+	peer->loopback = is_loopback(key);
 	init_waitqueue_head(&peer->wait);
 	INIT_KFIFO(peer->pings);
 	rdsx_tx_init(peer);
@@ -114,7 +140,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 
 	rdsx_local_map_watch(peer->local_map, &peer->watcher);
 	list_add_tail(&peer->node, &peers);
-	nr_peers++;
+	++*count_for(key);
 	rdsx_count(associations_created);
 	return peer;
 }
@@ -143,7 +169,7 @@ struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key)
 
 	mutex_lock(&peers_mutex);
 	peer = rhashtable_lookup_fast(&table, key, table_params);
-	if (!peer && nr_peers >= rdsx_tunable(max_peers))
+	if (!peer && !has_room_for(key))
 		forget_blank_peers();
 	if (!peer)
 		peer = peer_create(key);
@@ -199,7 +225,11 @@ static void forget_namespace(struct net *net)
 	flush_work(&reap_work);
 }
 
-static struct pernet_operations net_ops = { .exit = forget_namespace };
+static struct pernet_operations net_ops = {
+	.exit = forget_namespace,
+	.id = &net_id,
+	.size = sizeof(struct census),
+};
 
 int rdsx_peers_init(void)
 {

@@ -115,7 +115,9 @@ void rdsx_congestion_wake(struct net *net, u64 cleared)
 		spin_lock(&port->lock);
 		news = port->ports_awaited & cleared;
 		port->ports_awaited &= ~news;
-		WRITE_ONCE(port->ports_cleared, port->ports_cleared | news);
+		WRITE_ONCE(port->ports_cleared,
+			   port->ports_cleared | (news & port->ports_refused));
+		port->ports_refused &= ~news;
 		if (!port->ports_awaited)
 			list_del_init(&port->waiter_node);
 		spin_unlock(&port->lock);
@@ -147,9 +149,13 @@ void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 		rdsx_congestion_wake(net, cleared);
 }
 
-/* Whether @number is congested in @map. If so, @port will hear of its end. */
+/*
+ * Whether @number is congested in @map. If so, @port is woken at its end; and if
+ * the send is to be @refused, the application is told too.
+ */
 bool rdsx_congestion_await(struct rdsx_port *port,
-			   const struct rdsx_congestion_map *map, u16 number)
+			   const struct rdsx_congestion_map *map, u16 number,
+			   bool refused)
 {
 	bool congested;
 
@@ -160,10 +166,12 @@ bool rdsx_congestion_await(struct rdsx_port *port,
 	congested = rdsx_is_congested(map, number);
 	if (congested) {
 		spin_lock(&port->lock);
-		port->ports_awaited |= BIT_ULL(number % 64);
+		port->ports_awaited |= RDS_CONG_MONITOR_MASK(number);
+		if (refused)
+			port->ports_refused |= RDS_CONG_MONITOR_MASK(number);
 		spin_unlock(&port->lock);
 		list_move(&port->waiter_node, &waiters);
-		if (!READ_ONCE(port->congestion_monitor))
+		if (refused && !READ_ONCE(port->congestion_monitor))
 			rdsx_budget_stall(port, MAX_STALL);
 	}
 	spin_unlock_bh(&waiters_lock);
@@ -175,6 +183,8 @@ void rdsx_congestion_monitor(struct rdsx_port *port, bool on)
 	spin_lock_bh(&port->lock);
 	if (port->congestion_monitor != on)
 		WRITE_ONCE(port->ports_cleared, 0);
+	if (port->congestion_monitor && !on)
+		port->ports_refused = 0;
 	WRITE_ONCE(port->congestion_monitor, on);
 	spin_unlock_bh(&port->lock);
 }

@@ -47,9 +47,25 @@ void rdsx_congestion_wake(struct net *net, u64 cleared);
 void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 			    const struct rdsx_payload *update);
 bool rdsx_congestion_await(struct rdsx_port *port,
-			   const struct rdsx_congestion_map *map, u16 number);
+			   const struct rdsx_congestion_map *map, u16 number,
+			   bool refused);
 void rdsx_congestion_monitor(struct rdsx_port *port, bool on);
 void rdsx_congestion_consume(struct rdsx_port *port, u64 cleared);
 void rdsx_congestion_forget(struct rdsx_port *port);
+
+/* With the monitor off, the cleared ports that poll() hints at. */
+static inline u64 rdsx_congestion_hints(const struct rdsx_port *port)
+{
+	return READ_ONCE(port->congestion_monitor) ? 0 : READ_ONCE(port->ports_cleared);
+}
+
+/* By the next send or receive. If poll() did it, epoll_ctl() would lose them. */
+static inline void rdsx_congestion_take_hints(struct rdsx_port *port)
+{
+	u64 hints = rdsx_congestion_hints(port);
+
+	if (unlikely(hints))
+		rdsx_congestion_consume(port, hints);
+}
 
 #endif

@@ -115,6 +115,8 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	if (port->closed) {
 		err = -EPIPE;
 	} else if (port->unread_memory >= memory_cap(port)) {
+		/* The cap may have been lowered since the last datagram. */
+		update_congestion(port);
 		err = -ENOBUFS;
 	} else {
 		datagram->spent = announce(port, access);

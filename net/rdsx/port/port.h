@@ -38,8 +38,9 @@ struct rdsx_port_key {
  * @changed: regions with an unread event
  * @news: unread peer events
  * @congestion_monitor: RDS_CONG_MONITOR
- * @ports_awaited: bit (port % 64) of each port that made a send fail
- * @ports_cleared: those of them that have cleared since
+ * @ports_awaited: bit (port % 64) of each port that has held up a send
+ * @ports_refused: those of them that made one fail
+ * @ports_cleared: those of the latter that have cleared since
  * @waiter_node: in the list of ports with @ports_awaited, under that list's lock
  * @release_work: works through @spent
  * @regions: by key, each with a reference
@@ -72,6 +73,7 @@ struct rdsx_port {
 
 	bool congestion_monitor;
 	u64 ports_awaited;
+	u64 ports_refused;
 	u64 ports_cleared;
 
 	struct list_head waiter_node;

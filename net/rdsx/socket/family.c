@@ -27,7 +27,7 @@ static struct proto proto = {
 /* A module that fails to load is freed, whatever sockets it has made. */
 static bool is_open;
 
-/* Every socket, for the info tables. Socket locks nest inside. */
+/* Every socket, for the info tables. Ports' locks nest inside. */
 static LIST_HEAD(sockets);
 static DEFINE_MUTEX(sockets_mutex);
 
@@ -48,7 +48,6 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 {
 	struct rdsx_port *port = &rdsx_sock(sock)->port;
 	__poll_t mask = 0;
-	u64 cleared;
 
 	sock_poll_wait(file, sock, wait);
 	if (rdsx_inbox_readable(port))
@@ -57,12 +56,8 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 		mask |= EPOLLOUT | EPOLLWRNORM;
 
 	/* With no monitor, this is how a sender learns to try again. */
-	cleared = READ_ONCE(port->ports_cleared);
-	if (cleared && !READ_ONCE(port->congestion_monitor) &&
-	    poll_requested_events(wait) & PORT_CLEARED) {
-		rdsx_congestion_consume(port, cleared);
+	if (rdsx_congestion_hints(port))
 		mask |= PORT_CLEARED;
-	}
 	return mask;
 }
 

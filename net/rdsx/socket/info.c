@@ -232,9 +232,10 @@ static void add_socket(struct rdsx_sock *rs, void *data)
 	struct rdsx_port_key own = {};
 	void *record;
 
-	lock_sock(&port->sk);
-	if (port->bound)
+	if (rdsx_port_is_bound(port))
 		own = port->key;
+	/* Not the socket lock: its holder may be stuck on a page fault. */
+	spin_lock_bh(&port->lock);
 	record = add_record(snapshot, &own.addr);
 	if (record && snapshot->v6)
 		*(struct rds6_info_socket *)record = (struct rds6_info_socket) {
@@ -248,7 +249,7 @@ static void add_socket(struct rdsx_sock *rs, void *data)
 			rdsx_addr_v4(&rs->dest), htons(own.number),
 			htons(rs->dest_port), rdsx_port_recv_limit(port), inode,
 		};
-	release_sock(&port->sk);
+	spin_unlock_bh(&port->lock);
 }
 
 /* With neither callback, it is the counters. */

@@ -109,8 +109,10 @@ int rdsx_connect(struct socket *sock, rdsx_sockaddr_pointer name, int len, int f
 	if (rs->port.bound && scopes_differ(&addr, &rs->port.key.addr)) {
 		err = -EINVAL;
 	} else {
+		spin_lock_bh(&rs->port.lock);
 		rs->dest = addr;
 		rs->dest_port = port;
+		spin_unlock_bh(&rs->port.lock);
 		rs->connected = true;
 	}
 	release_sock(sock->sk);

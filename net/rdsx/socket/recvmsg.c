@@ -158,6 +158,7 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	/* Its holder may be stuck on a page fault. */
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
+	rdsx_congestion_take_hints(port);
 	ret = give_statuses(port, msg, peek);
 	if (ret == -EAGAIN)
 		ret = give_events(port, msg, peek);

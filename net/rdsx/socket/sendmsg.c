@@ -26,7 +26,7 @@ static void end_batch(struct rdsx_sock *rs, struct rdsx_peer *keep)
 
 /* Returns why a message cannot be taken now, or 0. */
 static int obstacle(struct rdsx_port *port, struct rdsx_peer *peer, u16 dport,
-		    bool immediate)
+		    bool immediate, bool nonblocking)
 {
 	int err = immediate ? rdsx_tx_takes_events(peer) : 0;
 
@@ -34,7 +34,7 @@ static int obstacle(struct rdsx_port *port, struct rdsx_peer *peer, u16 dport,
 		rdsx_budget_stall(port, RDSX_RETRY_STALL);
 	if (err)
 		return err;
-	if (rdsx_congestion_await(port, peer->remote_map, dport))
+	if (rdsx_congestion_await(port, peer->remote_map, dport, nonblocking))
 		return -ENOBUFS;
 	return rdsx_budget_poll(port) ? 0 : -EAGAIN;
 }
@@ -53,7 +53,7 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_peer *peer,
 	for (;;) {
 		bool unknown = immediate && rdsx_tx_takes_events(peer) == -EAGAIN;
 
-		err = obstacle(port, peer, dport, immediate);
+		err = obstacle(port, peer, dport, immediate, false);
 		if (err != -EAGAIN && err != -ENOBUFS)
 			break;
 		if (!timeout) {
@@ -77,7 +77,7 @@ static int admit(struct rdsx_sock *rs, struct rdsx_peer *peer, u16 dport,
 		 const struct rdsx_cmsgs *cmsgs, bool nonblocking)
 {
 	bool immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
-	int err = obstacle(&rs->port, peer, dport, immediate);
+	int err = obstacle(&rs->port, peer, dport, immediate, nonblocking);
 
 	if (err == -EAGAIN)
 		rdsx_count(sends_found_full);
@@ -173,8 +173,10 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
-	int err = send_one(rs, msg, len);
+	int err;
 
+	rdsx_congestion_take_hints(&rs->port);
+	err = send_one(rs, msg, len);
 	if (err) {
 		end_batch(rs, NULL);
 		return err;

@@ -17,7 +17,7 @@ struct rdsx_peer;
  * struct rdsx_sock - an AF_RDS socket
  * @port: first, as it begins with the struct sock
  * @node: in the list of all
- * @dest: the default destination, under the socket lock
+ * @dest: the default destination; changed under the socket lock and the port's
  * @dest_port: and its port
  * @connected: there is one
  * @rdma_chosen: SO_RDS_TRANSPORT has been set

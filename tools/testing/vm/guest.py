@@ -52,7 +52,7 @@ class GuestJob(Job):
     def wait(self, timeout: float) -> tuple[int, str]:
         status = self.reported("exit", timeout)
         if status is None:
-            why = ("the guest has died" if self.guest.gone
+            why = ("a guest has died" if self.guest.gone
                    else f"no end after {timeout:g} s")
             raise LabError(f"{self.guest.name}: {self.command}: {why}\n"
                            f"{self.output()}".rstrip())
@@ -79,6 +79,7 @@ class Guest(Host):
         self.reports: dict[tuple[str, int], int] = {}
         self.news = threading.Condition()
         self.gone = False
+        self.partner = self
 
     def address_on(self, link: int) -> str:
         return f"10.{77 + link}.0.{1 + self.index}"
@@ -145,9 +146,11 @@ class Guest(Host):
                     self.news.notify_all()
         except ConnectionError:
             pass
-        with self.news:
-            self.gone = True
-            self.news.notify_all()
+        # Nobody should wait for the other one's jobs to time out.
+        for guest in self, self.partner:
+            with guest.news:
+                guest.gone = True
+                guest.news.notify_all()
 
     def tell(self, line: str) -> None:
         try:

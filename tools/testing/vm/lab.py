@@ -92,6 +92,7 @@ def boot(device: str = "rxe", cpus: int = 1,
         guests = Guest("a", 0, scratch), Guest("b", 1, scratch)
         for guest in guests:
             ends = [stack.enter_context(link[guest.index]) for link in links]
+            guest.partner = guests[1 - guest.index]
             guest.module_file = str(module)
             guest.rdma_device = f"{link_types(device)[0]}0"
             guest.loaded = "none"

@@ -21,6 +21,8 @@ DIFFERENCE(queue_ioctls, "FIONREAD and SIOCOUTQ",
 	   "ENOTTY", "the next datagram's size; unacknowledged payload bytes")
 DIFFERENCE(compat_tos, "The TOS ioctls in a 32-bit program",
 	   "ENOTTY", "work")
+DIFFERENCE(compat_layout, "Statuses and latency traces in a 32-bit program",
+	   "have the 64-bit layout", "have the program's own")
 DIFFERENCE(restart, "SA_RESTART on a socket with a timeout",
 	   "the call restarts", "EINTR, as on other sockets")
 DIFFERENCE(send_status, "Oracle's status for a plain send",
@@ -38,6 +40,8 @@ DIFFERENCE(receive_oob, "recvmsg() with MSG_OOB",
 	   "returns 0", "EOPNOTSUPP")
 DIFFERENCE(peek, "A notification under MSG_PEEK",
 	   "consumed", "kept")
+DIFFERENCE(status_order, "Several statuses in one recvmsg()",
+	   "newest first", "oldest first")
 DIFFERENCE(bad_control, "A datagram read with an unwritable control buffer",
 	   "EFAULT, and it is lost", "EFAULT, and it is kept")
 DIFFERENCE(timestamp_ns, "SO_TIMESTAMPNS",
@@ -46,7 +50,8 @@ DIFFERENCE(timestamp_ns, "SO_TIMESTAMPNS",
 DIFFERENCE(congested_timeout, "SO_SNDTIMEO on a congested port",
 	   "ignored", "ETIMEDOUT")
 DIFFERENCE(congested_pollin, "POLLIN and POLLWRBAND with the monitor off",
-	   "after any congestion map", "after a port that gave this socket ENOBUFS clears")
+	   "once after any congestion map",
+	   "after a port that gave this socket ENOBUFS clears, until the next send or receive")
 DIFFERENCE(congested_pollout, "POLLOUT after ENOBUFS with the monitor off",
 	   "stays set", "withheld until the port clears, a send succeeds or a second passes")
 DIFFERENCE(congested_epoll, "epoll when a port clears, with the monitor off",
@@ -75,6 +80,8 @@ DIFFERENCE(info_fault, "An unwritable RDS_INFO buffer",
 	   "EAGAIN", "EFAULT")
 DIFFERENCE(info_counters, "RDS_INFO_COUNTERS",
 	   "mainline's counters", "24 of those, then rdsx's own")
+DIFFERENCE(info_addresses, "Addresses in the IPv4 tables of outgoing messages",
+	   "0.0.0.0", "the association's")
 DIFFERENCE(first_sequence, "An association's first sequence number",
 	   "1", "taken from the wall clock")
 

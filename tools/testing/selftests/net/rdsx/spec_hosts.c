@@ -298,4 +298,33 @@ PAIR_TEST(congestion_holds_for_every_tos)
 		WAIT_UNTIL(!is_refused(&other));
 }
 
+PAIR_TEST(loopback_cannot_use_up_the_associations)
+{
+	struct link hog = memory_link("127.0.0.1");
+	int sent = 0;
+
+	need_rdsx_pair();
+	set_tunable("max_peers", 300);
+	hog.peer = name_of("127.9.0.0", 9).v4;
+	while (!try_datagram(&hog, 0, 0, 0)) {
+		CHECK_LE(++sent, 300);
+		hog.peer.sin_addr.s_addr = htonl(ntohl(hog.peer.sin_addr.s_addr) + 1);
+	}
+	CHECK_EQ(errno, ENOSPC);
+	tos_link(value_of(pair.a, unused_tos()));
+}
+
+PAIR_TEST(loopback_receiver_over_a_lowered_cap)
+{
+	struct link from = memory_link("127.0.0.1"), to = memory_link("127.0.0.1");
+
+	need_rdsx_pair();
+	from.peer = to.self;
+	/* Each takes more than 128 bytes. */
+	for (int i = 0; i < 3 * MIB / 128; i++)
+		CHECK(!is_refused(&from));
+	set_tunable("socket_recv_kib", 2048);
+	CHECK(is_refused(&from));
+}
+
 TEST_HARNESS_MAIN

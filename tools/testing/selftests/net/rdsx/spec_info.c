@@ -353,9 +353,10 @@ PAIR_TEST(rdma_connections)
 static int find_messages(int name, int name6, const struct link *link,
 			 struct rds_info_message *v4)
 {
+	bool named = name == RDS_INFO_RECV_MESSAGES || differs(info_addresses);
 	const struct rds_info_message key = {
-		.laddr = link->self.sin_addr.s_addr, .lport = link->self.sin_port,
-		.faddr = link->peer.sin_addr.s_addr, .fport = link->peer.sin_port,
+		.laddr = named ? link->self.sin_addr.s_addr : 0, .lport = link->self.sin_port,
+		.faddr = named ? link->peer.sin_addr.s_addr : 0, .fport = link->peer.sin_port,
 	};
 	const struct rds6_info_message key6 = {
 		.laddr = mapped(link->self), .lport = key.lport,

@@ -15,7 +15,7 @@
 #define FOREVER		(WAIT_SECONDS * 1000)
 #define CLEARED		(POLLIN | POLLRDNORM | POLLWRBAND)
 
-/* These two arrive with their 64-bit padding in a 32-bit program too. */
+/* Mainline gives these two their 64-bit padding in a 32-bit program too. */
 union status {
 	struct rds_rdma_notify notify;
 	__u8 bytes[16];
@@ -264,6 +264,7 @@ PAIR_TEST(cookie_timestamp_and_latency)
 	const struct rds_rx_trace_so stages = { 3, { 2, 0, 1 } };
 	struct region region = new_region(connected_link(), 0, PAGE);
 	rds_rdma_cookie_t cookie;
+	struct rds_cmsg_rx_trace native;
 	struct latency latency;
 	struct received got;
 
@@ -279,7 +280,13 @@ PAIR_TEST(cookie_timestamp_and_latency)
 	copy_cmsg(&got, 0, SOL_RDS, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
 	CHECK(cookie == swap_value(region.cookie));
 	CHECK_GE(stamp_ns(&got, 1, SO_TIMESTAMP_OLD), 1);
-	copy_cmsg(&got, 2, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, &latency, sizeof(latency));
+	if (differs(compat_layout)) {
+		copy_cmsg(&got, 2, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, &native, sizeof(native));
+		memcpy(&latency, &native, sizeof(stages));
+		memcpy(latency.ns, native.rx_trace, sizeof(latency.ns));
+	} else {
+		copy_cmsg(&got, 2, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, &latency, sizeof(latency));
+	}
 	CHECK(!memcmp(&latency, &stages, sizeof(stages)));
 	CHECK_GE(latency.ns[0], 1);
 	/* Two processors' clocks may disagree a little. */
@@ -288,7 +295,7 @@ PAIR_TEST(cookie_timestamp_and_latency)
 	CHECK(!try_free(&region, RDS_RDMA_INVALIDATE));
 }
 
-/* Their tokens count up from @first. */
+/* @first is the oldest one's token. */
 static void check_statuses(struct received *got, int count, __u64 first)
 {
 	union status status;
@@ -296,8 +303,10 @@ static void check_statuses(struct received *got, int count, __u64 first)
 	CHECK_EQ(got->header.msg_namelen, 0);
 	CHECK_EQ(count_cmsgs(got), count);
 	for (int i = 0; i < count; i++) {
-		copy_cmsg(got, i, SOL_RDS, RDS_CMSG_RDMA_STATUS, &status, sizeof(status));
-		CHECK_EQ(status.notify.user_token, first + i);
+		copy_cmsg(got, i, SOL_RDS, RDS_CMSG_RDMA_STATUS, &status,
+			  differs(compat_layout) ? sizeof(status.notify) : sizeof(status));
+		CHECK_EQ(status.notify.user_token,
+			 first + (differs(status_order) ? i : count - 1 - i));
 		CHECK_EQ(status.notify.status, RDS_RDMA_SUCCESS);
 	}
 }
@@ -307,7 +316,7 @@ static void read_five_statuses(int fd, __u64 token)
 	const size_t room_for_one = 32;
 	struct received got;
 
-	CHECK_ERRNO(receive_with_control(fd, &got, forbidden_page(), 64), EFAULT);
+	CHECK_ERRNO(receive_with_control(fd, &got, forbidden_page(), room_for_one), EFAULT);
 	CHECK_EQ(receive_with_control(fd, &got, NULL, 0), 0);
 	CHECK_EQ(got.header.msg_flags, MSG_CTRUNC);
 	CHECK_EQ(receive_with_control(fd, &got, got.control, room_for_one), 0);
@@ -446,6 +455,26 @@ PAIR_TEST(monitor_hears_of_a_close)
 	expect_nothing(&forgetful);
 }
 
+PAIR_TEST(monitor_ignores_a_send_that_waited)
+{
+	struct link link = congested_link(), patient, monitor;
+
+	if (pair.b) {
+		meet();
+		drain_port(&link);
+		return;
+	}
+	patient = sibling_link(&link);
+	set_option(&patient, SOL_RDS, RDS_CONG_MONITOR, 1);
+	start_signals(NULL, 0, 20);
+	CHECK_ERRNO(try_datagram(&patient, 1, 0, 0), EINTR);
+	stop_signals();
+	monitor = monitor_of(&link);
+	meet();
+	take(&monitor, CONGESTION_UPDATE);
+	expect_nothing(&patient);
+}
+
 PAIR_TEST(who_hears_that_a_port_has_cleared)
 {
 	struct link link = congested_link(), refused, bystander, monitor;
@@ -469,6 +498,9 @@ PAIR_TEST(who_hears_that_a_port_has_cleared)
 	CHECK_EQ(poll_link(&bystander, CLEARED, 0), differs(congested_pollin) ? 0 : CLEARED);
 	if (differs(congested_epoll)) {
 		CHECK_EQ(next_edge(epoll, FOREVER), CLEARED);
+		/* Not even a new watcher's first look takes the news away. */
+		CHECK_EQ(next_edge(edge_watcher(&refused, CLEARED), 0), CLEARED);
+		expect_nothing(&refused);
 		CHECK_EQ(poll_link(&refused, CLEARED | POLLOUT, 0), POLLOUT);
 	} else {
 		CHECK_EQ(next_edge(epoll, 0), 0);

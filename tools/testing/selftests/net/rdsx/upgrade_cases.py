@@ -210,5 +210,20 @@ def test_reload_is_reported_as_restart(a, b):
     watch_restart(a, b, "rdsx")
 
 
+def test_mainline_restart_is_reported_once_it_sends(a, b):
+    with (modules(a, b, "rdsx", "mainline"),
+          Program(a, WATCHER, a.address, b.address) as watcher):
+        with Program(b, EARLIER_SENDER, b.address, a.address):
+            wait_until(a.counters,
+                       lambda now: now["datagrams_no_port"] == EARLIER)
+        unload(b, a)
+        b.use("mainline")
+        wait_until(watcher.lines, lambda now: "down" in now and
+                   state(now) == "up")
+        assert "restarted" not in watcher.lines()
+        with Program(b, EARLIER_SENDER, b.address, a.address):
+            watcher.says("restarted")
+
+
 def test_upgrade_is_reported_as_restart(a, b):
     watch_restart(a, b, "mainline")
