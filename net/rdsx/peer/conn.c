@@ -16,6 +16,8 @@
 /* Reads and atomics in flight; some adapters share few among all their QPs. */
 #define MAX_READS		32
 
+#define DISCONNECT_PATIENCE	(HZ / 4)
+
 #define OUR_FEATURES \
 	(RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS)
 
@@ -59,6 +61,8 @@ static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		break;
 	default:
 		rdsx_conn_fail(conn, rdma_event_msg(event->event));
+		set_bit(RDSX_CONN_CM_ENDED, &conn->events);
+		wake_up_all(&conn->peer->wait);
 	}
 	return 0;
 }
@@ -101,7 +105,12 @@ static void queue_sent(struct rdsx_queue *queue)
 
 static void queue_failed(struct rdsx_queue *queue, const char *why)
 {
-	rdsx_conn_fail(conn_of(queue), why);
+	struct rdsx_conn *conn = conn_of(queue);
+
+	if (!READ_ONCE(conn->error))
+		set_bit(RDSX_CONN_QP_FAILED, &conn->events);
+	rdsx_conn_fail(conn, why);
+	wake_up_all(&conn->peer->wait);
 }
 
 static const struct rdsx_queue_ops queue_ops = {
@@ -311,6 +320,16 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 }
 
 /*
+ * If our QP has refused a request, its NAK is on the way. A disconnect could
+ * overtake that and cost the peer its status, so the peer goes first.
+ */
+static bool may_disconnect(const struct rdsx_conn *conn)
+{
+	return conn->state != RDSX_CONN_UP || rdsx_sq_has_own_failure(&conn->queue.sq) ||
+	       !has_event(conn, RDSX_CONN_QP_FAILED) || has_event(conn, RDSX_CONN_CM_ENDED);
+}
+
+/*
  * First of the three steps of teardown: after it no completion is outstanding.
  * Destroying the id says what its state calls for: a disconnect, a withdrawal,
  * or a reject without data, which is the only one that mainline takes well.
@@ -318,6 +337,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 void rdsx_conn_quiesce(struct rdsx_conn *conn)
 {
 	rdsx_queue_stop(&conn->queue);
+	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
 	rdma_destroy_id(conn->id);
 	rdsx_queue_drain(&conn->queue,
 			 conn->accepted || has_event(conn, RDSX_CONN_ESTABLISHED));

@@ -25,6 +25,8 @@ enum rdsx_conn_event {
 	RDSX_CONN_ROUTE_RESOLVED,
 	RDSX_CONN_ESTABLISHED,
 	RDSX_CONN_HEARD,	/* a frame has arrived */
+	RDSX_CONN_QP_FAILED,	/* that is the first reason to end it */
+	RDSX_CONN_CM_ENDED,	/* the peer has disconnected, or the like */
 	RDSX_CONN_REFUSING,	/* we take no more frames */
 };
 

@@ -3,6 +3,7 @@
 
 #include <linux/dma-mapping.h>
 #include <linux/sizes.h>
+#include <net/addrconf.h>
 #include <rdma/rdma_cm.h>
 
 #include "base/address.h"
@@ -43,6 +44,16 @@ static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
+/* The CM takes a scope's word for it. */
+static bool is_on_its_link(struct net *net, const struct rdsx_address *addr)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = dev_get_by_index_rcu(net, addr->scope);
+	return netdev && ipv6_chk_addr(net, &addr->ip, netdev, true);
+}
+
 /* Returns a reference to the device that serves a local address, or an error. */
 struct rdsx_device *rdsx_device_for_address(struct net *net,
 					    const struct rdsx_address *addr)
@@ -51,6 +62,8 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 	struct sockaddr_storage local;
 	struct rdma_cm_id *id;
 
+	if (addr->scope && !is_on_its_link(net, addr))
+		return ERR_PTR(-EADDRNOTAVAIL);
 	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return ERR_CAST(id);

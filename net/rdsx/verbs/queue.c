@@ -62,6 +62,8 @@ static void qp_event(struct ib_event *event, void *context)
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
 		/* Data has overtaken the last message of the handshake. */
+	case IB_EVENT_QP_ACCESS_ERR:
+		/* Our NAK may not have left yet. The peer disconnects on it. */
 	case IB_EVENT_PATH_MIG:
 	case IB_EVENT_SQ_DRAINED:
 		return;

@@ -321,8 +321,8 @@ void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 		return;
 	}
 
-	sq->failure = sq->quirks->misplaces_errors ? IB_WC_WR_FLUSH_ERR :
-						     wc->status;
+	WRITE_ONCE(sq->failure,
+		   sq->quirks->misplaces_errors ? IB_WC_WR_FLUSH_ERR : wc->status);
 	sq->failed_serial = slot->serial;
 	/* Drivers differ in which requests they flush, so a flush proves nothing. */
 	if (sq->failure != IB_WC_WR_FLUSH_ERR && !sq->confirm_by_read)

@@ -103,6 +103,14 @@ static inline bool rdsx_sq_awaits_completion(const struct rdsx_send_queue *sq)
 	return (s32)(sq->signalled - sq->reaped) > 0;
 }
 
+/* A request has failed, and not merely been flushed. Any context. */
+static inline bool rdsx_sq_has_own_failure(const struct rdsx_send_queue *sq)
+{
+	enum ib_wc_status failure = READ_ONCE(sq->failure);
+
+	return failure && failure != IB_WC_WR_FLUSH_ERR;
+}
+
 /* Something is held that no completion on its way will release. */
 static inline bool rdsx_sq_needs_signal(const struct rdsx_send_queue *sq)
 {

@@ -16,6 +16,10 @@ class LabError(Exception):
     """Something that the user is told, without a traceback."""
 
 
+class Skip(Exception):
+    """Ends a test that cannot run here, with the reason."""
+
+
 class Job(abc.ABC):
     """A command that runs in the background."""
 
@@ -36,6 +40,8 @@ class Host(abc.ABC):
     module_file = f"{TREE}/net/rdsx/rdsx.ko"
     modprobe = "modprobe"
     loaded: str | None = None
+    # Its rmmod leaves a connection behind, which crashes the kernel later.
+    mainline_leaks = False
 
     @abc.abstractmethod
     def start(self, command: str) -> Job:
@@ -73,6 +79,10 @@ class Host(abc.ABC):
             done
             {load}""")
         self.loaded = module
+
+    @property
+    def is_stuck_with_mainline(self) -> bool:
+        return self.mainline_leaks and self.loaded == "mainline"
 
     def counters(self) -> dict[str, int]:
         text = self.run("cat /sys/kernel/debug/rdsx/counters")

@@ -96,6 +96,7 @@ def boot(device: str = "rxe", cpus: int = 1,
             guest.module_file = str(module)
             guest.rdma_device = f"{link_types(device)[0]}0"
             guest.loaded = "none"
+            guest.mainline_leaks = linux.name == "newest"
             guest.launch(linux, initramfs, cpus, arguments, ends)
             stack.callback(guest.stop)
         set_up(guests, device, drivers)

@@ -14,7 +14,7 @@ import kernel
 import lab
 import suite
 from guest import Guest
-from host import TREE, LabError, use_modules
+from host import TREE, LabError, Skip, use_modules
 from suite import Result, Setup
 
 UNIT = TREE / "tools/testing/unit"
@@ -114,6 +114,8 @@ def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
         use_modules((a, b), ("rdsx", "rdsx"))
         try:
             case(a, b)
+        except Skip as reason:
+            return [Result(name, skipped=str(reason))]
         except AssertionError:
             return [Result(name, True, log=traceback.format_exc())]
         return [Result(name)]
@@ -171,6 +173,9 @@ def run_boot(report: Report, setup: Setup,
             if trouble:
                 report.add(group, [Result("guests", True, log=(
                     trouble + lab.consoles((a, b))))])
+                return
+            if "mainline" not in setup.modules and (
+                    a.is_stuck_with_mainline or b.is_stuck_with_mainline):
                 return
 
 

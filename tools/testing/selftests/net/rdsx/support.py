@@ -6,7 +6,7 @@ import itertools
 import shlex
 import time
 
-from host import use_modules
+from host import Skip, use_modules
 
 DEBUGFS = "/sys/kernel/debug/rdsx"
 # The bound on any one wait. Generous: a lost connection request takes 4 s.
@@ -132,6 +132,8 @@ def silenced(host):
 
 def unload(host, peer):
     """Mainline's rmmod can hang if the peer's requests reach it meanwhile."""
+    if host.is_stuck_with_mainline:
+        raise Skip("needs a mainline that can be unloaded while connected")
     with (silenced(peer) if host.loaded == "mainline"
           else contextlib.nullcontext()):
         host.use("none")
@@ -139,7 +141,7 @@ def unload(host, peer):
 
 @contextlib.contextmanager
 def modules(a, b, *names):
-    """Load these afresh. Afterwards neither host has any, nor its settings."""
+    """Load these afresh. Afterwards they are gone, and their settings."""
     use_modules((a, b), ("none", "none"))
     use_modules((a, b), names)
     try:
@@ -147,4 +149,6 @@ def modules(a, b, *names):
     finally:
         # Neither hears the other go, so neither begins to reconnect.
         with silenced(a), silenced(b):
-            use_modules((a, b), ("none", "none"))
+            for host in a, b:
+                if not host.is_stuck_with_mainline:
+                    host.use("none")
