@@ -20,7 +20,7 @@ import report
 import results
 from bed import SPARE_ADDRESSES, Testbed
 from host import LabError, SshHost
-from lab import boot
+from lab import boot, consoles
 from rows import SECTIONS, Machine, Section
 from runner import Opener, Runner
 
@@ -37,7 +37,11 @@ def open_lab(machine: Machine) -> Iterator[Testbed]:
         if machine.device == "rxe" and bed.rdma_mtu() != LAB_MTU:
             raise LabError(f"the targets are for an RDMA MTU of {LAB_MTU}, "
                            f"not {bed.rdma_mtu()}; raise eth0's to 4200")
-        yield bed
+        try:
+            yield bed
+        finally:
+            if client.new_trouble() + server.new_trouble():
+                print(consoles((client, server)), file=sys.stderr)
 
 
 def open_hosts(args: argparse.Namespace, _: Machine) -> Testbed:

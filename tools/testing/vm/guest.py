@@ -29,7 +29,8 @@ def accelerator() -> list[str]:
         if os.access("/dev/kvm", os.R_OK | os.W_OK):
             return ["-accel", "kvm", "-cpu", "host"]
         print("# Emulating the guests: join the group kvm to speed them up.")
-    return ["-accel", "tcg"]
+    # QEMU 7.2's cmpxchg16b can fill EFLAGS with garbage: a double fault.
+    return ["-accel", "tcg", "-cpu", "qemu64,-cx16"]
 
 
 class GuestJob(Job):
