@@ -14,8 +14,8 @@ PROGRAM = "tools/testing/bench/rdsx-bench"
 DEBUGFS = "/sys/kernel/debug/rdsx"
 PARAMETERS = "/sys/module/rdsx/parameters"
 MAX_BUFFER = 4 << 20
-# A RoCE port can use 256 GIDs: its default one, and one for each address.
-SPARE_ADDRESSES = 254
+# Each serves two idle associations.
+SPARE_ADDRESSES = 128
 
 
 @dataclass(frozen=True)

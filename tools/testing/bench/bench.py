@@ -65,7 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rows", metavar="PATTERN", default="",
         help="run only rows whose name matches this regular expression")
     add("--list", action="store_true", help="name the rows and run nothing")
-    add("--rounds", type=int, metavar="N", help="default: 3 or 5, by section")
+    add("--rounds", type=int, metavar="N", help="default: 5")
     add("--seconds", type=float, metavar="S",
         help="of each measurement; qperf and perftest round it up")
     add("--json", type=Path, metavar="PATH", default=TREE / "build/bench.json")

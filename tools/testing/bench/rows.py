@@ -3,7 +3,7 @@
 
 from dataclasses import dataclass, replace
 
-from bed import SPARE_ADDRESSES, Setup
+from bed import Setup
 from results import MICROSECONDS
 from workloads import (MEGABYTES, PER_SECOND, Memory, Own, Perftest,
                        Qperf, Workload)
@@ -47,7 +47,7 @@ class Section:
     title: str
     note: str
     rows: list[Row]
-    rounds: int = 3
+    rounds: int = 5
     seconds: float = 1
 
 
@@ -136,8 +136,8 @@ def scale_rows() -> list[Row]:
     memory = Memory(32)
     return [
         Row("sockets", "64 B stream, 1,000 sockets", rdsx(sockets), (alone,)),
-        Row("associations", "64 B stream, 255 associations",
-            rdsx(replace(STREAM, idle_peers=SPARE_ADDRESSES)), (alone,)),
+        Row("associations", "64 B stream, 256 associations",
+            rdsx(replace(STREAM, idle_peers=255)), (alone,)),
         Row("memory", "memory per idle association", rdsx(memory),
             (mainline(memory),), limit=512),
     ]
@@ -223,16 +223,17 @@ def sweep_rows() -> list[Row]:
 
 SECTIONS = [
     Section("targets", "rdsx at both ends",
-            "The 64 KiB stream needs only one of its two targets.",
+            "The 64 KiB stream needs only one of its two targets, and has "
+            "socket buffers of 2 MiB on both modules. qperf keeps one raw "
+            "Read on the wire, the modules four.",
             [*COMMON, versus("shared-queue", "empty ping-pong, round trip",
-                             EMPTY, tuned(EMPTY, "shared_recv", 0, 1.05))],
-            rounds=5),
+                             EMPTY, tuned(EMPTY, "shared_recv", 0, 1.05))]),
     Section("mixed", "Against a mainline peer",
             "The first host named is the sender or initiator.", mixed_rows()),
     Section("announce", "Four ways to announce a Write",
             "Latency runs from one Write to the next, each waiting for the "
             "status of the last; for use-once, for a fresh region.",
-            announce_rows(), rounds=5, seconds=0.5),
+            announce_rows(), seconds=0.5),
     Section("levers", "What each mechanism is worth",
             "Each baseline has that one mechanism turned off.", lever_rows(),
             seconds=0.5),

@@ -7,6 +7,8 @@ from typing import Sequence
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
+# The whole range of 3 and 3 samples misses the true ratio one time in ten.
+MIN_SAMPLES = 4
 
 
 def ratio(subject: Sequence[float], baseline: Sequence[float]) -> float:
@@ -15,11 +17,11 @@ def ratio(subject: Sequence[float], baseline: Sequence[float]) -> float:
 
 def interval(subject: Sequence[float],
              baseline: Sequence[float]) -> tuple[float, float] | None:
-    """Percentile bootstrap of ratio(); None if a side has a single sample.
+    """Percentile bootstrap of ratio(); None if a side has too few samples.
 
     The seed is fixed, so that the same results always give the same report.
     """
-    if min(len(subject), len(baseline)) < 2:
+    if min(len(subject), len(baseline)) < MIN_SAMPLES:
         return None
     draw = random.Random(0).choices
     ratios = sorted(ratio(draw(subject, k=len(subject)),

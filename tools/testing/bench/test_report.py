@@ -37,8 +37,8 @@ class Statistics(unittest.TestCase):
         narrow = stats.interval(subject * 8, baseline * 8)
         self.assertTrue(low < narrow[0] <= 2 <= narrow[1] < high)
 
-    def test_one_round_gives_no_interval(self):
-        self.assertIsNone(stats.interval([1], [1, 2]))
+    def test_three_rounds_give_no_interval(self):
+        self.assertIsNone(stats.interval([1, 2, 3], [1, 2, 3, 4]))
 
 
 class Verdicts(unittest.TestCase):
@@ -63,7 +63,7 @@ class Verdicts(unittest.TestCase):
 
 class Reports(unittest.TestCase):
     def test_cells(self):
-        lines = report.cells(table(row([600, 600], series("raw", [3, 3], 5))))
+        lines = report.cells(table(row([600] * 4, series("raw", [3] * 4, 5))))
         self.assertEqual(lines[1][:7],
                          ["stream", "rdsx", "600 op/s", "", "", "", "met"])
         self.assertEqual(lines[2], ["", "raw", "3.00 op/s", "200", "200-200",

@@ -15,11 +15,13 @@ PER_SECOND = "op/s"
 MEGABYTES = "MB/s"
 QPERF_ATTEMPTS = 3
 
+# Each is a request, a doorbell and a completion on the device's own QP.
+KEY_CHANGES = ("registrations", "local_invalidations")
 # Which of rdsx's counters make up each cost.
 COSTS = {
-    "requests": ("send_requests",),
-    "doorbells": ("send_doorbells",),
-    "completions": ("send_completions", "recv_completions"),
+    "requests": ("send_requests", *KEY_CHANGES),
+    "doorbells": ("send_doorbells", *KEY_CHANGES),
+    "completions": ("send_completions", "recv_completions", *KEY_CHANGES),
     "registered": ("reads_registered", "writes_registered"),
 }
 

@@ -2,6 +2,8 @@
 /* Sockets and associations that do nothing; they last as long as the task. */
 #include <err.h>
 #include <errno.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "task.h"
@@ -34,12 +36,14 @@ static void ping(int fd, struct in_addr first, unsigned int index)
 	check(result, "send to an idle peer");
 }
 
-static void associate(const struct task *task)
+static void associate(const struct task *task, __u8 tos, unsigned int count)
 {
-	unsigned int count = task->options->idle_peers, sent = 0, answered = 0;
+	unsigned int sent = 0, answered = 0;
 	int fd = open_any_port(task);
 	struct rdsx_item item;
 
+	if (ioctl(fd, SIOCRDSSETTOS, &tos))
+		err(1, "set the type of service");
 	while (answered < count) {
 		int result;
 
@@ -66,6 +70,9 @@ void open_idle_load(const struct task *task)
 		err(1, "raise the limit on open files");
 	for (unsigned int i = 0; i < task->options->idle_sockets; i++)
 		open_any_port(task);
-	if (task->is_client && task->options->idle_peers)
-		associate(task);
+	if (!task->is_client || !task->options->idle_peers)
+		return;
+	/* Two for each address, since a RoCE port can use only 256 GIDs. */
+	associate(task, 0, (task->options->idle_peers + 1) / 2);
+	associate(task, 1, task->options->idle_peers / 2);
 }

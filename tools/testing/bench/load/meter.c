@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <string.h>
 #include <time.h>
@@ -17,6 +18,24 @@ static bool has_address(const struct ifaddrs *interface, struct in_addr address)
 	return own && own->sin_family == AF_INET && own->sin_addr.s_addr == address.s_addr;
 }
 
+/* An adapter's RDMA traffic bypasses its netdev; that of rxe and siw does not. */
+static void find_packet_counter(struct meter *meter, const char *label)
+{
+	int length = strcspn(label, ":");
+	char *path = meter->packets_path;
+	glob_t found;
+
+	snprintf(path, PATH_MAX,
+		 "/sys/class/net/%.*s/device/infiniband/*/ports/1/counters/port_xmit_packets",
+		 length, label);
+	if (glob(path, 0, NULL, &found))
+		snprintf(path, PATH_MAX, "/sys/class/net/%.*s/statistics/tx_packets",
+			 length, label);
+	else
+		snprintf(path, PATH_MAX, "%s", found.gl_pathv[0]);
+	globfree(&found);
+}
+
 void meter_open(struct meter *meter, const struct options *options, struct in_addr local)
 {
 	struct ifaddrs *all, *interface;
@@ -28,9 +47,7 @@ void meter_open(struct meter *meter, const struct options *options, struct in_ad
 		interface = interface->ifa_next;
 	if (!interface)
 		errx(1, "no interface has the address %s", inet_ntoa(local));
-	snprintf(meter->packets_path, sizeof(meter->packets_path),
-		 "/sys/class/net/%.*s/statistics/tx_packets",
-		 (int)strcspn(interface->ifa_name, ":"), interface->ifa_name);
+	find_packet_counter(meter, interface->ifa_name);
 	freeifaddrs(all);
 	meter->operation_bytes = options->size;
 	if (options->workload == PINGPONG || options->workload == REQUESTS)

@@ -3,6 +3,7 @@
 #ifndef BENCH_METER_H
 #define BENCH_METER_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "crew.h"
@@ -21,7 +22,7 @@ struct reading {
 };
 
 struct meter {
-	char packets_path[96];
+	char packets_path[PATH_MAX];
 	unsigned int operation_bytes;
 	struct reading begin, end;
 };

@@ -24,7 +24,7 @@ const char options_usage[] =
 	"  pages=scattered|huge                      the memory of Reads and Writes\n"
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
 	"  idle_sockets=N     on each host\n"
-	"  idle_peers=N first_peer=ADDRESS           consecutive addresses of the server\n"
+	"  idle_peers=N first_peer=ADDRESS           two for each address from there on\n"
 	"  warmup_ms=N ms=N\n";
 
 static const char *const workloads[] = {
