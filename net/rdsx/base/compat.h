@@ -13,6 +13,7 @@
 #endif
 
 #ifdef __KERNEL__	/* wire/ is built for the host as well */
+#include <linux/mm.h>
 #include <linux/net.h>
 #include <net/net_namespace.h>
 
@@ -26,6 +27,16 @@ struct sockaddr_unsized;
 
 #if !RDSX_HAS_WQ_PERCPU
 #define WQ_PERCPU	0
+#endif
+
+/*
+ * While these flags were macros, only a pin for writing kept a private mapping
+ * from moving on to another page at the application's first store.
+ */
+#ifdef FOLL_WRITE
+#define RDSX_FOLL_READ_ONLY	(FOLL_WRITE | FOLL_FORCE)
+#else
+#define RDSX_FOLL_READ_ONLY	0
 #endif
 
 /* @table ends in an empty entry, which kernels with this macro must not see. */

@@ -18,6 +18,7 @@
 #include <linux/uaccess.h>
 #include <linux/wait_bit.h>
 
+#include "base/compat.h"
 #include "base/stats.h"
 #include "base/work.h"
 #include "memory/pin.h"
@@ -86,6 +87,19 @@ static void sync_bytes(struct rdsx_region *region, u32 offset, u32 len,
 	}
 }
 
+/* If that splits the one range we keep, the longer piece stays. */
+static void forget_cpu_owns(struct rdsx_region *region, u32 start, u32 end)
+{
+	start = clamp(start, region->cpu_start, region->cpu_end);
+	end = clamp(end, region->cpu_start, region->cpu_end);
+	if (start == end)
+		return;
+	if (start - region->cpu_start > region->cpu_end - end)
+		region->cpu_end = start;
+	else
+		region->cpu_start = end;
+}
+
 /**
  * rdsx_region_sync() - hand bytes to the CPU or to the device
  * @region: the region
@@ -108,10 +122,7 @@ int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
 	err = is_mapped(region) ? 0 : -ENODEV;
 	sync_bytes(region, offset, len, for_cpu);
 	/* Messages are not all that this application expects there. */
-	if (offset < region->cpu_end && offset + len > region->cpu_start) {
-		region->cpu_start = 0;
-		region->cpu_end = 0;
-	}
+	forget_cpu_owns(region, offset, offset + len);
 	spin_unlock_bh(&region->lock);
 	return err;
 }
@@ -318,7 +329,8 @@ static int pin(struct rdsx_region *region, u64 addr)
 	region->mm = mm;
 
 	err = rdsx_pin(addr, region->nr_pages,
-		       FOLL_LONGTERM | (is_writable(region) ? FOLL_WRITE : 0),
+		       FOLL_LONGTERM |
+		       (is_writable(region) ? FOLL_WRITE : RDSX_FOLL_READ_ONLY),
 		       region->pages);
 	if (!err)
 		set_state(region, RDSX_REGION_PINNED);
@@ -383,6 +395,19 @@ static int describe(struct rdsx_region *region, u32 offset)
 	return 0;
 }
 
+/* A page fault can wait on the application, and the device must not. */
+static int tell_cookie(struct rdsx_region *region, u64 __user *cookie_out)
+{
+	int err;
+
+	if (!cookie_out)
+		return 0;
+	mutex_unlock(&region->mutex);
+	err = put_user(region->cookie, cookie_out);
+	mutex_lock(&region->mutex);
+	return region->state == RDSX_REGION_FREE ? -ENODEV : err;
+}
+
 static int validate(struct rdsx_region *region,
 		    const struct rdsx_region_spec *spec)
 {
@@ -390,9 +415,7 @@ static int validate(struct rdsx_region *region,
 	u32 key = rdsx_cookie_key(region->cookie);
 	int err;
 
-	/* Before the sync: the cookie may lie within its own region. */
-	if (spec->cookie_out && put_user(region->cookie, spec->cookie_out))
-		return -EFAULT;
+	/* Only now: the cookie may lie within its own region. */
 	rdsx_region_sync(region, 0, region->len, false);
 
 	err = xa_err(xa_store(&device->keys, key, region, GFP_KERNEL));
@@ -463,6 +486,7 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 	      rdsx_device_attach(device, &region->user, evict) ?:
 	      map(region) ?:
 	      describe(region, offset_in_page(spec->addr)) ?:
+	      tell_cookie(region, spec->cookie_out) ?:
 	      validate(region, spec);
 	if (err)
 		release_locked(region);

@@ -60,7 +60,8 @@ static unsigned int run_length(const struct rdsx_op *op,
 		if (pages > queue->device->max_rw_pages)
 			break;
 	}
-	return count;
+	/* A list that is too short to be registered may have gaps. */
+	return sges ? max(count, min(most, queue->device->max_direct_read)) : count;
 }
 
 static void part_free(struct rdsx_op_part *part)

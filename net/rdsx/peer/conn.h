@@ -43,6 +43,7 @@ struct rdsx_conn_tx {
 	u32 frame_bytes;	/* of payload */
 	bool greeted;
 	bool wants_signal;	/* for the chain being built */
+	u32 cork;		/* small datagrams wait for the requests before it */
 	u64 last_seq;		/* the highest posted */
 	u64 ack_sent;
 	bool suspicious;	/* the peer has been silent, and must answer */

@@ -100,21 +100,31 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 	return 0;
 }
 
+static bool is_corked(const struct rdsx_conn *conn)
+{
+	const struct rdsx_send_queue *sq = &conn->queue.sq;
+
+	return rdsx_sq_awaits_completion(sq) &&
+	       conn->tx.cork - sq->reaped - 1 < sq->added - sq->reaped;
+}
+
 static int post_small(struct rdsx_conn *conn, enum push push)
 {
+	bool streaming = conn->tx.last_seq > atomic64_read(&conn->acked);
 	struct rdsx_peer_tx *tx = &conn->peer->tx;
-	bool streaming = !list_empty(&tx->sent);
 	int count;
 
 	if (push == PUSH_READY && tx->queue_weight < RDSX_PACKED_BYTES &&
-	    rdsx_sq_awaits_completion(&conn->queue.sq))
+	    is_corked(conn))
 		return -EAGAIN;
 
 	count = rdsx_frame_packed(conn, &tx->queue);
 	if (count < 0)
 		return count;
-	if (streaming && !rdsx_sq_awaits_completion(&conn->queue.sq))
+	if (streaming && !is_corked(conn)) {
 		conn->tx.wants_signal = true;
+		conn->tx.cork = conn->queue.sq.added;
+	}
 	while (count--)
 		rdsx_retire_posted(conn, first_queued(tx));
 	return 0;

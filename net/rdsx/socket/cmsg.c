@@ -248,7 +248,7 @@ static struct rdsx_access access_of(struct rdsx_sock *rs, const struct rdsx_op *
 	if (op->kind == RDSX_OP_ATOMIC)
 		access.kind = RDSX_ACCESS_ATOMIC;
 	else if (silent == (RDSX_SILENT_ONE_KEY | op->key) ||
-		 (silent == RDSX_SILENT_ANY_KEY && op->kind == RDSX_OP_WRITE))
+		 silent == RDSX_SILENT_ANY_KEY)
 		access.kind = RDSX_ACCESS_UNKNOWN;
 	else
 		access.kind = op->kind == RDSX_OP_WRITE ? RDSX_ACCESS_WRITE :

@@ -73,7 +73,7 @@ def tools() -> None:
 
 def test_programs(kernel: Kernel, folder: Path) -> list[str]:
     """Build the programs of a folder of tests, and return their names."""
-    print(make(folder, f"KSELFTEST_DIR={kernel.kselftest}"), end="")
+    print(make(folder, f"KSELFTEST_DIR={kernel.harness}"), end="")
     return make(folder, "list").split()
 
 

@@ -51,6 +51,11 @@ class Kernel:
         return self.source / "tools/testing/selftests"
 
     @property
+    def harness(self) -> Path:
+        """That of 6.1 can neither list its tests nor pick one."""
+        return (self if self.name == "own" else packaged(DEFAULT)).kselftest
+
+    @property
     def modprobe(self) -> list[str]:
         return ["modprobe", "-C", "/dev/null", "-S", self.release,
                 "-d", str(self.modules.parents[2])]

@@ -26,10 +26,10 @@ SETUPS += [Setup("rxe", modules=("rdsx", "mainline")),
            Setup("rxe", modules=("mainline", "mainline"))]
 # force_mr changes nothing for the others.
 RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
-                 "snapshot")
+                 "snapshot", "spec_regions")
 MAINLINE_PROGRAMS = ("datagram", "connection", "rdma", "peers", "spec_hosts")
 # The device changes nothing for these.
-RXE_PROGRAMS = ("spec_calls", "spec_messages", "spec_messages32", "spec_info")
+RXE_PROGRAMS = ("spec_calls", "spec_messages32", "spec_info")
 # Files of functions test_*(a, b), and the devices that they run on.
 CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",),
          "dropin_cases": ("rxe",), "upgrade_cases": ("rxe",),

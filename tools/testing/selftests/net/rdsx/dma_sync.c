@@ -129,6 +129,33 @@ PAIR_TEST(message_syncs_earlier_silent_writes)
 	target_sees_parts(&region, WRITTEN, REWRITTEN, ORIGINAL);
 }
 
+/* The socket remembers one key, and must assume the worst of a second. */
+PAIR_TEST(read_shows_earlier_silent_writes)
+{
+	struct link link = unregistered().link;
+
+	for (int i = 0; i < 2; i++) {
+		struct region region = new_region(link, BEFORE, SIZE);
+
+		publish(&region, BY_REGISTER, RDSX_REGION_USE_ONCE);
+		write_range(&region, 0, SIZE, WRITTEN, SILENT_WRITE);
+		read_range(&region, 0, PART, WRITTEN, READ);
+		target_sees(&region, 0, SIZE, WRITTEN);
+	}
+}
+
+/* Until its first store, the application has only the shared page of zeroes. */
+PAIR_TEST(read_only_region_of_untouched_memory)
+{
+	struct region region = unregistered();
+
+	region.data = new_pages(SIZE);
+	publish(&region, BY_REGISTER, RDSX_REGION_READ_ONLY);
+	target_edits(&region, 0, SIZE);
+	sync_range(&region, 0, SIZE, RDSX_SYNC_FOR_DEVICE);
+	read_range(&region, 0, SIZE, EDITED, SILENT_READ);
+}
+
 static void edit_during_read(unsigned int flags)
 {
 	struct region region = three_parts(flags);
@@ -226,6 +253,18 @@ PAIR_TEST(free_mr_syncs_what_was_handed_back)
 	write_range(&region, 0, SIZE, REWRITTEN, SILENT_WRITE);
 	release(&region);
 	target_sees(&region, 0, SIZE, REWRITTEN);
+}
+
+PAIR_TEST(free_mr_keeps_edits_beside_what_was_handed_back)
+{
+	struct region region = three_parts(0);
+
+	write_range(&region, 0, SIZE, WRITTEN, WRITE);
+	target_edits(&region, PART, 2 * PART);
+	sync_range(&region, 0, PART, RDSX_SYNC_FOR_DEVICE);
+	write_range(&region, 0, PART, REWRITTEN, SILENT_WRITE);
+	release(&region);
+	target_sees_parts(&region, REWRITTEN, EDITED, EDITED);
 }
 
 static void fill_neighbours(const struct region *region, unsigned int seed)

@@ -154,6 +154,28 @@ PAIR_TEST(backlog_is_packed)
 	CHECK_EQ(counted_since(&start, "datagrams_packed"), 0);
 }
 
+/* The outage keeps the Read from completing. */
+PAIR_TEST(lone_datagram_does_not_wait_for_a_read)
+{
+	struct region region = new_region(link_with("packing", 1), 0, PAGE);
+	struct counters start;
+
+	need_netem();
+	publish(&region, BY_REGISTER, 0);
+	if (pair.a) {
+		cut_link();
+		read_counters(&start);
+		CHECK(!try_transfer(&region, 0, PAGE, SILENT_READ, 0));
+		send_datagram(&region.link, 64, 0);
+		CHECK_EQ(counted_since(&start, "datagrams_sent"), 1);
+		restore_link();
+		take(&region.link, STATUS);
+	} else {
+		expect_datagram(&region.link, 64, 0);
+	}
+	round_trip(&region.link);
+}
+
 static void count_frames(int frame_kib)
 {
 	struct link link = link_with("frame_kib", frame_kib);

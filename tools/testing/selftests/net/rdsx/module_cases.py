@@ -5,6 +5,29 @@ import hashlib
 import re
 import shlex
 
+from host import Skip
+from support import Program
+
+# RDS_GET_MR, which stalls as it stores the cookie in a page of userfaultfd's.
+STALLED_REGISTRATION = """
+import ctypes, fcntl, mmap
+libc = ctypes.CDLL(None)
+NR_USERFAULTFD, UFFDIO_API, UFFDIO_REGISTER = 323, 0xc018aa3f, 0xc020aa00
+RDS_GET_MR = 2
+memory = mmap.mmap(-1, 8192, mmap.MAP_PRIVATE)
+region = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+cookie = region + 4096
+faults = libc.syscall(NR_USERFAULTFD, 0)
+fcntl.ioctl(faults, UFFDIO_API, struct.pack("3Q", 0xaa, 0, 0))
+fcntl.ioctl(faults, UFFDIO_REGISTER, struct.pack("4Q", cookie, 4096, 1, 0))
+if not os.fork():
+    os.read(faults, 32)
+    print("stalled")
+    stay()
+bound(sys.argv[1]).setsockopt(SOL_RDS, RDS_GET_MR,
+                              struct.pack("4Q", region, 4096, cookie, 0))
+"""
+
 
 def tool(host):
     return shlex.quote(f"{host.tree}/tools/rdsx/rdsx")
@@ -81,6 +104,11 @@ def test_peer_is_reloaded(a, b):
         move_bytes(a, b, port)
 
 
+def add_device(host):
+    host.run(f"rdma link add {host.rdma_device} type {host.rdma_device[:-1]} "
+             "netdev eth0")
+
+
 def test_device_removal_does_not_wait_for_programs(a, b):
     before = pinned_pages(b)
     registered = b.counters()["registrations"]
@@ -97,6 +125,19 @@ def test_device_removal_does_not_wait_for_programs(a, b):
         sender.kill()
         receiver.kill()
 
-    b.run(f"rdma link add {b.rdma_device} type {b.rdma_device[:-1]} "
-          "netdev eth0")
+    add_device(b)
     move_bytes(a, b, 25006)
+
+
+def test_device_removal_does_not_wait_for_a_page_fault(a, b):
+    if "userfaultfd" not in b.run("ls /proc/sys/vm"):
+        raise Skip("needs a kernel with userfaultfd")
+    before = pinned_pages(b)
+    with Program(b, STALLED_REGISTRATION, b.address) as program:
+        program.says("stalled")
+        assert pinned_pages(b) > before
+        b.run(f"rdma link delete {b.rdma_device}")
+        assert pinned_pages(b) == before
+
+    add_device(b)
+    move_bytes(a, b, 25007)

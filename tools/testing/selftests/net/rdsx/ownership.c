@@ -9,6 +9,7 @@
 
 #define SIZE		(8 * PAGE)
 #define USE_ONCE_BIT	_BITULL(63)
+#define KEY_INDEX(cookie)	((__u32)(cookie) >> 8)
 
 static long pins_at_start;
 
@@ -152,10 +153,17 @@ PAIR_TEST(use_once_with_local_invalidation)
 
 PAIR_TEST(recycled_region_has_a_new_key)
 {
-	struct region first = rdsx_offer(PAGE, 0), next = first;
+	/* Every device recycles a spent region's MR, the oldest first. */
+	struct region first = rdsx_offer(100 * PAGE, RDSX_REGION_USE_ONCE), next = first;
+	int turns = 0;
 
-	release(&first);
-	publish(&next, BY_GET_MR, 0);
+	write_range(&first, 0, PAGE, WRITTEN, WRITE);
+	for (;;) {
+		publish(&next, BY_GET_MR, 0);
+		if (KEY_INDEX(next.cookie) == KEY_INDEX(first.cookie))
+			break;
+		CHECK_LE(++turns, 64);
+	}
 	CHECK((__u32)next.cookie != (__u32)first.cookie);
 	expect_dead(&first);
 	write_range(&next, 0, PAGE, WRITTEN, WRITE);

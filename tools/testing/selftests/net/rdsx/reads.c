@@ -174,7 +174,10 @@ PAIR_TEST(unaligned_mib_of_a_huge_page)
 	skip_unless(page && PAGE == 4 * KIB, "a transparent huge page of 4 KiB pages");
 	read_into(&region, &local, 1, &start);
 	if (flag_from("RDSX_BOUNCE")) {
-		/* The partial first segment, 15 whole ones, and the last 100 bytes. */
+		/*
+		 * A partial segment, 15 whole ones, and the last 100 bytes. The
+		 * first run is too short to be registered, unless all are.
+		 */
 		expect_contexts(&start, all_register ? 0 : 2, all_register ? 3 : 1);
 		expect_requests(&start, 3);
 	} else if (never_registers(&region)) {
@@ -190,7 +193,7 @@ PAIR_TEST(odd_iovecs)
 {
 	static struct rds_iovec local[MAX_IOVECS];
 	struct region region = rdsx_offer(spread_iovecs(local, MAX_IOVECS), 0);
-	int registered = registers(&region, 1) ? MAX_IOVECS : 0;
+	size_t run = region.link.device.max_direct_read;
 	struct counters start;
 
 	read_into(&region, local, MAX_IOVECS, &start);
@@ -198,12 +201,16 @@ PAIR_TEST(odd_iovecs)
 		expect_contexts(&start, MAX_IOVECS / CONTEXT_SEGMENTS, 0);
 		expect_direct_requests(&region, &start, MAX_IOVECS / CONTEXT_SEGMENTS,
 				       CONTEXT_SEGMENTS);
-		return;
+	} else if (!registers(&region, 1)) {
+		/* No registration spans a gap, so the runs stay too short for one. */
+		expect_contexts(&start, (MAX_IOVECS + run - 1) / run, 0);
+		expect_direct_requests(&region, &start, (MAX_IOVECS + run - 1) / run, run);
+	} else {
+		expect_contexts(&start, 0, MAX_IOVECS);
+		expect_requests(&start, MAX_IOVECS);
+		if (pair.a)
+			CHECK_GE(counted_since(&start, "mr_pool_waits"), 1);
 	}
-	expect_contexts(&start, MAX_IOVECS - registered, registered);
-	expect_requests(&start, MAX_IOVECS);
-	if (pair.a && registered)
-		CHECK_GE(counted_since(&start, "mr_pool_waits"), 1);
 }
 
 /* Three times as many Reads at once as the connection has MRs. */
