@@ -86,15 +86,16 @@ def _failures(table: Table) -> list[str]:
     return [f"failed {count}x: {text}" for text, count in counts.items()]
 
 
-def _page(table: Table, lines: list[list[str]], ending: list[str]) -> str:
-    about = " ".join([*(f"{text}." for text in table.conditions), table.note])
+def _page(table: Table, note: str, lines: list[list[str]],
+          ending: list[str]) -> str:
+    about = " ".join([*(f"{text}." for text in table.conditions), note])
     return "\n".join([table.title, "-" * len(table.title), "",
-                      textwrap.fill(f"{about} {LEGEND}", 79), "",
-                      *_grid(lines), "", *ending])
+                      textwrap.fill(about, 79), "", *_grid(lines), "",
+                      *ending])
 
 
 def as_text(table: Table) -> str:
-    return _page(table, cells(table),
+    return _page(table, f"{table.note} {LEGEND}", cells(table),
                  [f"{failure}\n" for failure in _failures(table)])
 
 
@@ -102,7 +103,8 @@ def as_rst(table: Table) -> str:
     # An empty first cell would continue the line above.
     lines = [[first or "\\", *rest] for first, *rest in cells(table)]
     failures = [f"    {failure}" for failure in _failures(table)]
-    return _page(table, lines, ["::", "", *failures, ""] if failures else [])
+    return _page(table, table.note, lines,
+                 ["::", "", *failures, ""] if failures else [])
 
 
 def merge(tables: list[Table]) -> list[Table]:
