@@ -2,6 +2,7 @@
 """Builds what the guests run. Modules are built in copies of their source."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from host import TREE
@@ -12,6 +13,10 @@ LAB = Path(__file__).resolve().parent
 SELFTESTS = TREE / "tools/testing/selftests/net/rdsx"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio",
                 "9p")
+# The rxe of 6.1 casts DMA addresses, where rxe-dma.h cannot step in.
+RXE_POINTERS = (
+    (b"(void *)(uintptr_t)iova", b"phys_to_virt(iova)"),
+    (b"buf->addr = addr;", b"buf->addr = (uintptr_t)phys_to_virt(addr);"))
 
 
 def output(kernel: Kernel) -> Path:
@@ -25,11 +30,15 @@ def update(path: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
-def copy_source(source: Path, to: Path) -> None:
+def copy_source(source: Path, to: Path,
+                edits: Sequence[tuple[bytes, bytes]] = ()) -> None:
     for pattern in ("*.[ch]", "Makefile"):
         for path in source.rglob(pattern):
             if not path.name.endswith(".mod.c"):
-                update(to / path.relative_to(source), path.read_bytes())
+                content = path.read_bytes()
+                for old, new in edits:
+                    content = content.replace(old, new)
+                update(to / path.relative_to(source), content)
 
 
 def kbuild(kernel: Kernel, folder: Path, *arguments: str) -> str:
@@ -60,7 +69,8 @@ def siw(kernel: Kernel) -> Path:
 
 def bounce_rxe(kernel: Kernel) -> Path:
     folder = output(kernel) / "bounce"
-    copy_source(kernel.source / "drivers/infiniband/sw/rxe", folder)
+    copy_source(kernel.source / "drivers/infiniband/sw/rxe", folder,
+                RXE_POINTERS)
     kbuild(kernel, folder, "CONFIG_RDMA_RXE=m",
            f"KCFLAGS=-include {LAB}/rxe-dma.h")
     return folder / "rdma_rxe.ko"
