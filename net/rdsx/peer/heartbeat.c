@@ -21,6 +21,9 @@
 /* So that a new value of the tunable, or a new user, is noticed. */
 #define LONGEST_SLEEP		HZ
 
+/* On top of heartbeat_ms: more than the transport's own retries take. */
+#define STUCK_GRACE		(5 * HZ)
+
 static unsigned long share(unsigned int percent)
 {
 	return msecs_to_jiffies(rdsx_tunable(heartbeat_ms) * percent / 100);
@@ -42,12 +45,32 @@ static void probe(struct rdsx_conn *conn)
 	sq->probing = false;
 }
 
+/*
+ * The peer can be heard while our own requests go nowhere. The rxe of 6.1 stops
+ * so, without a word, when a retry makes it run a registration twice.
+ */
+static bool is_stuck(struct rdsx_conn *conn)
+{
+	const struct rdsx_send_queue *sq = &conn->queue.sq;
+	struct rdsx_conn_tx *tx = &conn->tx;
+
+	if (sq->reaped != tx->reaped_before || !rdsx_sq_awaits_completion(sq)) {
+		tx->reaped_before = sq->reaped;
+		tx->moved_at = jiffies;
+	}
+	return time_is_before_jiffies(tx->moved_at + share(100) + STUCK_GRACE);
+}
+
 /* Returns the jiffies until it is worth looking again. */
 static unsigned long check(struct rdsx_conn *conn)
 {
 	unsigned long heard = READ_ONCE(conn->heard_at), now = jiffies, limit;
 	struct rdsx_conn_tx *tx = &conn->tx;
 
+	if (is_stuck(conn)) {
+		rdsx_conn_fail(conn, "the send queue is stuck");
+		return LONGEST_SLEEP;
+	}
 	if (tx->suspicious && heard == tx->heard_before) {
 		limit = share(ANSWER_PERCENT);
 		if (now - tx->probed_at < limit)
@@ -90,6 +113,7 @@ static void heartbeat_work(struct work_struct *work)
 void rdsx_heartbeat_start(struct rdsx_conn *conn)
 {
 	WRITE_ONCE(conn->heard_at, jiffies);
+	conn->tx.moved_at = jiffies;
 	schedule_check(conn->peer, share(SILENCE_PERCENT));
 }
 
