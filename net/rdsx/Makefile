@@ -23,6 +23,8 @@ rdsx-y += base/stats.o base/tunables.o base/work.o
 
 ccflags-y += -I$(src)
 
-# For base/compat.h: the preprocessor cannot look for an enumerator.
+# For base/compat.h: the preprocessor cannot look for an enumerator or a type.
 ccflags-y += -DRDSX_HAS_WQ_PERCPU=$(shell grep -cm1 WQ_PERCPU \
 		$(srctree)/include/linux/workqueue.h)
+ccflags-y += -DRDSX_HAS_SOCKADDR_UNSIZED=$(shell grep -cm1 sockaddr_unsized \
+		$(srctree)/include/linux/net.h)

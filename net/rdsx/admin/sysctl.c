@@ -38,8 +38,10 @@ static struct ctl_table_header *core_header, *ib_header;
 
 int rdsx_sysctl_init(void)
 {
-	core_header = rdsx_register_sysctl("net/rds", core_table);
-	ib_header = rdsx_register_sysctl("net/rds/ib", ib_table);
+	core_header = register_net_sysctl_sz(&init_net, "net/rds", core_table,
+					     ARRAY_SIZE(core_table) - 1);
+	ib_header = register_net_sysctl_sz(&init_net, "net/rds/ib", ib_table,
+					   ARRAY_SIZE(ib_table) - 1);
 	if (core_header && ib_header)
 		return 0;
 	rdsx_sysctl_exit();

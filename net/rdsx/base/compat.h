@@ -17,13 +17,10 @@
 #include <linux/net.h>
 #include <net/net_namespace.h>
 
-/* What bind() and connect() are given: struct sockaddr_unsized on newer kernels. */
-struct sockaddr_unsized;
-#define rdsx_sockaddr_pointer						\
-	typeof(_Generic(((struct proto_ops *)NULL)->bind,		\
-		int (*)(struct socket *, struct sockaddr *, int) :	\
-			(struct sockaddr *)NULL,			\
-		default : (struct sockaddr_unsized *)NULL))
+/* What bind() and connect() are given. */
+#if !RDSX_HAS_SOCKADDR_UNSIZED
+#define sockaddr_unsized	sockaddr
+#endif
 
 #if !RDSX_HAS_WQ_PERCPU
 #define WQ_PERCPU	0
@@ -39,12 +36,10 @@ struct sockaddr_unsized;
 #define RDSX_FOLL_READ_ONLY	0
 #endif
 
-/* @table ends in an empty entry, which kernels with this macro must not see. */
-#ifdef register_net_sysctl
-#define rdsx_register_sysctl(path, table) \
-	register_net_sysctl_sz(&init_net, path, table, ARRAY_SIZE(table) - 1)
-#else
-#define rdsx_register_sysctl(path, table) register_net_sysctl(&init_net, path, table)
+/* Without this macro, a table is read up to an empty entry after its last. */
+#ifndef register_net_sysctl
+#define register_net_sysctl_sz(net, path, table, ...) \
+	register_net_sysctl(net, path, table)
 #endif
 #endif /* __KERNEL__ */
 

@@ -59,7 +59,7 @@ static int bind_to_device(struct rdsx_sock *rs, const struct rdsx_address *addr,
 	return err;
 }
 
-int rdsx_bind(struct socket *sock, rdsx_sockaddr_pointer name, int len)
+int rdsx_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
 	struct rdsx_address addr;
@@ -94,7 +94,7 @@ void rdsx_unbind(struct rdsx_sock *rs)
 		rdsx_listen_release(sock_net(&rs->port.sk));
 }
 
-int rdsx_connect(struct socket *sock, rdsx_sockaddr_pointer name, int len, int flags)
+int rdsx_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags)
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
 	struct rdsx_address addr;

@@ -15,7 +15,8 @@ from local import call, make
 # Top to bottom. A file may include from its own layer and those below.
 LAYERS = ("admin", "socket", "peer", "port", "message", "memory", "verbs",
           "wire", "base")
-CROSS = {"x86": [], "arm64": ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]}
+CROSS: dict[str, list[str]] = {
+    "x86": [], "arm64": ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]}
 
 
 def files(*patterns: str) -> list[str]:

@@ -17,7 +17,7 @@ from host import TREE, LabError, use_modules
 SETUP = suite.Setup("bounce")
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
-    r"(?m)^\s+(?:.*[ (])?(ib_dma_sync_\w+|sync_bytes|sync_buffer|kill_key|"
+    r"(?m)^\t\s*(?:.*[ (])?(ib_dma_sync_\w+|sync_bytes|sync_buffer|kill_key|"
     r"rdsx_region_(?:sync|lend|announce|invalidated)|rdsx_recv_open|"
     r"rdsx_registrar_invalidate)\(")
 
