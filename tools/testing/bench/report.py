@@ -112,9 +112,10 @@ def merge(tables: list[Table]) -> list[Table]:
     for table in tables:
         old = merged.get(table.name, table)
         rows = {row.name: row for row in old.outcomes + table.outcomes}
+        kept = old.conditions if len(rows) > len(table.outcomes) else []
         merged[table.name] = replace(
             table, outcomes=list(rows.values()),
-            conditions=list(dict.fromkeys(old.conditions + table.conditions)))
+            conditions=list(dict.fromkeys(kept + table.conditions)))
     return list(merged.values())
 
 

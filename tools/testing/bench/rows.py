@@ -244,8 +244,8 @@ SECTIONS = [
             scale_rows()),
     Section("reads", "Reads with and without registration",
             "Registration is forced by ib_core's force_mr, in a boot of its "
-            "own: compare the ratios. qperf keeps one raw Read on the wire, "
-            "rdsx several, which favours rdsx at small sizes.", read_rows(),
+            "own: compare the ratios. qperf keeps one raw Read on the wire; "
+            "rdsx keeps several, and follows each by a message.", read_rows(),
             seconds=0.5),
     Section("siw", "iWARP",
             "Raw streams are perftest's, which polls for completions and "
