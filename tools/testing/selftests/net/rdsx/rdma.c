@@ -74,10 +74,22 @@ PAIR_TEST(read_iovecs)
 	transfer_iovecs(200, READ);
 }
 
+/* Mainline gives the statuses of one batch newest first. */
+static void expect_any_success(const struct link *link, bool *seen, size_t count, size_t size)
+{
+	struct rds_rdma_notify notify = take(link, STATUS).notify;
+	size_t index = notify.user_token / size;
+
+	CHECK_EQ(notify.status, RDS_RDMA_SUCCESS);
+	CHECK(index < count && !seen[index]);
+	seen[index] = true;
+}
+
 PAIR_TEST(many_in_flight)
 {
 	const size_t count = 100, size = 3000;
 	struct region region = offer(count * size, BY_MAP, 0);
+	bool seen[100] = {};
 
 	if (pair.a) {
 		fill(region.data, 0, region.length, WRITTEN);
@@ -85,10 +97,12 @@ PAIR_TEST(many_in_flight)
 			CHECK(!try_transfer(&region, i * size, size, WRITE, 0));
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (pair.a)
+		if (pair.b)
+			take_note(&region.link);
+		else if (pair.rdsx)
 			expect_status(&region.link, i * size, RDS_RDMA_SUCCESS);
 		else
-			take_note(&region.link);
+			expect_any_success(&region.link, seen, count, size);
 		target_sees(&region, i * size, size, WRITTEN);
 	}
 	release(&region);
