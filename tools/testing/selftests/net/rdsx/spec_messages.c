@@ -350,10 +350,10 @@ PAIR_TEST(operations_and_their_statuses)
 			CHECK(!try_post(&region.link, args, 0));
 		else
 			take_note(&region.link);
+		/* These carry the ack. Mainline reverses statuses that share one. */
+		round_trip(&bystander);
+		round_trip(&bystander);
 	}
-	/* The acknowledgments travel with these. */
-	round_trip(&bystander);
-	round_trip(&bystander);
 	if (pair.a) {
 		read_five_statuses(region.link.fd, token);
 		expect_datagram(&region.link, 10, 0);
