@@ -395,7 +395,10 @@ static int describe(struct rdsx_region *region, u32 offset)
 	return 0;
 }
 
-/* A page fault can wait on the application, and the device must not. */
+/*
+ * A page fault can wait on the application, and the device must not. While the
+ * mutex is dropped, only an eviction can reach the region, and leaves it FREE.
+ */
 static int tell_cookie(struct rdsx_region *region, u64 __user *cookie_out)
 {
 	int err;

@@ -49,7 +49,7 @@ struct rdsx_conn_tx {
 	bool suspicious;	/* the peer has been silent, and must answer */
 	unsigned long probed_at;
 	unsigned long heard_before;	/* heard_at, at that time */
-	u32 reaped_before;
+	u32 reaped_before;		/* the send queue's, at moved_at */
 	unsigned long moved_at;		/* the send queue last advanced, or was idle */
 };
 

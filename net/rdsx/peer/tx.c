@@ -100,6 +100,7 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 	return 0;
 }
 
+/* Only a cork within (reaped, added] counts, so a stale one holds nothing back. */
 static bool is_corked(const struct rdsx_conn *conn)
 {
 	const struct rdsx_send_queue *sq = &conn->queue.sq;
