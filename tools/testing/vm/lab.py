@@ -29,6 +29,15 @@ def link_types(device: str) -> tuple[str, str]:
     return ("siw", "rxe") if device == "siw" else ("rxe", "siw")
 
 
+def impairment(how: str) -> str:
+    """The command that changes what becomes of the packets that a guest sends.
+
+    The qdisc stays from boot on, and has room for any backlog: a packet that
+    is refused, as during a swap of qdiscs, kills rxe's management QP for good.
+    """
+    return f"tc qdisc replace dev eth0 root netem limit 100000 {how}"
+
+
 def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
     modprobe = shlex.join(linux.modprobe)
     rxe = (f"insmod {shlex.quote(str(build.bounce_rxe(linux)))}"
@@ -42,10 +51,12 @@ def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
         insmod {shlex.quote(str(build.siw(linux)))}"""
 
 
-def network_script(guest: Guest, device: str) -> str:
+def network_script(guest: Guest, device: str, netem: bool) -> str:
     lines = ["ip link set lo up",
              "echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore",
              "echo 0 > /proc/sys/net/ipv6/conf/eth0/accept_dad"]
+    if netem:
+        lines.append(impairment(""))
     for link, kind in enumerate(link_types(device)):
         lines += [f"ip link set eth{link} mtu {MTU} up",
                   f"ip address add {guest.address_on(link)}/16 dev eth{link}",
@@ -61,9 +72,9 @@ def consoles(guests: tuple[Guest, Guest]) -> str:
                    for guest in guests)
 
 
-def set_up(guests: tuple[Guest, Guest], device: str, drivers: str) -> None:
-    jobs = [guest.start(f"set -e\n{drivers}\n{network_script(guest, device)}")
-            for guest in guests]
+def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
+    jobs = [guest.start(f"set -e\n{script}")
+            for guest, script in zip(guests, scripts)]
     try:
         for job in jobs:
             status, output = job.wait(BOOT_TIMEOUT)
@@ -75,8 +86,8 @@ def set_up(guests: tuple[Guest, Guest], device: str, drivers: str) -> None:
 
 
 @contextlib.contextmanager
-def boot(device: str = "rxe", cpus: int = 1,
-         force_mr: bool = False) -> Iterator[tuple[Guest, Guest]]:
+def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
+         netem: bool = True) -> Iterator[tuple[Guest, Guest]]:
     """Build all that is needed, and boot. No RDS module is loaded yet."""
     linux = kernel.prepare()
     module = build.module(linux)
@@ -99,5 +110,6 @@ def boot(device: str = "rxe", cpus: int = 1,
             guest.mainline_leaks = linux.name == "newest"
             guest.launch(linux, initramfs, cpus, arguments, ends)
             stack.callback(guest.stop)
-        set_up(guests, device, drivers)
+        set_up(guests, [f"{drivers}\n{network_script(guest, device, netem)}"
+                        for guest in guests])
         yield guests

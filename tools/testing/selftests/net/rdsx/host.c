@@ -166,13 +166,14 @@ void need_netem(void)
 		    "an interface for netem, named in RDSX_NETDEV");
 }
 
-static void run_tc(const char *verb, const char *how)
+/* The qdisc stays: a packet refused during a swap kills rxe's management QP. */
+static void set_netem(const char *how)
 {
 	char command[256];
 
 	snprintf(command, sizeof(command),
-		 "PATH=$PATH:/usr/sbin:/sbin tc qdisc %s dev \"$RDSX_NETDEV\" root netem %s",
-		 verb, how);
+		 "PATH=$PATH:/usr/sbin:/sbin tc qdisc replace dev \"$RDSX_NETDEV\" root netem limit 100000 %s",
+		 how);
 	if (system(command))
 		fail("failed: %s", command);
 }
@@ -181,7 +182,7 @@ static void run_tc(const char *verb, const char *how)
 void impair_link(const char *how)
 {
 	changes->netem = true;
-	run_tc("add", how);
+	set_netem(how);
 }
 
 void cut_link(void)
@@ -191,7 +192,7 @@ void cut_link(void)
 
 void restore_link(void)
 {
-	run_tc("del", "");
+	set_netem("");
 	changes->netem = false;
 }
 

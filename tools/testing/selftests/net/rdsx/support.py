@@ -7,6 +7,7 @@ import shlex
 import time
 
 from host import Skip, use_modules
+from lab import impairment
 
 DEBUGFS = "/sys/kernel/debug/rdsx"
 # The bound on any one wait. Generous: a lost connection request takes 4 s.
@@ -123,11 +124,11 @@ def run_script(host, script, *arguments):
 @contextlib.contextmanager
 def silenced(host):
     """The link loses all that this host sends."""
-    host.run("tc qdisc add dev eth0 root netem loss 100%")
+    host.run(impairment("loss 100%"))
     try:
         yield
     finally:
-        host.run("tc qdisc del dev eth0 root")
+        host.run(impairment(""))
 
 
 def unload(host, peer):

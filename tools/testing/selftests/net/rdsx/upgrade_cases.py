@@ -3,6 +3,7 @@
 
 import shlex
 
+from lab import impairment
 from support import DEBUGFS, Program, modules, silenced, unload, wait_until
 
 PORT = 25100
@@ -17,10 +18,10 @@ rds.setsockopt(socket.SOL_SOCKET, 33, 1 << 20)  # SO_RCVBUFFORCE
 rds.bind((sys.argv[1], {PORT}))
 peer = sys.argv[2], {PORT}
 """
-SENDER = COMMON + """
+SENDER = COMMON + f"""
 rds.sendto(b"", (peer[0], 0))
 rds.recv(1)
-os.system("tc qdisc add dev eth0 root netem loss 100%")
+os.system("{impairment("loss 100%")}")
 for datagram in datagrams[:-1]:
     rds.sendto(datagram, socket.MSG_MORE, peer)
 rds.sendto(datagrams[-1], peer)
@@ -54,7 +55,7 @@ def test_frames_fall_back_for_mainline(a, b):
         b.use("mainline")
         receiver = start_until_ready(b, a, RECEIVER)
     finally:
-        a.run("tc qdisc del dev eth0 root")
+        a.run(impairment(""))
 
     status, output = sender.wait(60)
     receiver.kill()
