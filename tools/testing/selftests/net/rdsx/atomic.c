@@ -118,7 +118,7 @@ PAIR_TEST(bad_addresses)
 	CHECK_ERRNO(try_atomic(&region.link, RDS_CMSG_ATOMIC_FADD, &args), EFAULT);
 	args.local_addr = 0;
 	CHECK_ERRNO(try_atomic(&region.link, RDS_CMSG_ATOMIC_FADD, &args), EFAULT);
-	CHECK_LE(pinned_pages(), pins);
+	CHECK_EQ(pinned_pages(), pins);
 	round_trip(&region.link);
 }
 

@@ -170,7 +170,7 @@ static void cancel_unsent(const struct link *link)
 	cancel_sent(link);
 	expect_status(link, 0, RDS_RDMA_CANCELED);
 	CHECK_EQ(unacknowledged(link), 0);
-	CHECK_LE(pinned_pages(), pins);
+	CHECK_EQ(pinned_pages(), pins);
 }
 
 PAIR_TEST(outage)

@@ -295,7 +295,7 @@ PAIR_TEST(bad_operations_pin_nothing)
 		CHECK_ERRNO(try_transfer(&region, 0, region.length, READ, 0), EFAULT);
 		CHECK(!mprotect(region.data, PAGE, PROT_READ));
 		CHECK_ERRNO(try_transfer(&region, 0, PAGE, READ, 0), EFAULT);
-		CHECK_LE(pinned_pages(), pins);
+		CHECK_EQ(pinned_pages(), pins);
 	}
 	round_trip(&region.link);
 }
@@ -326,7 +326,7 @@ PAIR_TEST(bad_registrations_pin_nothing)
 	if (pair.rdsx) {
 		for (int how = BY_MAP; how <= BY_REGISTER; how++)
 			register_badly(link, how);
-		CHECK_LE(pinned_pages(), pins);
+		CHECK_EQ(pinned_pages(), pins);
 		CHECK_EQ(charged_kib(), 0);
 	}
 	round_trip(&link);
@@ -347,7 +347,7 @@ PAIR_TEST(failed_sendmsg_releases_its_region)
 		message.payload.iov_base = region.data;
 		message_add(&message, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
 		CHECK_ERRNO(sendmsg(region.link.fd, &message.header, 0), EINVAL);
-		CHECK_LE(pinned_pages(), pins);
+		CHECK_EQ(pinned_pages(), pins);
 		CHECK_EQ(charged_kib(), 0);
 	}
 	round_trip(&region.link);
