@@ -8,8 +8,10 @@ TOP := ../../../../..
 LIBRARY := $(TOP)/tools/rdsx
 
 CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
+# Last, as some leave connections to come up that would disturb the counters.
+ROBUSTNESS := races hazards limits
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
-	    reads atomic snapshot peers $(CONFORMANCE)
+	    reads atomic snapshot peers $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
 # The same source as a 32-bit program, where the compiler can make one.
@@ -29,6 +31,8 @@ all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
 $(CONFORMANCE): spec.o
+ownership $(ROBUSTNESS): pins.o spec.o
+$(ROBUSTNESS): child.o
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)
 	$(LINK.o) -m32 $^ $(LDLIBS) -o $@
@@ -48,8 +52,8 @@ $(LIBRARY)/librdsx.a: $(wildcard $(LIBRARY)/*.h $(LIBRARY)/lib/*.[ch])
 $(PROGRAMS:=.o) $(PROGRAMS32:=.o): \
 	override CFLAGS += -Wno-unused-parameter -Wno-clobbered
 
-$(PROGRAMS:=.o) $(PROGRAMS32:=.o) $(SUPPORT) $(SUPPORT32) spec.o: \
-	$(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
+$(PROGRAMS:=.o) $(PROGRAMS32:=.o) $(SUPPORT) $(SUPPORT32) spec.o pins.o \
+	child.o: $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
 
 list:
 	@printf '%s\n' $(PROGRAMS) $(PROGRAMS32)

@@ -61,7 +61,7 @@ void check_errno(long result, int error, const char *text)
 		     strerror(error));
 }
 
-static double now(void)
+double seconds_now(void)
 {
 	struct timespec time;
 
@@ -71,12 +71,12 @@ static double now(void)
 
 double deadline(void)
 {
-	return now() + WAIT_SECONDS;
+	return seconds_now() + WAIT_SECONDS;
 }
 
 void pause_before(double end, const char *awaited)
 {
-	if (now() > end)
+	if (seconds_now() > end)
 		fail("waited %d s for %s", WAIT_SECONDS, awaited);
 	usleep(2000);
 }

@@ -41,6 +41,7 @@ void check_true(bool holds, const char *text);
 void check_range(long long seen, long long bound, int side, const char *text);
 void check_errno(long result, int error, const char *text);
 
+double seconds_now(void);
 double deadline(void);
 void pause_before(double end, const char *awaited);
 

@@ -16,6 +16,7 @@
  *   RDSX_NETDEV		its interface, on which tests may use netem
  *   RDSX_SPARE_SUBNET=1		nobody has the other half of the peer's /16
  *   RDSX_FORCE_MR=1		ib_core was loaded with force_mr
+ *   RDSX_SEED			for the delays of the races; 1 by default
  *   RDSX_BOUNCE=1		the device works through bounce buffers
  *
  * A test passes on either side only if it has passed on both.

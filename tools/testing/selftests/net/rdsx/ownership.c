@@ -1,22 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A released region's key is dead and its pages are free; a live one has limits. */
-#include <linux/capability.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-
 #include "fixture.h"
+#include "pins.h"
 #include "region.h"
 
 #define SIZE		(8 * PAGE)
 #define USE_ONCE_BIT	_BITULL(63)
 #define KEY_INDEX(cookie)	((__u32)(cookie) >> 8)
 
-static long pins_at_start;
-
 static void begin(void)
 {
 	need_rdsx_pair();
-	pins_at_start = pinned_pages();
+	start_counting_pins();
 }
 
 /* A region that has been shown to be pinned, charged and reachable. */
@@ -25,17 +20,9 @@ static struct region live_region(enum registration how, __u64 flags)
 	struct region region = offer(SIZE, how, flags);
 
 	write_range(&region, 0, SIZE, WRITTEN, SILENT_WRITE);
-	if (pair.b) {
-		CHECK_GE(pinned_pages() - pins_at_start, SIZE / PAGE);
-		CHECK_EQ(charged_kib(), SIZE / KIB);
-	}
+	if (pair.b)
+		expect_pinned(SIZE / PAGE, 0);
 	return region;
-}
-
-static void expect_unpinned(void)
-{
-	CHECK_LE(pinned_pages(), pins_at_start);
-	CHECK_EQ(charged_kib(), 0);
 }
 
 static void free_mr(enum registration how, __u64 flags)
@@ -281,18 +268,6 @@ PAIR_TEST(other_socket_has_no_say)
 	target_sees(&region, 0, PAGE, WRITTEN);
 }
 
-static void limit_locked_memory(size_t bytes)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
-	struct rlimit limit = { bytes, bytes };
-
-	CHECK(!setrlimit(RLIMIT_MEMLOCK, &limit));
-	CHECK(!syscall(SYS_capget, &header, caps));
-	caps[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	CHECK(!syscall(SYS_capset, &header, caps));
-}
-
 PAIR_TEST(memlock_limit)
 {
 	struct region held, extra, elsewhere;
@@ -346,7 +321,7 @@ PAIR_TEST(pins_of_operations_are_limited)
 	if (pair.b)
 		return;
 	set_tunable("socket_pinned_kib", 64);
-	pins_at_start = pinned_pages();
+	start_counting_pins();
 	cut_link();
 	posted = fill_with_writes(&region, 2);
 	restore_link();
