@@ -9,6 +9,7 @@
 #include "admin/debugfs.h"
 #include "base/address.h"
 #include "base/stats.h"
+#include "peer/conn.h"
 #include "peer/link.h"
 #include "peer/table.h"
 
@@ -64,6 +65,28 @@ static int peers_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
 
+static void show_pool(struct rdsx_peer *peer, void *file)
+{
+	const struct rdsx_recv_pool *pool;
+
+	guard(mutex)(&peer->tx.mutex);
+	if (!peer->tx.conn)
+		return;
+	pool = peer->tx.conn->queue.pool;
+	show_address(file, &peer->key.local);
+	show_address(file, &peer->key.remote);
+	seq_printf(file, "%u %u %d %u\n", peer->key.tos, pool->shape.depth,
+		   atomic_read(&pool->losses), rdsx_recv_pool_circulating(pool));
+}
+
+static int pools_show(struct seq_file *file, void *unused)
+{
+	seq_puts(file, "local remote tos depth losses circulating\n");
+	rdsx_peers_visit(current->nsproxy->net_ns, show_pool, file);
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(pools);
+
 struct reset {
 	bool all;
 	bool found;
@@ -113,6 +136,7 @@ void rdsx_debugfs_init(void)
 	directory = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file("counters", 0400, directory, NULL, &counters_fops);
 	debugfs_create_file("peers", 0400, directory, NULL, &peers_fops);
+	debugfs_create_file("pools", 0400, directory, NULL, &pools_fops);
 	debugfs_create_file("reset", 0200, directory, NULL, &reset_fops);
 }
 

@@ -97,7 +97,8 @@ static struct rdsx_recv_pool *shared_pool(struct rdsx_device *device,
 	const struct ib_device_attr *attrs = &device->ib->attrs;
 	struct rdsx_recv_shape shape = {
 		.depth = min_t(unsigned int, rdsx_tunable(shared_recv_depth),
-			       attrs->max_srq_wr),
+			       mult_frac(attrs->max_srq_wr, RDSX_BUFFERS_PER_SPARE,
+					 RDSX_BUFFERS_PER_SPARE + 1)),
 		.head_bytes = head_bytes,
 		.body_bytes = body_bytes(attrs->max_srq_sge),
 	};
@@ -242,7 +243,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->pool = pool;
 
 	/* One QP can take every buffer of a shared queue. */
-	cq = ib_alloc_cq_any(device->ib, queue, depth + 1 + pool->shape.depth,
+	cq = ib_alloc_cq_any(device->ib, queue, depth + 1 + rdsx_recv_pool_room(pool),
 			     IB_POLL_SOFTIRQ);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
@@ -280,10 +281,12 @@ void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected)
 {
 	if (!queue->qp)
 		return;
-	if (queue->pool->srq && was_connected)
-		rdsx_recv_pool_lose(queue->pool,
-				    !wait_for_completion_timeout(&queue->last_wqe,
-								 LAST_WQE_TIMEOUT));
+	if (queue->pool->srq && was_connected) {
+		if (wait_for_completion_timeout(&queue->last_wqe, LAST_WQE_TIMEOUT))
+			rdsx_recv_pool_make_up(queue->pool);
+		else
+			rdsx_recv_pool_wear_out(queue->pool);
+	}
 	/*
 	 * cxgb4 refuses while it tells the peer of an error. It has flushed by
 	 * then, and a completion that comes too late only costs a true status.

@@ -103,7 +103,7 @@ static int post_used(struct rdsx_recv_pool *pool)
 	rdsx_count(recv_doorbells);
 	rdsx_count_n(recv_requests, count);
 	if (err) {
-		rdsx_recv_pool_lose(pool, true);
+		rdsx_recv_pool_wear_out(pool);
 		return -EIO;
 	}
 	return count;
@@ -112,7 +112,7 @@ static int post_used(struct rdsx_recv_pool *pool)
 static int create_srq(struct rdsx_recv_pool *pool)
 {
 	struct ib_srq_init_attr attr = {
-		.attr.max_wr = pool->shape.depth,
+		.attr.max_wr = rdsx_recv_pool_room(pool),
 		.attr.max_sge = rdsx_recv_sges(&pool->shape),
 		.srq_type = IB_SRQT_BASIC,
 	};
@@ -138,23 +138,26 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 		      bool shared,
 		      void (*done)(struct ib_cq *cq, struct ib_wc *wc))
 {
+	unsigned int spares = shared ? shape->depth / RDSX_BUFFERS_PER_SPARE : 0;
 	struct rdsx_recv_pool *pool;
 	unsigned int i;
 	int err = 0;
 
-	pool = kvzalloc(struct_size(pool, buffers, shape->depth), GFP_KERNEL);
+	pool = kvzalloc(struct_size(pool, buffers, shape->depth + spares), GFP_KERNEL);
 	if (!pool)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&pool->ref);
 	spin_lock_init(&pool->post_lock);
 	pool->pd = pd;
 	pool->shape = *shape;
+	pool->spares = spares;
 	pool->batch = rounddown_pow_of_two(clamp_t(unsigned int,
 						   shape->depth / 4, 1,
 						   MAX_BATCH));
 
-	for (i = 0; i < shape->depth && !err; i++) {
+	for (i = 0; i < rdsx_recv_pool_room(pool); i++)
 		pool->buffers[i].cqe.done = done;
+	for (i = 0; i < shape->depth && !err; i++) {
 		llist_add(&pool->buffers[i].node, &pool->used);
 		err = buffer_fill(pool, &pool->buffers[i]);
 	}
@@ -182,7 +185,7 @@ static void pool_free(struct kref *ref)
 
 	if (pool->srq)
 		ib_destroy_srq(pool->srq);
-	for (i = 0; i < pool->shape.depth; i++)
+	for (i = 0; i < rdsx_recv_pool_room(pool); i++)
 		buffer_empty(pool->pd->device, &pool->buffers[i]);
 	kvfree(pool);
 }
@@ -195,17 +198,49 @@ bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool)
 
 /*
  * A dying QP may drop the buffer that it was filling, without a completion.
- * That buffer looks like a posted one, so all we can do is count the chances,
- * and replace the pool before it runs thin.
+ * That buffer looks like a posted one and can never be posted again, so a spare
+ * makes up for each chance. Sleeps.
  */
-void rdsx_recv_pool_lose(struct rdsx_recv_pool *pool, bool any_number)
+void rdsx_recv_pool_make_up(struct rdsx_recv_pool *pool)
 {
-	atomic_add(any_number ? pool->shape.depth : 1, &pool->losses);
+	unsigned int loss = atomic_fetch_inc(&pool->losses);
+	struct rdsx_recv_buffer *spare;
+
+	if (loss >= pool->spares)
+		return;
+	spare = &pool->buffers[pool->shape.depth + loss];
+	if (buffer_fill(pool, spare)) {
+		rdsx_recv_pool_wear_out(pool);
+		return;
+	}
+	llist_add(&spare->node, &pool->used);
+	post_used(pool);
 }
 
+/* Any number of buffers may be gone. */
+void rdsx_recv_pool_wear_out(struct rdsx_recv_pool *pool)
+{
+	atomic_set(&pool->losses, pool->spares);
+}
+
+/* A shared pool that has no spare left takes no new connection. */
 bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool)
 {
-	return atomic_read(&pool->losses) >= pool->shape.depth / 4;
+	return atomic_read(&pool->losses) >= pool->spares;
+}
+
+/* Buffers seen in the last two rounds of the queue: those that are not lost. */
+unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool)
+{
+	unsigned int now = atomic_read(&pool->nr_used), count = 0;
+
+	for (unsigned int i = 0; i < rdsx_recv_pool_room(pool); i++) {
+		unsigned int used_at = READ_ONCE(pool->buffers[i].used_at);
+
+		count += used_at &&
+			 (int)(now - used_at) < 2 * (int)rdsx_recv_pool_room(pool);
+	}
+	return count;
 }
 
 static void sync_buffer(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
@@ -262,9 +297,11 @@ struct page *rdsx_recv_take_page(struct rdsx_recv_pool *pool,
 int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
 		      struct rdsx_recv_buffer *buffer, unsigned int len)
 {
+	unsigned int nr_used;
+
 	sync_buffer(pool->pd->device, buffer, len, false);
 	llist_add(&buffer->node, &pool->used);
-	if (atomic_inc_return(&pool->nr_used) & (pool->batch - 1))
-		return 0;
-	return post_used(pool);
+	nr_used = atomic_inc_return(&pool->nr_used);
+	WRITE_ONCE(buffer->used_at, nr_used);
+	return nr_used & (pool->batch - 1) ? 0 : post_used(pool);
 }

@@ -13,6 +13,7 @@
 struct rdsx_recv_buffer {
 	struct ib_cqe cqe;
 	struct llist_node node;
+	unsigned int used_at;	/* the pool's nr_used after its last completion */
 	void *head;
 	struct page *pages[RDSX_MAX_FRAME_PAGES];
 	struct ib_recv_wr wr;
@@ -34,7 +35,9 @@ struct rdsx_recv_shape {
  * @qp: otherwise the one QP
  * @shape: of the pool and of each buffer
  * @batch: buffers to post at a time
- * @losses: an upper bound on the buffers that dead QPs never gave back
+ * @spares: room for so many buffers after the first @shape.depth; 0 unless shared
+ * @losses: an upper bound on the buffers that dead QPs never gave back. Loss
+ *	number n owns spare number n, if there is one.
  * @post_lock: a posted buffer can complete, and be chained again, while the
  *	driver still walks the chain that it came in
  * @used: buffers that wait to be posted again
@@ -48,12 +51,21 @@ struct rdsx_recv_pool {
 	struct ib_qp *qp;
 	struct rdsx_recv_shape shape;
 	unsigned int batch;
+	unsigned int spares;
 	atomic_t losses;
 	spinlock_t post_lock;	/* see above */
 	struct llist_head used;
 	atomic_t nr_used;
 	struct rdsx_recv_buffer buffers[];
 };
+
+/* A shared pool has one spare for so many buffers. */
+#define RDSX_BUFFERS_PER_SPARE	4
+
+static inline unsigned int rdsx_recv_pool_room(const struct rdsx_recv_pool *pool)
+{
+	return pool->shape.depth + pool->spares;
+}
 
 static inline unsigned int rdsx_recv_sges(const struct rdsx_recv_shape *shape)
 {
@@ -66,8 +78,10 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 		      void (*done)(struct ib_cq *cq, struct ib_wc *wc));
 int rdsx_recv_pool_start(struct rdsx_recv_pool *pool, struct ib_qp *qp);
 bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool);
-void rdsx_recv_pool_lose(struct rdsx_recv_pool *pool, bool any_number);
+void rdsx_recv_pool_make_up(struct rdsx_recv_pool *pool);
+void rdsx_recv_pool_wear_out(struct rdsx_recv_pool *pool);
 bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool);
+unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool);
 
 void rdsx_recv_open(struct rdsx_recv_pool *pool,
 		    struct rdsx_recv_buffer *buffer, unsigned int len);
