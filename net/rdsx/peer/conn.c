@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One connection's way through the connection manager. */
 
+#include <linux/kthread.h>
+
 #include "base/address.h"
 #include "base/stats.h"
 #include "peer/conn.h"
@@ -179,23 +181,54 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	};
 }
 
+static int call(void *context)
+{
+	struct rdsx_conn *conn = context;
+	u8 data[RDSX_HANDSHAKE_BYTES];
+	struct rdma_conn_param param;
+
+	make_offer(conn, &param, data);
+	if (rdma_connect(conn->id, &param))
+		rdsx_conn_fail(conn, "cannot send a request");
+	return 0;
+}
+
+/* A work item cannot be interrupted, but kthread_stop() acts as a signal. */
+static void call_aside(struct rdsx_conn *conn)
+{
+	struct task_struct *caller = kthread_create(call, conn, "rdsx_connect");
+
+	if (IS_ERR(caller)) {
+		rdsx_conn_fail(conn, "cannot start a thread");
+		return;
+	}
+	conn->caller = get_task_struct(caller);
+	wake_up_process(caller);
+}
+
+static void stop_calling(struct rdsx_conn *conn)
+{
+	if (!conn->caller)
+		return;
+	kthread_stop(conn->caller);
+	put_task_struct(conn->caller);
+	conn->caller = NULL;
+}
+
 static void send_request(struct rdsx_conn *conn)
 {
 	struct sa_path_rec *path = conn->id->route.path_rec;
-	u8 data[RDSX_HANDSHAKE_BYTES];
-	struct rdma_conn_param param;
 
 	/* As on mainline, the low bits of a TOS are the service level. */
 	if (path && conn->peer->key.tos)
 		path->sl = conn->peer->key.tos & 0xf;
 	conn->state = RDSX_CONN_REQUESTED;
-	if (create_queue(conn)) {
+	if (create_queue(conn))
 		rdsx_conn_fail(conn, "cannot create a QP");
-		return;
-	}
-	make_offer(conn, &param, data);
-	if (rdma_connect(conn->id, &param))
-		rdsx_conn_fail(conn, "cannot send a request");
+	else if (conn->device->quirks->blocking_connect)
+		call_aside(conn);
+	else
+		call(conn);
 }
 
 void rdsx_conn_accept(struct rdsx_conn *conn)
@@ -307,6 +340,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 			rdsx_conn_fail(conn, "the handshake lacks what iWARP needs");
 			break;
 		}
+		stop_calling(conn);
 		WRITE_ONCE(conn->state, RDSX_CONN_UP);
 		if (conn->accepted)
 			rdsx_count(connections_accepted);
@@ -325,8 +359,8 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
  */
 static bool may_disconnect(const struct rdsx_conn *conn)
 {
-	return conn->state != RDSX_CONN_UP || rdsx_sq_has_own_failure(&conn->queue.sq) ||
-	       !has_event(conn, RDSX_CONN_QP_FAILED) || has_event(conn, RDSX_CONN_CM_ENDED);
+	return !has_event(conn, RDSX_CONN_QP_FAILED) || has_event(conn, RDSX_CONN_CM_ENDED) ||
+	       rdsx_sq_has_own_failure(&conn->queue.sq);
 }
 
 /*
@@ -336,6 +370,7 @@ static bool may_disconnect(const struct rdsx_conn *conn)
  */
 void rdsx_conn_quiesce(struct rdsx_conn *conn)
 {
+	stop_calling(conn);
 	rdsx_queue_stop(&conn->queue);
 	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
 	rdma_destroy_id(conn->id);

@@ -36,6 +36,8 @@ struct rdsx_conn_rx {
 	struct rdsx_header header;	/* of the datagram being received */
 	u32 missing;			/* its bytes to come; 0 between datagrams */
 	struct rdsx_datagram *datagram;	/* NULL if they are to be dropped */
+	/* When its last fragment came, or 0 between datagrams; for the heartbeat. */
+	unsigned long waiting_since;
 };
 
 /* Under the association's send lock. */
@@ -60,6 +62,7 @@ struct rdsx_conn_tx {
  * @device: NULL until its address is resolved
  * @user: attached to @device
  * @queue: in use if @queue.ops is set
+ * @caller: with a driver whose connect blocks, the thread that it blocks
  * @state: owned by the link's work
  * @up_since: in jiffies, once UP
  * @heard_at: when last a request succeeded, in either direction
@@ -84,6 +87,7 @@ struct rdsx_conn {
 	struct rdsx_device *device;
 	struct rdsx_device_user user;
 	struct rdsx_queue queue;
+	struct task_struct *caller;
 
 	enum rdsx_conn_state state;
 	unsigned long up_since;

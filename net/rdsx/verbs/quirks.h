@@ -22,6 +22,8 @@ struct rdsx_quirks {
 	bool lazy_invalidation;
 	/* Its receive path can touch a QP that is being destroyed. */
 	bool racy_destroy;
+	/* rdma_connect() waits for the peer: for minutes, or until a signal. */
+	bool blocking_connect;
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib);
