@@ -18,6 +18,7 @@
 #define RDSX_SO_SYNC		0x7802	/* set: struct rdsx_sync_args */
 #define RDSX_SO_DEVICE		0x7803	/* get: struct rdsx_device_info */
 #define RDSX_SO_PEER		0x7804	/* set: struct rdsx_peer_args */
+#define RDSX_SO_FORGET		0x7805	/* set: struct rdsx_peer_args */
 
 /* Control messages, level SOL_RDS. */
 #define RDSX_CMSG_RDMA_OPTIONS	0x7801	/* send: struct rdsx_rdma_options */
@@ -133,6 +134,9 @@ struct rdsx_device_info {
  * @reserved: zero
  *
  * The call does not wait. The connection is kept up until the socket closes.
+ *
+ * RDSX_SO_FORGET takes the same structure, with no flags, and ends every
+ * association with that peer. It needs CAP_NET_ADMIN.
  */
 struct rdsx_peer_args {
 	struct __kernel_sockaddr_storage addr;

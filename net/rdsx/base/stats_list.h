@@ -70,7 +70,8 @@ RDSX_COUNTER(congestion_maps_received)
 /* Connections. */
 RDSX_COUNTER(associations_created)
 RDSX_COUNTER(associations_freed)
-RDSX_COUNTER(connections_made)	/* we asked */
+RDSX_COUNTER(connections_tried)
+RDSX_COUNTER(connections_made)	/* of those */
 RDSX_COUNTER(connections_accepted)
 RDSX_COUNTER(connections_crossed)
 RDSX_COUNTER(connections_lost)

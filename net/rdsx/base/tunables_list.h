@@ -28,6 +28,8 @@ RDSX_TUNABLE(ack_bytes, 16777216, 1, 1073741824,
 	     "payload after which a datagram asks for an acknowledgment");
 RDSX_TUNABLE(heartbeat_ms, 5000, 200, 3600000,
 	     "time within which a silent peer is given up");
+RDSX_TUNABLE(reassembly_ms, 30000, 200, 3600000,
+	     "longest wait for the next fragment of a datagram");
 RDSX_TUNABLE(reconnect_min_ms, 1, 1, 60000,
 	     "first ceiling of the wait between two attempts to connect");
 RDSX_TUNABLE(reconnect_max_ms, 1000, 10, 60000,

@@ -61,6 +61,15 @@ static bool is_stuck(struct rdsx_conn *conn)
 	return time_is_before_jiffies(tx->moved_at + share(100) + STUCK_GRACE);
 }
 
+/* Half a datagram holds memory that no socket is charged for. */
+static bool is_left_unfinished(const struct rdsx_conn *conn)
+{
+	unsigned long since = READ_ONCE(conn->rx.waiting_since);
+	unsigned long patience = msecs_to_jiffies(rdsx_tunable(reassembly_ms));
+
+	return since && time_is_before_jiffies(since + patience);
+}
+
 /* Returns the jiffies until it is worth looking again. */
 static unsigned long check(struct rdsx_conn *conn)
 {
@@ -69,6 +78,10 @@ static unsigned long check(struct rdsx_conn *conn)
 
 	if (is_stuck(conn)) {
 		rdsx_conn_fail(conn, "the send queue is stuck");
+		return LONGEST_SLEEP;
+	}
+	if (is_left_unfinished(conn)) {
+		rdsx_conn_fail(conn, "a datagram was left unfinished");
 		return LONGEST_SLEEP;
 	}
 	if (tx->suspicious && heard == tx->heard_before) {

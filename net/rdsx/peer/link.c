@@ -161,6 +161,33 @@ static bool backing_off(const struct rdsx_peer_link *link)
 				  link->deadline);
 }
 
+/* Once the waits have grown to their longest, the peer counts as unreachable. */
+static bool is_wanted(struct rdsx_peer *peer)
+{
+	const struct rdsx_peer_link *link = &peer->link;
+
+	if (!atomic_read(&peer->users))
+		return false;
+	return link->backoff < msecs_to_jiffies(rdsx_tunable(reconnect_max_ms)) ||
+	       READ_ONCE(link->asked) || atomic_read(&peer->keepers) ||
+	       rdsx_has_messages(peer) ||
+	       /* Only a connection can end a sender's wait for a congested port. */
+	       memchr_inv(peer->remote_map, 0, sizeof(*peer->remote_map));
+}
+
+static void attempt(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_link *link = &peer->link;
+
+	set_conn(link, rdsx_conn_start(peer));
+	if (link->conn) {
+		WRITE_ONCE(link->asked, false);
+		rdsx_count(connections_tried);
+	} else {
+		back_off(link);
+	}
+}
+
 static void link_work(struct work_struct *work)
 {
 	struct rdsx_peer *peer = container_of(work, typeof(*peer), link.work.work);
@@ -175,28 +202,33 @@ static void link_work(struct work_struct *work)
 			wake_at(link, link->deadline);
 	} else if (holding_off(link) || READ_ONCE(link->incoming)) {
 		wake_at(link, link->hold_until);
-	} else if (atomic_read(&peer->users)) {
-		if (!backing_off(link)) {
-			set_conn(link, rdsx_conn_start(peer));
-			if (!link->conn)
-				back_off(link);
-		}
+	} else if (is_wanted(peer)) {
+		if (!backing_off(link))
+			attempt(peer);
 		wake_at(link, link->deadline);
 	}
+}
+
+/* A user needs a connection, and there may be none. Does not sleep. */
+void rdsx_link_ask(struct rdsx_peer *peer)
+{
+	if (peer->loopback)
+		return;
+	WRITE_ONCE(peer->link.asked, true);
+	rdsx_kick_link(peer);
 }
 
 /* A socket is about to send here. */
 void rdsx_link_use(struct rdsx_peer *peer)
 {
-	if (!peer->loopback && atomic_inc_return(&peer->users) == 1)
-		rdsx_kick_link(peer);
+	if (atomic_inc_return(&peer->users) == 1)
+		rdsx_link_ask(peer);
 }
 
 /* It has closed. A connection that is up stays up. */
 void rdsx_link_unuse(struct rdsx_peer *peer)
 {
-	if (!peer->loopback)
-		atomic_dec(&peer->users);
+	atomic_dec(&peer->users);
 }
 
 /* Hands over an incoming request, unless an earlier one still waits. */

@@ -10,6 +10,7 @@ void rdsx_link_init(struct rdsx_peer *peer);
 void rdsx_link_begin_exit(struct rdsx_peer *peer);
 void rdsx_link_finish_exit(struct rdsx_peer *peer);
 
+void rdsx_link_ask(struct rdsx_peer *peer);
 void rdsx_link_use(struct rdsx_peer *peer);
 void rdsx_link_unuse(struct rdsx_peer *peer);
 bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn);

@@ -21,7 +21,7 @@ static int deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
 	};
 	struct rdsx_datagram *datagram;
 
-	datagram = rdsx_datagram_create(message->payload.len, GFP_KERNEL_ACCOUNT);
+	datagram = rdsx_datagram_create(message->payload.len, GFP_KERNEL);
 	if (!datagram)
 		return -ENOMEM;
 	rdsx_payload_share(&datagram->payload, &message->payload);
@@ -38,7 +38,7 @@ static void answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 	if (!rdsx_tunable(answer_pings) || !rdsx_addr_is_loopback(&peer->key.remote) ||
 	    rdsx_is_congested(port->local_map->map, header.dport))
 		return;
-	pong = rdsx_datagram_create(0, GFP_KERNEL_ACCOUNT);
+	pong = rdsx_datagram_create(0, GFP_KERNEL);
 	if (pong && !rdsx_rx_deliver(&peer->key, &header, pong))
 		rdsx_count(pings_answered);
 }

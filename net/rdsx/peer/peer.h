@@ -76,6 +76,7 @@ struct rdsx_peer_tx {
  * @work: the only place where connections are set up and torn down. It owns the
  *	fields from @conn on.
  * @lock: guards @incoming, and @conn against others than @work
+ * @asked: a socket wants one more attempt. Set from anywhere; @work clears it.
  * @incoming: a request that @work has yet to look at
  * @conn: the one connection, in any state
  * @deadline: for @conn to come up; without @conn, the time of the next attempt
@@ -87,6 +88,7 @@ struct rdsx_peer_tx {
 struct rdsx_peer_link {
 	struct delayed_work work;
 	spinlock_t lock;	/* see above */
+	bool asked;
 	struct rdsx_conn *incoming;
 	struct rdsx_conn *conn;
 	unsigned long deadline;
@@ -119,7 +121,8 @@ struct rdsx_peer_presence {
  * @refs: sockets and incoming requests that hold it
  * @id: unique on this host
  * @incarnation: tells the other end when our numbering has started afresh
- * @users: open sockets that have sent here; it reconnects while there are any
+ * @users: open sockets that have sent here or named it
+ * @keepers: those that have named it in RDSX_SO_PEER
  * @loopback: one end is a loopback address, so it never has a connection
  * @dying: it is about to be freed
  * @kind: what the other end was when last a connection came up
@@ -151,6 +154,7 @@ struct rdsx_peer {
 	unsigned long id;
 	u64 incarnation;
 	atomic_t users;
+	atomic_t keepers;
 	bool loopback;
 	bool dying;
 	enum rdsx_peer_kind kind;

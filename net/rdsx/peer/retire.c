@@ -51,6 +51,18 @@ void rdsx_enqueue(struct rdsx_peer *peer, struct rdsx_message *message,
 	tx->nr_pongs += is_pong(message);
 }
 
+/* With no connection: whether some socket's message waits for one. */
+bool rdsx_has_messages(struct rdsx_peer *peer)
+{
+	struct rdsx_message *message;
+
+	guard(mutex)(&peer->tx.mutex);
+	list_for_each_entry(message, &peer->tx.queue, node)
+		if (message->port)
+			return true;
+	return false;
+}
+
 /* The pages are unpinned before the application hears of it. */
 static void end_op(struct rdsx_message *message,
 		   struct rdsx_attachment *attachment, s32 status)

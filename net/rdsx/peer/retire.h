@@ -14,6 +14,9 @@ void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 void rdsx_retire_finished(struct rdsx_conn *conn);
 bool rdsx_retire_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport);
 
+/* Takes the lock. */
+bool rdsx_has_messages(struct rdsx_peer *peer);
+
 /* Teardown, before and after the QP is destroyed. These take the lock. */
 void rdsx_retire_requests(struct rdsx_conn *conn);
 void rdsx_retire_connection(struct rdsx_conn *conn);

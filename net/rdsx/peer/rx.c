@@ -52,7 +52,7 @@ static int begin_datagram(struct rdsx_conn *conn,
 	return rx->datagram ? 0 : -ENOMEM;
 }
 
-/* Takes over @datagram, which came from @key's remote end. Only -ENOBUFS fails. */
+/* Takes over @datagram, which came from @key's remote end. No port is no error. */
 int rdsx_rx_deliver(const struct rdsx_peer_key *key,
 		    const struct rdsx_header *header, struct rdsx_datagram *datagram)
 {
@@ -76,7 +76,7 @@ int rdsx_rx_deliver(const struct rdsx_peer_key *key,
 		return 0;
 	}
 	rdsx_datagram_destroy(datagram);
-	if (err == -ENOBUFS) {
+	if (err != -EPIPE) {
 		rdsx_count(datagrams_refused);
 		return err;
 	}
@@ -189,6 +189,7 @@ static int take_fragment(struct rdsx_conn *conn, const struct rdsx_header *heade
 	if (rx->datagram && take_bytes(conn, buffer, len))
 		return -ENOMEM;
 	rx->missing -= len;
+	WRITE_ONCE(rx->waiting_since, rx->missing ? jiffies | 1 : 0);
 	if (rx->missing)
 		return 0;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/delay.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 #include <net/netns/generic.h>
@@ -103,7 +104,7 @@ static bool get_maps(struct rdsx_peer *peer)
 									&key->local);
 	if (peer->local_map)
 		peer->remote_map = peer->loopback ? peer->local_map->map :
-				   kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL);
+				   kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL_ACCOUNT);
 	return peer->remote_map;
 }
 
@@ -115,7 +116,7 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 	lockdep_assert_held(&peers_mutex);
 	if (!has_room_for(key))
 		return ERR_PTR(-ENOSPC);
-	peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+	peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
 
@@ -210,6 +211,43 @@ void rdsx_peers_visit(struct net *net,
 		rdsx_peer_put(peer);
 	}
 	mutex_unlock(&peers_mutex);
+}
+
+static bool leads_to(const struct rdsx_peer *peer, struct net *net,
+		     const struct rdsx_address *remote)
+{
+	return net_eq(peer->key.net, net) && rdsx_addr_equal(&peer->key.remote, remote);
+}
+
+/* All or none. -EAGAIN: a visitor or an incoming request holds one for a moment. */
+static int try_forget(struct net *net, const struct rdsx_address *remote)
+{
+	struct rdsx_peer *peer, *next;
+	int err = -ENOENT;
+
+	guard(mutex)(&peers_mutex);
+	list_for_each_entry(peer, &peers, node)
+		if (leads_to(peer, net, remote) && atomic_read_acquire(&peer->refs))
+			return atomic_read(&peer->users) ? -EBUSY : -EAGAIN;
+	list_for_each_entry_safe(peer, next, &peers, node) {
+		if (leads_to(peer, net, remote)) {
+			forget(peer);
+			err = 0;
+		}
+	}
+	return err;
+}
+
+/* Frees every association of @net with @remote. -EBUSY: a socket uses one. */
+int rdsx_peers_forget(struct net *net, const struct rdsx_address *remote)
+{
+	int err;
+
+	while ((err = try_forget(net, remote)) == -EAGAIN)
+		if (msleep_interruptible(1))
+			return -EINTR;
+	flush_work(&reap_work);
+	return err;
 }
 
 /* The namespace has no socket and no listener any more. */

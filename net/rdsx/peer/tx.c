@@ -320,6 +320,8 @@ void rdsx_tx_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		ask_for_ack(tx, port, message);
 	queue_numbered(peer, message);
 
+	if (!tx->conn)	/* it may have stopped trying */
+		rdsx_kick_link(peer);
 	if (more)
 		rdsx_settle_later(peer);
 	else

@@ -19,11 +19,11 @@ static DEFINE_SPINLOCK(waiters_lock);
 static struct rdsx_local_map *local_map_create(struct net *net,
 					       const struct rdsx_address *addr)
 {
-	struct rdsx_local_map *local = kzalloc(sizeof(*local), GFP_KERNEL);
+	struct rdsx_local_map *local = kzalloc(sizeof(*local), GFP_KERNEL_ACCOUNT);
 
 	if (!local)
 		return NULL;
-	local->map = kvzalloc(sizeof(*local->map), GFP_KERNEL);
+	local->map = kvzalloc(sizeof(*local->map), GFP_KERNEL_ACCOUNT);
 	if (!local->map) {
 		kfree(local);
 		return NULL;

@@ -29,6 +29,25 @@ static void update_congestion(struct rdsx_port *port)
 		rdsx_congestion_set(port, false);
 }
 
+/* To the socket's cgroup: its pages were allocated before the socket was known. */
+static bool charge(struct rdsx_port *port, int footprint)
+{
+	int lacking = footprint - port->sk.sk_forward_alloc;
+
+	lockdep_assert_held(&port->lock);
+	if (lacking > 0 && !__sk_mem_schedule(&port->sk, lacking, SK_MEM_RECV))
+		return false;
+	sk_mem_charge(&port->sk, footprint);
+	port->unread_memory += footprint;
+	return true;
+}
+
+static void uncharge(struct rdsx_port *port, int footprint)
+{
+	sk_mem_uncharge(&port->sk, footprint);
+	port->unread_memory -= footprint;
+}
+
 static struct rdsx_datagram *ready_datagram(struct rdsx_port *port)
 {
 	struct rdsx_datagram *datagram;
@@ -99,7 +118,8 @@ static struct rdsx_region *announce(struct rdsx_port *port,
  * @datagram: taken over on success
  * @access: the operation that came before it
  *
- * Return: 0, -ENOBUFS if the port is at its cap, or -EPIPE if it is closed.
+ * Return: 0, -ENOBUFS if the port is at its cap, -ENOMEM if its cgroup refuses
+ * the charge, or -EPIPE if it is closed.
  */
 int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		       const struct rdsx_access *access)
@@ -118,6 +138,8 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		/* The cap may have been lowered since the last datagram. */
 		update_congestion(port);
 		err = -ENOBUFS;
+	} else if (!charge(port, rdsx_datagram_footprint(datagram))) {
+		err = -ENOMEM;
 	} else {
 		datagram->spent = announce(port, access);
 		ready = !datagram->spent;
@@ -127,7 +149,6 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		}
 		list_add_tail(&datagram->node, &port->datagrams);
 		port->unread_bytes += datagram->payload.len;
-		port->unread_memory += rdsx_datagram_footprint(datagram);
 		update_congestion(port);
 	}
 	spin_unlock_bh(&port->lock);
@@ -153,7 +174,7 @@ void rdsx_inbox_consume_datagram(struct rdsx_port *port,
 	spin_lock_bh(&port->lock);
 	list_del(&datagram->node);
 	port->unread_bytes -= datagram->payload.len;
-	port->unread_memory -= rdsx_datagram_footprint(datagram);
+	uncharge(port, rdsx_datagram_footprint(datagram));
 	update_congestion(port);
 	spin_unlock_bh(&port->lock);
 	rdsx_datagram_destroy(datagram);
@@ -232,8 +253,10 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	spin_unlock_bh(&port->lock);
 	flush_work(&port->release_work);
 
-	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node)
+	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {
+		uncharge(port, rdsx_datagram_footprint(datagram));
 		rdsx_datagram_destroy(datagram);
+	}
 	list_for_each_entry_safe(notice, next_notice, &port->notices, node)
 		kfree(notice);
 }

@@ -31,7 +31,7 @@ struct rdsx_port_key {
  *	for a loopback address
  * @datagrams: unread, oldest first
  * @unread_bytes: their payload
- * @unread_memory: their footprint
+ * @unread_memory: their footprint, which is charged through @sk.sk_forward_alloc
  * @congested: its bit in @local_map
  * @spent: datagrams that wait for their use-once region's release
  * @notices: unread statuses

@@ -18,10 +18,21 @@
 
 #define PORT_CLEARED	(EPOLLIN | EPOLLRDNORM | EPOLLWRBAND)
 
+/* The inbox has its own cap. The core needs these to charge it to a cgroup. */
+static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
+static int no_minimum;
+static atomic_long_t pages_charged;
+static DEFINE_PER_CPU(int, pages_charged_lately);
+
 /* No owner: a closed socket would hold the module for an RCU grace period. */
 static struct proto proto = {
 	.name = "RDSX",
 	.obj_size = sizeof(struct rdsx_sock),
+	.memory_allocated = &pages_charged,
+	.per_cpu_fw_alloc = &pages_charged_lately,
+	.sysctl_mem = no_limits,
+	.sysctl_rmem = &no_minimum,
+	.sysctl_wmem = &no_minimum,
 };
 
 /* A module that fails to load is freed, whatever sockets it has made. */
@@ -61,16 +72,17 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 	return mask;
 }
 
-static int next_datagram_size(struct rdsx_sock *rs)
+static int tell_next_size(struct rdsx_sock *rs, int __user *out)
 {
 	struct rdsx_datagram *datagram;
 	int size;
 
-	mutex_lock(&rs->recv_mutex);
+	if (mutex_lock_killable(&rs->recv_mutex))
+		return -EINTR;
 	datagram = rdsx_inbox_datagram(&rs->port);
 	size = datagram ? datagram->payload.len : 0;
 	mutex_unlock(&rs->recv_mutex);
-	return size;
+	return put_user(size, out);
 }
 
 static int rdsx_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
@@ -82,7 +94,7 @@ static int rdsx_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 
 	switch (cmd) {
 	case SIOCINQ:
-		return put_user(next_datagram_size(rs), out);
+		return tell_next_size(rs, out);
 	case SIOCOUTQ:
 		return put_user(atomic_long_read(&rs->port.send_bytes), out);
 	case SIOCRDSSETTOS:
@@ -160,6 +172,7 @@ static int rdsx_create(struct net *net, struct socket *sock, int protocol,
 		return -ENOMEM;
 	sock_init_data(sock, sk);
 	sock->ops = &ops;
+	set_bit(SOCK_CUSTOM_SOCKOPT, &sock->flags);
 
 	rs = rdsx_sock(sock);
 	rdsx_port_init(&rs->port);

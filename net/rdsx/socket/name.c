@@ -6,7 +6,7 @@
 #include "verbs/device.h"
 
 /* Accepts one host's address. The errors are those of connect(). */
-static int parse(const void *name, int len, struct rdsx_address *addr, u16 *port)
+int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *port)
 {
 	const sa_family_t *family = name;
 	bool v4;
@@ -66,7 +66,7 @@ int rdsx_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	u16 port;
 	int err;
 
-	if (parse(name, len, &addr, &port))
+	if (rdsx_parse_name(name, len, &addr, &port))
 		return -EINVAL;
 
 	lock_sock(sock->sk);
@@ -101,7 +101,7 @@ int rdsx_connect(struct socket *sock, struct sockaddr_unsized *name, int len, in
 	u16 port;
 	int err;
 
-	err = parse(name, len, &addr, &port);
+	err = rdsx_parse_name(name, len, &addr, &port);
 	if (err)
 		return err;
 
@@ -157,7 +157,7 @@ int rdsx_destination(struct rdsx_sock *rs, const void *name, int len,
 		*port = rs->dest_port;
 		known = rs->connected;
 		release_sock(&rs->port.sk);
-	} else if (parse(name, len, addr, port)) {
+	} else if (rdsx_parse_name(name, len, addr, port)) {
 		return -EINVAL;
 	}
 

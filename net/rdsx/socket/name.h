@@ -5,6 +5,7 @@
 #include "base/compat.h"
 #include "socket/socket.h"
 
+int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *port);
 int rdsx_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
 void rdsx_unbind(struct rdsx_sock *rs);
 int rdsx_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags);

@@ -9,6 +9,9 @@
 #include "socket/name.h"
 #include "socket/peers.h"
 
+/* In a socket's associations: it is one of that one's keepers. */
+#define KEPT	XA_MARK_0
+
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 {
 	int err = 0;
@@ -91,6 +94,16 @@ static void unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 	}
 }
 
+static void keep(struct rdsx_sock *rs, struct rdsx_peer *peer)
+{
+	lockdep_assert_held(&rs->recv_mutex);
+	if (xa_get_mark(&rs->peers, peer->id, KEPT))
+		return;
+	xa_set_mark(&rs->peers, peer->id, KEPT);
+	atomic_inc(&peer->keepers);
+	rdsx_link_ask(peer);
+}
+
 /* RDSX_SO_PEER */
 int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 {
@@ -110,6 +123,7 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
+	keep(rs, peer);
 	if (args->flags & RDSX_PEER_EVENTS)
 		err = subscribe(rs, peer);
 	else
@@ -140,6 +154,20 @@ int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args)
 	return 0;
 }
 
+/* RDSX_SO_FORGET */
+int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
+{
+	struct net *net = sock_net(&rs->port.sk);
+	struct rdsx_address addr;
+	u16 port;
+
+	if (!ns_capable(net->user_ns, CAP_NET_ADMIN))
+		return -EPERM;
+	if (args->flags || rdsx_parse_name(&args->addr, sizeof(args->addr), &addr, &port))
+		return -EINVAL;
+	return rdsx_peers_forget(net, &addr);
+}
+
 /* The socket is closing. Afterwards no message refers to it. */
 void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 {
@@ -152,6 +180,8 @@ void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
 	xa_for_each(&rs->peers, id, peer) {
 		unsubscribe(rs, peer);
+		if (xa_get_mark(&rs->peers, id, KEPT))
+			atomic_dec(&peer->keepers);
 		rdsx_link_unuse(peer);
 		rdsx_peer_put(peer);
 	}

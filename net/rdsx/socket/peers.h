@@ -11,6 +11,7 @@ struct rdsx_peer *rdsx_sock_peer(struct rdsx_sock *rs,
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos);
 int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
 int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args);
+int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
 void rdsx_sock_leave_peers(struct rdsx_sock *rs);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "base/stats.h"
+#include "peer/link.h"
 #include "peer/loopback.h"
 #include "peer/tx.h"
 #include "port/budget.h"
@@ -30,8 +31,10 @@ static int obstacle(struct rdsx_port *port, struct rdsx_peer *peer, u16 dport,
 {
 	int err = immediate ? rdsx_tx_takes_events(peer) : 0;
 
-	if (err == -EAGAIN)
+	if (err == -EAGAIN) {
+		rdsx_link_ask(peer);
 		rdsx_budget_stall(port, RDSX_RETRY_STALL);
+	}
 	if (err)
 		return err;
 	if (rdsx_congestion_await(port, peer->remote_map, dport, nonblocking))

@@ -124,13 +124,15 @@ static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int le
 	return 0;
 }
 
-static int approach_peer(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+static int with_peer_args(struct rdsx_sock *rs, sockptr_t value, unsigned int len,
+			  int (*act)(struct rdsx_sock *rs,
+				     const struct rdsx_peer_args *args))
 {
 	struct rdsx_peer_args args;
 
 	return copy_growable(&args, sizeof(args), offsetof(typeof(args), reserved),
 			     value, len) ?:
-	       rdsx_sock_approach(rs, &args);
+	       act(rs, &args);
 }
 
 static int reset_peer(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
@@ -188,6 +190,11 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
 
+	/* It would change sk_forward_alloc without the port's lock. */
+	if (level == SOL_SOCKET && name == SO_RESERVE_MEM)
+		return -EOPNOTSUPP;
+	if (level == SOL_SOCKET)
+		return sock_setsockopt(sock, level, name, value, len);
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
 
@@ -213,7 +220,9 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return len == sizeof(int) ?
 		       sock_setsockopt(sock, SOL_SOCKET, name, value, len) : -EINVAL;
 	case RDSX_SO_PEER:
-		return approach_peer(rs, value, len);
+		return with_peer_args(rs, value, len, rdsx_sock_approach);
+	case RDSX_SO_FORGET:
+		return with_peer_args(rs, value, len, rdsx_sock_forget);
 	case RDSX_SO_REGISTER:
 		return register_region(rs, value, len);
 	case RDSX_SO_SYNC:

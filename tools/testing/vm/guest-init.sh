@@ -17,6 +17,7 @@ mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t debugfs debug /host/sys/kernel/debug
+mount -t cgroup2 cgroup /host/sys/fs/cgroup
 mount -t devtmpfs dev /host/dev
 mkdir /host/dev/pts
 mount -t devpts pts /host/dev/pts
