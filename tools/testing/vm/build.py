@@ -52,10 +52,14 @@ def copy_module(to: Path) -> None:
         copy_source(TREE / part, to / part)
 
 
+def module_arguments(kernel: Kernel) -> list[str]:
+    return ["GCOV_PROFILE=y"] if kernel.is_debug else []
+
+
 def module(kernel: Kernel) -> Path:
     folder = output(kernel) / "rdsx"
     copy_module(folder)
-    print(kbuild(kernel, folder), end="")
+    print(kbuild(kernel, folder, *module_arguments(kernel)), end="")
     return folder / "net/rdsx/rdsx.ko"
 
 

@@ -11,14 +11,13 @@ import subprocess
 import threading
 from pathlib import Path
 
+import reports
 from host import Host, Job, LabError
 from kernel import Kernel
 
 BOOT_TIMEOUT = 180
 MEMORY_MIB = 1536
 LINKS = 2
-TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|"
-                     r"blocked for more than|detected stall|UBSAN:")
 
 
 @functools.cache
@@ -81,6 +80,7 @@ class Guest(Host):
         self.news = threading.Condition()
         self.gone = False
         self.partner = self
+        self.holdings_at_boot = ""
 
     def address_on(self, link: int) -> str:
         return f"10.{77 + link}.0.{1 + self.index}"
@@ -95,7 +95,10 @@ class Guest(Host):
     def alias(self) -> str:
         return f"10.77.0.{11 + self.index}"
 
-    def devices(self, links: list[socket.socket], port: int) -> list[str]:
+    def devices(self, kernel: Kernel, links: list[socket.socket],
+                port: int) -> list[str]:
+        # Keeps virtio_net off the page pool, with which rxe can deadlock.
+        buffers = ",mrg_rxbuf=off" if kernel.name == "newest" else ""
         options = [
             "-serial", f"file:{self.console}",
             "-serial", f"unix:{self.terminal},server=on,wait=off",
@@ -113,7 +116,7 @@ class Guest(Host):
                            f"addr.type=fd,addr.str={link.fileno()}",
                 "-device", f"virtio-net-pci,netdev=link{number},romfile=,"
                            f"mac=52:54:00:00:0{number}:0{1 + self.index},"
-                           "host_mtu=9000",
+                           f"host_mtu=9000{buffers}",
             ]
         return options
 
@@ -133,7 +136,7 @@ class Guest(Host):
                  "console=ttyS0 loglevel=5 panic=-1 mitigations=off "
                  "no_timer_check tsc=reliable cryptomgr.notests maxcpus=1 "
                  + arguments,
-                 *self.devices(links, far.fileno())],
+                 *self.devices(kernel, links, far.fileno())],
                 stdin=subprocess.DEVNULL, stdout=errors, stderr=errors,
                 pass_fds=[end.fileno() for end in (far, *links)])
         threading.Thread(target=self.listen, daemon=True).start()
@@ -170,11 +173,20 @@ class Guest(Host):
                   f"wait $! 2>/dev/null; echo exit {number} $?) &")
         return GuestJob(self, number, command)
 
+    def unexplained(self, complaints: list[str]) -> str:
+        unknown = ""
+        for report in filter(reports.is_trouble, complaints):
+            if owner := reports.owner(report):
+                print(f"# {self.name}: a known report of {owner}")
+            else:
+                unknown += report
+        return unknown
+
     def new_trouble(self) -> str:
         """What the console has said since last time, if any of it is bad."""
         text = self.console.read_text(errors="replace")
         news, self.console_read = text[self.console_read:], len(text)
-        return news if TROUBLE.search(news) else ""
+        return news if self.unexplained(reports.split(news)) else ""
 
     def stop(self) -> None:
         self.qemu.kill()

@@ -43,6 +43,10 @@ class Kernel:
         return self.modules.name
 
     @property
+    def is_debug(self) -> bool:
+        return self.name == "debug"
+
+    @property
     def headers(self) -> Path:
         return self.modules / "build"
 

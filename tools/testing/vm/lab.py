@@ -11,6 +11,8 @@ from pathlib import Path
 
 import build
 import kernel
+import leaks
+import lines_run
 from guest import BOOT_TIMEOUT, LINKS, Guest
 from host import LabError
 
@@ -94,6 +96,10 @@ def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
     build.tools()
     drivers = driver_script(linux, device, force_mr)
     arguments = "swiotlb=131072,force" if device == "bounce" else ""
+    if linux.is_debug:
+        # A known report must not use up the only one.
+        arguments += " kasan_multi_shot"
+        drivers += "\necho 1 > /sys/kernel/debug/dma-api/all_errors"
 
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(
@@ -112,4 +118,9 @@ def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
             stack.callback(guest.stop)
         set_up(guests, [f"{drivers}\n{network_script(guest, device, netem)}"
                         for guest in guests])
+        for guest in guests:
+            guest.holdings_at_boot = leaks.holdings(guest)
         yield guests
+        for guest in guests:
+            if linux.is_debug and not guest.gone:
+                lines_run.collect(guest)

@@ -8,10 +8,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import build
 import kernel
 import lab
+import leaks
 import suite
 from guest import Guest
 from host import TREE, LabError, Skip, use_modules
@@ -26,14 +28,14 @@ SETUPS += [Setup("rxe", modules=("rdsx", "mainline")),
            Setup("rxe", modules=("mainline", "mainline"))]
 # force_mr changes nothing for the others.
 RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
-                 "snapshot", "spec_regions")
+                 "snapshot", "spec_regions", "races")
 MAINLINE_PROGRAMS = ("datagram", "connection", "rdma", "peers", "spec_hosts")
 # The device changes nothing for these.
 RXE_PROGRAMS = ("spec_calls", "spec_messages32", "spec_info")
 # Files of functions test_*(a, b), and the devices that they run on.
 CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",),
-         "dropin_cases": ("rxe",), "upgrade_cases": ("rxe",),
-         "namespace_cases": ("rxe",)}
+         "limit_cases": ("rxe",), "dropin_cases": ("rxe",),
+         "upgrade_cases": ("rxe",), "namespace_cases": ("rxe",)}
 PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
                 "differences": build.SELFTESTS}
 
@@ -152,6 +154,26 @@ def plan(setup: Setup, programs: dict[str, list[str]],
     return steps
 
 
+def needs_reboot(setup: Setup, guests: tuple[Guest, Guest]) -> bool:
+    """Whether the next test would run on a guest that mainline has spoilt."""
+    for guest, module in zip(guests, setup.modules):
+        if "mainline" not in setup.modules and guest.is_stuck_with_mainline:
+            return True
+        # Lockdep stops at its first report, even a known one.
+        if module == "rdsx" and kernel.prepare().is_debug and "0" in guest.run(
+                "grep debug_locks: /proc/lockdep_stats"):
+            return True
+    return False
+
+
+def check_for_leaks(guests: tuple[Guest, Guest]) -> None:
+    ours = [guest for guest in guests if guest.loaded in ("rdsx", "none")]
+    for guest in ours:
+        guest.use("none")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(leaks.check, ours))
+
+
 def run_boot(report: Report, setup: Setup,
              steps: list[tuple[str, Step]]) -> None:
     """Takes steps off the list. After a hang or a warning, the rest stay."""
@@ -159,12 +181,12 @@ def run_boot(report: Report, setup: Setup,
         while steps:
             group, step = steps.pop(0)
             start = time.monotonic()
-            trouble = ""
+            trouble, last = "", True
             try:
                 report.add(group, step(a, b))
-                for guest in a, b:
-                    if not steps and guest.loaded == "rdsx":
-                        guest.use("none")
+                last = not steps or needs_reboot(setup, (a, b))
+                if last:
+                    check_for_leaks((a, b))
             except LabError as error:
                 trouble = str(error)
             print(f"# took {time.monotonic() - start:.1f} s")
@@ -173,9 +195,7 @@ def run_boot(report: Report, setup: Setup,
             if trouble:
                 report.add(group, [Result("guests", True, log=(
                     trouble + lab.consoles((a, b))))])
-                return
-            if "mainline" not in setup.modules and (
-                    a.is_stuck_with_mainline or b.is_stuck_with_mainline):
+            if trouble or last:
                 return
 
 
@@ -193,6 +213,8 @@ def main() -> int:
     if not options.device:
         run_on_host(report, options.test)
     for setup in SETUPS:
+        if kernel.prepare().is_debug and "rdsx" not in setup.modules:
+            continue
         if options.device in (None, setup.device):
             steps = plan(setup, programs, options.test)
             while steps:

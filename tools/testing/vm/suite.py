@@ -2,6 +2,7 @@
 """Runs kselftests on a pair of guests, and reads their results."""
 
 import dataclasses
+import os
 import re
 import shlex
 from pathlib import Path
@@ -88,6 +89,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "NETDEV": "eth0",
         "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",
+        "SEED": os.environ.get("RDSX_SEED", ""),
         "BOUNCE": "1" if setup.device == "bounce" else "",
     }
     return shlex.join(

@@ -4,9 +4,11 @@
 import hashlib
 import re
 import shlex
+import time
 
 from host import Skip
-from support import Program
+from leaks import check, holdings, pinned_pages
+from support import DEBUGFS, Program, silenced, wait_until
 
 # RDS_GET_MR, which stalls as it stores the cookie in a page of userfaultfd's.
 STALLED_REGISTRATION = """
@@ -45,36 +47,34 @@ def move_bytes(a, b, port):
     assert hashlib.sha256(text.encode()).hexdigest() in output, output
 
 
-def pinned_pages(host):
-    stats = dict(map(str.split, host.run(
-        "echo 1 > /proc/sys/vm/stat_refresh; grep foll_pin /proc/vmstat"
-    ).splitlines()))
-    return (int(stats["nr_foll_pin_acquired"])
-            - int(stats["nr_foll_pin_released"]))
-
-
-def holdings(host):
-    """Verbs objects, pins, bounce buffers and names that are in use."""
-    return pinned_pages(host), host.run("""
-        rdma resource show | sed 's/^[0-9]*: //'
-        cat /sys/kernel/debug/swiotlb/io_tlb_used
-        ls -d /sys/kernel/debug/rdsx /sys/module/rdsx
-        grep -h RDS /proc/net/protocols
-        grep -c RDS /proc/slabinfo; true""")
-
-
 def test_unload_leaves_nothing(a, b):
-    for host in a, b:
-        host.use("none")
-    before = holdings(a), holdings(b)
-    for host in a, b:
-        host.use("rdsx")
     move_bytes(a, b, 25000)
-    assert holdings(b) != before[1], "the probe sees nothing"
+    assert holdings(b) != b.holdings_at_boot, "the probe sees nothing"
     for host in a, b:
         host.use("none")
-    assert (holdings(a), holdings(b)) == before, (
-        before, holdings(a), holdings(b))
+        check(host, scan=False)
+
+
+PINGER = """
+rds = bound(sys.argv[1])
+rds.sendto(b"", (sys.argv[2], 0))
+receive(rds)
+print("answered")
+stay()
+"""
+
+
+def test_unload_does_not_wait_for_a_silent_peer(a, b):
+    with Program(a, PINGER, a.address, b.address) as pinger:
+        pinger.says("answered")
+        with silenced(b):
+            a.run(f"echo {b.address} > {DEBUGFS}/reset")
+            wait_until(lambda: a.run("rdma resource show cm_id"),
+                       lambda ids: f"dst-addr {b.address}:" in ids)
+            pinger.job.kill()
+            start = time.monotonic()
+            a.use("none")
+            assert time.monotonic() - start < 5
 
 
 def test_refuses_to_load_beside_mainline(a, b):

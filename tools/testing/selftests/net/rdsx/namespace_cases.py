@@ -8,7 +8,8 @@ import contextlib
 import hashlib
 import itertools
 
-from module_cases import pinned_pages, tool
+from leaks import pinned_pages
+from module_cases import tool
 from support import (DEBUGFS, WAIT_SECONDS, Program, holds_soon, modules,
                      run_script, running, wait_until)
 

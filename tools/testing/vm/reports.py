@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A kernel's complaints, and the few that are known not to be about rdsx."""
+
+import dataclasses
+import re
+
+TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|DMA-API:|"
+                     r"blocked for more than|detected stall|UBSAN:|"
+                     r"unreferenced object")
+HEADLINE = re.compile(r"(?m)^(?=.*(?:WARNING:|BUG:|Oops|Kernel panic|INFO:|"
+                      r"UBSAN:|cut here))")
+
+
+@dataclasses.dataclass(frozen=True)
+class Known:
+    """A report that matches the pattern. Its comment gives the evidence."""
+
+    owner: str
+    pattern: str
+
+
+KNOWN: tuple[Known, ...] = (
+)
+
+
+def split(console: str) -> list[str]:
+    return HEADLINE.split(console)
+
+
+def is_trouble(report: str) -> bool:
+    return bool(TROUBLE.search(report))
+
+
+def owner(report: str) -> str | None:
+    for known in KNOWN:
+        if re.search(known.pattern, report, re.DOTALL):
+            return known.owner
+    return None
