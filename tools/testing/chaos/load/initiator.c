@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Runs one operation for each offer. */
+#include <err.h>
+#include <errno.h>
+#include <string.h>
+
+#include "worker.h"
+
+struct operation {
+	enum { IDLE, OFFERED, POSTED, ENDED } state;
+	struct header offer;
+	rds_rdma_cookie_t cookie;
+	struct pool pool;
+	struct buffer *buffer;
+	__u32 epoch;
+};
+
+static struct operation operations[LANES];
+static unsigned int trusted, confirmed;
+
+void initiator_offered(const struct header *offer, rds_rdma_cookie_t cookie)
+{
+	struct operation *operation = &operations[offer->id % LANES];
+
+	if (operation->state != IDLE || !cookie || !offer->length || offer->length > MAX_BYTES)
+		errx(1, "offer %u is doubled or corrupt: cookie %#llx, %u bytes, after offer %u",
+		     offer->id, (unsigned long long)cookie, offer->length, operation->offer.id);
+	operation->state = OFFERED;
+	operation->offer = *offer;
+	operation->cookie = cookie;
+	operation->buffer = pool_take(&operation->pool, offer->length);
+}
+
+/* Adds the buffer's own value, and fetches the old one into it. */
+static int post_add(int fd, const struct rdsx_message *message,
+		    const struct operation *operation)
+{
+	struct rds_atomic_args args = {
+		.cookie = operation->cookie,
+		.local_addr = (uintptr_t)operation->buffer->data,
+		.fadd.add = operation->buffer->sum,
+		.flags = RDS_RDMA_NOTIFY_ME,
+		.user_token = operation->offer.id,
+	};
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(args))];
+	} control = { .header = { CMSG_LEN(sizeof(args)), SOL_RDS, RDS_CMSG_ATOMIC_FADD } };
+	struct iovec payload = { (void *)message->data, message->length };
+	struct msghdr header = {
+		.msg_name = (void *)message->to,
+		.msg_namelen = sizeof(*message->to),
+		.msg_iov = &payload,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+
+	memcpy(control.bytes + CMSG_LEN(0), &args, sizeof(args));
+	return sendmsg(fd, &header, message->flags) < 0 ? -errno : 0;
+}
+
+static void post(const struct worker *worker, struct operation *operation)
+{
+	struct header notice = { .type = NOTICE, .id = operation->offer.id };
+	struct rdsx_message message = plain_compose(worker, notice, sizeof(notice));
+	const struct buffer *buffer = operation->buffer;
+	enum lane lane = notice.id % LANES;
+	struct rdsx_operation transfer = {
+		.cookie = operation->cookie,
+		.local = buffer->data,
+		.length = buffer->length,
+		.flags = RDS_RDMA_NOTIFY_ME | (is_read(lane) ? RDS_RDMA_FENCE : RDS_RDMA_READWRITE),
+		.token = notice.id,
+	};
+	int fd = worker->operations_fd;
+
+	operation->epoch = worker->host->epoch;
+	if (!was_taken(lane == LASTING_ADD ? post_add(fd, &message, operation) :
+		       rdsx_post(fd, &message, &transfer), "posting an operation"))
+		return;
+	operation->state = POSTED;
+	log_add(LOG_POSTED, notice.id, buffer->length, buffer->sum, 0);
+	if (lane == LASTING_READ) {
+		strike_if(worker, RESET_IN_READ);
+		strike_if(worker, DIE_IN_READ);
+	}
+}
+
+void initiator_status(const struct rds_rdma_notify *status)
+{
+	__u32 id = status->user_token;
+	struct operation *operation = &operations[id % LANES];
+
+	if (operation->state != POSTED || operation->offer.id != status->user_token) {
+		log_add(LOG_STATUS, id, status->status, 0, 0);
+		return;
+	}
+	log_add(LOG_STATUS, id, status->status, buffer_sum(operation->buffer), operation->epoch);
+	buffer_rest(operation->buffer, id);
+	operation->state = ENDED;
+}
+
+void initiator_advance(const struct worker *worker)
+{
+	for (int lane = 0; lane < LANES; lane++) {
+		struct operation *operation = &operations[lane];
+		struct header done = { .type = DONE, .id = operation->offer.id };
+
+		if (operation->state == OFFERED && operation->offer.generation < trusted)
+			operation->state = ENDED;
+		if (operation->state == OFFERED)
+			post(worker, operation);
+		if (operation->state == ENDED && plain_send(worker, done, sizeof(done)))
+			operation->state = IDLE;
+	}
+}
+
+static bool any_posted(void)
+{
+	for (int lane = 0; lane < LANES; lane++)
+		if (operations[lane].state == POSTED)
+			return true;
+	return false;
+}
+
+/*
+ * The partner's keys are about to die, and mainline does not survive the use of
+ * a dead one. Says when no operation is left that could use them. Mainline's own
+ * are left to finish, because its cancel gives no status.
+ */
+void initiator_obey(const struct worker *worker)
+{
+	if (trusted != worker->host->trusted) {
+		trusted = worker->host->trusted;
+		if (!worker->host->mainline && any_posted()) {
+			log_add(LOG_CANCELLED, 0, 0, 0, 0);
+			if (setsockopt(worker->operations_fd, SOL_RDS, RDS_CANCEL_SENT_TO,
+				       &worker->partner, sizeof(worker->partner)))
+				err(1, "cancelling operations");
+		}
+	}
+	if (confirmed != trusted && !any_posted()) {
+		confirmed = trusted;
+		log_add(LOG_DISTRUSTED, trusted, 0, 0, 0);
+	}
+}
+
+void initiator_finish(void)
+{
+	for (int lane = 0; lane < LANES; lane++)
+		pool_recheck(&operations[lane].pool);
+}

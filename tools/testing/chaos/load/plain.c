@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sending plain datagrams. No send blocks: what is refused is tried again later. */
+#include <err.h>
+#include <errno.h>
+#include <string.h>
+
+#include "worker.h"
+
+/* The message is good until the next call. */
+struct rdsx_message plain_compose(const struct worker *worker, struct header header,
+				  __u32 length)
+{
+	static __u8 payload[MAX_BYTES];
+
+	header.epoch = worker->host->epoch;
+	random_fill(payload, length);
+	if (length >= sizeof(header))
+		memcpy(payload, &header, sizeof(header));
+	return (struct rdsx_message){ &worker->partner, payload, length, MSG_DONTWAIT };
+}
+
+/* A full socket, a congested port and a missing device pass. Nothing else may happen. */
+bool was_taken(int result, const char *what)
+{
+	static int last_refusal;
+
+	if (result && result != -EAGAIN && result != -ENOBUFS && result != -ENODEV)
+		errx(1, "%s: %s", what, strerror(-result));
+	if (result && result != last_refusal)
+		log_add(LOG_REFUSED, 0, -result, 0, 0);
+	last_refusal = result;
+	return !result;
+}
+
+bool plain_sent(const struct rdsx_message *message, int result)
+{
+	if (!was_taken(result, "sending a datagram"))
+		return false;
+	log_add(LOG_SENT, 0, message->length, checksum(message->data, message->length), 0);
+	return true;
+}
+
+bool plain_send(const struct worker *worker, struct header header, __u32 length)
+{
+	struct rdsx_message message = plain_compose(worker, header, length);
+
+	return plain_sent(&message, rdsx_send(worker->plain_fd, &message));
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Offers regions, and looks at them whenever the interface says that it may. */
+#include <err.h>
+#include <errno.h>
+#include <string.h>
+
+#include "worker.h"
+
+#define MAX_USES 100
+
+struct region {
+	struct pool pool;
+	/* NULL from a release until the next offer is prepared. */
+	struct buffer *buffer;
+	rds_rdma_cookie_t cookie;
+	unsigned int uses_left;
+	__u32 id;
+	bool offered;
+};
+
+static struct region regions[LANES];
+static unsigned int generation;
+static bool awaits_partner;
+
+static bool is_use_once(const struct region *region)
+{
+	return region->id % LANES <= ONCE_READ;
+}
+
+static void free_key(const struct worker *worker, struct region *region)
+{
+	int result = rdsx_free(worker->plain_fd, region->cookie);
+
+	/* A notice that is still unread has released a use-once region. */
+	if (result && !(result == -EINVAL && is_use_once(region)))
+		errx(1, "freeing the region of operation %u: %s", region->id,
+		     strerror(-result));
+}
+
+static void forget(struct region *region)
+{
+	buffer_rest(region->buffer, region->id);
+	region->buffer = NULL;
+	region->cookie = 0;
+}
+
+static void release(const struct worker *worker, struct region *region)
+{
+	free_key(worker, region);
+	forget(region);
+}
+
+/* Returns false if the region has gone with its device. Mainline has no such call. */
+static bool sync_region(const struct worker *worker, const struct region *region,
+			unsigned int direction)
+{
+	int result = worker->host->mainline ? 0 :
+		     rdsx_sync(worker->plain_fd, region->cookie, 0,
+			       region->buffer->length, direction);
+
+	if (result && result != -ENODEV)
+		errx(1, "syncing the region of operation %u: %s", region->id,
+		     strerror(-result));
+	return !result;
+}
+
+static __u32 length_for(enum lane lane)
+{
+	if (lane == LASTING_ADD)
+		return sizeof(__u64);
+	/* A reset must be able to hit it half way. */
+	if (lane == LASTING_READ)
+		return LARGE_BYTES + random_below(MAX_BYTES - LARGE_BYTES);
+	return random_length() ?: 1;
+}
+
+static int send_new_region(const struct worker *worker, struct region *region,
+			   const struct rdsx_message *message)
+{
+	unsigned int flags = RDS_RDMA_READWRITE | RDS_RDMA_INVALIDATE |
+			     (is_use_once(region) ? RDS_RDMA_USE_ONCE : 0);
+	rds_rdma_cookie_t cookie = 0;
+	int result = rdsx_send_map(worker->plain_fd, message, region->buffer->data,
+				   region->buffer->length, flags, &cookie);
+
+	/* Mainline registers through the connection, and passes on its errors. */
+	if (result)
+		return worker->host->mainline ? -EAGAIN : result;
+	region->cookie = cookie;
+	region->uses_left = is_use_once(region) ? 1 : 1 + random_below(MAX_USES);
+	return 0;
+}
+
+static bool offer(const struct worker *worker, enum lane lane)
+{
+	struct region *region = &regions[lane];
+	struct header header = { .type = OFFER, .generation = generation };
+	struct rdsx_message message;
+	int result;
+
+	region->id = (region->id ?: lane) + LANES;
+	if (!region->buffer)
+		region->buffer = pool_take(&region->pool, length_for(lane));
+	else
+		buffer_refill(region->buffer);
+	header.id = region->id;
+	header.length = region->buffer->length;
+	message = plain_compose(worker, header, sizeof(header));
+
+	result = region->cookie ? rdsx_send_cookie(worker->plain_fd, &message, region->cookie) :
+				  send_new_region(worker, region, &message);
+	if (result == -ENODEV && region->cookie)
+		release(worker, region);
+	region->offered = plain_sent(&message, result);
+	if (region->offered)
+		log_add(LOG_OFFERED, region->id, header.length, region->buffer->sum, 0);
+	return region->offered;
+}
+
+/* Makes one offer. The idle lanes take turns. */
+void target_offer(const struct worker *worker)
+{
+	unsigned int lanes = worker->host->atomics ? LANES : LASTING_ADD;
+	static unsigned int turn;
+
+	if (awaits_partner)
+		return;
+	for (unsigned int i = 0; i < lanes; i++) {
+		enum lane lane = (turn + i) % lanes;
+
+		if (regions[lane].offered)
+			continue;
+		if (offer(worker, lane))
+			turn = lane + 1;
+		return;
+	}
+}
+
+void target_notice(const struct worker *worker, __u32 id)
+{
+	struct region *region = &regions[id % LANES];
+	bool looks = region->offered && region->id == id && region->buffer;
+
+	log_add(LOG_NOTICE, id, looks, looks ? buffer_sum(region->buffer) : 0, 0);
+	if (!looks)
+		return;
+	if (is_use_once(region)) {
+		forget(region);
+		return;
+	}
+	/* If the operation runs again, it will spoil these bytes. */
+	buffer_refill(region->buffer);
+	sync_region(worker, region, RDSX_SYNC_FOR_DEVICE);
+}
+
+void target_done(const struct worker *worker, __u32 id)
+{
+	struct region *region = &regions[id % LANES];
+	bool alive;
+
+	/* The checker will find the datagram to be doubled or corrupt. */
+	if (!region->offered || region->id != id)
+		return;
+	region->offered = false;
+	if (!region->buffer) {
+		log_add(LOG_SETTLED, id, false, 0, 0);
+		return;
+	}
+	alive = sync_region(worker, region, RDSX_SYNC_FOR_CPU);
+	log_add(LOG_SETTLED, id, alive, buffer_sum(region->buffer), region->buffer->sum);
+	if (!--region->uses_left || !alive)
+		release(worker, region);
+}
+
+void target_heard_partner(void)
+{
+	awaits_partner = false;
+}
+
+/* Frees every region if the generation has changed, whatever the partner is doing. */
+void target_obey(const struct worker *worker)
+{
+	if (generation == worker->host->generation)
+		return;
+	generation = worker->host->generation;
+	for (struct region *region = regions; region < regions + LANES; region++) {
+		if (!region->cookie)
+			continue;
+		free_key(worker, region);
+		if (region->offered)
+			log_add(LOG_REVOKED, region->id, 0, buffer_sum(region->buffer), 0);
+		forget(region);
+	}
+	/* A new region would again keep mainline from dropping a dead connection. */
+	awaits_partner = worker->host->mainline;
+}
+
+bool target_is_idle(void)
+{
+	for (int lane = 0; lane < LANES; lane++)
+		if (regions[lane].offered)
+			return false;
+	return true;
+}
+
+void target_finish(void)
+{
+	for (int lane = 0; lane < LANES; lane++)
+		pool_recheck(&regions[lane].pool);
+}

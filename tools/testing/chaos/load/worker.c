@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* One worker's sockets and its loop. */
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "worker.h"
+
+#define FIRST_PORT	10000
+/* Three pairs then ask for most of what the lab's link can carry. */
+#define TICK_MS		40
+#define MAX_BURST	8
+
+static struct sockaddr_in address_of(struct in_addr host, unsigned int port)
+{
+	return (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htons(port),
+		.sin_addr = host,
+	};
+}
+
+static int open_socket(struct in_addr host, unsigned int port)
+{
+	struct sockaddr_in local = address_of(host, port);
+	int fd = rdsx_open(&local);
+
+	if (fd < 0)
+		errx(1, "cannot bind to port %u: %s", port, strerror(-fd));
+	return fd;
+}
+
+static void take_datagram(const struct worker *worker, const __u8 *payload,
+			  const struct rdsx_item *item)
+{
+	struct header header = { .type = FILLER };
+
+	if (item->length >= sizeof(header))
+		memcpy(&header, payload, sizeof(header));
+	if (item->from.sin_port != worker->partner.sin_port && header.type == NOTICE) {
+		target_notice(worker, header.id);
+		return;
+	}
+	log_add(LOG_RECEIVED, 0, item->length, checksum(payload, MIN(item->length, MAX_BYTES)),
+		header.epoch);
+	target_heard_partner();
+	if (header.type == OFFER)
+		initiator_offered(&header, item->cookie);
+	else if (header.type == DONE)
+		target_done(worker, header.id);
+}
+
+static void receive_all(const struct worker *worker, int fd)
+{
+	static __u8 payload[MAX_BYTES];
+	struct rdsx_item item;
+	int result;
+
+	while (!(result = rdsx_receive(fd, payload, sizeof(payload), &item, 0))) {
+		if (item.kind == RDSX_ITEM_DATAGRAM)
+			take_datagram(worker, payload, &item);
+		for (unsigned int i = 0; item.kind == RDSX_ITEM_STATUSES && i < item.count; i++)
+			initiator_status(&item.statuses[i]);
+	}
+	if (result != -ETIMEDOUT)
+		errx(1, "receiving: %s", strerror(-result));
+}
+
+static void await_input(const struct worker *worker, int64_t until_ms)
+{
+	struct pollfd fds[] = {
+		{ .fd = worker->operations_fd, .events = POLLIN },
+		{ .fd = worker->plain_fd, .events = POLLIN },
+	};
+	int64_t left = until_ms - rdsx_now_ms();
+
+	if (poll(fds, worker->desk->deaf ? 1 : 2, MAX(left, 0)) < 0)
+		err(1, "poll");
+	for (int i = 0; i < 2; i++)
+		if (fds[i].revents)
+			receive_all(worker, fds[i].fd);
+}
+
+static void send_burst(const struct worker *worker)
+{
+	struct header filler = { .type = FILLER };
+
+	if (worker->desk->strike == RESET_IN_MESSAGE && plain_send(worker, filler, MAX_BYTES))
+		strike_if(worker, RESET_IN_MESSAGE);
+	for (int left = 1 + random_below(MAX_BURST); left; left--)
+		if (!plain_send(worker, filler, random_length()))
+			break;
+}
+
+static void work(const struct worker *worker)
+{
+	const struct desk *desk = worker->desk;
+	int64_t next_tick = 0;
+	bool quiet = false;
+
+	while (!desk->closing) {
+		await_input(worker, next_tick);
+		initiator_obey(worker);
+		target_obey(worker);
+		initiator_advance(worker);
+		strike_if(worker, RESET_NOW);
+		if (rdsx_now_ms() < next_tick)
+			continue;
+
+		if (desk->started && !desk->draining) {
+			target_offer(worker);
+			send_burst(worker);
+		} else if (desk->draining && !quiet && target_is_idle()) {
+			quiet = true;
+			log_add(LOG_QUIET, 0, 0, 0, 0);
+		}
+		next_tick = rdsx_now_ms() + TICK_MS;
+	}
+}
+
+noreturn void worker_run(struct host *host, struct desk *desk)
+{
+	unsigned int port = FIRST_PORT + 2 * desk->pair;
+	struct worker worker = {
+		.host = host,
+		.desk = desk,
+		.plain_fd = open_socket(host->local, port),
+		.operations_fd = open_socket(host->local, port + 1),
+		.partner = address_of(host->remote, port),
+	};
+
+	random_seed((__u64)host->seed << 32 | (host->local.s_addr ^ desk->pair));
+	log_attach(&desk->ring, desk->pair);
+	log_add(LOG_OPENED, 0, getpid(), 0, 0);
+	work(&worker);
+
+	log_add(LOG_CLOSING, 0, 0, 0, 0);
+	if (close(worker.operations_fd) || close(worker.plain_fd))
+		err(1, "close");
+	target_finish();
+	initiator_finish();
+	_exit(0);
+}

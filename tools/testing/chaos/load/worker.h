@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A pair is one worker on each host. Each streams plain datagrams to the other,
+ * and is both target and initiator of one operation at a time in each lane:
+ *
+ *	target				initiator
+ *	OFFER, with a cookie	->
+ *				<-	the operation, with its NOTICE
+ *				<-	DONE, once that has a status
+ *
+ * OFFER and DONE are part of the plain stream. Operations have a socket of their
+ * own, so that cancelling them drops no plain datagram.
+ */
+#ifndef CHAOS_WORKER_H
+#define CHAOS_WORKER_H
+
+#include <stdnoreturn.h>
+
+#include "data.h"
+#include "librdsx.h"
+#include "log.h"
+
+/* An operation's id modulo LANES is its lane. */
+enum lane { ONCE_WRITE, ONCE_READ, LASTING_WRITE, LASTING_READ, LASTING_ADD, LANES };
+
+enum strike { STRIKE_NONE, RESET_NOW, RESET_IN_MESSAGE, RESET_IN_READ, DIE_IN_READ };
+
+enum message_type { FILLER, OFFER, NOTICE, DONE };
+
+/* Starts each datagram that is long enough. Those that are not are fillers. */
+struct header {
+	__u32 type;
+	__u32 epoch;
+	__u32 id;
+	__u32 length;
+	__u32 generation;
+};
+
+/* What the foreman shares with all its workers. */
+struct host {
+	struct in_addr local;
+	struct in_addr remote;
+	__u32 seed;
+	bool mainline;
+	bool atomics;
+	/* The number of the last fault that has ended. */
+	atomic_uint epoch;
+	/* When it changes, all regions are freed. */
+	atomic_uint generation;
+	/* Offers of an older generation are declined. */
+	atomic_uint trusted;
+};
+
+/* What it shares with one. */
+struct desk {
+	unsigned int pair;
+	atomic_bool started;
+	atomic_bool deaf;
+	atomic_bool draining;
+	atomic_bool closing;
+	atomic_uint strike;
+	atomic_uint strike_delay_us;
+	struct ring ring;
+};
+
+struct worker {
+	struct host *host;
+	struct desk *desk;
+	int plain_fd;
+	int operations_fd;
+	struct sockaddr_in partner;
+};
+
+static inline bool is_read(enum lane lane)
+{
+	return lane == ONCE_READ || lane == LASTING_READ;
+}
+
+noreturn void worker_run(struct host *host, struct desk *desk);
+
+struct rdsx_message plain_compose(const struct worker *worker, struct header header,
+				  __u32 length);
+bool plain_sent(const struct rdsx_message *message, int result);
+bool plain_send(const struct worker *worker, struct header header, __u32 length);
+bool was_taken(int result, const char *what);
+
+void strike_if(const struct worker *worker, enum strike strike);
+
+void target_offer(const struct worker *worker);
+void target_notice(const struct worker *worker, __u32 id);
+void target_done(const struct worker *worker, __u32 id);
+void target_heard_partner(void);
+void target_obey(const struct worker *worker);
+bool target_is_idle(void);
+void target_finish(void);
+
+void initiator_offered(const struct header *offer, rds_rdma_cookie_t cookie);
+void initiator_status(const struct rds_rdma_notify *status);
+void initiator_advance(const struct worker *worker);
+void initiator_obey(const struct worker *worker);
+void initiator_finish(void);
+
+#endif
