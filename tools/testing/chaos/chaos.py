@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Streams datagrams and RDMA between two guests under a schedule of faults."""
+
+import argparse
+import itertools
+import random
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import faults
+import lab
+import leaks
+from checker import Verdict, read_logs
+from guest import Guest, GuestJob
+from host import TREE, LabError, use_modules
+from local import make
+from records import Journal
+from traffic import FOLDER, Traffic
+
+SEEDS = 1 << 32
+STATE = """
+    cat /sys/kernel/debug/rdsx/peers /sys/kernel/debug/rdsx/counters
+    rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0
+    for task in /proc/[0-9]*; do
+        read -r _ name state _ < $task/stat
+        [ "$state" != D ] || { echo "blocked: $name"; cat $task/stack; }
+    done; true"""
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(SEEDS))
+    lab.add_device_option(parser, "rxe")
+    parser.add_argument("--peer", choices=("rdsx", "mainline"), default="rdsx",
+                        type=lambda text: text.strip().lower())
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--minutes", type=float, help="deal faults so long")
+    length.add_argument("--faults", type=int,
+                        help="deal so many; by default one of each kind")
+    options = parser.parse_args()
+
+    if not 0 <= options.seed < SEEDS:
+        raise LabError(f"the seed is out of range: give 0 to {SEEDS - 1}")
+    if any(limit is not None and not limit > 0
+           for limit in (options.minutes, options.faults)):
+        raise LabError("nothing would run: give a length above 0")
+    if options.peer == "mainline" and options.device != "rxe":
+        raise LabError("mainline refuses siw, and cannot be asked to sync a "
+                       "region on bounce: use the device rxe")
+    return options
+
+
+def check_kernels(traffic: Traffic) -> None:
+    for guest in traffic.guests:
+        if trouble := guest.new_trouble():
+            raise LabError(f"the kernel of {guest.name} has complained:\n"
+                           f"{trouble}")
+
+
+def deal_faults(traffic: Traffic, options: argparse.Namespace) -> None:
+    journal = traffic.journal
+    kinds = faults.kinds_for(options.device, journal.mainline)
+    count = None if options.minutes else options.faults or len(kinds)
+    journal.faults.append("start")
+    traffic.resume()
+    start = time.monotonic()
+    for fault, dice in itertools.islice(faults.deal(kinds, options.seed),
+                                        count):
+        elapsed = time.monotonic() - start
+        if options.minutes and elapsed > 60 * options.minutes:
+            break
+        print(f"# {elapsed:6.1f} s: fault {len(journal.faults)}, "
+              f"{fault.__name__}")
+        journal.faults.append(fault.__name__)
+        fault(traffic, dice)
+        traffic.resume()
+        check_kernels(traffic)
+
+
+def check_at_rest(guest: Guest) -> None:
+    """rdsx is loaded and connected, and its sockets are open but silent."""
+    peers = guest.run("cat /sys/kernel/debug/rdsx/peers")
+    if any(line.split()[3] != "up" for line in peers.splitlines()[1:]):
+        raise LabError(f"{guest.name}: not connected at the end:\n{peers}")
+
+
+def finish(traffic: Traffic) -> None:
+    traffic.drain()
+    for guest in traffic.rdsx_guests:
+        check_at_rest(guest)
+    traffic.close()
+    # Mainline stays: its rmmod can hang.
+    for guest in traffic.rdsx_guests:
+        traffic.unload(guest)
+    for guest in traffic.rdsx_guests:
+        leaks.check(guest)
+    check_kernels(traffic)
+
+
+def save_state(guest: Guest, folder: Path) -> None:
+    try:
+        state = guest.run(STATE, timeout=20)
+    except LabError as error:
+        state = str(error)
+    (folder / f"{guest.name}.state").write_text(state)
+
+
+def save_logs(traffic: Traffic, folder: Path) -> None:
+    traffic.read_logs()
+    traffic.journal.save(folder)
+    for guest, foreman in zip(traffic.guests, traffic.foremen):
+        (folder / f"{guest.name}.log").write_bytes(traffic.logs[guest.name])
+        shutil.copy(guest.console, folder)
+        assert isinstance(foreman, GuestJob)
+        for line in foreman.output().splitlines():
+            print(f"{guest.name}: {line}")
+
+
+def run(options: argparse.Namespace, folder: Path) -> str:
+    """Fill the folder. Return why the run broke off, if it did."""
+    mainline = options.peer == "mainline"
+    journal = Journal(mainline,
+                      atomics=not mainline and options.device != "siw")
+    print(make(FOLDER), end="")
+    with lab.boot(options.device, cpus=2) as guests:
+        use_modules(guests, ("rdsx", options.peer))
+        traffic = Traffic(guests, journal, options.seed)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            deal_faults(traffic, options)
+            finish(traffic)
+        except LabError as error:
+            for guest in guests:
+                save_state(guest, folder)
+            return (f"in or after fault {len(journal.faults) - 1} "
+                    f"({journal.faults[-1]}): {error}")
+        finally:
+            save_logs(traffic, folder)
+    return ""
+
+
+def main() -> int:
+    options = parse_options()
+    print(f"# seed {options.seed}, device {options.device}, "
+          f"peer {options.peer}")
+    folder = (TREE / "build/chaos"
+              / f"{options.device}-{options.peer}-{options.seed}")
+    broken_off = run(options, folder)
+    verdict = Verdict(Journal.load(folder), read_logs(folder))
+    if broken_off:
+        verdict.violations.insert(0, ("broken off", broken_off))
+    print(verdict)
+    if verdict.violations:
+        print(f"chaos: failed with seed {options.seed}; the logs and consoles "
+              f"are in {folder}")
+        return 1
+    shutil.rmtree(folder)
+    print("chaos: passed")
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"chaos: {error}")

@@ -1,0 +1,197 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The faults, and the order in which they come. Each returns at its end."""
+
+import contextlib
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import lab
+from guest import Guest
+from records import Event
+from traffic import Traffic
+
+Fault = Callable[[Traffic, random.Random], None]
+# Copies of each kind of reset in every deck but the first.
+RESET_CARDS = 12
+# A large datagram or Read is on the lab's link for at least 3 ms.
+STRIKE_WITHIN_US = 2000
+
+
+def set_netem(guests: Sequence[Guest], rule: str) -> None:
+    for guest in guests:
+        guest.run(lab.impairment(rule))
+
+
+@contextlib.contextmanager
+def netem(guests: Sequence[Guest], rule: str) -> Iterator[None]:
+    set_netem(guests, rule)
+    yield
+    set_netem(guests, "")
+
+
+def impair(traffic: Traffic, dice: random.Random, rule: str,
+           longest: float = 2) -> None:
+    """What one guest sends, or both."""
+    with netem(dice.sample(traffic.guests, dice.randint(1, 2)), rule):
+        time.sleep(dice.uniform(0.5, longest))
+
+
+@contextlib.contextmanager
+def losing_keys(traffic: Traffic, dice: random.Random) -> Iterator[Guest]:
+    """Pick an rdsx guest whose keys will die. Mainline must not use them."""
+    victim = dice.choice(traffic.rdsx_guests)
+    if traffic.journal.mainline:
+        traffic.distrust(victim.partner)
+    yield victim
+    if traffic.journal.mainline:
+        traffic.renew(victim)
+
+
+def loss(traffic: Traffic, dice: random.Random) -> None:
+    impair(traffic, dice, f"loss {dice.randint(1, 20)}%")
+
+
+def delay(traffic: Traffic, dice: random.Random) -> None:
+    impair(traffic, dice, f"delay {dice.randint(5, 300)}ms")
+
+
+def duplication(traffic: Traffic, dice: random.Random) -> None:
+    impair(traffic, dice, f"duplicate {dice.randint(5, 50)}%")
+
+
+def reordering(traffic: Traffic, dice: random.Random) -> None:
+    impair(traffic, dice, f"delay {dice.randint(2, 20)}ms "
+                          f"reorder {dice.randint(5, 50)}%")
+
+
+def outage(traffic: Traffic, dice: random.Random) -> None:
+    """Some are shorter than the heartbeat, and some longer."""
+    impair(traffic, dice, "loss 100%", longest=8)
+
+
+def crossed_connects(traffic: Traffic, dice: random.Random) -> None:
+    """Both ends ask for a new connection before either hears the other."""
+    def crossings() -> int:
+        return sum(guest.counters()["connections_crossed"]
+                   for guest in traffic.rdsx_guests)
+
+    pair = dice.choice(traffic.pairs)
+    before = crossings()
+    with netem(traffic.guests, f"delay {dice.randint(100, 200)}ms"):
+        traffic.command([(guest, pair, "reset")
+                         for guest in traffic.rdsx_guests], Event.RESET)
+        traffic.free_mainline()
+        time.sleep(0.5)
+        traffic.journal.crossings += crossings() - before
+
+
+def strike(traffic: Traffic, dice: random.Random, order: str) -> None:
+    worker = dice.choice(traffic.rdsx_guests), dice.choice(traffic.pairs)
+    traffic.command([(*worker, order)], Event.RESET,
+                    dice.randrange(STRIKE_WITHIN_US))
+
+
+def reset_in_message(traffic: Traffic, dice: random.Random) -> None:
+    strike(traffic, dice, "reset-in-message")
+
+
+def reset_in_read(traffic: Traffic, dice: random.Random) -> None:
+    strike(traffic, dice, "reset-in-read")
+
+
+def kill(traffic: Traffic, dice: random.Random) -> None:
+    with losing_keys(traffic, dice) as victim:
+        traffic.end_workers(victim, {dice.choice(traffic.pairs):
+                                     "die-in-read"})
+
+
+def stopped_reader(traffic: Traffic, dice: random.Random) -> None:
+    guest, pair = dice.choice(traffic.guests), dice.choice(traffic.pairs)
+    traffic.order(guest, "deaf", pair, 1)
+    time.sleep(dice.uniform(1, 3))
+    traffic.order(guest, "deaf", pair, 0)
+
+
+def revocation(traffic: Traffic, dice: random.Random) -> None:
+    """Regions are freed under operations, which a delay keeps in flight."""
+    victim = dice.choice(traffic.guests)
+    with netem([victim.partner], f"delay {dice.randint(20, 60)}ms"):
+        time.sleep(0.2)
+        traffic.renew(victim)
+
+
+def is_rxe(guest: Guest) -> bool:
+    return guest.rdma_device.startswith("rxe")
+
+
+def replace_device(guest: Guest, seconds: float) -> None:
+    """rxe can warn by itself if packets arrive while it is deleted."""
+    name = guest.rdma_device
+    with netem([guest.partner] if is_rxe(guest) else [], "loss 100%"):
+        guest.run(f"rdma link delete {name} && sleep {seconds:.2f} && "
+                  f"rdma link add {name} type {name[:-1]} netdev eth0")
+
+
+def device_removal(traffic: Traffic, dice: random.Random) -> None:
+    with losing_keys(traffic, dice) as victim:
+        replace_device(victim, dice.uniform(0, 1))
+
+
+def address_removal(traffic: Traffic, dice: random.Random) -> None:
+    with losing_keys(traffic, dice) as victim:
+        # The alias is a secondary address, so it goes and returns too.
+        victim.run(f"""set -e
+            ip address delete {victim.alias}/16 dev eth0
+            ip address delete {victim.address}/16 dev eth0
+            sleep {dice.uniform(0.2, 2):.2f}
+            ip address add {victim.address}/16 dev eth0
+            ip address add {victim.alias}/16 dev eth0""")
+        # A CM message from the old address kills rxe's management QP. It may
+        # be a repeat that is still to come, so the QP's state proves nothing.
+        if is_rxe(victim):
+            replace_device(victim, 0)
+
+
+def reload_module(traffic: Traffic, dice: random.Random, guest: Guest) -> None:
+    pairs = dice.sample(traffic.pairs, len(traffic.pairs))
+    traffic.end_workers(guest, {pair: ("close", "kill")[index % 2]
+                                for index, pair in enumerate(pairs)})
+    traffic.unload(guest)
+    guest.use("rdsx")
+
+
+def reload(traffic: Traffic, dice: random.Random) -> None:
+    with losing_keys(traffic, dice) as victim:
+        reload_module(traffic, dice, victim)
+
+
+def reload_with_peer_gone(traffic: Traffic, dice: random.Random) -> None:
+    """The victim is cut off first, so it posts operations that cannot end."""
+    with (losing_keys(traffic, dice) as victim,
+          netem([victim, victim.partner], "loss 100%")):
+        reload_module(traffic, dice, victim)
+
+
+RESETS: tuple[Fault, ...] = (reset_in_message, reset_in_read)
+FAULTS: tuple[Fault, ...] = (
+    loss, delay, duplication, reordering, outage, crossed_connects, *RESETS,
+    kill, stopped_reader, revocation, device_removal, address_removal, reload,
+    reload_with_peer_gone)
+
+
+def kinds_for(device: str, mainline: bool) -> list[Fault]:
+    """A bad Write wedges mainline, and siw may finish one after a release."""
+    return [fault for fault in FAULTS
+            if fault is not revocation or not (mainline or device == "siw")]
+
+
+def deal(kinds: Sequence[Fault],
+         seed: int) -> Iterator[tuple[Fault, random.Random]]:
+    """The first deck has each kind once. Every fault has dice of its own."""
+    dice = random.Random(seed)
+    deck = list(kinds)
+    while True:
+        for fault in dice.sample(deck, len(deck)):
+            yield fault, random.Random(dice.getrandbits(64))
+        deck = [*kinds, *RESETS * (RESET_CARDS - 1)]
