@@ -7,11 +7,11 @@ LAB := tools/testing/vm
 NEED = sh $(LAB)/packages.sh $(if $(filter-out 6.%,$(KERNEL)),kernel)
 PYTHON := PYTHONPATH=$(LAB) python3 -u -B
 TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
-	     tools/testing/selftests/net/rdsx
+	     tools/testing/selftests/net/rdsx tools/testing/chaos
 
 # A user's text reaches the scripts through the environment, never a shell.
 override FILE := $(value FILE)
-export FILE TEST DEVICE KERNEL
+export FILE TEST DEVICE KERNEL SEED PEER MINUTES
 
 all: module tools
 
@@ -34,6 +34,20 @@ demo:
 test:
 	@$(NEED) lab test
 	@$(PYTHON) $(LAB)/run_tests.py $${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
+
+test-debug:
+	@$(MAKE) --no-print-directory test KERNEL=debug
+
+coverage:
+	$(RM) -r build/coverage
+	@$(MAKE) --no-print-directory test-debug
+	@$(PYTHON) $(LAB)/lines_run.py
+
+chaos:
+	@$(NEED) lab
+	@$(PYTHON) tools/testing/chaos/chaos.py $${SEED:+"--seed=$$SEED"} \
+		$${DEVICE:+"--device=$$DEVICE"} $${PEER:+"--peer=$$PEER"} \
+		$${MINUTES:+"--minutes=$$MINUTES"}
 
 test-upstream:
 	@$(NEED) lab kernel upstream
@@ -62,4 +76,5 @@ clean:
 
 # One pair of guests at a time.
 .NOTPARALLEL:
-.PHONY: all module tools demo test test-upstream mutate bench shell lint clean
+.PHONY: all module tools demo test test-debug coverage chaos test-upstream \
+	mutate bench shell lint clean

@@ -4,6 +4,7 @@
 import argparse
 import itertools
 import random
+import shlex
 import shutil
 import sys
 import time
@@ -27,6 +28,15 @@ STATE = """
         read -r _ name state _ < $task/stat
         [ "$state" != D ] || { echo "blocked: $name"; cat $task/stack; }
     done; true"""
+# Each pong takes one receive buffer; these are two rounds of the largest pool.
+PINGS = """
+import socket, sys
+rds = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+rds.bind((sys.argv[1], 0))
+for _ in range(700):
+    rds.sendto(b"", (sys.argv[2], 0))
+    rds.recv(1)
+"""
 
 
 def parse_options() -> argparse.Namespace:
@@ -79,17 +89,22 @@ def deal_faults(traffic: Traffic, options: argparse.Namespace) -> None:
         check_kernels(traffic)
 
 
-def check_at_rest(guest: Guest) -> None:
-    """rdsx is loaded and connected, and its sockets are open but silent."""
-    peers = guest.run("cat /sys/kernel/debug/rdsx/peers")
-    if any(line.split()[3] != "up" for line in peers.splitlines()[1:]):
-        raise LabError(f"{guest.name}: not connected at the end:\n{peers}")
+def check_pool(guest: Guest) -> None:
+    guest.run(shlex.join(["python3", "-S", "-c", PINGS, guest.address,
+                          guest.partner.address]))
+    table = guest.run("cat /sys/kernel/debug/rdsx/pools")
+    depth, losses, circulating = map(int, table.splitlines()[-1].split()[3:])
+    verdict = (f"{guest.name}: {circulating} receive buffers circulate in a "
+               f"pool of {depth}, after {losses} possible losses")
+    if circulating < depth:
+        raise LabError(verdict)
+    print(f"# {verdict}")
 
 
 def finish(traffic: Traffic) -> None:
     traffic.drain()
     for guest in traffic.rdsx_guests:
-        check_at_rest(guest)
+        check_pool(guest)
     traffic.close()
     # Mainline stays: its rmmod can hang.
     for guest in traffic.rdsx_guests:

@@ -84,7 +84,7 @@ def kernel_doc() -> None:
 
 
 def tool_warnings() -> None:
-    for folder in "tools/rdsx", "tools/testing/bench":
+    for folder in "tools/rdsx", "tools/testing/bench", "tools/testing/chaos":
         silent(make(TREE / folder, "--always-make"))
 
 

@@ -37,6 +37,7 @@ CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",),
          "limit_cases": ("rxe",), "dropin_cases": ("rxe",),
          "upgrade_cases": ("rxe",), "namespace_cases": ("rxe",)}
 PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
+                "chaos": TREE / "tools/testing/chaos",
                 "differences": build.SELFTESTS}
 
 Step = Callable[[Guest, Guest], list[Result]]

@@ -89,7 +89,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "NETDEV": "eth0",
         "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",
-        "SEED": os.environ.get("RDSX_SEED", ""),
+        "SEED": os.environ.get("SEED", ""),
         "BOUNCE": "1" if setup.device == "bounce" else "",
     }
     return shlex.join(
