@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Datagrams, on a connection that is up or within side a. */
+
+#include <arpa/inet.h>
+
+#include "steps.h"
+#include "traffic.h"
+
+#define PACKED_DATAGRAMS	4
+/* Receive buffers are reposted 16 at a time. */
+#define ROUNDS_TO_REPOST	20
+
+static void send_with_status(void)
+{
+	struct rdsx_send_args args = { 7, RDSX_SEND_NOTIFY_ME };
+	struct message message;
+
+	note_init(&message, &channel);
+	message_add(&message, RDSX_CMSG_SEND_STATUS, &args, sizeof(args));
+	INSIST(sendmsg(channel.fd, &message.header, 0), ENOMEM);
+	expect_status(&channel, args.user_token, RDS_RDMA_SUCCESS);
+}
+
+void step_send(void)
+{
+	connect_channel();
+	arm();
+	if (pair.a) {
+		send_next(LARGE);
+		send_next(SMALL);
+		send_with_status();
+	} else {
+		expect_next(LARGE);
+		expect_next(SMALL);
+		take_note(&channel);
+	}
+	disarm();
+}
+
+void step_receive(void)
+{
+	connect_channel();
+	arm();
+	if (pair.b) {
+		send_batch(&channel, PACKED_DATAGRAMS, SMALL + 1);
+		send_next(LARGE);
+	} else {
+		expect_datagrams(&channel, PACKED_DATAGRAMS, SMALL + 1);
+		expect_next(LARGE);
+	}
+	disarm();
+}
+
+void step_repost(void)
+{
+	connect_channel();
+	arm();
+	converse(pair.b, ROUNDS_TO_REPOST);
+	disarm();
+}
+
+/* One fault may cost one pong, so of two at least one has to come. */
+void step_ping(void)
+{
+	connect_channel();
+	arm();
+	if (pair.b) {
+		struct link pinger = bound_to(pair.local);
+
+		pinger.peer = channel.peer;
+		pinger.peer.sin_port = 0;
+		send_datagram(&pinger, 0, 0);
+		send_datagram(&pinger, 0, 0);
+		expect_datagram(&pinger, 0, 0);
+		close(pinger.fd);
+	}
+	disarm();
+}
+
+static struct in_addr loopback(int host)
+{
+	return (struct in_addr){ htonl(INADDR_LOOPBACK - 1 + host) };
+}
+
+static void talk_in_memory(struct link *sender, struct link *receiver)
+{
+	sender->peer = receiver->self;
+	receiver->peer = sender->self;
+	INSIST(try_datagram(sender, LARGE, WRITTEN, 0), ENOMEM);
+	expect_datagram(receiver, LARGE, WRITTEN);
+	expect_nothing(receiver);
+
+	/* No socket has this address, so the association makes its map. */
+	sender->peer.sin_addr = loopback(3);
+	sender->peer.sin_port = 0;
+	INSIST(try_datagram(sender, 0, 0, 0), ENOMEM);
+	if (recv(sender->fd, NULL, 0, MSG_DONTWAIT))
+		blame_fault("a ping");
+	expect_nothing(sender);
+}
+
+void step_loopback(void)
+{
+	struct link sender, receiver;
+
+	load();
+	open_channel();
+	sender = bound_to(loopback(1));
+	receiver = bound_to(loopback(2));
+	arm();
+	if (pair.a)
+		talk_in_memory(&sender, &receiver);
+	disarm();
+	close(sender.fd);
+	close(receiver.fd);
+}
