@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Which hit of which site fails, in which step of the scenario."""
+
+import dataclasses
+import errno
+from collections.abc import Iterator
+
+from host import LabError
+from sites import Site
+
+# By step, in the scenario's order: how often it reaches each site.
+Hits = dict[str, dict[Site, int]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Injection:
+    step: str
+    site: Site
+    hit: int
+    error: int = errno.ENOMEM
+
+    def __str__(self) -> str:
+        return (f"{self.step}/{self.site}/hit{self.hit}/"
+                + errno.errorcode[self.error])
+
+
+@dataclasses.dataclass(frozen=True)
+class Also:
+    """A caller, a hit or an error that unwinds in a way of its own."""
+    step: str
+    file: str
+    call: str
+    hits: tuple[int, ...] = (1,)
+    error: int = errno.ENOMEM
+    devices: str = "rxe bounce siw"
+
+
+POST = "verbs/send_queue.c", "ib_post_send"
+CONTEXT = "memory/transfer.c", "rdma_rw_ctx_init"
+ROCE = "rxe bounce"
+
+# An operation has to outlast ENOMEM. Only another error may end it.
+ALSO = (
+    Also("accept", "peer/table.c", "kzalloc"),
+    Also("accept", "verbs/queue.c", "ib_alloc_cq_any"),
+    Also("accept", "verbs/queue.c", "rdma_rw_ctx_init"),
+    Also("accept", *POST),
+    Also("reset", "verbs/queue.c", "ib_modify_qp", (3,), devices=ROCE),
+    Also("reset", "verbs/recv_pool.c", "kzalloc", devices=ROCE),
+    Also("reset", "verbs/recv_pool.c", "ib_post_srq_recv", devices=ROCE),
+    Also("register", "verbs/registrar.c", "ib_post_send", error=errno.EINVAL),
+    Also("release", "verbs/registrar.c", "ib_post_send", (1, 2)),
+    Also("map", "port/regions.c", "xa_store"),
+    Also("send", "message/payload.c", "alloc_page", (1, 2)),
+    Also("send", "message/message.c", "ib_dma_map_page", (1, 2)),
+    Also("send", *POST),
+    Also("receive", "message/datagram.c", "kmalloc", (1, 2)),
+    Also("receive", "verbs/recv_pool.c", "alloc_page", (1, 2)),
+    Also("receive", "verbs/recv_pool.c", "ib_dma_map_page", (2,)),
+    Also("repost", "verbs/recv_pool.c", "ib_post_srq_recv", devices=ROCE),
+    Also("repost", "verbs/recv_pool.c", "ib_post_recv", devices="siw"),
+    Also("ping", "message/message.c", "kmalloc"),
+    Also("write", "memory/pin.c", "pin_user_pages_fast", (1, 2)),
+    Also("write", "socket/cmsg.c", "kmalloc"),
+    Also("write", *CONTEXT, (1, 2), errno.EINVAL),
+    Also("write", *POST, error=errno.EINVAL),
+    Also("read", *CONTEXT),
+    Also("read", *POST, error=errno.EINVAL),
+    Also("atomic", *POST, error=errno.EINVAL, devices=ROCE),
+    Also("local_region", "socket/cmsg.c", "kmalloc"),
+    Also("local_region", *POST, error=errno.EINVAL),
+    Also("immediate", *CONTEXT),
+    Also("loopback", "message/datagram.c", "kmalloc", (1, 2)),
+    Also("loopback", "port/inbox.c", "__sk_mem_schedule", (1, 2)),
+    Also("loopback", "port/congestion.c", "kzalloc"),
+)
+
+# Devices, file, call (empty for all), and why those devices do not get there.
+OUT_OF_REACH = (
+    (ROCE, "verbs/scratch.c", "", "only iWARP confirms by a Read"),
+    (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
+    (ROCE, "peer/conn.c", "kthread_create", "only siw's connect blocks"),
+    ("siw", "verbs/recv_pool.c", "ib_create_srq", "iWARP shares no queue"),
+    ("siw", "verbs/recv_pool.c", "ib_post_srq_recv", "iWARP shares no queue"),
+    ("siw", "memory/atomic.c", "", "siw has no atomics"),
+    ("rxe siw", "memory/region.c", "dma_map_page_attrs",
+     "only bounce uses the DMA API"),
+    ("bounce", "memory/region.c", "ib_dma_map_page",
+     "for devices that bypass the DMA API"),
+)
+
+
+def excuse(site: Site, device: str) -> str | None:
+    for devices, file, call, reason in OUT_OF_REACH:
+        if (device in devices.split() and file == site.file
+                and call in ("", site.call)):
+            return reason
+    return None
+
+
+def first_hits(hits: Hits) -> Iterator[Injection]:
+    """In the first step to reach a site; the second hit has work to undo."""
+    seen: set[Site] = set()
+    for step, counts in hits.items():
+        for site, count in counts.items():
+            if site not in seen:
+                seen.add(site)
+                for hit in (1, 2)[:count]:
+                    yield Injection(step, site, hit)
+
+
+def further_hits(hits: Hits, device: str) -> Iterator[Injection]:
+    for also in ALSO:
+        if device not in also.devices.split():
+            continue
+        reached = [site for site, count in hits[also.step].items()
+                   if (site.file, site.call) == (also.file, also.call)
+                   and count >= max(also.hits)]
+        if not reached:
+            raise LabError(
+                f"on {device}, step {also.step} does not make {also.file} "
+                f"call {also.call} {max(also.hits)} times: mend the step, or "
+                "ALSO in plan.py")
+        for site in reached:
+            for hit in also.hits:
+                yield Injection(also.step, site, hit, also.error)
+
+
+def injections(hits: Hits, device: str) -> list[Injection]:
+    wanted = dict.fromkeys([*first_hits(hits), *further_hits(hits, device)])
+    return sorted(wanted, key=lambda one: list(hits).index(one.step))
