@@ -92,8 +92,10 @@ static void get_extension(struct rdsx_header *header, u8 type, const u8 *body)
 
 	switch (type) {
 	case EXT_RDMA:
-		access->kind = RDSX_ACCESS_UNKNOWN;
-		access->key = get_unaligned_be32(body);
+		*access = (struct rdsx_access) {
+			.kind = RDSX_ACCESS_UNKNOWN,
+			.key = get_unaligned_be32(body),
+		};
 		break;
 	case EXT_COOKIE:
 		header->cookie = get_unaligned_be32(body) |

@@ -246,6 +246,14 @@ TEST(key_and_cookie_can_arrive_together)
 	EXPECT_TRUE(decodes_as(bytes, false, &both));
 }
 
+TEST(key_after_an_atomic_inherits_no_range)
+{
+	static const u8 bytes[RDSX_HEADER_BYTES] =
+		DATA_BYTES "\0\0\x12\1\2\3\4\5\6\7\x08\x02" KEY_BYTES;
+
+	EXPECT_TRUE(decodes_as(bytes, true, &headers[WITH_RDMA]));
+}
+
 TEST(random_headers_survive_a_round_trip)
 {
 	u64 frame[RDSX_HEADER_BYTES / 8];
