@@ -4,10 +4,11 @@
 # KSELFTEST_DIR is the folder that holds the kernel's kselftest_harness.h.
 
 KSELFTEST_DIR ?= ../selftests
-MODULE := ../../../net/rdsx
 LIBRARY := ../../rdsx
+UNIT := .
+include wire.mk
 
-PROGRAMS := snapshot_test wire_test
+PROGRAMS := property_test snapshot_test wire_test
 
 CFLAGS ?= -O1
 override CFLAGS += -g -std=gnu11 -Wall -Wextra -fno-strict-aliasing \
@@ -19,10 +20,9 @@ all: $(PROGRAMS)
 
 snapshot_test: $(LIBRARY)/lib/slot.c $(LIBRARY)/lib/slot.h $(LIBRARY)/librdsx.h
 
-# shim/ stands in for the kernel's headers.
-wire_test: $(wildcard $(MODULE)/wire/*.[ch] shim/*/*.h) $(MODULE)/base/compat.h
-wire_test: override CPPFLAGS += -Ishim -I$(MODULE) \
-				'-D__packed=__attribute__((packed))'
+property_test wire_test: $(WIRE_FILES)
+property_test wire_test: override CPPFLAGS += $(WIRE_CPPFLAGS)
+property_test: $(SAMPLE_FILES)
 
 $(PROGRAMS): %: %.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)

@@ -5,10 +5,8 @@
  */
 #include "kselftest_harness.h"
 
-#include "wire/handshake.h"
-#include "wire/pack.h"
+#include "wire_properties.h"
 
-#define ROUNDS		100000
 #define SEQ		0x0102030405060708ULL
 #define SEQ_BYTES	"\x01\x02\x03\x04\x05\x06\x07\x08"
 #define KEY		0xaabbccdd
@@ -68,19 +66,6 @@ static const u8 rdsx_request[32] = {
 	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, [24] = 0, 0, 0x01, 0x02, 0xd5, 0x78, 0x07, 8,
 };
 
-static bool same_access(const struct rdsx_access *a, const struct rdsx_access *b)
-{
-	return a->kind == b->kind && a->key == b->key && a->addr == b->addr && a->len == b->len;
-}
-
-static bool same_header(const struct rdsx_header *a, const struct rdsx_header *b)
-{
-	return a->seq == b->seq && a->ack == b->ack && a->cookie == b->cookie &&
-	       a->len == b->len && a->sport == b->sport && a->dport == b->dport &&
-	       a->flags == b->flags && a->credits == b->credits && a->kind == b->kind &&
-	       same_access(&a->access, &b->access);
-}
-
 static bool encodes_as(const struct rdsx_header *header, bool extended, const u8 *bytes)
 {
 	u64 frame[RDSX_HEADER_BYTES / 8];
@@ -104,66 +89,6 @@ static bool decodes_as(const void *bytes, bool extended, const struct rdsx_heade
 	struct rdsx_header header;
 
 	return !decode(&header, bytes, extended) && same_header(&header, expected);
-}
-
-/* A copy with no slack, so that ASan sees any read past its end. */
-static u8 *exact_copy(const void *bytes, size_t len)
-{
-	u8 *copy = malloc(len);
-
-	if (!copy)
-		abort();
-	return memcpy(copy, bytes, len);
-}
-
-/* Each test has a process of its own, and so the same numbers in every run. */
-static u32 random32(void)
-{
-	static unsigned short seed[3] = { 18634, 48, 4096 };
-
-	return jrand48(seed);
-}
-
-static u64 random64(void)
-{
-	u64 high = random32();
-
-	return high << 32 | random32();
-}
-
-/* Mostly small values: those are types and lengths that get past the checks. */
-static void random_bytes(u8 *bytes, size_t len)
-{
-	static const unsigned int bounds[] = { 1, 1, 20, 256 };
-
-	while (len--) {
-		unsigned int bound = bounds[random32() >> 30];
-
-		*bytes++ = random32() % bound;
-	}
-}
-
-/* Has the fields that a record carries. */
-static struct rdsx_header random_datagram(void)
-{
-	struct rdsx_header header = { .seq = random64() };
-	struct rdsx_access *access = &header.access;
-
-	header.len = random32() % 1025;
-	header.sport = random32();
-	header.dport = random32();
-	header.flags = random32();
-	access->kind = random32() % (RDSX_ACCESS_ATOMIC + 1);
-	if (access->kind == RDSX_ACCESS_NONE) {
-		header.cookie = random32() >> 31 ? random64() : 0;
-		return header;
-	}
-	access->key = random32();
-	if (access->kind != RDSX_ACCESS_UNKNOWN) {
-		access->addr = random32();
-		access->len = access->kind == RDSX_ACCESS_ATOMIC ? 8 : random32();
-	}
-	return header;
 }
 
 TEST(headers_match_golden_bytes)
@@ -254,38 +179,6 @@ TEST(key_after_an_atomic_inherits_no_range)
 	EXPECT_TRUE(decodes_as(bytes, true, &headers[WITH_RDMA]));
 }
 
-TEST(random_headers_survive_a_round_trip)
-{
-	u64 frame[RDSX_HEADER_BYTES / 8];
-
-	for (int round = 0; round < ROUNDS; round++) {
-		struct rdsx_header header = random_datagram();
-
-		header.ack = random64();
-		header.len = random32();
-		header.credits = random32();
-		header.kind = random32();
-		rdsx_header_encode(frame, &header, true);
-		ASSERT_TRUE(decodes_as(frame, true, &header))
-			TH_LOG("round %d", round);
-	}
-}
-
-TEST(noise_from_mainline_is_never_an_rdsx_frame)
-{
-	struct rdsx_header header;
-	u8 bytes[RDSX_HEADER_BYTES];
-
-	for (int round = 0; round < ROUNDS; round++) {
-		random_bytes(bytes, sizeof(bytes));
-		memset(bytes + 30, 0, 2);
-		ASSERT_EQ(0, decode(&header, bytes, true));
-		ASSERT_EQ(0, decode(&header, bytes, false));
-		ASSERT_EQ(RDSX_FRAME_PLAIN, header.kind);
-		ASSERT_LE(header.access.kind, RDSX_ACCESS_UNKNOWN);
-	}
-}
-
 TEST(records_match_golden_bytes)
 {
 	static const struct rdsx_header records[] = {
@@ -347,44 +240,6 @@ TEST(cut_extension_does_not_reach_into_the_payload)
 	ASSERT_EQ(21, rdsx_record_decode(&header, &payload, bytes, sizeof(bytes), SEQ));
 	EXPECT_EQ(0U, header.cookie);
 	EXPECT_EQ(0x23, *payload);
-}
-
-TEST(random_records_survive_a_round_trip)
-{
-	static const u8 blank[RDSX_PACKED_BYTES];
-	u8 data[1024];
-
-	random_bytes(data, sizeof(data));
-	for (int round = 0; round < ROUNDS; round++) {
-		struct rdsx_header sent = random_datagram(), got;
-		unsigned int size = rdsx_record_bytes(&sent);
-		u8 *bytes = exact_copy(blank, size);
-		u64 base = sent.seq - random32();
-		const u8 *payload;
-
-		ASSERT_EQ(size, rdsx_record_encode(bytes, &sent, base, data));
-		ASSERT_EQ((int)size, rdsx_record_decode(&got, &payload, bytes, size, base));
-		ASSERT_TRUE(same_header(&sent, &got) && !memcmp(data, payload, sent.len))
-			TH_LOG("round %d", round);
-		free(bytes);
-	}
-}
-
-TEST(noise_never_yields_a_record_beyond_its_frame)
-{
-	int accepted = 0;
-	u8 bytes[64];
-
-	for (int round = 0; round < ROUNDS; round++) {
-		int size, len = random32() % sizeof(bytes);
-
-		random_bytes(bytes, len);
-		size = record_size(bytes, len);
-		ASSERT_TRUE(size == -EBADMSG || (size >= 12 && size <= len))
-			TH_LOG("round %d: %d of %d bytes", round, size, len);
-		accepted += size > 0;
-	}
-	EXPECT_GT(accepted, ROUNDS / 10);
 }
 
 static int decode_handshake(struct rdsx_handshake *handshake, const u8 *bytes, size_t len,
@@ -518,27 +373,6 @@ TEST(versions_settle_as_in_mainline)
 		EXPECT_EQ(row[2 + i % 2] ?: -EPROTONOSUPPORT, err ?: theirs.version)
 			TH_LOG("%04x, mask %04x, %s", row[0], row[1], i % 2 ? "reply" : "request");
 	}
-}
-
-TEST(noise_never_yields_an_unusable_frame_size)
-{
-	struct rdsx_handshake theirs;
-	int extended = 0;
-	u8 bytes[56];
-
-	for (int round = 0; round < ROUNDS; round++) {
-		size_t len = random32() % sizeof(bytes);
-
-		random_bytes(bytes, sizeof(bytes));
-		if (round & 2)
-			memcpy(bytes + 28, rdsx_request + 28, 2);
-		if (decode_handshake(&theirs, bytes, len, round & 1))
-			continue;
-		ASSERT_GE(theirs.version, 0x0301);
-		ASSERT_TRUE(theirs.frame_bytes && theirs.frame_bytes % 4096 == 0);
-		extended += theirs.extended;
-	}
-	EXPECT_GT(extended, ROUNDS / 100);
 }
 
 TEST_HARNESS_MAIN

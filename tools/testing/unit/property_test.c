@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The wire code on seeded random input. SEED in the environment picks another run. */
+#include "kselftest_harness.h"
+
+#include <ctype.h>
+#include <stdint.h>
+
+#include "wire_samples.h"
+
+#define DEFAULT_SEED	18634
+#define ROUNDS		20000
+
+static u32 seed = DEFAULT_SEED;
+
+FIXTURE(seeded) {};
+
+/* Said in advance, because a sanitizer ends the test without a way back. */
+FIXTURE_SETUP(seeded)
+{
+	TH_LOG("SEED=%u", seed);
+	random_seed(seed);
+}
+
+FIXTURE_TEARDOWN(seeded) {}
+
+TEST_F(seeded, headers_survive_a_round_trip)
+{
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_header sent = random_header(), got;
+
+		rdsx_header_encode(frame, &sent, true);
+		ASSERT_TRUE(!rdsx_header_decode(&got, frame, true) && same_header(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST_F(seeded, handshakes_survive_a_round_trip)
+{
+	u8 bytes[RDSX_HANDSHAKE_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		bool v4 = round & 1;
+		struct rdsx_handshake sent = random_handshake(v4), got;
+		unsigned int len = rdsx_handshake_encode(bytes, &sent, v4);
+
+		ASSERT_TRUE(!rdsx_handshake_decode(&got, bytes, len, v4, false) &&
+			    same_handshake(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST_F(seeded, records_survive_a_round_trip)
+{
+	static const u8 blank[RDSX_PACKED_BYTES];
+	u8 data[MAX_PACKED_DATAGRAM];
+
+	random_bytes(data, sizeof(data));
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_header sent = random_datagram(), got;
+		unsigned int size = rdsx_record_bytes(&sent);
+		u8 *bytes = exact_copy(blank, size);
+		u64 base = sent.seq - random32();
+		const u8 *payload;
+
+		ASSERT_EQ(size, rdsx_record_encode(bytes, &sent, base, data));
+		ASSERT_EQ((int)size, rdsx_record_decode(&got, &payload, bytes, size, base));
+		ASSERT_TRUE(same_header(&sent, &got) && !memcmp(data, payload, sent.len))
+			TH_LOG("round %d", round);
+		free(bytes);
+	}
+}
+
+/* Cuts the input, lengthens it, or overwrites a part. Returns its new size. */
+static size_t damage(u8 *input, size_t len)
+{
+	size_t at = random_below(len), run = 1 + random_below(random_below(2) ? 2 : 24);
+
+	switch (random_below(6)) {
+	case 0:
+		return at;
+	case 1:
+		if (len + run > SAMPLE_BYTES)
+			return len;
+		random_bytes(input + len, run);
+		return len + run;
+	default:
+		random_bytes(input + at, run < len - at ? run : len - at);
+		return len;
+	}
+}
+
+static void check_damaged(struct __test_metadata *_metadata, size_t (*sample)(u8 *out),
+			  bool (*check)(const u8 *input, size_t len))
+{
+	u8 input[SAMPLE_BYTES];
+	int accepted = 0;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		size_t len = sample(input);
+
+		ASSERT_TRUE(check(input, len))
+			TH_LOG("round %d: refused before any damage", round);
+		do {
+			len = damage(input, len);
+		} while (random_below(2));
+		accepted += check(input, len);
+	}
+	/* Otherwise the damage has tried only one side of the parser. */
+	EXPECT_GT(accepted, ROUNDS / 100);
+	EXPECT_GT(ROUNDS - accepted, ROUNDS / 100);
+}
+
+TEST_F(seeded, damaged_headers_keep_the_properties)
+{
+	check_damaged(_metadata, sample_header, check_header);
+}
+
+TEST_F(seeded, damaged_handshakes_keep_the_properties)
+{
+	check_damaged(_metadata, sample_handshake, check_handshake);
+}
+
+TEST_F(seeded, damaged_packed_frames_keep_the_properties)
+{
+	check_damaged(_metadata, sample_pack, check_pack);
+}
+
+int main(int argc, char **argv)
+{
+	const char *text = getenv("SEED");
+
+	if (text && *text) {
+		char *end;
+		unsigned long long value = strtoull(text, &end, 10);
+
+		if (!isdigit((unsigned char)*text) || *end || value > UINT32_MAX) {
+			fprintf(stderr, "SEED=%s is no seed: give a number from 0 to %u.\n", text,
+				UINT32_MAX);
+			return KSFT_FAIL;
+		}
+		seed = value;
+	}
+	return test_harness_run(argc, argv);
+}

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Offsets and numbers are those of Documentation/wire.rst, stated anew so that
+ * a parser is not its own judge. Results and encodings go to memory filled with
+ * two different bytes, which shows any that is left unwritten.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <linux/unaligned.h>
+#include <net/checksum.h>
+
+#include "wire_properties.h"
+
+#define REQUIRE(property)	require(property, #property, __LINE__)
+
+static void require(bool holds, const char *property, int line)
+{
+	if (holds)
+		return;
+	fprintf(stderr, "# %s:%d: does not hold: %s\n", __FILE__, line, property);
+	abort();
+}
+
+u8 *exact_copy(const void *bytes, size_t len)
+{
+	u8 *copy = malloc(len);
+
+	if (!copy)
+		abort();
+	return memcpy(copy, bytes, len);
+}
+
+static bool same_access(const struct rdsx_access *a, const struct rdsx_access *b)
+{
+	return a->kind == b->kind && a->key == b->key && a->addr == b->addr && a->len == b->len;
+}
+
+bool same_header(const struct rdsx_header *a, const struct rdsx_header *b)
+{
+	return a->seq == b->seq && a->ack == b->ack && a->cookie == b->cookie &&
+	       a->len == b->len && a->sport == b->sport && a->dport == b->dport &&
+	       a->flags == b->flags && a->credits == b->credits && a->kind == b->kind &&
+	       same_access(&a->access, &b->access);
+}
+
+bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake *b)
+{
+	return !memcmp(a->sender, b->sender, sizeof(a->sender)) &&
+	       !memcmp(a->recipient, b->recipient, sizeof(a->recipient)) &&
+	       a->credits == b->credits && a->scratch_key == b->scratch_key &&
+	       a->frame_bytes == b->frame_bytes && a->version == b->version &&
+	       a->tos == b->tos && a->features == b->features && a->extended == b->extended;
+}
+
+static u16 be16_at(const u8 *bytes)
+{
+	return bytes[0] << 8 | bytes[1];
+}
+
+static u64 be64_at(const u8 *bytes)
+{
+	return (u64)get_unaligned_be32(bytes) << 32 | get_unaligned_be32(bytes + 4);
+}
+
+static bool has_entry(const u8 *list, size_t len, u8 type, u32 first, u32 second)
+{
+	u8 entry[9] = { type };
+
+	put_unaligned_be32(first, entry + 1);
+	put_unaligned_be32(second, entry + 5);
+	return memmem(list, len, entry, type == 2 ? 5 : 9);
+}
+
+/* All that @header reports stands whole in the list, and the sender may say it. */
+static void check_extensions(const struct rdsx_header *header, const u8 *list, size_t len,
+			     bool extended)
+{
+	const struct rdsx_access *access = &header->access;
+
+	REQUIRE(!header->cookie || has_entry(list, len, 3, header->cookie, header->cookie >> 32));
+	REQUIRE(access->kind <= (extended ? RDSX_ACCESS_ATOMIC : RDSX_ACCESS_UNKNOWN));
+	switch (access->kind) {
+	case RDSX_ACCESS_NONE:
+		REQUIRE(!access->key && !access->addr && !access->len);
+		break;
+	case RDSX_ACCESS_UNKNOWN:
+		REQUIRE(has_entry(list, len, 2, access->key, 0));
+		REQUIRE(!access->addr && !access->len);
+		break;
+	case RDSX_ACCESS_WRITE:
+	case RDSX_ACCESS_READ:
+		REQUIRE(has_entry(list, len, 2, access->key, 0));
+		REQUIRE(has_entry(list, len, access->kind == RDSX_ACCESS_WRITE ? 16 : 17,
+				  access->addr, access->len));
+		break;
+	case RDSX_ACCESS_ATOMIC:
+		REQUIRE(has_entry(list, len, 18, access->key, access->addr));
+		REQUIRE(access->len == 8);
+		break;
+	}
+}
+
+/* A cookie and an access can arrive together, but only the cookie is sent. */
+static struct rdsx_header as_sent(struct rdsx_header header)
+{
+	if (header.cookie)
+		header.access = (struct rdsx_access){ .kind = RDSX_ACCESS_NONE };
+	return header;
+}
+
+static void check_header_is_stable(const struct rdsx_header *header, bool extended)
+{
+	u64 frame[RDSX_HEADER_BYTES / 8] = {}, dirty[RDSX_HEADER_BYTES / 8];
+	struct rdsx_header again = {}, sent = as_sent(*header);
+
+	memset(dirty, 0xee, sizeof(dirty));
+	rdsx_header_encode(frame, header, extended);
+	rdsx_header_encode(dirty, header, extended);
+	REQUIRE(!memcmp(frame, dirty, sizeof(frame)));
+	REQUIRE(!ip_compute_csum(frame, sizeof(frame)));
+	REQUIRE(!rdsx_header_decode(&again, frame, extended));
+	REQUIRE(same_header(&sent, &again));
+}
+
+static bool check_header_from(const u8 *in, bool extended)
+{
+	bool intact = !be16_at(in + HEADER_CHECKSUM_AT) || !ip_compute_csum(in, RDSX_HEADER_BYTES);
+	bool greeting = in[HEADER_KIND_AT] == 2 && !memcmp(in + 16, "rdsx", 4);
+	struct rdsx_header header;
+
+	memset(&header, 0xee, sizeof(header));
+	REQUIRE(rdsx_header_decode(&header, in, extended) == (intact ? 0 : -EBADMSG));
+	if (!intact)
+		return false;
+
+	REQUIRE(header.seq == be64_at(in) && header.ack == be64_at(in + 8));
+	REQUIRE(header.len == get_unaligned_be32(in + 16));
+	REQUIRE(header.sport == be16_at(in + 20) && header.dport == be16_at(in + 22));
+	REQUIRE(header.flags == in[24] && header.credits == in[25]);
+	REQUIRE(header.kind == (extended || greeting ? in[HEADER_KIND_AT] : RDSX_FRAME_PLAIN));
+	check_extensions(&header, in + HEADER_EXTENSIONS_AT, RDSX_EXTENSION_BYTES, extended);
+	check_header_is_stable(&header, extended);
+	return true;
+}
+
+static bool check_header_from_both(const u8 *in)
+{
+	check_header_from(in, false);
+	return check_header_from(in, true);
+}
+
+bool check_header(const u8 *input, size_t len)
+{
+	__sum16 checksum;
+	bool accepted;
+	u8 *in;
+
+	/* The receive path refuses these before it calls the parser. */
+	if (len < RDSX_HEADER_BYTES)
+		return false;
+	in = exact_copy(input, RDSX_HEADER_BYTES);
+	accepted = check_header_from_both(in);
+
+	/* A mutation spoils the checksum, so try with none and with the right one too. */
+	memset(in + HEADER_CHECKSUM_AT, 0, sizeof(checksum));
+	REQUIRE(check_header_from_both(in));
+	checksum = ip_compute_csum(in, RDSX_HEADER_BYTES);
+	memcpy(in + HEADER_CHECKSUM_AT, &checksum, sizeof(checksum));
+	REQUIRE(check_header_from_both(in));
+	free(in);
+	return accepted;
+}
+
+/* The manual's table; 0 is a refusal. */
+static u16 settled_version(u16 version, u16 mask, bool request)
+{
+	if (version < 0x0100)
+		return request ? 0x0400 : 0x0401;
+	if (version == 0x0301 || (version > 0x0301 && !request))
+		return version;
+	if (version >= 0x0400 && version < 0x0500 && (mask & 3))
+		return mask & 2 ? 0x0401 : 0x0400;
+	return 0;
+}
+
+/* @rest follows the addresses, and is filled up with zeroes. */
+static int expect_handshake(struct rdsx_handshake *expected, const u8 *rest, bool request)
+{
+	expected->version = settled_version(be16_at(rest), be16_at(rest + 2), request);
+	expected->tos = rest[4];
+	expected->credits = get_unaligned_be32(rest + 16);
+	expected->extended = be16_at(rest + 20) == 0xd578;
+	expected->frame_bytes = 4096;
+	if (expected->extended) {
+		expected->scratch_key = get_unaligned_be32(rest + 12);
+		expected->features = rest[22];
+		expected->frame_bytes *= rest[23];
+	}
+	if (!expected->version)
+		return -EPROTONOSUPPORT;
+	return expected->frame_bytes ? 0 : -EBADMSG;
+}
+
+/* It is read back as a reply, since that is where a settled version is sent. */
+static void check_handshake_is_stable(const struct rdsx_handshake *handshake, bool v4)
+{
+	u8 bytes[RDSX_HANDSHAKE_BYTES] = {}, dirty[RDSX_HANDSHAKE_BYTES];
+	unsigned int len = rdsx_handshake_encode(bytes, handshake, v4);
+	struct rdsx_handshake again = {};
+
+	REQUIRE(len == (v4 ? 32 : 56));
+	memset(dirty, 0xee, sizeof(dirty));
+	rdsx_handshake_encode(dirty, handshake, v4);
+	REQUIRE(!memcmp(bytes, dirty, len));
+	REQUIRE(!rdsx_handshake_decode(&again, bytes, len, v4, false));
+	REQUIRE(same_handshake(handshake, &again));
+}
+
+static bool check_handshake_as(const u8 *in, size_t len, bool v4, bool request)
+{
+	struct rdsx_handshake got, expected = { .sender = V4_PREFIX, .recipient = V4_PREFIX };
+	u8 padded[RDSX_HANDSHAKE_BYTES] = {};
+	size_t address = v4 ? 4 : 16;
+	int err;
+
+	memset(&got, 0xee, sizeof(got));
+	err = rdsx_handshake_decode(&got, in, len, v4, request);
+	if (len < (v4 ? 28 : 52)) {
+		REQUIRE(err == -EBADMSG);
+		return false;
+	}
+	memcpy(padded, in, len < sizeof(padded) ? len : sizeof(padded));
+	memcpy(expected.sender + 16 - address, padded, address);
+	memcpy(expected.recipient + 16 - address, padded + address, address);
+	REQUIRE(err == expect_handshake(&expected, padded + 2 * address, request));
+	if (err)
+		return false;
+
+	REQUIRE(same_handshake(&expected, &got));
+	check_handshake_is_stable(&got, v4);
+	return true;
+}
+
+bool check_handshake(const u8 *input, size_t len)
+{
+	u8 *in = exact_copy(input, len);
+	bool accepted = false;
+
+	for (int v4 = 0; v4 < 2; v4++) {
+		accepted |= check_handshake_as(in, len, v4, true);
+		accepted |= check_handshake_as(in, len, v4, false);
+	}
+	free(in);
+	return accepted;
+}
+
+static void check_record_is_stable(const struct rdsx_header *header, const u8 *payload,
+				   u64 base_seq, int received_size)
+{
+	struct rdsx_header again = {}, sent = as_sent(*header);
+	int size = rdsx_record_bytes(header);
+	const u8 *payload_again;
+	u8 *bytes, *dirty;
+
+	REQUIRE(size <= received_size);
+	bytes = calloc(size, 1);
+	dirty = malloc(size);
+	REQUIRE(bytes && dirty);
+	memset(dirty, 0xee, size);
+	REQUIRE((int)rdsx_record_encode(bytes, header, base_seq, payload) == size);
+	rdsx_record_encode(dirty, header, base_seq, payload);
+	REQUIRE(!memcmp(bytes, dirty, size));
+	REQUIRE(rdsx_record_decode(&again, &payload_again, bytes, size, base_seq) == size);
+	REQUIRE(same_header(&sent, &again));
+	REQUIRE(!memcmp(payload, payload_again, header->len));
+	REQUIRE(rdsx_record_decode(&again, &payload_again, bytes, size - 1, base_seq) == -EBADMSG);
+	free(dirty);
+	free(bytes);
+}
+
+static int expected_record_size(const u8 *in, size_t len)
+{
+	size_t size;
+
+	if (len < RECORD_FIXED_BYTES || in[11] > 16)
+		return -EBADMSG;
+	size = RECORD_FIXED_BYTES + in[11] + be16_at(in + 4);
+	return size <= len ? (int)size : -EBADMSG;
+}
+
+static int check_record(const u8 *in, size_t len, u64 base_seq)
+{
+	struct rdsx_header header;
+	const u8 *payload = NULL;
+	int size;
+
+	memset(&header, 0xee, sizeof(header));
+	size = rdsx_record_decode(&header, &payload, in, len, base_seq);
+	REQUIRE(size == expected_record_size(in, len));
+	if (size < 0)
+		return size;
+
+	REQUIRE(header.seq == base_seq + get_unaligned_be32(in));
+	REQUIRE(header.len == be16_at(in + 4) && payload + header.len == in + size);
+	REQUIRE(header.sport == be16_at(in + 6) && header.dport == be16_at(in + 8));
+	REQUIRE(header.flags == in[10]);
+	REQUIRE(!header.ack && !header.credits && header.kind == RDSX_FRAME_PLAIN);
+	check_extensions(&header, in + RECORD_FIXED_BYTES, in[11], true);
+	check_record_is_stable(&header, payload, base_seq, size);
+	return size;
+}
+
+bool check_pack(const u8 *input, size_t len)
+{
+	size_t at = PACK_SEQ_BYTES;
+	int size = -EBADMSG;
+	u8 *in;
+
+	in = exact_copy(input, len);
+	for (; at < len; at += size) {
+		size = check_record(in + at, len - at, be64_at(in));
+		if (size < 0)
+			break;
+	}
+	free(in);
+	return size > 0;
+}

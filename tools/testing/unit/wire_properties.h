@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What holds for any input to the parsers, for property_test and the fuzzers. */
+#ifndef WIRE_PROPERTIES_H
+#define WIRE_PROPERTIES_H
+
+#include "wire/handshake.h"
+#include "wire/pack.h"
+
+#define HEADER_KIND_AT		26
+#define HEADER_CHECKSUM_AT	30
+#define HEADER_EXTENSIONS_AT	32
+#define RECORD_FIXED_BYTES	12
+#define PACK_SEQ_BYTES		8
+#define V4_PREFIX		{ [10] = 0xff, 0xff }
+
+/*
+ * Each names the first property that fails, and aborts. Otherwise it returns
+ * whether the parser accepted the input.
+ */
+
+/* A header, read both as mainline's and as rdsx's. */
+bool check_header(const u8 *input, size_t len);
+/* Private data, read as request and reply of both families. */
+bool check_handshake(const u8 *input, size_t len);
+/* The sequence number of a packed frame, then its payload. */
+bool check_pack(const u8 *input, size_t len);
+
+bool same_header(const struct rdsx_header *a, const struct rdsx_header *b);
+bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake *b);
+/* A copy with no slack, so that ASan sees any read past its end. */
+u8 *exact_copy(const void *bytes, size_t len);
+
+#endif

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "wire_samples.h"
+
+static unsigned short state[3];
+
+/* POSIX fixes the generator, so a seed means the same on every host. */
+void random_seed(u32 seed)
+{
+	state[0] = 0x330e;
+	state[1] = seed;
+	state[2] = seed >> 16;
+}
+
+u32 random32(void)
+{
+	return jrand48(state);
+}
+
+/* By the high bits: the low ones have short periods. */
+u32 random_below(u32 bound)
+{
+	return (u64)random32() * bound >> 32;
+}
+
+static u64 random64(void)
+{
+	u64 high = random32();
+
+	return high << 32 | random32();
+}
+
+/* Mostly small values: those are types and lengths that get past the checks. */
+void random_bytes(u8 *bytes, size_t len)
+{
+	static const unsigned int bounds[] = { 1, 1, 20, 256 };
+
+	while (len--)
+		*bytes++ = random_below(bounds[random_below(4)]);
+}
+
+struct rdsx_header random_datagram(void)
+{
+	struct rdsx_header header = { .seq = random64() };
+	struct rdsx_access *access = &header.access;
+
+	header.len = random_below(random_below(8) ? 16 : MAX_PACKED_DATAGRAM + 1);
+	header.sport = random32();
+	header.dport = random32();
+	header.flags = random32();
+	access->kind = random_below(RDSX_ACCESS_ATOMIC + 1);
+	if (access->kind == RDSX_ACCESS_NONE) {
+		header.cookie = random_below(2) ? random64() : 0;
+		return header;
+	}
+	access->key = random32();
+	if (access->kind != RDSX_ACCESS_UNKNOWN) {
+		access->addr = random32();
+		access->len = access->kind == RDSX_ACCESS_ATOMIC ? 8 : random32();
+	}
+	return header;
+}
+
+struct rdsx_header random_header(void)
+{
+	struct rdsx_header header = random_datagram();
+
+	header.ack = random64();
+	header.len = random_below(4) ? random32() : RDSX_HELLO_MAGIC;
+	header.credits = random32();
+	header.kind = random_below(random_below(4) ? RDSX_FRAME_PROBE + 1 : 256);
+	return header;
+}
+
+struct rdsx_handshake random_handshake(bool v4)
+{
+	static const u16 versions[] = { RDSX_VERSION_PROPOSED, 0x0400, 0x0401 };
+	struct rdsx_handshake handshake = { .sender = V4_PREFIX, .recipient = V4_PREFIX };
+	size_t prefix = v4 ? 12 : 0;
+
+	random_bytes(handshake.sender + prefix, 16 - prefix);
+	random_bytes(handshake.recipient + prefix, 16 - prefix);
+	handshake.credits = random32();
+	handshake.version = versions[random_below(3)];
+	handshake.tos = random32();
+	handshake.frame_bytes = RDSX_FRAGMENT_BYTES;
+	handshake.extended = random_below(2);
+	if (handshake.extended) {
+		handshake.scratch_key = random32();
+		handshake.features = random32();
+		handshake.frame_bytes *= 1 + random_below(255);
+	}
+	return handshake;
+}
+
+/* A list that no encoder makes: several of theirs and stray types, cut off at @len. */
+static void mix_extensions(u8 *list, size_t len)
+{
+	u8 mixed[2 * RDSX_EXTENSION_BYTES];
+	size_t at = 0;
+
+	while (at < len) {
+		struct rdsx_header header = random_datagram();
+
+		if (random_below(4))
+			at += rdsx_extensions_encode(mixed + at, &header, true);
+		else
+			mixed[at++] = random_below(20);
+	}
+	memcpy(list, mixed, len);
+}
+
+size_t sample_header(u8 *out)
+{
+	struct rdsx_header header = random_header();
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	rdsx_header_encode(frame, &header, random_below(4));
+	memcpy(out, frame, sizeof(frame));
+	if (!random_below(4)) {
+		memset(out + HEADER_CHECKSUM_AT, 0, sizeof(__sum16));
+		mix_extensions(out + HEADER_EXTENSIONS_AT, RDSX_EXTENSION_BYTES);
+	}
+	return sizeof(frame);
+}
+
+size_t sample_handshake(u8 *out)
+{
+	bool v4 = random_below(2);
+	struct rdsx_handshake handshake = random_handshake(v4);
+
+	return rdsx_handshake_encode(out, &handshake, v4);
+}
+
+size_t sample_pack(u8 *out)
+{
+	static const u8 payload[MAX_PACKED_DATAGRAM];
+	u64 base_seq = random64();
+	__be64 stored = cpu_to_be64(base_seq);
+	size_t len = PACK_SEQ_BYTES;
+
+	memcpy(out, &stored, sizeof(stored));
+	do {
+		struct rdsx_header header = random_datagram();
+		u8 *record = out + len;
+
+		header.seq = base_seq + random32();
+		if (len + rdsx_record_bytes(&header) > SAMPLE_BYTES)
+			break;
+		len += rdsx_record_encode(record, &header, base_seq, payload);
+		/* The last fixed byte is the size of the extensions. */
+		if (!random_below(4))
+			mix_extensions(record + RECORD_FIXED_BYTES, record[RECORD_FIXED_BYTES - 1]);
+	} while (random_below(3));
+	return len;
+}
