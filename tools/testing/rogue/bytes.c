@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Encoding takes any nonsense. Decoding fails on any byte that has no meaning. */
+
+#include <string.h>
+
+#include "bytes.h"
+#include "fail.h"
+
+void put_be(__u8 *out, int size, __u64 value)
+{
+	for (; size--; value >>= 8)
+		out[size] = value;
+}
+
+__u64 get_be(const __u8 *in, int size)
+{
+	__u64 value = 0;
+
+	while (size--)
+		value = value << 8 | *in++;
+	return value;
+}
+
+void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what)
+{
+	for (size_t at = from; at < to; at++)
+		check(!bytes[at], "rdsx sent %#x, not 0, in byte %zu of %s",
+		      bytes[at], at, what);
+}
+
+static __u16 header_sum(const __u8 *header)
+{
+	__u32 sum = 0;
+
+	for (int at = 0; at < HEADER_BYTES; at += 2)
+		sum += get_be(header + at, 2);
+	while (sum >> 16)
+		sum = (sum & 0xffff) + (sum >> 16);
+	return sum;
+}
+
+/* Returns the size of the Send. */
+__u32 frame_encode(__u8 *out, const struct frame *frame)
+{
+	__u16 checksum;
+
+	put_be(out, 8, frame->seq);
+	put_be(out + 8, 8, frame->ack);
+	put_be(out + 16, 4, frame->len);
+	put_be(out + 20, 2, frame->sport);
+	put_be(out + 22, 2, frame->dport);
+	out[24] = frame->flags;
+	out[25] = frame->credits;
+	out[26] = frame->kind;
+	memset(out + 27, frame->reserved, 3);
+	put_be(out + 30, 2, 0);
+	memcpy(out + 32, frame->extensions, EXTENSION_BYTES);
+
+	checksum = ~header_sum(out);
+	/* Not 0, which would go unchecked. */
+	if (frame->checksum == WRONG_CHECKSUM)
+		checksum = checksum == 1 ? 2 : 1;
+	if (frame->checksum != NO_CHECKSUM)
+		put_be(out + 30, 2, checksum);
+
+	if (frame->size)
+		memcpy(out + HEADER_BYTES, frame->payload, frame->size);
+	return HEADER_BYTES + frame->size - frame->cut;
+}
+
+/* The bytes that one of the lists which rdsx may send takes up. */
+static __u32 extensions_size(const __u8 *list)
+{
+	if (list[0] == EXT_COOKIE || list[0] == EXT_ATOMIC)
+		return 9;
+	if (list[0] == EXT_KEY)
+		return list[5] == EXT_WROTE || list[5] == EXT_READ ? 14 : 5;
+	return 0;
+}
+
+static void check_unused_fields(const struct frame *frame, const __u8 *in)
+{
+	bool empty = frame->kind == PLAIN && !frame->size && !frame->sport && !frame->dport;
+
+	check_zero(in, 27, 30, "a header");
+	check_zero(in, 32 + extensions_size(in + 32), HEADER_BYTES, "a header");
+	if (empty || frame->kind != PLAIN) {
+		check_zero(in, 20, 25, "a header without a datagram");
+		check_zero(in, 32, HEADER_BYTES, "a header without a datagram");
+		check(frame->size == (frame->kind == PACKED ? frame->len : 0),
+		      "a frame of kind %u and length %u has a payload of %u",
+		      frame->kind, frame->len, frame->size);
+	}
+	if (empty || frame->kind == PROBE)
+		check_zero(in, 16, 20, "an ack or a probe");
+	if (empty || frame->kind == PROBE || frame->kind == EVENT)
+		check_zero(in, 0, 8, "a frame without a number");
+	if (frame->flags & MAP_FLAG)
+		check(frame->flags == MAP_FLAG && frame->len == MAP_BYTES && !frame->seq &&
+		      !frame->sport && !frame->dport && !in[32],
+		      "a map has flags %#x, length %u, number %llu, ports %u and %u",
+		      frame->flags, frame->len, frame->seq, frame->sport, frame->dport);
+}
+
+struct frame frame_decode(const __u8 *in, __u32 size)
+{
+	struct frame frame = {
+		.seq = get_be(in, 8),
+		.ack = get_be(in + 8, 8),
+		.len = get_be(in + 16, 4),
+		.sport = get_be(in + 20, 2),
+		.dport = get_be(in + 22, 2),
+		.flags = in[24],
+		.credits = in[25],
+		.kind = in[26],
+		.payload = in + HEADER_BYTES,
+		.size = size - HEADER_BYTES,
+	};
+
+	check(size >= HEADER_BYTES, "rdsx sent a frame of %u bytes", size);
+	check(header_sum(in) == 0xffff, "rdsx sent a wrong checksum");
+	check(frame.kind < NR_KINDS, "rdsx sent a frame of kind %u", frame.kind);
+	check_unused_fields(&frame, in);
+	return frame;
+}
+
+/* Returns the record's size. Extensions beyond the sixteenth byte are 0. */
+__u32 record_encode(__u8 *out, const struct frame *record, __u64 base_seq,
+		    __u8 extension_bytes)
+{
+	put_be(out, 4, record->seq - base_seq);
+	put_be(out + 4, 2, record->len);
+	put_be(out + 6, 2, record->sport);
+	put_be(out + 8, 2, record->dport);
+	out[10] = record->flags;
+	out[11] = extension_bytes;
+	for (int i = 0; i < extension_bytes; i++)
+		out[RECORD_BYTES + i] = i < EXTENSION_BYTES ? record->extensions[i] : 0;
+	if (record->size)
+		memcpy(out + RECORD_BYTES + extension_bytes, record->payload, record->size);
+	return RECORD_BYTES + extension_bytes + record->size;
+}
+
+/* Takes the first record off the payload of @packed. */
+struct frame record_take(struct frame *packed)
+{
+	const __u8 *in = packed->payload;
+	struct frame record = {
+		.seq = packed->seq + get_be(in, 4),
+		.len = get_be(in + 4, 2),
+		.sport = get_be(in + 6, 2),
+		.dport = get_be(in + 8, 2),
+		.flags = in[10],
+		.payload = in + RECORD_BYTES + in[11],
+	};
+	__u32 size = RECORD_BYTES + in[11] + record.len;
+
+	check(size <= packed->size, "a record of %u bytes has only %u", size, packed->size);
+	check(!in[11] || in[11] == extensions_size(in + RECORD_BYTES),
+	      "a record's %u bytes of extensions are not one list", in[11]);
+	record.size = record.len;
+	packed->payload += size;
+	packed->size -= size;
+	return record;
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <string.h>
+#include <time.h>
+
+#include "conn.h"
+
+static void end_map(struct heard *heard)
+{
+	__u8 *sink = &heard->bytes[SINK_PORT / 8];
+
+	heard->maps++;
+	heard->sink_congested = *sink & 1 << SINK_PORT % 8;
+	*sink &= ~(1 << SINK_PORT % 8);
+	check_zero(heard->bytes, 0, MAP_BYTES, "a congestion map");
+}
+
+static void take_fragment(struct conn *conn, const struct frame *frame)
+{
+	struct heard *heard = &conn->heard;
+	const struct frame *first = &heard->first;
+
+	if (!heard->filled)
+		heard->first = *frame;
+	check(frame->flags < 2 * RETRANSMITTED, "rdsx sent the flags %#x", frame->flags);
+	check(frame->seq == first->seq && first->len <= sizeof(heard->bytes) &&
+	      heard->filled + frame->size <= first->len,
+	      "rdsx sent %u bytes of datagram %llu after %u of the %u of %llu",
+	      frame->size, frame->seq, heard->filled, first->len, first->seq);
+	memcpy(heard->bytes + heard->filled, frame->payload, frame->size);
+	heard->filled += frame->size;
+	if (heard->filled < first->len)
+		return;
+
+	heard->filled = 0;
+	if (first->flags == MAP_FLAG) {
+		end_map(heard);
+		return;
+	}
+	heard->seq = first->seq;
+	if (first->sport == QUERY_PORT)
+		memcpy(&heard->answer, heard->bytes, sizeof(heard->answer));
+	if (first->sport) {
+		tally_add(&heard->tally, conn->qp.remote.sin_addr, first->sport,
+			  heard->bytes, first->len);
+	} else {
+		heard->pongs++;
+		heard->pong_port = first->dport;
+	}
+}
+
+static void received(struct qp *qp, const __u8 *bytes, __u32 size)
+{
+	struct conn *conn = (struct conn *)qp;
+	struct heard *heard = &conn->heard;
+	struct frame frame;
+
+	if (!bytes) {
+		heard->events++;
+		return;
+	}
+	frame = frame_decode(bytes, size);
+	check(conn->extended ? (frame.kind == GREETING) == !heard->frames : frame.kind == PLAIN,
+	      "frame %u from rdsx is of kind %u", heard->frames, frame.kind);
+	if (!device.iwarp)
+		check_zero(bytes, 25, 26, "a header, on a fabric without credits");
+	heard->frames++;
+	heard->ack = frame.ack;
+	heard->events += frame.kind == EVENT;
+	conn->credits += frame.credits;
+
+	if (frame.kind == PLAIN && (frame.size || frame.sport || frame.dport))
+		take_fragment(conn, &frame);
+	while (frame.kind == PACKED && frame.size) {
+		struct frame record = record_take(&frame);
+
+		take_fragment(conn, &record);
+	}
+}
+
+void conn_init(struct conn *conn, const char *name, struct sockaddr_in local,
+	       struct sockaddr_in remote)
+{
+	conn->name = name;
+	conn->incarnation = (__u64)time(NULL) << 32 | rdsx_now_ms() | 1;
+	conn->next_seq = 1;
+	conn->qp.local = local;
+	conn->qp.remote = with_port(remote, CM_PORT);
+	conn->qp.received = received;
+}
+
+struct offer conn_offer(const struct conn *conn)
+{
+	struct offer offer = { .len = HANDSHAKE_BYTES, .buffers = RECV_DEPTH };
+
+	memcpy(offer.bytes + AT_SENDER, &conn->qp.local.sin_addr, 4);
+	memcpy(offer.bytes + AT_RECIPIENT, &conn->qp.remote.sin_addr, 4);
+	put_be(offer.bytes + AT_VERSION, 2, 0x0301);
+	put_be(offer.bytes + AT_MINORS, 2, 3);
+	if (device.iwarp) {
+		put_be(offer.bytes + AT_SCRATCH_KEY, 4, device.scratch_key);
+		put_be(offer.bytes + AT_CREDITS, 4, RECV_DEPTH);
+	}
+	put_be(offer.bytes + AT_SIGNATURE, 2, SIGNATURE);
+	offer.bytes[AT_FEATURES] = ALL_FEATURES;
+	offer.bytes[AT_FRAME_UNITS] = 1;
+	return offer;
+}
+
+static void reset(struct conn *conn, const struct offer *offer)
+{
+	conn->extended = offer->len >= HANDSHAKE_BYTES &&
+			 get_be(offer->bytes + AT_SIGNATURE, 2) == SIGNATURE;
+	conn->withholds_acks = false;
+	conn->credits = 0;
+	conn->heard = (struct heard) {};
+}
+
+static void read_handshake(struct conn *conn, bool signed_by_rdsx)
+{
+	const struct qp *qp = &conn->qp;
+	const __u8 *data = qp->data;
+
+	check(qp->data_len >= HANDSHAKE_BYTES, "rdsx's handshake has %u bytes", qp->data_len);
+	check(!memcmp(data + AT_SENDER, &qp->remote.sin_addr, 4) &&
+	      !memcmp(data + AT_RECIPIENT, &qp->local.sin_addr, 4),
+	      "rdsx's handshake has the addresses %016llx", get_be(data, 8));
+	check(get_be(data + AT_MINORS, 2) == 3, "rdsx's mask of versions is %#llx",
+	      get_be(data + AT_MINORS, 2));
+	check_zero(data, AT_TOS, device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE, "a handshake");
+	check_zero(data, signed_by_rdsx ? HANDSHAKE_BYTES : AT_SIGNATURE, qp->data_len,
+		   "a handshake");
+	if (signed_by_rdsx)
+		check(get_be(data + AT_SIGNATURE, 3) == (SIGNATURE << 8 | ALL_FEATURES),
+		      "rdsx's signature and features are %#llx", get_be(data + AT_SIGNATURE, 3));
+
+	conn->frame_bytes = (data[AT_FRAME_UNITS] ?: 1) * FRAGMENT_BYTES;
+	conn->credits += get_be(data + AT_CREDITS, 4);
+}
+
+/* Gives up any earlier connection. Returns whether rdsx has accepted. */
+bool conn_request(struct conn *conn, const struct offer *offer)
+{
+	reset(conn, offer);
+	qp_connect(&conn->qp, offer->bytes, offer->len, offer->buffers);
+	if (conn->qp.established)
+		read_handshake(conn, conn->extended);
+	else
+		check_zero(conn->qp.data, 0, conn->qp.data_len, "a reject");
+	return conn->qp.established;
+}
+
+void conn_accept(struct conn *conn, const struct offer *offer)
+{
+	reset(conn, offer);
+	qp_accept(&conn->qp, offer->bytes, offer->len);
+	read_handshake(conn, true);
+}
+
+/* On iWARP rdsx stays silent until it has had a frame, of whatever kind. */
+void conn_greet(struct conn *conn)
+{
+	struct frame greeting = {
+		.kind = GREETING,
+		.seq = conn->incarnation,
+		.len = GREETING_MAGIC,
+	};
+
+	conn_try_frame(conn, conn->extended ? greeting : (struct frame) {});
+}
+
+/* The exchange of maps. On return rdsx counts the connection as up. */
+void conn_start(struct conn *conn)
+{
+	conn_send_map(conn, MAP_BYTES, 0);
+	AWAIT(conn, conn->heard.maps);
+}
+
+static void grant_credits(struct conn *conn)
+{
+	if (device.iwarp && conn->qp.reposted >= RECV_DEPTH / 4 && conn->credits > 0)
+		conn_try_frame(conn, (struct frame) {});
+}
+
+void conn_serve(struct conn *conn, int64_t deadline, const char *awaited)
+{
+	check(!conn->qp.ended, "the %s's connection has ended (%s) before %s",
+	      conn->name, conn->qp.ended, awaited);
+	check(qp_poll(&conn->qp, deadline), "the %s waits in vain for %s", conn->name, awaited);
+	grant_credits(conn);
+}
+
+/* Whether the connection is still there after so long. */
+bool conn_lasts(struct conn *conn, int ms)
+{
+	int64_t deadline = rdsx_now_ms() + ms;
+
+	while (!conn->qp.ended && qp_poll(&conn->qp, deadline))
+		grant_credits(conn);
+	return !conn->qp.ended;
+}
+
+/* The next datagram for the sink, as one frame. */
+struct frame conn_datagram(struct conn *conn, __u32 len)
+{
+	__u64 seq = conn->next_seq++;
+
+	return (struct frame) {
+		.seq = seq,
+		.len = len,
+		.sport = ROGUE_PORT,
+		.dport = SINK_PORT,
+		.flags = ACK_REQUIRED,
+		.payload = pattern(seq),
+		.size = len,
+	};
+}
+
+/* The first fragment of a map that claims @len bytes. */
+struct frame start_of_map(__u32 len)
+{
+	return (struct frame) {
+		.len = len,
+		.flags = MAP_FLAG,
+		.payload = pattern(0),
+		.size = FRAGMENT_BYTES,
+	};
+}
+
+/* Adds the true ack and credits, where @frame has none. The QP may be dead. */
+void conn_try_frame(struct conn *conn, struct frame frame)
+{
+	struct ibv_send_wr wr = {
+		.opcode = frame.invalidate ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND,
+		.send_flags = IBV_SEND_SOLICITED,
+		.invalidate_rkey = frame.invalidate,
+		/* That is where siw's library looks for it. */
+		.wr.rdma.rkey = frame.invalidate,
+	};
+
+	if (!frame.ack && !conn->withholds_acks)
+		frame.ack = conn->heard.seq;
+	if (device.iwarp && !frame.credits) {
+		frame.credits = conn->qp.reposted;
+		conn->qp.reposted -= frame.credits;
+	}
+	conn->credits--;
+	qp_post(&conn->qp, wr, frame_encode(conn->qp.memory.send, &frame), 1);
+}
+
+static void check_alive(const struct conn *conn)
+{
+	check(!conn->qp.ended, "the %s's connection has ended too early (%s)",
+	      conn->name, conn->qp.ended);
+}
+
+void conn_frame(struct conn *conn, struct frame frame)
+{
+	check_alive(conn);
+	if (device.iwarp)
+		AWAIT(conn, conn->credits > 1);
+	conn_try_frame(conn, frame);
+}
+
+/* In fragments as large as rdsx takes. */
+void conn_send(struct conn *conn, struct frame datagram)
+{
+	__u32 left = datagram.size;
+
+	do {
+		datagram.size = left < conn->frame_bytes ? left : conn->frame_bytes;
+		conn_frame(conn, datagram);
+		datagram.payload += datagram.size;
+		left -= datagram.size;
+	} while (left);
+}
+
+/* @len is at most twice that of a true map. */
+void conn_send_map(struct conn *conn, __u32 len, __u8 fill)
+{
+	__u8 map[2 * MAP_BYTES];
+	struct frame frame = { .len = len, .flags = MAP_FLAG, .payload = map, .size = len };
+
+	memset(map, fill, len);
+	conn_send(conn, frame);
+}
+
+/* To the start of a region. No byte that it writes is 0. */
+void conn_write(struct conn *conn, __u64 cookie, const __u32 *immediate)
+{
+	struct ibv_send_wr wr = {
+		.opcode = immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+		.imm_data = immediate ? htonl(*immediate) : 0,
+		.wr.rdma = { cookie >> 32, (__u32)cookie },
+	};
+
+	check_alive(conn);
+	memcpy(conn->qp.memory.send, pattern(0), WRITE_BYTES);
+	qp_post(&conn->qp, wr, WRITE_BYTES, 1);
+}

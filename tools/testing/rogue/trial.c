@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <err.h>
+#include <string.h>
+
+#include "trial.h"
+
+/* Each may have waited for WAIT_MS. */
+#define MAX_FAILURES	4
+
+jmp_buf on_failure;
+struct conn rogue, innocent;
+static int cases, failures;
+
+/* Of the case under way. */
+static struct trial {
+	__u64 before[NR_COUNTERS];
+	__u64 expected[NR_COUNTERS];
+	bool unchecked[NR_COUNTERS];
+	struct tally sent;
+	struct tally delivered;
+	struct query untune;
+} trial;
+
+/* The innocent never reconnects, so an answer shows that it has lost nothing. */
+struct answer try_ask(struct query query)
+{
+	struct frame frame = conn_datagram(&innocent, sizeof(query));
+	__u64 answers = innocent.heard.tally.count;
+
+	frame.dport = QUERY_PORT;
+	frame.flags = 0;
+	frame.payload = (const __u8 *)&query;
+	expect_count(DATAGRAMS_RECEIVED, 1);
+	conn_send(&innocent, frame);
+	AWAIT(&innocent, innocent.heard.tally.count > answers);
+	return innocent.heard.answer;
+}
+
+static struct answer ask_query(struct query query)
+{
+	struct answer answer = try_ask(query);
+
+	check(!answer.error, "the witness fails at request %u %s: %s", query.request,
+	      query.name, strerror(-answer.error));
+	return answer;
+}
+
+struct answer ask(enum request what, __u64 value)
+{
+	return ask_query((struct query) { .request = what, .value = value });
+}
+
+/* One tunable, until the case ends. */
+void tune(const char *name, __u64 value)
+{
+	struct query query = { .request = ASK_TUNE, .value = value };
+
+	snprintf(query.name, sizeof(query.name), "%s", name);
+	query.value = ask_query(query).value;
+	trial.untune = query;
+}
+
+static void untune(void)
+{
+	if (trial.untune.request == ASK_TUNE)
+		ask_query(trial.untune);
+	trial.untune = (struct query) {};
+}
+
+static struct answer drain(__u64 expected)
+{
+	struct query query = { .request = ASK_DRAIN, .value = expected, .tally = trial.delivered };
+	struct answer answer = ask_query(query);
+
+	trial.delivered = answer.tally;
+	return answer;
+}
+
+void drain_sink(void)
+{
+	drain(0);
+}
+
+/* The witness has read all that was announced so far. */
+void await_deliveries(void)
+{
+	drain(trial.sent.count);
+}
+
+/* Since the case began. */
+__u64 counted(enum counter counter)
+{
+	return ask(ASK_COUNTERS, 0).counters[counter] - trial.before[counter];
+}
+
+void expect_count(enum counter counter, __u64 more)
+{
+	trial.expected[counter] += more;
+}
+
+void expect_any_count(enum counter counter)
+{
+	trial.unchecked[counter] = true;
+}
+
+void expect_delivery(const struct frame *datagram)
+{
+	tally_add(&trial.sent, rogue.qp.local.sin_addr, datagram->sport, datagram->payload,
+		  datagram->len);
+	expect_count(DATAGRAMS_RECEIVED, 1);
+	rogue.last_valid = datagram->seq;
+}
+
+/* Without a map from rdsx, it is open whether that saw the connection come up. */
+void hang_up(void)
+{
+	if (!rogue.qp.open.id)
+		return;
+	if (rogue.heard.maps)
+		expect_count(CONNECTIONS_LOST, 1);
+	else
+		expect_any_count(CONNECTIONS_LOST);
+	qp_close(&rogue.qp);
+}
+
+/* rdsx, or its device, ends the connection. */
+void expect_end(void)
+{
+	check(!conn_lasts(&rogue, WAIT_MS), "rdsx has kept the connection");
+	check(rogue.heard.ack <= rogue.last_valid, "rdsx has acknowledged %llu, beyond %llu",
+	      rogue.heard.ack, rogue.last_valid);
+	hang_up();
+}
+
+/* The last frame was a protocol error, so a good one after it counts for nothing. */
+void expect_refusal(void)
+{
+	conn_try_frame(&rogue, conn_datagram(&rogue, 16));
+	expect_count(PROTOCOL_ERRORS, 1);
+	expect_end();
+}
+
+void request(const struct offer *offer)
+{
+	hang_up();
+	check(conn_request(&rogue, offer), "rdsx has rejected the handshake");
+}
+
+void reconnect(void)
+{
+	struct offer offer = conn_offer(&rogue);
+
+	request(&offer);
+	conn_greet(&rogue);
+	conn_start(&rogue);
+}
+
+/* On return rdsx has dealt with all earlier frames too. */
+void deliver(struct frame datagram)
+{
+	expect_delivery(&datagram);
+	conn_send(&rogue, datagram);
+	AWAIT(&rogue, rogue.heard.ack == datagram.seq);
+}
+
+/* Each has a port of its own, since rdsx repeats pongs that were not acknowledged. */
+struct frame next_ping(void)
+{
+	struct frame frame = conn_datagram(&rogue, 0);
+
+	frame.sport = 10000 + frame.seq % 50000;
+	frame.dport = 0;
+	rogue.last_valid = frame.seq;
+	expect_count(PINGS_RECEIVED, 1);
+	return frame;
+}
+
+void ping(void)
+{
+	struct frame frame = next_ping();
+
+	expect_count(PINGS_ANSWERED, 1);
+	conn_frame(&rogue, frame);
+	AWAIT(&rogue, rogue.heard.pong_port == frame.sport);
+}
+
+static void begin_trial(const struct answer *answer)
+{
+	trial = (struct trial) {};
+	memcpy(trial.before, answer->counters, sizeof(trial.before));
+	/* Every new connection brings one. */
+	expect_any_count(CONGESTION_MAPS_RECEIVED);
+}
+
+/* Traffic goes both ways, on a new connection if the case has announced an end. */
+static void check_recovery(void)
+{
+	if (!rogue.qp.open.id)
+		reconnect();
+	rogue.withholds_acks = false;
+	deliver(conn_datagram(&rogue, 100));
+	ping();
+}
+
+static void judge(void)
+{
+	struct answer answer = drain(trial.sent.count);
+	bool agreed = true;
+
+	for (int i = 0; i < NR_COUNTERS; i++) {
+		__u64 rise = answer.counters[i] - trial.before[i];
+
+		if (trial.unchecked[i] || rise == trial.expected[i])
+			continue;
+		printf("# %s rose by %llu, not %llu\n", counter_names[i], rise, trial.expected[i]);
+		agreed = false;
+	}
+	check(trial.delivered.count == trial.sent.count, "the sink got %llu datagrams, not %llu",
+	      trial.delivered.count, trial.sent.count);
+	check(trial.delivered.hash == trial.sent.hash,
+	      "the sink's datagrams differ in sender, length, bytes or order");
+	check(agreed, "the counters differ");
+	begin_trial(&answer);
+}
+
+/* Brings both ends to a known state, at the start and after a failure. */
+static void settle(void)
+{
+	struct answer answer;
+
+	untune();
+	ask(ASK_HANG_UP, 0);
+	drain_sink();
+	reconnect();
+	check_recovery();
+	answer = drain(0);
+	begin_trial(&answer);
+}
+
+static void greet_witness(void)
+{
+	struct offer offer = conn_offer(&innocent);
+
+	check(conn_request(&innocent, &offer), "the request is rejected: load rdsx there");
+	conn_greet(&innocent);
+	conn_start(&innocent);
+}
+
+static void or_bail_out(void (*step)(void))
+{
+	if (setjmp(on_failure))
+		errx(1, "cannot go on without two good connections and the witness");
+	step();
+}
+
+void trials_begin(void)
+{
+	or_bail_out(greet_witness);
+	or_bail_out(settle);
+}
+
+/*
+ * After @misbehave the rogue's address must still be served, the sink must have
+ * got just what was announced, and the counters must have risen by just that.
+ */
+void run_case(const char *name, enum fabric fabric, void (*misbehave)(void))
+{
+	int64_t start = rdsx_now_ms();
+
+	if (fabric == (device.iwarp ? ROCE_ONLY : IWARP_ONLY))
+		return;
+	cases++;
+	if (setjmp(on_failure)) {
+		printf("not ok %d %s\n", cases, name);
+		if (++failures == MAX_FAILURES)
+			errx(1, "giving up after %d failures", failures);
+		or_bail_out(settle);
+		return;
+	}
+	misbehave();
+	untune();
+	check_recovery();
+	judge();
+	printf("ok %d %s # %lld ms\n", cases, name, (long long)(rdsx_now_ms() - start));
+}
+
+/* Returns the exit status. */
+int trials_end(void)
+{
+	qp_close(&rogue.qp);
+	qp_close(&innocent.qp);
+	printf("1..%d\n", cases);
+	return !!failures;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A case finds the rogue connected, misbehaves, and says what should come of it.
+ * Whatever it does not announce must not happen: see run_case().
+ */
+#ifndef ROGUE_TRIAL_H
+#define ROGUE_TRIAL_H
+
+#include "conn.h"
+
+enum fabric { ANY_FABRIC, ROCE_ONLY, IWARP_ONLY };
+
+extern struct conn rogue, innocent;
+
+void trials_begin(void);
+int trials_end(void);
+void run_case(const char *name, enum fabric fabric, void (*misbehave)(void));
+
+#define RUN_ON(fabric, misbehave)	run_case(#misbehave, fabric, misbehave)
+#define RUN(misbehave)			RUN_ON(ANY_FABRIC, misbehave)
+
+struct answer try_ask(struct query query);
+struct answer ask(enum request what, __u64 value);
+void tune(const char *name, __u64 value);
+void drain_sink(void);
+void await_deliveries(void);
+__u64 counted(enum counter counter);
+
+void expect_count(enum counter counter, __u64 more);
+void expect_any_count(enum counter counter);
+void expect_delivery(const struct frame *datagram);
+void expect_end(void);
+void expect_refusal(void);
+
+void hang_up(void);
+void request(const struct offer *offer);
+void reconnect(void);
+void deliver(struct frame datagram);
+struct frame next_ping(void);
+void ping(void);
+
+void handshake_cases(void);
+void frame_cases(void);
+void key_cases(void);
+void limit_cases(void);
+
+#endif
