@@ -23,6 +23,11 @@ fi
 llvm-profdata merge -o "$folder/profdata" "$folder/profraw"
 set -- "$folder/profiled" -instr-profile="$folder/profdata" "$source"
 llvm-cov show -show-branches=count "$@" >"$folder/coverage.txt"
+# With no match for the source, the report would count every file.
+if [ ! -s "$folder/coverage.txt" ]; then
+	echo "$folder/profiled was not built from $source: delete it." >&2
+	exit 1
+fi
 llvm-cov report "$@" | awk -v parser="$parser" -v file="$folder/coverage.txt" '
 	$1 == "TOTAL" {
 		printf "fuzz: %s: %d of %d lines, %d of %d branches; see %s\n",

@@ -3,7 +3,8 @@
 # The module's wire code and its properties, for a program on the host.
 # The including Makefile sets UNIT to this folder.
 
-MODULE := $(UNIT)/../../../net/rdsx
+# llvm-cov cannot select a file that was compiled by a path with "..".
+MODULE := $(abspath $(UNIT)/../../../net/rdsx)
 
 WIRE_FILES := $(wildcard $(MODULE)/wire/*.[ch] $(UNIT)/shim/*/*.h) \
 	      $(MODULE)/base/compat.h \
