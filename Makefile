@@ -7,7 +7,8 @@ LAB := tools/testing/vm
 NEED = sh $(LAB)/packages.sh $(if $(filter-out 6.%,$(KERNEL)),kernel)
 PYTHON := PYTHONPATH=$(LAB) python3 -u -B
 TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
-	     tools/testing/selftests/net/rdsx tools/testing/chaos
+	     tools/testing/selftests/net/rdsx tools/testing/chaos \
+	     tools/testing/rogue tools/testing/faults/scenario
 
 # A user's text reaches the scripts through the environment, never a shell.
 override FILE := $(value FILE)
@@ -40,7 +41,7 @@ test-debug:
 
 coverage:
 	$(RM) -r build/coverage
-	@$(MAKE) --no-print-directory test-debug
+	@$(MAKE) --no-print-directory test-debug faults KERNEL=debug
 	@$(PYTHON) $(LAB)/lines_run.py
 
 chaos:
@@ -48,6 +49,15 @@ chaos:
 	@$(PYTHON) tools/testing/chaos/chaos.py $${SEED:+"--seed=$$SEED"} \
 		$${DEVICE:+"--device=$$DEVICE"} $${PEER:+"--peer=$$PEER"} \
 		$${MINUTES:+"--minutes=$$MINUTES"}
+
+faults:
+	@$(NEED) lab
+	@$(PYTHON) tools/testing/faults/inject.py $${TEST:+"--test=$$TEST"} \
+		$${DEVICE:+"--device=$$DEVICE"}
+
+fuzz:
+	@$(NEED) fuzz
+	@$(MAKE) -s -C tools/testing/fuzz run coverage
 
 test-upstream:
 	@$(NEED) lab kernel upstream
@@ -66,7 +76,7 @@ shell:
 	@$(PYTHON) $(LAB)/shell.py $${DEVICE:+"--device=$$DEVICE"}
 
 lint:
-	@$(NEED) lab kernel lint
+	@$(NEED) lab kernel test lint
 	@$(PYTHON) $(LAB)/lint.py
 
 clean:
@@ -76,5 +86,5 @@ clean:
 
 # One pair of guests at a time.
 .NOTPARALLEL:
-.PHONY: all module tools demo test test-debug coverage chaos test-upstream \
-	mutate bench shell lint clean
+.PHONY: all module tools demo test test-debug coverage chaos faults fuzz \
+	test-upstream mutate bench shell lint clean

@@ -53,6 +53,7 @@ static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		note_event(conn, RDSX_CONN_ROUTE_RESOLVED);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
+		set_bit(RDSX_CONN_ANSWERED, &conn->events);
 		if (!conn->accepted &&
 		    rdsx_handshake_decode(&conn->remote, param->private_data,
 					  param->private_data_len, is_v4(conn),
@@ -375,7 +376,7 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
 	rdma_destroy_id(conn->id);
 	rdsx_queue_drain(&conn->queue,
-			 conn->accepted || has_event(conn, RDSX_CONN_ESTABLISHED));
+			 conn->accepted || has_event(conn, RDSX_CONN_ANSWERED));
 }
 
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn)

@@ -23,6 +23,7 @@ enum rdsx_conn_state {
 enum rdsx_conn_event {
 	RDSX_CONN_ADDR_RESOLVED,
 	RDSX_CONN_ROUTE_RESOLVED,
+	RDSX_CONN_ANSWERED,	/* well or badly: its QP can receive */
 	RDSX_CONN_ESTABLISHED,
 	RDSX_CONN_HEARD,	/* a frame has arrived */
 	RDSX_CONN_QP_FAILED,	/* that is the first reason to end it */
@@ -32,6 +33,7 @@ enum rdsx_conn_event {
 
 /* Owned by the completion handler. */
 struct rdsx_conn_rx {
+	bool begun;			/* a frame has been taken */
 	bool extended;			/* the first frame was a greeting */
 	struct rdsx_header header;	/* of the datagram being received */
 	u32 missing;			/* its bytes to come; 0 between datagrams */

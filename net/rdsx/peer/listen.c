@@ -32,7 +32,14 @@ struct listeners {
 
 static unsigned int net_id;
 
-/* An error makes the CM reject the request and destroy @id. */
+/* The CM takes the addresses from private data. On RoCE the path shows the truth. */
+static bool comes_from(const struct rdma_cm_id *id, const struct rdsx_address *remote)
+{
+	return !rdma_protocol_roce(id->device, id->port_num) ||
+	       !memcmp(&id->route.path_rec->dgid, &remote->ip, sizeof(remote->ip));
+}
+
+/* On an error the CM destroys @id, and unless it is -ENOMEM rejects the request. */
 static int take_request(struct rdma_cm_id *id,
 			const struct rdma_conn_param *param)
 {
@@ -51,6 +58,7 @@ static int take_request(struct rdma_cm_id *id,
 
 	if (memcmp(remote.recipient, &key.local.ip, sizeof(key.local.ip)) ||
 	    memcmp(remote.sender, &key.remote.ip, sizeof(key.remote.ip)) ||
+	    !comes_from(id, &key.remote) ||
 	    rdsx_addr_is_v4(&key.local) != rdsx_addr_is_v4(&key.remote) ||
 	    rdsx_addr_is_loopback(&key.local) || rdsx_addr_is_loopback(&key.remote))
 		return -EADDRNOTAVAIL;

@@ -71,10 +71,8 @@ int rdsx_rx_deliver(const struct rdsx_peer_key *key,
 		err = rdsx_inbox_deliver(port, datagram, &header->access);
 	rcu_read_unlock();
 
-	if (!err) {
-		rdsx_count(datagrams_received);
+	if (!err)
 		return 0;
-	}
 	rdsx_datagram_destroy(datagram);
 	if (err != -EPIPE) {
 		rdsx_count(datagrams_refused);
@@ -237,6 +235,7 @@ static void take_first_frame(struct rdsx_conn *conn,
 	struct rdsx_peer *peer = conn->peer;
 	u64 incarnation;
 
+	conn->rx.begun = true;
 	conn->rx.extended = header->kind == RDSX_FRAME_HELLO;
 	incarnation = conn->rx.extended ? header->seq : 0;
 	if (incarnation != peer->rx_incarnation) {
@@ -281,7 +280,7 @@ static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 	rdsx_count_n(recv_completions, header.kind != RDSX_FRAME_PROBE);
 	len -= RDSX_HEADER_BYTES;
 
-	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
+	if (unlikely(!conn->rx.begun))
 		take_first_frame(conn, &header);
 	take_ack_and_credits(conn, &header);
 

@@ -243,6 +243,9 @@ static void answer_pings(struct rdsx_peer *peer)
 	struct rdsx_message *pong;
 	u16 port;
 
+	/* A ping may carry the ack that makes room for its pong. */
+	if (peer->tx.conn && peer->tx.nr_pongs)
+		rdsx_retire_finished(peer->tx.conn);
 	while (kfifo_get(&peer->pings, &port)) {
 		if (peer->tx.nr_pongs >= RDSX_MAX_PONGS)
 			continue;

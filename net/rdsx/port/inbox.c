@@ -4,6 +4,7 @@
 #include <linux/rdsx.h>
 #include <linux/sizes.h>
 
+#include "base/stats.h"
 #include "base/tunables.h"
 #include "base/work.h"
 #include "port/budget.h"
@@ -149,6 +150,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		}
 		list_add_tail(&datagram->node, &port->datagrams);
 		port->unread_bytes += datagram->payload.len;
+		rdsx_count(datagrams_received);	/* before anyone can read it */
 		update_congestion(port);
 	}
 	spin_unlock_bh(&port->lock);

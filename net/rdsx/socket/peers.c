@@ -123,11 +123,12 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
-	keep(rs, peer);
 	if (args->flags & RDSX_PEER_EVENTS)
 		err = subscribe(rs, peer);
 	else
 		unsubscribe(rs, peer);
+	if (!err)
+		keep(rs, peer);
 	mutex_unlock(&rs->recv_mutex);
 	return err;
 }

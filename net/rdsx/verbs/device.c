@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Devices coming and going. */
 
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/dma-mapping.h>
 #include <linux/sizes.h>
 #include <net/addrconf.h>
@@ -61,6 +63,7 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 	struct rdsx_device *device = NULL;
 	struct sockaddr_storage local;
 	struct rdma_cm_id *id;
+	int err;
 
 	if (addr->scope && !is_on_its_link(net, addr))
 		return ERR_PTR(-EADDRNOTAVAIL);
@@ -69,10 +72,11 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 		return ERR_CAST(id);
 
 	rdsx_addr_to_sockaddr(&local, addr, 0);
-	if (!rdma_bind_addr(id, (struct sockaddr *)&local))
+	err = rdma_bind_addr(id, (struct sockaddr *)&local);
+	if (!err)
 		device = rdsx_device_of(id->device);
 	rdma_destroy_id(id);
-	return device ?: ERR_PTR(-EADDRNOTAVAIL);
+	return device ?: ERR_PTR(err == -ENOMEM ? err : -EADDRNOTAVAIL);
 }
 
 /* The CM keeps the scope of an incoming request apart from its addresses. */
@@ -172,7 +176,7 @@ static void read_capabilities(struct rdsx_device *device, struct ib_device *ib)
 
 static struct ib_client client;
 
-static int add_device(struct ib_device *ib)
+static int take_device(struct ib_device *ib)
 {
 	struct rdsx_device *device;
 	struct ib_pd *pd;
@@ -208,6 +212,16 @@ static int add_device(struct ib_device *ib)
 	list_add_tail(&device->node, &devices);
 	mutex_unlock(&devices_mutex);
 	return 0;
+}
+
+/* The core drops the error, so nobody else would say why bind() fails. */
+static int add_device(struct ib_device *ib)
+{
+	int err = take_device(ib);
+
+	if (err)
+		pr_warn("cannot use %s (%pe)\n", dev_name(&ib->dev), ERR_PTR(err));
+	return err;
 }
 
 static void remove_device(struct ib_device *ib, void *client_data)

@@ -85,6 +85,7 @@ static int post_used(struct rdsx_recv_pool *pool)
 {
 	struct llist_node *used = llist_del_all(&pool->used);
 	struct rdsx_recv_buffer *buffer;
+	const struct ib_recv_wr *refused = NULL;
 	struct ib_recv_wr *first = NULL;
 	int err, count = 0;
 
@@ -96,8 +97,12 @@ static int post_used(struct rdsx_recv_pool *pool)
 		first = &buffer->wr;
 		count++;
 	}
-	err = pool->srq ? ib_post_srq_recv(pool->srq, first, NULL) :
-			  ib_post_recv(pool->qp, first, NULL);
+	err = pool->srq ? ib_post_srq_recv(pool->srq, first, &refused) :
+			  ib_post_recv(pool->qp, first, &refused);
+	/* They go with the next batch, for the sake of the pool's other QPs. */
+	for (; err && refused; refused = refused->next)
+		llist_add(&container_of(refused, struct rdsx_recv_buffer, wr)->node,
+			  &pool->used);
 	spin_unlock_bh(&pool->post_lock);
 
 	rdsx_count(recv_doorbells);

@@ -84,8 +84,12 @@ def kernel_doc() -> None:
 
 
 def tool_warnings() -> None:
-    for folder in "tools/rdsx", "tools/testing/bench", "tools/testing/chaos":
-        silent(make(TREE / folder, "--always-make"))
+    for folder in ("rdsx", "testing/bench", "testing/chaos", "testing/rogue"):
+        silent(make(TREE / "tools" / folder, "--always-make"))
+
+
+def fallible_calls() -> None:
+    call(sys.executable, "-B", TREE / "tools/testing/faults/sites.py")
 
 
 def shellcheck() -> None:
@@ -110,7 +114,7 @@ def manual() -> None:
 
 CHECKS: tuple[Callable[[], None], ...] = (
     layers, checkpatch, module_types, other_kernels, kernel_doc,
-    tool_warnings, shellcheck, flake8, mypy, manual)
+    tool_warnings, fallible_calls, shellcheck, flake8, mypy, manual)
 
 
 def main() -> int:

@@ -13,7 +13,9 @@ group() {
 		qemu-system-x86:qemu-system-x86_64 ;;
 	kernel) echo bc:bc bison:bison flex:flex libelf-dev perl:perl ;;
 	test) echo bsdutils:script binutils:addr2line qperf:qperf \
-		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev ;;
+		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev \
+		libibverbs-dev librdmacm-dev ibverbs-providers ;;
+	fuzz) echo make:make clang:clang libclang-rt-dev llvm:llvm-cov ;;
 	upstream) echo python3-yaml procps:sysctl iputils-ping:ping ;;
 	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
 		ibverbs-utils:ibv_devinfo ;;

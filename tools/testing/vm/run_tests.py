@@ -17,6 +17,7 @@ import leaks
 import suite
 from guest import Guest
 from host import TREE, LabError, Skip, use_modules
+from local import make
 from suite import Result, Setup
 
 UNIT = TREE / "tools/testing/unit"
@@ -35,7 +36,8 @@ RXE_PROGRAMS = ("spec_calls", "spec_messages32", "spec_info")
 # Files of functions test_*(a, b), and the devices that they run on.
 CASES = {"module_cases": lab.DEVICES, "tool_cases": ("rxe",),
          "limit_cases": ("rxe",), "dropin_cases": ("rxe",),
-         "upgrade_cases": ("rxe",), "namespace_cases": ("rxe",)}
+         "upgrade_cases": ("rxe",), "namespace_cases": ("rxe",),
+         "rogue_cases": ("rxe", "siw")}
 PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
                 "chaos": TREE / "tools/testing/chaos",
                 "differences": build.SELFTESTS}
@@ -210,6 +212,7 @@ def main() -> int:
     sys.path.append(str(build.SELFTESTS))
     programs = {name: suite.list_tests(build.SELFTESTS / name) for name
                 in build.test_programs(kernel.prepare(), build.SELFTESTS)}
+    print(make(TREE / "tools/testing/rogue"), end="")
     report = Report()
     if not options.device:
         run_on_host(report, options.test)

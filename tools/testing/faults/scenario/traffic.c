@@ -40,7 +40,7 @@ struct link bound_to(struct in_addr local)
 
 	INSIST(link.fd = socket(AF_RDS, SOCK_SEQPACKET, 0), ENOMEM);
 	set_timeouts(link.fd, WAIT_SECONDS * 1000);
-	/* The second is for whatever keeps the CM from naming a device. */
+	/* The second is for a device that the module could not take. */
 	INSIST(bind(link.fd, name, size), ENOMEM, EADDRNOTAVAIL);
 	CHECK(!getsockname(link.fd, name, &size));
 	return link;
