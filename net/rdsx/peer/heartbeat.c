@@ -21,8 +21,8 @@
 /* So that a new value of the tunable, or a new user, is noticed. */
 #define LONGEST_SLEEP		HZ
 
-/* On top of heartbeat_ms: more than the transport's own retries take. */
-#define STUCK_GRACE		(5 * HZ)
+/* More than the transport's own retries take. */
+#define LEAST_STUCK		(5UL * HZ)
 
 static unsigned long share(unsigned int percent)
 {
@@ -58,7 +58,7 @@ static bool is_stuck(struct rdsx_conn *conn)
 		tx->reaped_before = sq->reaped;
 		tx->moved_at = jiffies;
 	}
-	return time_is_before_jiffies(tx->moved_at + share(100) + STUCK_GRACE);
+	return time_is_before_jiffies(tx->moved_at + max(share(100), LEAST_STUCK));
 }
 
 /* Half a datagram holds memory that no socket is charged for. */

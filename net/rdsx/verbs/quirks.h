@@ -22,6 +22,8 @@ struct rdsx_quirks {
 	bool lazy_invalidation;
 	/* Its receive path can touch a QP that is being destroyed. */
 	bool racy_destroy;
+	/* The ack of a repeated Send can end an atomic, with no result. */
+	bool acks_end_atomics;
 	/* rdma_connect() waits for the peer: for minutes, or until a signal. */
 	bool blocking_connect;
 };

@@ -261,6 +261,18 @@ struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 	return sq->chain_last;
 }
 
+/* The caller has checked rdsx_sq_has_room(). */
+void rdsx_sq_add_empty_read(struct rdsx_send_queue *sq, u32 key)
+{
+	struct ib_rdma_wr *read;
+
+	make_room_in_chain(sq, 0);
+	read = own_request(sq, IB_WR_RDMA_READ, 0);
+	read->rkey = key;
+	append(sq, &read->wr);
+	rdsx_count(guard_requests);
+}
+
 /* Keeps @hold until the requests from serial @first to the newest complete. */
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first)

@@ -89,6 +89,7 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 				    unsigned int nr_more, u32 invalidate);
 struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 				     struct ib_send_wr *first);
+void rdsx_sq_add_empty_read(struct rdsx_send_queue *sq, u32 key);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first);
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);

@@ -21,6 +21,7 @@ from records import Journal
 from traffic import FOLDER, Traffic
 
 SEEDS = 1 << 32
+SLOW_SECONDS = 6
 STATE = """
     cat /sys/kernel/debug/rdsx/peers /sys/kernel/debug/rdsx/counters
     rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0
@@ -85,7 +86,12 @@ def deal_faults(traffic: Traffic, options: argparse.Namespace) -> None:
               f"{fault.__name__}")
         journal.faults.append(fault.__name__)
         fault(traffic, dice)
+        ended = time.monotonic()
         traffic.resume()
+        if time.monotonic() - ended > SLOW_SECONDS:
+            for guest in traffic.rdsx_guests:
+                peers = guest.run("cat /sys/kernel/debug/rdsx/peers")
+                print(f"#   slow to resume: {peers.splitlines()[-1]}")
         check_kernels(traffic)
 
 

@@ -158,6 +158,41 @@ PAIR_TEST(cookie_address_unwritable)
 }
 
 /* One atomic is refused itself. The next is good, but follows a refused Write. */
+/* The target acknowledges the repeated datagram with the number of what followed it. */
+PAIR_TEST(atomic_whose_answer_is_lost)
+{
+	struct rds_rdma_notify notify;
+	struct rds_atomic_args add;
+	struct region region;
+
+	begin();
+	need_netem();
+	region = offer(PAGE, BY_GET_MR, 0);
+	need_atomics(&region.link);
+	add = atomic_on(&region, 0, (__u64 *)region.data, 0);
+	settle(&region.link);
+	if (pair.b)
+		cut_link();
+	meet();
+	if (pair.a) {
+		send_datagram(&region.link, NOTE_SIZE, WRITTEN);
+		CHECK(!try_atomic(&region.link, RDS_CMSG_ATOMIC_FADD, &add));
+	}
+	meet();
+	if (pair.b) {
+		expect_datagram(&region.link, NOTE_SIZE, WRITTEN);
+		restore_link();
+	} else {
+		notify = take(&region.link, STATUS).notify;
+		/* A slow host may outlast the transport's retries. */
+		if (notify.status == RDS_RDMA_SUCCESS)
+			verify(region.data, 0, sizeof(__u64), ORIGINAL);
+		else
+			CHECK_EQ(notify.status, RDS_RDMA_DROPPED);
+	}
+	meet();
+}
+
 PAIR_TEST(atomic_flushed_with_an_error)
 {
 	const size_t word = 64;
