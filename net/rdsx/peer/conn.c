@@ -159,6 +159,7 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	const struct ib_device_attr *attrs = &conn->device->ib->attrs;
 	const struct rdsx_peer_key *key = &conn->peer->key;
 	const struct ib_mr *scratch = conn->queue.scratch.mr;
+	int reads = conn->device->quirks->waits_block_answers ? U8_MAX : MAX_READS;
 	struct rdsx_handshake ours = {
 		.credits = conn->credited ? shape->depth : 0,
 		.scratch_key = scratch ? scratch->rkey : 0,
@@ -175,8 +176,8 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	*param = (struct rdma_conn_param) {
 		.private_data = data,
 		.private_data_len = rdsx_handshake_encode(data, &ours, is_v4(conn)),
-		.responder_resources = min(attrs->max_qp_rd_atom, MAX_READS),
-		.initiator_depth = min(attrs->max_qp_init_rd_atom, MAX_READS),
+		.responder_resources = min(attrs->max_qp_rd_atom, reads),
+		.initiator_depth = min(attrs->max_qp_init_rd_atom, reads),
 		.retry_count = TRANSPORT_RETRIES,
 		.rnr_retry_count = RNR_RETRIES,
 	};

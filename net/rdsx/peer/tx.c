@@ -73,6 +73,19 @@ static bool needs_fence(const struct rdsx_message *message)
 	       (transfer && transfer->kind == RDSX_OP_READ);
 }
 
+/* Where the device cannot be trusted with a fence, we wait in its place. */
+static int post_datagram(struct rdsx_conn *conn, struct rdsx_message *message)
+{
+	bool fence = needs_fence(message);
+
+	if (!fence || !conn->device->quirks->waits_block_answers)
+		return rdsx_frame_message(conn, message, fence);
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (message->attached[i].op && !rdsx_op_confirmed(message->attached[i].op))
+			return -EAGAIN;
+	return rdsx_frame_message(conn, message, false);
+}
+
 static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	int err = 0;
@@ -82,7 +95,7 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 		err = post_ops(conn, message);
 	}
 	if (!err && !message->silent)
-		err = rdsx_frame_message(conn, message, needs_fence(message));
+		err = post_datagram(conn, message);
 	else if (!err && message->immediate && conn->device->iwarp)
 		err = rdsx_frame_control(conn, RDSX_FRAME_EVENT,
 					 message->attached[0].op->key);

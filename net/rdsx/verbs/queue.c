@@ -208,6 +208,15 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
 			    send_done);
 }
 
+static unsigned int send_depth(const struct rdsx_device *device)
+{
+	const struct ib_device_attr *attrs = &device->ib->attrs;
+	unsigned int most = device->quirks->waits_block_answers ?
+			    attrs->max_qp_init_rd_atom : attrs->max_qp_wr - 1;
+
+	return min_t(unsigned int, rdsx_tunable(send_depth), most);
+}
+
 /**
  * rdsx_queue_create() - give a CM id a QP that is ready to receive
  * @queue: zeroed
@@ -225,8 +234,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 		      struct rdma_cm_id *id, unsigned int head_bytes,
 		      const struct rdsx_queue_ops *ops)
 {
-	unsigned int depth = min_t(unsigned int, rdsx_tunable(send_depth),
-				   device->ib->attrs.max_qp_wr - 1);
+	unsigned int depth = send_depth(device);
 	struct rdsx_recv_pool *pool;
 	struct ib_cq *cq;
 	int err;

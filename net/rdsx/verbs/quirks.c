@@ -22,6 +22,7 @@ static const struct rdsx_quirks quirks[] = {
 				    .lazy_invalidation = true },
 	[RDMA_DRIVER_SIW]	= { .max_inline = 80,
 				    .inline_plain_only = true,
+				    .waits_block_answers = true,
 				    .blocking_connect = true,
 				    .lazy_invalidation = true },
 };

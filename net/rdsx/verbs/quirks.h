@@ -24,6 +24,11 @@ struct rdsx_quirks {
 	bool racy_destroy;
 	/* The ack of a repeated Send can end an atomic, with no result. */
 	bool acks_end_atomics;
+	/*
+	 * While a request waits for earlier Reads, the peer's go unanswered. Two
+	 * such QPs can wait for each other, so no request may ever have to wait.
+	 */
+	bool waits_block_answers;
 	/* rdma_connect() waits for the peer: for minutes, or until a signal. */
 	bool blocking_connect;
 };

@@ -17,6 +17,10 @@ BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio",
 RXE_POINTERS = (
     (b"(void *)(uintptr_t)iova", b"phys_to_virt(iova)"),
     (b"buf->addr = addr;", b"buf->addr = (uintptr_t)phys_to_virt(addr);"))
+# A connection that closes before it is accepted would close siw's listener,
+# which is then freed twice.
+SIW_LISTENER = ((b"case TCP_CLOSE_WAIT:\n", b"case TCP_CLOSE_WAIT:\n"
+                 b"if (cep->state == SIW_EPSTATE_LISTENING) break;\n"),)
 
 
 def output(kernel: Kernel) -> Path:
@@ -66,7 +70,8 @@ def module(kernel: Kernel) -> Path:
 def siw(kernel: Kernel) -> Path:
     """Debian's kernels come without it."""
     folder = output(kernel) / "siw"
-    copy_source(kernel.source / "drivers/infiniband/sw/siw", folder)
+    copy_source(kernel.source / "drivers/infiniband/sw/siw", folder,
+                SIW_LISTENER)
     kbuild(kernel, folder, "CONFIG_RDMA_SIW=m")
     return folder / "siw.ko"
 

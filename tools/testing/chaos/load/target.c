@@ -6,7 +6,8 @@
 
 #include "worker.h"
 
-#define MAX_USES 100
+#define MAX_USES	100
+#define UNBOUND_PORT	9
 
 struct region {
 	struct pool pool;
@@ -29,7 +30,7 @@ static bool is_use_once(const struct region *region)
 
 static void free_key(const struct worker *worker, struct region *region)
 {
-	int result = rdsx_free(worker->plain_fd, region->cookie);
+	int result = rdsx_free(worker->regions_fd, region->cookie);
 
 	/* A notice that is still unread has released a use-once region. */
 	if (result && !(result == -EINVAL && is_use_once(region)))
@@ -80,15 +81,37 @@ static int send_new_region(const struct worker *worker, struct region *region,
 	unsigned int flags = RDS_RDMA_READWRITE | RDS_RDMA_INVALIDATE |
 			     (is_use_once(region) ? RDS_RDMA_USE_ONCE : 0);
 	rds_rdma_cookie_t cookie = 0;
-	int result = rdsx_send_map(worker->plain_fd, message, region->buffer->data,
+	int result = rdsx_send_map(worker->regions_fd, message, region->buffer->data,
 				   region->buffer->length, flags, &cookie);
 
-	/* Mainline registers through the connection, and passes on its errors. */
 	if (result)
-		return worker->host->mainline ? -EAGAIN : result;
+		return result;
 	region->cookie = cookie;
 	region->uses_left = is_use_once(region) ? 1 : 1 + random_below(MAX_USES);
 	return 0;
+}
+
+static struct sockaddr_in nobody(const struct worker *worker)
+{
+	struct sockaddr_in name = worker->partner;
+
+	name.sin_port = htons(UNBOUND_PORT);
+	return name;
+}
+
+static int send_mainline_offer(const struct worker *worker, struct region *region,
+			       struct header header, struct rdsx_message *message)
+{
+	struct sockaddr_in to = nobody(worker);
+	struct rdsx_message maker = { &to, &header, 1, MSG_DONTWAIT };
+
+	/* It registers through the connection, and passes on its errors. */
+	if (!region->cookie && send_new_region(worker, region, &maker))
+		return -EAGAIN;
+	header.key = region->cookie;
+	header.offset = region->cookie >> 32;
+	*message = plain_compose(worker, header, sizeof(header));
+	return rdsx_send(worker->plain_fd, message);
 }
 
 static bool offer(const struct worker *worker, enum lane lane)
@@ -107,8 +130,12 @@ static bool offer(const struct worker *worker, enum lane lane)
 	header.length = region->buffer->length;
 	message = plain_compose(worker, header, sizeof(header));
 
-	result = region->cookie ? rdsx_send_cookie(worker->plain_fd, &message, region->cookie) :
-				  send_new_region(worker, region, &message);
+	if (worker->host->mainline)
+		result = send_mainline_offer(worker, region, header, &message);
+	else if (region->cookie)
+		result = rdsx_send_cookie(worker->plain_fd, &message, region->cookie);
+	else
+		result = send_new_region(worker, region, &message);
 	if (result == -ENODEV && region->cookie)
 		release(worker, region);
 	region->offered = plain_sent(&message, result);
@@ -145,6 +172,9 @@ void target_notice(const struct worker *worker, __u32 id)
 	if (!looks)
 		return;
 	if (is_use_once(region)) {
+		/* There the notice has come to another socket than the region's. */
+		if (worker->host->mainline)
+			free_key(worker, region);
 		forget(region);
 		return;
 	}
@@ -180,6 +210,8 @@ void target_heard_partner(void)
 /* Frees every region if the generation has changed, whatever the partner is doing. */
 void target_obey(const struct worker *worker)
 {
+	struct sockaddr_in to = nobody(worker);
+
 	if (generation == worker->host->generation)
 		return;
 	generation = worker->host->generation;
@@ -191,6 +223,9 @@ void target_obey(const struct worker *worker)
 			log_add(LOG_REVOKED, region->id, 0, buffer_sum(region->buffer), 0);
 		forget(region);
 	}
+	if (worker->host->mainline &&
+	    setsockopt(worker->regions_fd, SOL_RDS, RDS_CANCEL_SENT_TO, &to, sizeof(to)))
+		err(1, "cancelling the messages that made regions");
 	/* A new region would again keep mainline from dropping a dead connection. */
 	awaits_partner = worker->host->mainline;
 }

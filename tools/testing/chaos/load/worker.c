@@ -48,7 +48,8 @@ static void take_datagram(const struct worker *worker, const __u8 *payload,
 		header.epoch);
 	target_heard_partner();
 	if (header.type == OFFER)
-		initiator_offered(&header, item->cookie);
+		initiator_offered(&header, item->cookie ?:
+					   (__u64)header.offset << 32 | header.key);
 	else if (header.type == DONE)
 		target_done(worker, header.id);
 }
@@ -132,6 +133,7 @@ noreturn void worker_run(struct host *host, struct desk *desk)
 		.partner = address_of(host->remote, port),
 	};
 
+	worker.regions_fd = host->mainline ? open_socket(host->local, 0) : worker.plain_fd;
 	random_seed((__u64)host->seed << 32 | (host->local.s_addr ^ desk->pair));
 	log_attach(&desk->ring, desk->pair);
 	log_add(LOG_OPENED, 0, getpid(), 0, 0);

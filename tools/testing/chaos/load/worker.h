@@ -34,6 +34,8 @@ struct header {
 	__u32 id;
 	__u32 length;
 	__u32 generation;
+	/* Only from mainline; rdsx sends it as a control message. */
+	__u32 key, offset;
 };
 
 /* What the foreman shares with all its workers. */
@@ -68,6 +70,11 @@ struct worker {
 	struct desk *desk;
 	int plain_fd;
 	int operations_fd;
+	/*
+	 * On mainline a freed region lives on until the message that made it is
+	 * acknowledged or cancelled. So there it has a socket of its own.
+	 */
+	int regions_fd;
 	struct sockaddr_in partner;
 };
 

@@ -158,6 +158,29 @@ PAIR_TEST(cookie_address_unwritable)
 }
 
 /* One atomic is refused itself. The next is good, but follows a refused Write. */
+/* A device that answers no Read while it waits for its own would deadlock. */
+PAIR_TEST(both_sides_read_at_once)
+{
+	const int silent = 200, fenced = 20;
+	struct region region;
+	rds_rdma_cookie_t mine;
+
+	begin();
+	region = new_region(connected_link(), 0, 2 * PAGE);
+	CHECK(!try_register(&region, BY_GET_MR, 0, &mine));
+	region.cookie = swap_value(mine);
+	for (int i = 0; i < silent + fenced; i++)
+		CHECK(!try_transfer(&region, PAGE, PAGE, i < silent ? SILENT_READ : READ,
+				    MSG_MORE));
+	/* Statuses come first, so all must be there before the first note is read. */
+	WAIT_UNTIL(!unacknowledged(&region.link));
+	meet();
+	for (int i = 0; i < silent + fenced; i++)
+		expect_status(&region.link, PAGE, RDS_RDMA_SUCCESS);
+	for (int i = 0; i < fenced; i++)
+		take_note(&region.link);
+}
+
 /* The target acknowledges the repeated datagram with the number of what followed it. */
 PAIR_TEST(atomic_whose_answer_is_lost)
 {
