@@ -47,6 +47,7 @@ enum rdsx_peer_events {
  * @unasked_bytes: payload since the last message that asked for an ack
  * @unasked_messages: and messages
  * @nr_pongs: answers to pings in both lists
+ * @fencing: @queue waits behind a Read, for a device that cannot fence
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
@@ -64,6 +65,7 @@ struct rdsx_peer_tx {
 	u32 unasked_bytes;
 	u32 unasked_messages;
 	unsigned int nr_pongs;
+	bool fencing;
 	unsigned long ops_ended;
 	unsigned long last_op_end;
 	struct work_struct work;
@@ -127,7 +129,7 @@ struct rdsx_peer_presence {
  * @dying: it is about to be freed
  * @kind: what the other end was when last a connection came up
  * @events: whether it can be sent region events
- * @wait: woken when a connection comes or goes, and when operations end
+ * @wait: woken when a connection comes or goes, and when operations or fences end
  * @tx: see there
  * @link: see there
  * @presence: see there

@@ -82,7 +82,7 @@ static int post_datagram(struct rdsx_conn *conn, struct rdsx_message *message)
 		return rdsx_frame_message(conn, message, fence);
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
 		if (message->attached[i].op && !rdsx_op_confirmed(message->attached[i].op))
-			return -EAGAIN;
+			return -EINPROGRESS;
 	return rdsx_frame_message(conn, message, false);
 }
 
@@ -101,7 +101,7 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 					 message->attached[0].op->key);
 	if (!err)
 		rdsx_retire_posted(conn, message);
-	if (!err || err == -EAGAIN || err == -ENOMEM)
+	if (!err || err == -EAGAIN || err == -EINPROGRESS || err == -ENOMEM)
 		return err;
 
 	/* What has been posted of it cannot be taken back, only flushed. */
@@ -210,6 +210,14 @@ static void post_control(struct rdsx_conn *conn, bool ack, bool signal)
 		atomic_set(&conn->ack_asked, true);
 }
 
+static void set_fencing(struct rdsx_peer *peer, bool fencing)
+{
+	if (likely(peer->tx.fencing == fencing))
+		return;
+	WRITE_ONCE(peer->tx.fencing, fencing);
+	wake_up_all(&peer->wait);
+}
+
 static void transmit(struct rdsx_peer *peer, enum push push)
 {
 	struct rdsx_conn *conn = peer->tx.conn;
@@ -233,6 +241,7 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	ack = push == PUSH_SETTLE ||
 	      (atomic_read(&conn->ack_asked) && atomic_xchg(&conn->ack_asked, false));
 	err = post_queue(conn, ack ? PUSH_ALL : push);
+	set_fencing(peer, err == -EINPROGRESS);
 
 	signal = push == PUSH_SETTLE && rdsx_sq_needs_signal(sq);
 	post_control(conn, ack, signal && !sq->chain);
@@ -354,6 +363,17 @@ void rdsx_tx_push(struct rdsx_peer *peer, bool all)
 	mutex_unlock(&peer->tx.mutex);
 }
 
+/* Posts all that a device which fences by itself would take, or waits @until. */
+void rdsx_tx_flush(struct rdsx_peer *peer, unsigned long until)
+{
+	rdsx_tx_push(peer, true);
+	if (!READ_ONCE(peer->tx.fencing))
+		return;
+	wait_event_timeout(peer->wait, !READ_ONCE(peer->tx.fencing),
+			   max_t(long, until - jiffies, 0));
+	rdsx_tx_push(peer, true);
+}
+
 /* 0, -EOPNOTSUPP, or -EAGAIN until a handshake has told. Does not sleep. */
 int rdsx_tx_takes_events(struct rdsx_peer *peer)
 {
@@ -400,6 +420,7 @@ void rdsx_tx_stop(struct rdsx_peer *peer)
 {
 	mutex_lock(&peer->tx.mutex);
 	peer->tx.conn = NULL;
+	set_fencing(peer, false);
 	/* It may be on its way to becoming rdsx. */
 	if (peer->events == RDSX_EVENTS_REFUSED)
 		WRITE_ONCE(peer->events, RDSX_EVENTS_UNKNOWN);

@@ -10,7 +10,9 @@
 #include "socket/peers.h"
 
 /* In a socket's associations: it is one of that one's keepers. */
-#define KEPT	XA_MARK_0
+#define KEPT		XA_MARK_0
+/* How long close() lets its messages wait behind Reads. */
+#define FLUSH_TIME	HZ
 
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 {
@@ -172,12 +174,13 @@ int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 /* The socket is closing. Afterwards no message refers to it. */
 void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 {
+	unsigned long id, until = jiffies + FLUSH_TIME;
 	struct rdsx_peer *peer;
-	unsigned long id;
 
 	/* Programs count on a datagram sent just before close(). */
 	xa_for_each(&rs->peers, id, peer)
-		rdsx_tx_push(peer, true);
+		if (atomic_read(&rs->port.send_items))
+			rdsx_tx_flush(peer, until);
 	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
 	xa_for_each(&rs->peers, id, peer) {
 		unsubscribe(rs, peer);
