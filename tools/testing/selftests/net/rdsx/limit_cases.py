@@ -78,7 +78,7 @@ def test_unsent_datagrams_are_charged_to_the_cgroup(a, b):
 
 
 # Takes its orders from a pipe, and says each when it is done.
-OBEDIENT = f"""
+OBEDIENT = """
 os.mkfifo("/run/tmp/orders")
 orders = open(os.open("/run/tmp/orders", os.O_RDWR))
 os.rename("/run/tmp/orders", "/run/tmp/obey")
