@@ -8,5 +8,6 @@
 
 void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
 		 const struct in6_addr *addr, int dport);
+void rdsx_cancel_at_close(struct xarray *peers, struct rdsx_port *port);
 
 #endif

@@ -52,13 +52,17 @@ static void probe(struct rdsx_conn *conn)
 static bool is_stuck(struct rdsx_conn *conn)
 {
 	const struct rdsx_send_queue *sq = &conn->queue.sq;
+	unsigned long limit = max(share(100), LEAST_STUCK);
 	struct rdsx_conn_tx *tx = &conn->tx;
 
+	/* On iWARP one completion can stand for a whole backlog. */
+	if (conn->device->iwarp)
+		limit += LEAST_STUCK;
 	if (sq->reaped != tx->reaped_before || !rdsx_sq_awaits_completion(sq)) {
 		tx->reaped_before = sq->reaped;
 		tx->moved_at = jiffies;
 	}
-	return time_is_before_jiffies(tx->moved_at + max(share(100), LEAST_STUCK));
+	return time_is_before_jiffies(tx->moved_at + limit);
 }
 
 /* Half a datagram holds memory that no socket is charged for. */

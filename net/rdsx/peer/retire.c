@@ -82,7 +82,7 @@ static void end_op(struct rdsx_message *message,
 
 	WRITE_ONCE(peer->tx.last_op_end, jiffies);
 	WRITE_ONCE(peer->tx.ops_ended, peer->tx.ops_ended + 1);
-	if (message->cancelled)
+	if (message->cancelled || peer->tx.fencing)
 		wake_up_all(&peer->wait);
 }
 

@@ -363,17 +363,6 @@ void rdsx_tx_push(struct rdsx_peer *peer, bool all)
 	mutex_unlock(&peer->tx.mutex);
 }
 
-/* Posts all that a device which fences by itself would take, or waits @until. */
-void rdsx_tx_flush(struct rdsx_peer *peer, unsigned long until)
-{
-	rdsx_tx_push(peer, true);
-	if (!READ_ONCE(peer->tx.fencing))
-		return;
-	wait_event_timeout(peer->wait, !READ_ONCE(peer->tx.fencing),
-			   max_t(long, until - jiffies, 0));
-	rdsx_tx_push(peer, true);
-}
-
 /* 0, -EOPNOTSUPP, or -EAGAIN until a handshake has told. Does not sleep. */
 int rdsx_tx_takes_events(struct rdsx_peer *peer)
 {

@@ -13,7 +13,6 @@ void rdsx_tx_stop(struct rdsx_peer *peer);
 void rdsx_tx_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		  struct rdsx_message *message, bool more);
 void rdsx_tx_push(struct rdsx_peer *peer, bool all);
-void rdsx_tx_flush(struct rdsx_peer *peer, unsigned long until);
 int rdsx_tx_takes_events(struct rdsx_peer *peer);
 
 #endif

@@ -5,14 +5,11 @@
 #include "peer/link.h"
 #include "peer/presence.h"
 #include "peer/table.h"
-#include "peer/tx.h"
 #include "socket/name.h"
 #include "socket/peers.h"
 
 /* In a socket's associations: it is one of that one's keepers. */
-#define KEPT		XA_MARK_0
-/* How long close() lets its messages wait behind Reads. */
-#define FLUSH_TIME	HZ
+#define KEPT	XA_MARK_0
 
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 {
@@ -174,14 +171,10 @@ int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 /* The socket is closing. Afterwards no message refers to it. */
 void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 {
-	unsigned long id, until = jiffies + FLUSH_TIME;
 	struct rdsx_peer *peer;
+	unsigned long id;
 
-	/* Programs count on a datagram sent just before close(). */
-	xa_for_each(&rs->peers, id, peer)
-		if (atomic_read(&rs->port.send_items))
-			rdsx_tx_flush(peer, until);
-	rdsx_cancel(&rs->peers, &rs->port, NULL, RDSX_ANY_PORT);
+	rdsx_cancel_at_close(&rs->peers, &rs->port);
 	xa_for_each(&rs->peers, id, peer) {
 		unsubscribe(rs, peer);
 		if (xa_get_mark(&rs->peers, id, KEPT))
