@@ -10,8 +10,8 @@ rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
 rdsx-y += peer/cancel.o peer/conn.o peer/frame.o peer/heartbeat.o peer/link.o \
 	  peer/listen.o peer/loopback.o peer/presence.o peer/retire.o peer/rx.o \
 	  peer/table.o peer/tx.o
-rdsx-y += port/budget.o port/congestion.o port/inbox.o port/port.o \
-	  port/regions.o port/watch.o
+rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
+	  port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/transfer.o

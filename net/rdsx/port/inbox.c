@@ -7,6 +7,7 @@
 #include "base/stats.h"
 #include "base/tunables.h"
 #include "base/work.h"
+#include "port/account.h"
 #include "port/budget.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
@@ -30,22 +31,18 @@ static void update_congestion(struct rdsx_port *port)
 		rdsx_congestion_set(port, false);
 }
 
-/* To the socket's cgroup: its pages were allocated before the socket was known. */
 static bool charge(struct rdsx_port *port, int footprint)
 {
-	int lacking = footprint - port->sk.sk_forward_alloc;
-
 	lockdep_assert_held(&port->lock);
-	if (lacking > 0 && !__sk_mem_schedule(&port->sk, lacking, SK_MEM_RECV))
+	if (!rdsx_account_charge(port->account, footprint))
 		return false;
-	sk_mem_charge(&port->sk, footprint);
 	port->unread_memory += footprint;
 	return true;
 }
 
 static void uncharge(struct rdsx_port *port, int footprint)
 {
-	sk_mem_uncharge(&port->sk, footprint);
+	rdsx_account_refund(port->account, footprint);
 	port->unread_memory -= footprint;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "port/account.h"
 #include "port/budget.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
@@ -81,6 +82,9 @@ int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
 	struct net *net = sock_net(&port->sk);
 	int err;
 
+	port->account = rdsx_account_open(net);
+	if (!port->account)
+		return -ENOMEM;
 	port->key.net = net;
 	port->key.addr = *addr;
 	port->local_map = rdsx_local_map_get(net, addr);
@@ -92,6 +96,7 @@ int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
 		err = number < FIRST_PORT ? -EINVAL : claim(port, number);
 	if (err) {
 		rdsx_local_map_put(port->local_map);
+		rdsx_account_close(port->account);
 		return err;
 	}
 
@@ -108,6 +113,7 @@ void rdsx_port_close(struct rdsx_port *port)
 
 	/* The port's number stays taken until its congestion bit is clear. */
 	rdsx_inbox_close(port);
+	rdsx_account_close(port->account);
 	rhashtable_remove_fast(&ports, &port->hash_node, table_params);
 	rdsx_congestion_forget(port);
 	rdsx_port_free_regions(port);

@@ -31,7 +31,8 @@ struct rdsx_port_key {
  *	for a loopback address
  * @datagrams: unread, oldest first
  * @unread_bytes: their payload
- * @unread_memory: their footprint, which is charged through @sk.sk_forward_alloc
+ * @unread_memory: their footprint
+ * @account: is charged for that; exists while the port is bound
  * @congested: its bit in @local_map
  * @spent: datagrams that wait for their use-once region's release
  * @notices: unread statuses
@@ -65,6 +66,7 @@ struct rdsx_port {
 	struct list_head datagrams;
 	size_t unread_bytes;
 	size_t unread_memory;
+	struct sock *account;
 	bool congested;
 	struct list_head spent;
 	struct list_head notices;

@@ -18,21 +18,10 @@
 
 #define PORT_CLEARED	(EPOLLIN | EPOLLRDNORM | EPOLLWRBAND)
 
-/* The inbox has its own cap. The core needs these to charge it to a cgroup. */
-static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
-static int no_minimum;
-static atomic_long_t pages_charged;
-static DEFINE_PER_CPU(int, pages_charged_lately);
-
 /* No owner: a closed socket would hold the module for an RCU grace period. */
 static struct proto proto = {
 	.name = "RDSX",
 	.obj_size = sizeof(struct rdsx_sock),
-	.memory_allocated = &pages_charged,
-	.per_cpu_fw_alloc = &pages_charged_lately,
-	.sysctl_mem = no_limits,
-	.sysctl_rmem = &no_minimum,
-	.sysctl_wmem = &no_minimum,
 };
 
 /* A module that fails to load is freed, whatever sockets it has made. */
@@ -172,7 +161,6 @@ static int rdsx_create(struct net *net, struct socket *sock, int protocol,
 		return -ENOMEM;
 	sock_init_data(sock, sk);
 	sock->ops = &ops;
-	set_bit(SOCK_CUSTOM_SOCKOPT, &sock->flags);
 
 	rs = rdsx_sock(sock);
 	rdsx_port_init(&rs->port);

@@ -190,11 +190,6 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
 
-	/* It would change sk_forward_alloc without the port's lock. */
-	if (level == SOL_SOCKET && name == SO_RESERVE_MEM)
-		return -EOPNOTSUPP;
-	if (level == SOL_SOCKET)
-		return sock_setsockopt(sock, level, name, value, len);
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
 

@@ -71,7 +71,7 @@ ALSO = (
     Also("local_region", *POST, error=errno.EINVAL),
     Also("immediate", *CONTEXT),
     Also("loopback", "message/datagram.c", "kmalloc", (1, 2)),
-    Also("loopback", "port/inbox.c", "__sk_mem_schedule", (1, 2)),
+    Also("loopback", "port/account.c", "__sk_mem_schedule", (1, 2)),
     Also("loopback", "port/congestion.c", "kzalloc"),
 )
 

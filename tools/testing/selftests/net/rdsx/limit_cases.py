@@ -11,7 +11,6 @@ COUNT, SIZE = 64, 1 << 16
 TUNABLES = "/sys/module/rdsx/parameters"
 
 CHARGED = f"""
-import errno
 group = "/sys/fs/cgroup/%d/" % os.getpid()
 with open("/sys/fs/cgroup/cgroup.subtree_control", "w") as control:
     control.write("+memory")
@@ -34,12 +33,6 @@ for option in 32, 33:  # SO_SNDBUFFORCE, SO_RCVBUFFORCE
     rds.setsockopt(socket.SOL_SOCKET, option, 2 * {COUNT * SIZE})
 """
 HOARDER = CHARGED + f"""
-try:
-    rds.setsockopt(socket.SOL_SOCKET, 73, 4096)  # SO_RESERVE_MEM
-except OSError as error:
-    assert error.errno == errno.EOPNOTSUPP, error
-else:
-    assert False, "memory was reserved"
 assert charged("sock") == 0
 print("bound")
 comes_to("sock", lambda now: now >= {COUNT * SIZE})
