@@ -64,7 +64,8 @@ struct rdsx_conn_tx {
  * @device: NULL until its address is resolved
  * @user: attached to @device
  * @queue: in use if @queue.ops is set
- * @caller: with a driver whose connect blocks, the thread that it blocks
+ * @caller: with a driver whose connect blocks, the thread that it blocks. The
+ *	link's work owns it, and stops it before the connection is up or torn down.
  * @state: owned by the link's work
  * @up_since: in jiffies, once UP
  * @heard_at: when last a request succeeded, in either direction

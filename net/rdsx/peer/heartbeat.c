@@ -46,8 +46,8 @@ static void probe(struct rdsx_conn *conn)
 }
 
 /*
- * The peer can be heard while our own requests go nowhere. The rxe of 6.1 stops
- * so, without a word, when a retry makes it run a registration twice.
+ * The peer can be heard while our own requests go nowhere. rxe stops so, without
+ * a word, when it repeats a fenced Send, and on 6.1 when it repeats a registration.
  */
 static bool is_stuck(struct rdsx_conn *conn)
 {

@@ -47,7 +47,8 @@ enum rdsx_peer_events {
  * @unasked_bytes: payload since the last message that asked for an ack
  * @unasked_messages: and messages
  * @nr_pongs: answers to pings in both lists
- * @fencing: @queue waits behind a Read, for a device that cannot fence
+ * @fencing: @queue waits behind a Read, for a device that cannot fence. Read
+ *	without the lock by those who sleep on the association's wait queue.
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
@@ -124,7 +125,7 @@ struct rdsx_peer_presence {
  * @id: unique on this host
  * @incarnation: tells the other end when our numbering has started afresh
  * @users: open sockets that have sent here or named it
- * @keepers: those that have named it in RDSX_SO_PEER
+ * @keepers: those that have named it in RDSX_SO_PEER; each counts once, until close
  * @loopback: one end is a loopback address, so it never has a connection
  * @dying: it is about to be freed
  * @kind: what the other end was when last a connection came up
