@@ -6,13 +6,13 @@ import re
 import shlex
 
 from module_cases import move_bytes
-from support import WAIT_SECONDS, Program, modules, run_script, running
+from support import (TUNABLES, WAIT_SECONDS, Program, modules, run_script,
+                     running)
 
 QPERF_ATTEMPTS = 3
 QPERF_RESULTS = {"rds_bw": r"\bbw\s*=\s*([\d.]+) bytes/sec",
                  "rds_lat": r"\blatency\s*=\s*([\d.]+) ns"}
 SYSCTLS = "/proc/sys/net/rds"
-TUNABLES = "/sys/module/rdsx/parameters"
 # By sysctl: its tunable, and mainline's default.
 ALIASES = {
     "reconnect_min_delay_ms": ("reconnect_min_ms", 1),

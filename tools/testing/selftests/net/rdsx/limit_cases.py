@@ -3,12 +3,11 @@
 
 import time
 
-from support import (DEBUGFS, Program, modules, run_script, silenced,
-                     wait_until)
+from support import (DEBUGFS, TUNABLES, Program, modules, run_script,
+                     silenced, wait_until)
 
 PORT = 25400
 COUNT, SIZE = 64, 1 << 16
-TUNABLES = "/sys/module/rdsx/parameters"
 
 CHARGED = f"""
 group = "/sys/fs/cgroup/%d/" % os.getpid()

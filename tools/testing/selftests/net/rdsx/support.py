@@ -10,6 +10,7 @@ from host import Skip, use_modules
 from lab import impairment
 
 DEBUGFS = "/sys/kernel/debug/rdsx"
+TUNABLES = "/sys/module/rdsx/parameters"
 # The bound on any one wait. Generous: a lost connection request takes 4 s.
 WAIT_SECONDS = 60
 
