@@ -75,10 +75,10 @@ deb:
 	$(RM) -r build/deb
 	mkdir -p build/deb/source
 	cp -r --parents -t build/deb/source Makefile install.mk version.mk Kbuild \
-		dkms.conf debian net include tools/rdsx examples Documentation
+		CHANGELOG.md dkms.conf debian net include tools/rdsx examples Documentation
 	printf '%s\n\n  * %s\n\n -- %s  %s\n' \
 		'rdsx ($(RDSX_VERSION)) unstable; urgency=medium' \
-		'The changes are in the git history.' \
+		'The changes are in CHANGELOG.md.' \
 		"$$(sed -n 's/^Maintainer: //p' debian/control)" "$$(date -R)" \
 		> build/deb/source/debian/changelog
 	cd build/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign

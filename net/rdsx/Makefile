@@ -11,14 +11,15 @@ rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
 	  socket/stamps.o
 rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/heartbeat.o \
 	  peer/link.o peer/listen.o peer/loopback.o peer/presence.o \
-	  peer/retire.o peer/rx.o peer/status.o peer/table.o peer/tx.o
+	  peer/request.o peer/retire.o peer/rx.o peer/status.o peer/table.o \
+	  peer/tx.o
 rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
 	  port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/transfer.o
-rdsx-y += verbs/device.o verbs/mr_pool.o verbs/queue.o verbs/quirks.o \
-	  verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
+rdsx-y += verbs/capabilities.o verbs/device.o verbs/mr_pool.o verbs/queue.o \
+	  verbs/quirks.o verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
 	  verbs/self_link.o verbs/send_queue.o verbs/sizing.o
 rdsx-y += wire/handshake.o wire/header.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o

@@ -19,13 +19,9 @@ static struct ib_device *ib_of(struct device *dev)
 
 static ssize_t state_show(struct device *dev, struct device_attribute *attribute, char *text)
 {
-	struct rdsx_device *device = rdsx_device_of(ib_of(dev));
+	const char *why = rdsx_device_refusal(ib_of(dev));
 
-	if (!device)
-		return sysfs_emit(text, "unusable: %s\n",
-				  rdsx_device_lack(ib_of(dev)) ?: "setup failed");
-	rdsx_device_put(device);
-	return sysfs_emit(text, "usable\n");
+	return why ? sysfs_emit(text, "unusable: %s\n", why) : sysfs_emit(text, "usable\n");
 }
 static DEVICE_ATTR_RO(state);
 
@@ -110,7 +106,11 @@ static int emit_quirks(const struct rdsx_device *device, char *text)
 		{ quirks->cannot_post_atomics, "cannot_post_atomics" },
 		{ quirks->cannot_post_masked_atomics, "cannot_post_masked_atomics" },
 		{ quirks->misplaces_errors, "misplaces_errors" },
+		{ quirks->cannot_invalidate, "cannot_invalidate" },
 		{ quirks->lazy_invalidation, "lazy_invalidation" },
+		{ quirks->lkey_ignores_iova, "lkey_ignores_iova" },
+		{ quirks->fixed_iova, "fixed_iova" },
+		{ quirks->no_last_wqe_event, "no_last_wqe_event" },
 		{ quirks->racy_destroy, "racy_destroy" },
 		{ quirks->acks_end_atomics, "acks_end_atomics" },
 		{ quirks->false_read_success, "false_read_success" },

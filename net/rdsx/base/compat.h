@@ -22,6 +22,9 @@
 #define sockaddr_unsized	sockaddr
 #endif
 
+/* An enumerator in newer kernels, and part of their ABI. */
+#define RDSX_DRIVER_IONIC	21
+
 #if !RDSX_HAS_WQ_PERCPU
 #define WQ_PERCPU	0
 #endif

@@ -84,7 +84,7 @@ static void leave_wire(struct rdsx_send_hold *hold, enum ib_wc_status status)
 	struct rdsx_access access = {
 		.kind = part->op->kind == RDSX_OP_READ ? RDSX_ACCESS_WRITE :
 							 RDSX_ACCESS_READ,
-		.addr = part->sge.addr,
+		.addr = rdsx_cookie_offset(region->cookie) + part->op->region_offset,
 		.len = part->sge.length,
 	};
 
@@ -116,7 +116,7 @@ int rdsx_borrow_post(struct rdsx_op *op, struct rdsx_queue *queue)
 	part->op = op;
 	part->nr_sg = 1;
 	part->sge = (struct ib_sge) {
-		.addr = rdsx_cookie_offset(region->cookie) + op->region_offset,
+		.addr = region->mr->local_addr + op->region_offset,
 		.length = op->len,
 		.lkey = region->mr->ib->lkey,
 	};

@@ -224,27 +224,23 @@ void rdsx_region_invalidated(struct rdsx_device *device, u32 key)
 static void kill_key(struct rdsx_region *region)
 {
 	struct rdsx_device *device = region->device;
-	u32 key = rdsx_cookie_key(region->cookie);
-	bool valid, operation_over, reusable;
+	enum rdsx_region_state state;
+	bool operation_over;
 
 	spin_lock_bh(&region->lock);
-	valid = region->state == RDSX_REGION_VALID;
-	/* An MR whose registration failed is in no known state. */
-	reusable = valid || region->state == RDSX_REGION_INVALID;
+	state = region->state;
 	operation_over = region->flags & RDSX_REGION_USE_ONCE &&
 			 region->cpu_end - region->cpu_start == region->len;
 	spin_unlock_bh(&region->lock);
 
-	if (valid && rdsx_registrar_invalidate(&device->registrar, key))
-		reusable = false;
-	if (device->quirks->lazy_invalidation && !operation_over)
-		reusable = false;
-
-	xa_cmpxchg(&device->keys, key, region, NULL, 0);
-	if (reusable)
-		rdsx_mr_recycle(&device->mrs, region->mr);
-	else
+	/* First, since the key may be another region's as soon as its MR is gone. */
+	xa_cmpxchg(&device->keys, rdsx_cookie_key(region->cookie), region, NULL, 0);
+	/* An MR whose registration failed is in no known state. */
+	if (state < RDSX_REGION_VALID)
 		rdsx_mr_destroy(region->mr);
+	else
+		rdsx_device_retire_mr(device, region->mr, state == RDSX_REGION_VALID,
+				      operation_over);
 	region->mr = NULL;
 }
 
@@ -372,12 +368,13 @@ static int map(struct rdsx_region *region)
 static int describe(struct rdsx_region *region, u32 offset)
 {
 	unsigned int i, count = region->nr_pages;
+	u32 page_size = region->device->mr_page_size;
 	u32 skip = offset, left = region->len;
 	struct scatterlist *sg;
 	struct rdsx_mr *mr;
 	int mapped;
 
-	mr = rdsx_mr_get(&region->device->mrs, count,
+	mr = rdsx_mr_get(&region->device->mrs, count * (PAGE_SIZE / page_size),
 			 access_rights(region) & IB_ACCESS_REMOTE_ATOMIC);
 	if (IS_ERR(mr))
 		return -ENOMEM;
@@ -392,14 +389,14 @@ static int describe(struct rdsx_region *region, u32 offset)
 		sg_dma_len(&sg[i]) = min_t(u32, left, PAGE_SIZE - skip);
 		left -= sg_dma_len(&sg[i]);
 	}
-	mapped = ib_map_mr_sg(mr->ib, sg, count, NULL, PAGE_SIZE);
+	mapped = ib_map_mr_sg(mr->ib, sg, count, NULL, page_size);
 	kvfree(sg);
 	if (mapped != count)
 		return -EBUSY;
 
 	if (region->flags & RDSX_REGION_USE_ONCE)
 		offset |= RDSX_OFFSET_USE_ONCE;
-	mr->ib->iova = offset;
+	rdsx_mr_set_iova(mr, offset);
 	region->cookie = (u64)offset << 32 | mr->ib->rkey;
 	return 0;
 }

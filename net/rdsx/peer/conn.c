@@ -231,8 +231,11 @@ static void send_request(struct rdsx_conn *conn)
 {
 	struct sa_path_rec *path = conn->id->route.path_rec;
 
-	/* As on mainline, the low bits of a TOS are the service level. */
-	if (path && conn->peer->key.tos)
+	/*
+	 * As on mainline, the low bits of a TOS are InfiniBand's service level.
+	 * On RoCE that field is the priority, which the CM has derived already.
+	 */
+	if (path && !sa_path_is_roce(path) && conn->peer->key.tos)
 		path->sl = conn->peer->key.tos & 0xf;
 	set_state(conn, RDSX_CONN_REQUESTED);
 	if (create_queue(conn))
@@ -289,7 +292,9 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_peer *peer)
 	rdsx_addr_to_sockaddr(&local, &peer->key.local, 0);
 	rdsx_addr_to_sockaddr(&remote, &peer->key.remote,
 			      is_v4(conn) ? RDSX_CM_PORT : RDSX_CM_PORT_V6);
-	rdma_set_service_type(id, peer->key.tos);
+	/* Even a 0 would override the administrator's default_roce_tos. */
+	if (peer->key.tos)
+		rdma_set_service_type(id, peer->key.tos);
 	if (rdma_resolve_addr(id, (struct sockaddr *)&local,
 			      (struct sockaddr *)&remote, RESOLVE_TIMEOUT_MS))
 		rdsx_conn_fail(conn, "no RDMA device has the local address");

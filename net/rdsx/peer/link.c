@@ -21,6 +21,7 @@
 #define HOLD_OFF		(HZ / 10)
 
 static const char replaced[] = "replaced by the peer";
+static const char removed[] = "association removed";
 
 static void set_conn(struct rdsx_peer_link *link, struct rdsx_conn *conn)
 {
@@ -155,10 +156,12 @@ static void serve_incoming(struct rdsx_peer *peer)
 	spin_lock(&link->lock);
 	link->incoming = NULL;
 	spin_unlock(&link->lock);
-	if (unwanted)
+	if (unwanted) {
 		reject(incoming);
-	else
+		wake_up_all(&peer->wait);
+	} else {
 		rdsx_conn_accept(incoming);
+	}
 }
 
 static void serve_conn(struct rdsx_peer *peer)
@@ -167,7 +170,7 @@ static void serve_conn(struct rdsx_peer *peer)
 	struct rdsx_conn *conn = link->conn;
 
 	if (READ_ONCE(conn->error) || READ_ONCE(peer->dying)) {
-		tear_down(peer, "association removed");
+		tear_down(peer, removed);
 	} else if (rdsx_conn_advance(conn)) {
 		conn->up_since = jiffies;
 		record_start(link);
@@ -309,18 +312,28 @@ void rdsx_link_reset(struct rdsx_peer *peer, const char *why)
 		wait_event(peer->wait, READ_ONCE(link->teardowns) != teardowns);
 }
 
-/* It has no user, and no request can come. On return it has no CM id. */
-void rdsx_link_hang_up(struct rdsx_peer *peer)
+/*
+ * It has no user, and no request can come. On return it has no CM id, and its
+ * work is at rest. Flushing would not do: a kick takes the work out of its
+ * queue for a moment, and that ends a flush.
+ */
+void rdsx_link_hang_up(struct rdsx_peer *peer, const char *why)
 {
-	const char *why = "no socket is left in the namespace";
 	struct rdsx_peer_link *link = &peer->link;
 
+	/* A run that still saw a user may be starting a connection. */
+	cancel_delayed_work_sync(&link->work);
 	spin_lock(&link->lock);
 	if (link->incoming)
 		rdsx_conn_fail(link->incoming, why);
+	if (link->conn)
+		rdsx_conn_fail(link->conn, why);
+	if (link->conn || link->incoming)
+		rdsx_kick_link(peer);
 	spin_unlock(&link->lock);
-	flush_delayed_work(&link->work);
-	rdsx_link_reset(peer, why);
+
+	wait_event(peer->wait, rdsx_link_is_idle(peer));
+	cancel_delayed_work_sync(&link->work);
 }
 
 void rdsx_link_init(struct rdsx_peer *peer)
@@ -343,6 +356,5 @@ void rdsx_link_begin_exit(struct rdsx_peer *peer)
 
 void rdsx_link_finish_exit(struct rdsx_peer *peer)
 {
-	flush_delayed_work(&peer->link.work);
-	cancel_delayed_work_sync(&peer->link.work);
+	rdsx_link_hang_up(peer, removed);
 }

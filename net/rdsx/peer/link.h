@@ -14,6 +14,6 @@ void rdsx_link_unuse(struct rdsx_peer *peer);
 bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn);
 bool rdsx_link_is_idle(struct rdsx_peer *peer);
 void rdsx_link_reset(struct rdsx_peer *peer, const char *why);
-void rdsx_link_hang_up(struct rdsx_peer *peer);
+void rdsx_link_hang_up(struct rdsx_peer *peer, const char *why);
 
 #endif

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Incoming requests, up to the point where they have an association.
+ * Where a namespace listens, and when.
+ *
+ * IPv4 has one listener for all addresses. IPv6 has one for each, because some
+ * devices refuse to listen on it. A wildcard would then fail on all devices, and
+ * if such a device came later, the CM would drop it for every user.
  *
  * A CM id keeps its namespace alive, so that could never be deleted if we always
  * listened. Other than the initial one, a namespace has CM ids only while it has
@@ -9,133 +13,299 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/hashtable.h>
+#include <net/addrconf.h>
 #include <net/netns/generic.h>
 
-#include "base/address.h"
 #include "peer/conn.h"
 #include "peer/link.h"
 #include "peer/listen.h"
+#include "peer/request.h"
 #include "peer/table.h"
 
 #define BACKLOG	1024
 /* For datagrams sent just before close(), and for a program that starts again. */
 #define LINGER	(2 * HZ)
+/* No notifier tells when an address has stopped being tentative. */
+#define LOOK_AGAIN	(HZ / 4)
+
+/**
+ * struct listener - one address, and the CM id that listens there
+ * @node: in the namespace's table, unless it is the IPv4 wildcard
+ * @addr: the address
+ * @ifindex: its interface
+ * @id: NULL if no device listens there
+ * @stale: its device is going, or has changed. Set by the CM's handler.
+ * @present: the survey under way has seen the address
+ * @tentative: and that it cannot be bound yet
+ * @due: the next survey tries to listen there
+ */
+struct listener {
+	struct hlist_node node;
+	struct rdsx_address addr;
+	int ifindex;
+	struct rdma_cm_id *id;
+	bool stale;
+	bool present;
+	bool tentative;
+	bool due;
+};
 
 struct listeners {
 	struct net *net;
-	struct mutex mutex;	/* guards the rest; held while hanging up */
-	unsigned int holders;
-	struct rdma_cm_id *v4;
-	struct rdma_cm_id *v6;
 	struct delayed_work linger;
+	struct delayed_work survey;
+	atomic_t devices_changed;	/* since the last survey */
+	struct mutex mutex;		/* guards the rest; held while hanging up */
+	unsigned int holders;
+	struct listener v4;		/* has an id while the namespace listens */
+	DECLARE_HASHTABLE(v6, 6);
 };
 
 static unsigned int net_id;
 
-/* The CM takes the addresses from private data. On RoCE the path shows the truth. */
-static bool comes_from(const struct rdma_cm_id *id, const struct rdsx_address *remote)
+/* Any context. */
+static void survey_soon(struct net *net, bool devices_changed)
 {
-	return !rdma_protocol_roce(id->device, id->port_num) ||
-	       !memcmp(&id->route.path_rec->dgid, &remote->ip, sizeof(remote->ip));
-}
+	struct listeners *listeners = net_generic(net, net_id);
 
-/* On an error the CM destroys @id, and unless it is -ENOMEM rejects the request. */
-static int take_request(struct rdma_cm_id *id,
-			const struct rdma_conn_param *param)
-{
-	struct rdsx_peer_key key = { .net = id->route.addr.dev_addr.net };
-	struct rdsx_handshake remote;
-	struct rdsx_peer *peer;
-	struct rdsx_conn *conn;
-	int err;
-
-	rdsx_addresses_of(id, &key.local, &key.remote);
-	err = rdsx_handshake_decode(&remote, param->private_data,
-				    param->private_data_len,
-				    rdsx_addr_is_v4(&key.local), true);
-	if (err)
-		return err;
-
-	if (memcmp(remote.recipient, &key.local.ip, sizeof(key.local.ip)) ||
-	    memcmp(remote.sender, &key.remote.ip, sizeof(key.remote.ip)) ||
-	    !comes_from(id, &key.remote) ||
-	    rdsx_addr_is_v4(&key.local) != rdsx_addr_is_v4(&key.remote) ||
-	    rdsx_addr_is_loopback(&key.local) || rdsx_addr_is_loopback(&key.remote))
-		return -EADDRNOTAVAIL;
-	key.tos = remote.tos;
-	key.mirror = rdsx_addr_equal(&key.local, &key.remote);
-
-	peer = rdsx_peer_get(&key);
-	if (IS_ERR(peer))
-		return PTR_ERR(peer);
-	conn = rdsx_conn_incoming(peer, id, &remote, param);
-	if (!conn) {
-		err = -ENOMEM;
-	} else if (!rdsx_link_offer(peer, conn)) {
-		rdsx_conn_free(conn);
-		err = -EBUSY;
-	}
-	rdsx_peer_put(peer);
-	return err;
+	if (!READ_ONCE(listeners->v4.id))
+		return;
+	if (devices_changed)
+		atomic_set(&listeners->devices_changed, true);
+	mod_delayed_work(rdsx_control_wq, &listeners->survey, 0);
 }
 
 static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
-	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
-		return 0;
-	return take_request(id, &event->param.conn);
+	struct listener *listener = id->context;
+
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return rdsx_request_take(id, &event->param.conn);
+	WRITE_ONCE(listener->stale, true);
+	survey_soon(id->route.addr.dev_addr.net, true);
+	return 0;
 }
 
-static int listen_on(struct net *net, const struct rdsx_address *any, u16 port,
-		     struct rdma_cm_id **listener)
+static void close_listener(struct listener *listener)
 {
+	if (listener->id)
+		rdma_destroy_id(listener->id);
+	WRITE_ONCE(listener->id, NULL);
+	listener->stale = false;
+}
+
+static int open_listener(struct net *net, struct listener *listener)
+{
+	u16 port = rdsx_addr_is_v4(&listener->addr) ? RDSX_CM_PORT : RDSX_CM_PORT_V6;
 	struct sockaddr_storage name;
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(net, listener_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-	*listener = id;
+	WRITE_ONCE(listener->id, id);
 
-	rdsx_addr_to_sockaddr(&name, any, port);
+	rdsx_addr_to_sockaddr(&name, &listener->addr, port);
 	err = rdma_set_afonly(id, 1) ?:
 	      rdma_bind_addr(id, (struct sockaddr *)&name) ?:
 	      rdma_listen(id, BACKLOG);
 	if (err)
-		pr_err_ratelimited("cannot listen on RDMA port %u (%pe): see who does with 'rdma resource show cm_id'\n",
-				   port, ERR_PTR(err));
+		close_listener(listener);
 	return err;
+}
+
+static void report_failure(u16 port, int err)
+{
+	pr_err_ratelimited("cannot listen on RDMA port %u (%pe): see who does with 'rdma resource show cm_id'\n",
+			   port, ERR_PTR(err));
+}
+
+static void forget_listener(struct listener *listener)
+{
+	close_listener(listener);
+	hash_del(&listener->node);
+	kfree(listener);
+}
+
+/* Returns false if memory is short. Does not sleep. */
+static bool note_address(struct listeners *listeners, const struct inet6_ifaddr *ifa)
+{
+	struct rdsx_address addr = { .ip = ifa->addr };
+	int ifindex = ifa->idev->dev->ifindex;
+	u32 hash = ipv6_addr_hash(&addr.ip);
+	struct listener *listener;
+
+	/* The CM would take a loopback address for the wildcard. */
+	if (rdsx_addr_is_loopback(&addr) || rdsx_addr_is_v4(&addr))
+		return true;
+	/* Its removal is announced while it is still on the list. */
+	if (READ_ONCE(ifa->state) == INET6_IFADDR_STATE_DEAD)
+		return true;
+	if (rdsx_addr_needs_scope(&addr))
+		addr.scope = ifindex;
+
+	hash_for_each_possible(listeners->v6, listener, node, hash)
+		if (listener->ifindex == ifindex && rdsx_addr_equal(&listener->addr, &addr))
+			break;
+	if (!listener) {
+		listener = kzalloc(sizeof(*listener), GFP_ATOMIC);
+		if (!listener)
+			return false;
+		listener->addr = addr;
+		listener->ifindex = ifindex;
+		listener->due = true;
+		hash_add(listeners->v6, &listener->node, hash);
+	}
+	listener->present = true;
+	listener->tentative = ifa->flags & IFA_F_TENTATIVE;
+	return true;
+}
+
+/* Returns whether another look is needed, though nothing may announce it. */
+static bool note_addresses(struct listeners *listeners)
+{
+	struct net_device *netdev;
+	bool again = false;
+
+	guard(rcu)();
+	for_each_netdev_rcu(listeners->net, netdev) {
+		struct inet6_dev *idev = __in6_dev_get(netdev);
+		struct inet6_ifaddr *ifa;
+
+		if (!idev)
+			continue;
+		read_lock_bh(&idev->lock);
+		list_for_each_entry(ifa, &idev->addr_list, if_list) {
+			again |= !note_address(listeners, ifa);
+			again |= netif_running(netdev) && netif_oper_up(netdev) &&
+				 (ifa->flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) ==
+				 IFA_F_TENTATIVE;
+		}
+		read_unlock_bh(&idev->lock);
+	}
+	return again;
+}
+
+/* The CM does not always say so when an address moves, as in a bond's failover. */
+static bool has_moved(struct net *net, const struct listener *listener)
+{
+	struct rdsx_device *device = rdsx_device_for_address(net, &listener->addr);
+	bool moved;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device) != -ENOMEM;
+	moved = device->ib != listener->id->device;
+	rdsx_device_put(device);
+	return moved;
+}
+
+/* Brings the IPv6 listeners in line with the addresses and the devices. */
+static void survey(struct listeners *listeners)
+{
+	bool recheck = atomic_xchg(&listeners->devices_changed, false);
+	bool again = note_addresses(listeners);
+	struct net *net = listeners->net;
+	struct listener *listener;
+	struct hlist_node *next;
+	unsigned int bucket;
+
+	lockdep_assert_held(&listeners->mutex);
+	/* An address with no scope may live on at another interface. */
+	hash_for_each_safe(listeners->v6, bucket, next, listener, node) {
+		if (listener->present)
+			continue;
+		recheck |= !listener->addr.scope;
+		forget_listener(listener);
+	}
+
+	hash_for_each(listeners->v6, bucket, listener, node) {
+		bool starved;
+
+		if (listener->id &&
+		    (READ_ONCE(listener->stale) || (recheck && has_moved(net, listener)))) {
+			close_listener(listener);
+			listener->due = true;
+		}
+		starved = !listener->id && (listener->due || recheck) &&
+			  open_listener(net, listener) == -ENOMEM;
+		listener->due = listener->tentative || starved;
+		listener->present = false;
+		again |= starved;
+	}
+	if (again)
+		queue_delayed_work(rdsx_control_wq, &listeners->survey, LOOK_AGAIN);
+}
+
+static void survey_work(struct work_struct *work)
+{
+	struct listeners *listeners = container_of(work, typeof(*listeners), survey.work);
+
+	mutex_lock(&listeners->mutex);
+	if (listeners->v4.id)
+		survey(listeners);
+	mutex_unlock(&listeners->mutex);
+}
+
+/* Several interfaces may have the address, and one listener serves them all. */
+static struct listener *best_listener(struct listeners *listeners,
+				      const struct rdsx_address *addr)
+{
+	struct listener *listener, *best = NULL;
+
+	hash_for_each_possible(listeners->v6, listener, node, ipv6_addr_hash(&addr->ip))
+		if (rdsx_addr_equal(&listener->addr, addr) && (!best || listener->id))
+			best = listener;
+	return best;
+}
+
+/* A socket does not wait for the survey's work item, and hears of a refusal. */
+static int listen_at(struct listeners *listeners, const struct rdsx_address *addr)
+{
+	struct listener *listener = best_listener(listeners, addr);
+	int err;
+
+	if (!listener || !listener->id) {
+		survey(listeners);
+		listener = best_listener(listeners, addr);
+	}
+	if (!listener)
+		return ipv6_chk_addr(listeners->net, &addr->ip, NULL, false) ? -ENOMEM :
+									       -EADDRNOTAVAIL;
+	err = listener->id ? 0 : open_listener(listeners->net, listener);
+	if (err == -EADDRINUSE)
+		report_failure(RDSX_CM_PORT_V6, err);
+	/* Programs take the driver's errno to mean that there is no RDS at all. */
+	return err == -EAFNOSUPPORT ? -EOPNOTSUPP : err;
 }
 
 static void stop_listening(struct listeners *listeners)
 {
-	if (listeners->v4)
-		rdma_destroy_id(listeners->v4);
-	if (listeners->v6)
-		rdma_destroy_id(listeners->v6);
-	listeners->v4 = NULL;
-	listeners->v6 = NULL;
+	struct listener *listener;
+	struct hlist_node *next;
+	unsigned int bucket;
+
+	lockdep_assert_held(&listeners->mutex);
+	hash_for_each_safe(listeners->v6, bucket, next, listener, node)
+		forget_listener(listener);
+	close_listener(&listeners->v4);
 }
 
 static int start_listening(struct listeners *listeners)
 {
-	struct rdsx_address any_v4 = {}, any_v6 = {};
-	int err;
+	int err = open_listener(listeners->net, &listeners->v4);
 
-	ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &any_v4.ip);
-	err = listen_on(listeners->net, &any_v4, RDSX_CM_PORT, &listeners->v4);
-	if (!err && ipv6_mod_enabled())
-		err = listen_on(listeners->net, &any_v6, RDSX_CM_PORT_V6,
-				&listeners->v6);
 	if (err)
-		stop_listening(listeners);
+		report_failure(RDSX_CM_PORT, err);
+	else
+		survey(listeners);
 	return err;
 }
 
 static void hang_up(struct rdsx_peer *peer, void *unused)
 {
-	rdsx_link_hang_up(peer);
+	rdsx_link_hang_up(peer, "no socket is left in the namespace");
 }
 
 static void linger_over(struct work_struct *work)
@@ -145,7 +315,7 @@ static void linger_over(struct work_struct *work)
 	struct net *net = listeners->net;
 
 	mutex_lock(&listeners->mutex);
-	if (!listeners->holders && listeners->v4) {
+	if (!listeners->holders && listeners->v4.id) {
 		get_net(net);
 		stop_listening(listeners);
 		rdsx_peers_visit(net, hang_up, NULL);
@@ -155,18 +325,21 @@ static void linger_over(struct work_struct *work)
 	mutex_unlock(&listeners->mutex);
 }
 
-/* @net takes requests until rdsx_listen_release(). */
-int rdsx_listen_hold(struct net *net)
+/* @net takes requests until rdsx_listen_release(), and for certain at @addr. */
+int rdsx_listen_hold(struct net *net, const struct rdsx_address *addr)
 {
 	struct listeners *listeners = net_generic(net, net_id);
 	int err = 0;
 
 	mutex_lock(&listeners->mutex);
-	if (!listeners->v4)
+	listeners->holders++;
+	if (!listeners->v4.id)
 		err = start_listening(listeners);
-	if (!err)
-		listeners->holders++;
+	if (!err && addr && !rdsx_addr_is_v4(addr))
+		err = listen_at(listeners, addr);
 	mutex_unlock(&listeners->mutex);
+	if (err)
+		rdsx_listen_release(net);
 	return err;
 }
 
@@ -180,13 +353,45 @@ void rdsx_listen_release(struct net *net)
 	mutex_unlock(&listeners->mutex);
 }
 
+static int address_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	const struct inet6_ifaddr *ifa = data;
+
+	survey_soon(dev_net(ifa->idev->dev), false);
+	return NOTIFY_DONE;
+}
+
+/* A link that comes up starts the check of its tentative addresses. */
+static int interface_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	if (event == NETDEV_UP || event == NETDEV_CHANGE)
+		survey_soon(dev_net(netdev_notifier_info_to_dev(data)), false);
+	return NOTIFY_DONE;
+}
+
+static int device_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct net *net;
+
+	guard(rcu)();
+	for_each_net_rcu(net)
+		survey_soon(net, true);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block address_watcher = { .notifier_call = address_event };
+static struct notifier_block interface_watcher = { .notifier_call = interface_event };
+static struct notifier_block device_watcher = { .notifier_call = device_event };
+
 static int init_namespace(struct net *net)
 {
 	struct listeners *listeners = net_generic(net, net_id);
 
 	listeners->net = net;
+	ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &listeners->v4.addr.ip);
 	mutex_init(&listeners->mutex);
 	INIT_DELAYED_WORK(&listeners->linger, linger_over);
+	INIT_DELAYED_WORK(&listeners->survey, survey_work);
 	return 0;
 }
 
@@ -196,7 +401,10 @@ static void exit_namespace(struct net *net)
 	struct listeners *listeners = net_generic(net, net_id);
 
 	cancel_delayed_work_sync(&listeners->linger);
+	mutex_lock(&listeners->mutex);
 	stop_listening(listeners);
+	mutex_unlock(&listeners->mutex);
+	cancel_delayed_work_sync(&listeners->survey);
 }
 
 static struct pernet_operations net_ops = {
@@ -212,7 +420,15 @@ int rdsx_listen_init(void)
 
 	if (err)
 		return err;
-	err = rdsx_listen_hold(&init_net);
+	err = register_netdevice_notifier(&interface_watcher);
+	if (err) {
+		unregister_pernet_subsys(&net_ops);
+		return err;
+	}
+	register_inet6addr_notifier(&address_watcher);
+	atomic_notifier_chain_register(&rdsx_device_watchers, &device_watcher);
+
+	err = rdsx_listen_hold(&init_net, NULL);
 	if (err)
 		rdsx_listen_exit();
 	return err;
@@ -220,5 +436,8 @@ int rdsx_listen_init(void)
 
 void rdsx_listen_exit(void)
 {
+	atomic_notifier_chain_unregister(&rdsx_device_watchers, &device_watcher);
+	unregister_inet6addr_notifier(&address_watcher);
+	unregister_netdevice_notifier(&interface_watcher);
 	unregister_pernet_subsys(&net_ops);
 }

@@ -49,9 +49,10 @@ static int bind_to_device(struct rdsx_sock *rs, const struct rdsx_address *addr,
 	device = rdsx_device_for_address(net, addr);
 	if (IS_ERR(device))
 		return PTR_ERR(device);
-	err = rdsx_listen_hold(net);
+	err = rdsx_listen_hold(net, addr);
 	if (!err) {
-		err = rdsx_port_bind(&rs->port, addr, port, device);
+		err = rdsx_device_try_out(device, net, addr) ?:
+		      rdsx_port_bind(&rs->port, addr, port, device);
 		if (err)
 			rdsx_listen_release(net);
 	}

@@ -3,21 +3,19 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/dma-mapping.h>
-#include <linux/sizes.h>
+#include <linux/sched/signal.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_cm.h>
 
 #include "base/address.h"
+#include "verbs/capabilities.h"
 #include "verbs/device.h"
 #include "verbs/recv_pool.h"
-#include "verbs/send_queue.h"
-
-/* Keeps a region's addresses clear of bit 31, which marks it use-once. */
-#define MAX_REGION_BYTES	SZ_1G
 
 static LIST_HEAD(devices);
 static DEFINE_MUTEX(devices_mutex);
+
+ATOMIC_NOTIFIER_HEAD(rdsx_device_watchers);
 
 static void device_free(struct kref *ref)
 {
@@ -148,28 +146,86 @@ static void evict_users(struct rdsx_device *device)
 	wait_for_completion(&device->unused);
 }
 
-/* One request is kept to drain with. */
-static u32 max_send_depth(const struct ib_device *ib)
+/* Returns why @ib is of no use to us, or NULL. */
+const char *rdsx_device_refusal(struct ib_device *ib)
 {
-	return rdsx_quirks_of(ib)->waits_block_answers ? ib->attrs.max_qp_init_rd_atom :
-							 max(ib->attrs.max_qp_wr, 1) - 1;
+	struct rdsx_device *device = rdsx_device_of(ib);
+	const char *why;
+
+	if (!device)
+		return rdsx_device_lack(ib) ?: "setup failed";
+	why = READ_ONCE(device->refusal);
+	rdsx_device_put(device);
+	return why;
 }
 
-/* Returns why @ib is of no use to us, or NULL. */
-const char *rdsx_device_lack(const struct ib_device *ib)
+static bool ports_are_active(struct ib_device *ib)
 {
-	const struct ib_device_attr *attrs = &ib->attrs;
+	struct ib_port_attr attr;
+	u32 port;
 
-	if (!ib->kverbs_provider)
-		return "no verbs for the kernel";
-	if (!(attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
-	    !attrs->max_fast_reg_page_list_len)
-		return "no fast registration";
-	if (attrs->max_send_sge < 2 || attrs->max_recv_sge < 2)
-		return "fewer than two segments in a request";
-	if (max_send_depth(ib) < RDSX_MIN_SEND_DEPTH)
-		return "too short a send queue";
-	return NULL;
+	rdma_for_each_port(ib, port)
+		if (ib_query_port(ib, port, &attr) || attr.state != IB_PORT_ACTIVE)
+			return false;
+	return true;
+}
+
+/* Whoever attaches with this detaches of its own accord, within seconds. */
+static void wait_for_user(struct rdsx_device_user *user)
+{
+}
+
+/**
+ * rdsx_device_try_out() - see whether a device can serve a socket
+ * @device: the device
+ * @net: namespace of @addr, which the caller holds as for a registration
+ * @addr: one of its addresses
+ *
+ * On iWARP even datagrams need a registration, and so the device's own QP. No
+ * attribute tells whether that can connect, and the answer may change.
+ *
+ * Return: 0, or -EADDRNOTAVAIL with a reason for rdsx_device_refusal().
+ */
+int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
+			const struct rdsx_address *addr)
+{
+	struct rdsx_device_user user;
+	bool failed = false;
+	int err;
+
+	if (!device->iwarp)
+		return READ_ONCE(device->refusal) ? -EADDRNOTAVAIL : 0;
+	if (rdsx_device_attach(device, &user, wait_for_user))
+		return -EADDRNOTAVAIL;
+	/* A link that is down, a shortage or a signal says nothing of the device. */
+	if (!rdsx_registrar_is_ready(&device->registrar) && ports_are_active(device->ib)) {
+		err = rdsx_registrar_connect(&device->registrar, net, addr);
+		failed = err && err != -ENOMEM && err != -EADDRINUSE &&
+			 !signal_pending(current);
+	}
+	WRITE_ONCE(device->refusal, failed ? "it cannot connect to its own address" : NULL);
+	rdsx_device_detach(device, &user);
+	return failed ? -EADDRNOTAVAIL : 0;
+}
+
+/**
+ * rdsx_device_retire_mr() - kill an MR's key, and keep the MR if that is safe
+ * @device: of @mr
+ * @mr: has been registered
+ * @valid: no peer has invalidated it since
+ * @quiet: no access to it can be under way
+ */
+void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr,
+			   bool valid, bool quiet)
+{
+	const struct rdsx_quirks *quirks = device->quirks;
+
+	if (valid && !quirks->cannot_invalidate)
+		valid = rdsx_registrar_invalidate(&device->registrar, mr->ib->rkey);
+	if (valid || (quirks->lazy_invalidation && !quiet))
+		rdsx_mr_destroy(mr);
+	else
+		rdsx_mr_recycle(&device->mrs, mr);
 }
 
 static void rename_device(struct ib_device *ib, void *client_data)
@@ -179,32 +235,15 @@ static void rename_device(struct ib_device *ib, void *client_data)
 	strscpy(device->name, dev_name(&ib->dev), sizeof(device->name));
 }
 
-static void read_capabilities(struct rdsx_device *device, struct ib_device *ib)
+static void tell_watchers(void)
 {
-	const struct ib_device_attr *attrs = &ib->attrs;
-	u32 pages = attrs->max_fast_reg_page_list_len;
+	atomic_notifier_call_chain(&rdsx_device_watchers, 0, NULL);
+}
 
-	rename_device(ib, device);
-	device->quirks = rdsx_quirks_of(ib);
-	device->max_send_depth = max_send_depth(ib);
-	pages = min_not_zero(pages, (u32)device->quirks->max_mr_pages);
-	device->iwarp = rdma_protocol_iwarp(ib, rdma_start_port(ib));
-	device->max_region_pages = min_t(u32, pages,
-					 MAX_REGION_BYTES >> PAGE_SHIFT);
-	device->max_rw_pages = min_t(u32, pages, RDSX_RW_MR_PAGES);
-	device->max_direct_read = device->iwarp ? 0 :
-				  attrs->max_sgl_rd ?: U32_MAX;
-
-	device->max_segment = ib_dma_max_seg_size(ib);
-	if (!ib_uses_virt_dma(ib))
-		device->max_segment = min_t(size_t, device->max_segment,
-					    dma_max_mapping_size(ib->dma_device));
-
-	device->atomics = attrs->atomic_cap != IB_ATOMIC_NONE &&
-			  !device->quirks->cannot_post_atomics;
-	device->masked_atomics = device->atomics &&
-				 attrs->masked_atomic_cap != IB_ATOMIC_NONE &&
-				 !device->quirks->cannot_post_masked_atomics;
+static void port_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	if (event->event == IB_EVENT_GID_CHANGE)
+		tell_watchers();
 }
 
 static struct ib_client client;
@@ -229,7 +268,8 @@ static int take_device(struct ib_device *ib)
 	kref_init(&device->ref);
 	device->ib = ib;
 	device->pd = pd;
-	read_capabilities(device, ib);
+	rename_device(ib, device);
+	rdsx_read_capabilities(device);
 	spin_lock_init(&device->lock);
 	init_completion(&device->unused);
 	INIT_LIST_HEAD(&device->users);
@@ -242,6 +282,10 @@ static int take_device(struct ib_device *ib)
 	mutex_lock(&devices_mutex);
 	list_add_tail(&device->node, &devices);
 	mutex_unlock(&devices_mutex);
+
+	INIT_IB_EVENT_HANDLER(&device->events, ib, port_event);
+	ib_register_event_handler(&device->events);
+	tell_watchers();
 	return 0;
 }
 
@@ -252,7 +296,7 @@ static int add_device(struct ib_device *ib)
 
 	if (err)
 		pr_warn("cannot use %s: %s (%pe)\n", dev_name(&ib->dev),
-			rdsx_device_lack(ib) ?: "setup failed", ERR_PTR(err));
+			rdsx_device_refusal(ib), ERR_PTR(err));
 	return err;
 }
 
@@ -260,6 +304,7 @@ static void remove_device(struct ib_device *ib, void *client_data)
 {
 	struct rdsx_device *device = client_data;
 
+	ib_unregister_event_handler(&device->events);
 	mutex_lock(&devices_mutex);
 	list_del(&device->node);
 	mutex_unlock(&devices_mutex);

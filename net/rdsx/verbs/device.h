@@ -3,6 +3,7 @@
 #define RDSX_VERBS_DEVICE_H
 
 #include <linux/kref.h>
+#include <linux/notifier.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
@@ -24,13 +25,17 @@ struct rdsx_recv_pool;
  * @quirks: of its driver
  * @name: which outlives @ib
  * @max_send_depth: the most requests that a send queue may have in flight
- * @max_region_pages: the longest page list of a region
+ * @mr_page_size: what one entry of an MR covers; at most a page
+ * @max_region_pages: the most pages that a region may span
  * @max_rw_pages: the longest page list of an MR of the RDMA core
  * @max_segment: the most bytes that one DMA mapping takes
  * @max_direct_read: see struct rdsx_device_info
  * @iwarp: it speaks iWARP
  * @atomics: it can initiate the plain atomics
  * @masked_atomics: and the masked ones
+ * @can_share_recv: its connections can share a receive queue
+ * @refusal: why it takes no sockets, as only its use could show; or NULL
+ * @events: hears of its ports' addresses
  * @node: in the list of devices
  * @lock: guards @users and @dead
  * @unused: completed when the last user of a dead device has left
@@ -50,6 +55,7 @@ struct rdsx_device {
 	const struct rdsx_quirks *quirks;
 	char name[IB_DEVICE_NAME_MAX];
 	u32 max_send_depth;
+	u32 mr_page_size;
 	u32 max_region_pages;
 	u32 max_rw_pages;
 	u32 max_segment;
@@ -57,7 +63,10 @@ struct rdsx_device {
 	bool iwarp;
 	bool atomics;
 	bool masked_atomics;
+	bool can_share_recv;
+	const char *refusal;
 
+	struct ib_event_handler events;
 	struct list_head node;
 	spinlock_t lock;		/* see above */
 	struct completion unused;
@@ -84,16 +93,23 @@ struct rdsx_device_user {
 	void (*evict)(struct rdsx_device_user *user);
 };
 
+/* Called when a device has come, or may serve other addresses than before. */
+extern struct atomic_notifier_head rdsx_device_watchers;
+
 int rdsx_devices_init(void);
 void rdsx_devices_exit(void);
 void rdsx_devices_leave(struct net *net);
 
-const char *rdsx_device_lack(const struct ib_device *ib);
+const char *rdsx_device_refusal(struct ib_device *ib);
 struct rdsx_device *rdsx_device_of(struct ib_device *ib);
 struct rdsx_device *rdsx_device_for_address(struct net *net,
 					    const struct rdsx_address *addr);
 void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
 		       struct rdsx_address *remote);
+int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
+			const struct rdsx_address *addr);
+void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr,
+			   bool valid, bool quiet);
 void rdsx_device_put(struct rdsx_device *device);
 
 static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)

@@ -10,6 +10,7 @@
 
 #include "base/stats.h"
 #include "verbs/mr_pool.h"
+#include "verbs/quirks.h"
 
 #define SMALLEST_CLASS	4
 /* Bounds the page lists, and so the memory, that idle MRs hold. */
@@ -90,6 +91,15 @@ struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 	mr->keys_used++;
 	mr->atomic = atomic;
 	return mr;
+}
+
+/* Peers will know the first byte of a mapped @mr as @iova. */
+void rdsx_mr_set_iova(struct rdsx_mr *mr, u64 iova)
+{
+	bool ignored = rdsx_quirks_of(mr->ib->device)->lkey_ignores_iova;
+
+	mr->local_addr = ignored ? mr->ib->iova : iova;
+	mr->ib->iova = iova;
 }
 
 /* @mr must be invalid. */

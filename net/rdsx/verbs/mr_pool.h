@@ -10,6 +10,7 @@
 struct rdsx_mr {
 	struct ib_mr *ib;
 	struct list_head node;
+	u64 local_addr;		/* of its first byte, under its local key */
 	u8 class;
 	u8 keys_used;
 	bool atomic;
@@ -30,6 +31,7 @@ void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
 struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 			    bool atomic);
+void rdsx_mr_set_iova(struct rdsx_mr *mr, u64 iova);
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
 void rdsx_mr_destroy(struct rdsx_mr *mr);
 

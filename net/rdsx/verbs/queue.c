@@ -114,7 +114,9 @@ static struct rdsx_recv_pool *choose_pool(struct rdsx_device *device,
 
 	if (rdsx_shares_recv(device))
 		pool = shared_pool(device, head_bytes);
-	return pool ?: rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
+	if (IS_ERR_OR_NULL(pool))
+		pool = rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
+	return pool;
 }
 
 /*
@@ -129,6 +131,14 @@ static int probe_transfers(struct rdsx_queue *queue)
 	struct scatterlist sg;
 	int requests;
 
+	/* Under force_mr the core would register pages that the device lacks. */
+	queue->reads_may_register = !list_empty(&qp->rdma_mrs);
+	if (queue->reads_may_register && queue->device->mr_page_size != PAGE_SIZE) {
+		WRITE_ONCE(queue->device->refusal,
+			   "ib_core.force_mr needs pages of this kernel's size");
+		return -EOPNOTSUPP;
+	}
+
 	sg_init_one(&sg, queue->sq.stage[0], RDSX_STAGE_CHUNK);
 	requests = rdma_rw_ctx_init(&ctx, qp, qp->port, &sg, 1, 0, 0, 0,
 				    DMA_TO_DEVICE);
@@ -140,7 +150,6 @@ static int probe_transfers(struct rdsx_queue *queue)
 	rdma_rw_ctx_destroy(&ctx, qp, qp->port, &sg, 1, DMA_TO_DEVICE);
 
 	queue->writes_may_register = requests > 1;
-	queue->reads_may_register = !list_empty(&qp->rdma_mrs);
 	return 0;
 }
 

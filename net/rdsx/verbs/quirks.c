@@ -1,37 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include "base/compat.h"
 #include "verbs/quirks.h"
 
-/*
- * A driver that is not listed gets zeroes, which is all that mlx4 needs.
- * Documentation/devices.rst names the source of each entry.
- */
-static const struct rdsx_quirks quirks[] = {
-	[RDMA_DRIVER_MLX5]	= { .max_inline = 256,
-				    .cannot_post_atomics = true },
+/* One page of entries: the faults that we know of lie in deeper lists. */
+#define FLAT_PAGE_LIST	512
+
+/* Documentation/devices.rst names the source of each entry. */
+static const struct {
+	unsigned int driver;
+	struct rdsx_quirks quirks;
+} known[] = {
+	{ RDMA_DRIVER_MLX5,	{ .max_inline = 256,
+				  .cannot_post_atomics = true } },
+	{ RDMA_DRIVER_MLX4,	{} },
 	/* No inline data: P7 chips refuse it on a QP with all 13 segments. */
-	[RDMA_DRIVER_BNXT_RE]	= { .cannot_post_masked_atomics = true },
-	[RDMA_DRIVER_CXGB4]	= { .max_inline = 256 },
+	{ RDMA_DRIVER_BNXT_RE,	{ .cannot_post_masked_atomics = true } },
+	{ RDMA_DRIVER_CXGB4,	{ .max_inline = 256 } },
 	/* The E810 takes 101 bytes inline, but shares its id with the X722. */
-	[RDMA_DRIVER_IRDMA]	= { .max_inline = 48,
-				    .max_mr_pages = 512,
-				    .misplaces_errors = true },
-	[RDMA_DRIVER_RXE]	= { .max_inline = 256,
-				    .racy_destroy = true,
-				    .acks_end_atomics = true,
-				    .false_read_success = true,
-				    .lazy_invalidation = true },
-	[RDMA_DRIVER_SIW]	= { .max_inline = 80,
-				    .inline_plain_only = true,
-				    .waits_block_answers = true,
-				    .blocking_connect = true,
-				    .lazy_invalidation = true },
+	{ RDMA_DRIVER_IRDMA,	{ .max_inline = 48,
+				  .max_mr_pages = FLAT_PAGE_LIST,
+				  .misplaces_errors = true } },
+	{ RDMA_DRIVER_ERDMA,	{} },
+	{ RDMA_DRIVER_HFI1,	{ .lazy_invalidation = true,
+				  .lkey_ignores_iova = true } },
+	{ RDMA_DRIVER_HNS,	{ .cannot_invalidate = true } },
+	{ RDSX_DRIVER_IONIC,	{ .cannot_post_masked_atomics = true } },
+	{ RDMA_DRIVER_OCRDMA,	{ .fixed_iova = true } },
+	{ RDMA_DRIVER_QEDR,	{ .max_mr_pages = 8192,
+				  .no_last_wqe_event = true } },
+	{ RDMA_DRIVER_VMW_PVRDMA, { .cannot_post_masked_atomics = true } },
+	{ RDMA_DRIVER_RXE,	{ .max_inline = 256,
+				  .racy_destroy = true,
+				  .acks_end_atomics = true,
+				  .false_read_success = true,
+				  .lazy_invalidation = true } },
+	{ RDMA_DRIVER_SIW,	{ .max_inline = 80,
+				  .inline_plain_only = true,
+				  .waits_block_answers = true,
+				  .blocking_connect = true,
+				  .lazy_invalidation = true } },
+};
+
+/* Any other driver is spared what we can do without, and some driver gets wrong. */
+static const struct rdsx_quirks unknown = {
+	.max_mr_pages = FLAT_PAGE_LIST,
+	.cannot_post_masked_atomics = true,
+	.cannot_invalidate = true,
+	.lazy_invalidation = true,
+	.no_last_wqe_event = true,
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib)
 {
-	unsigned int driver = ib->ops.driver_id;
-
-	return &quirks[driver < ARRAY_SIZE(quirks) ? driver :
-						     RDMA_DRIVER_UNKNOWN];
+	for (int i = 0; i < ARRAY_SIZE(known); i++)
+		if (known[i].driver == ib->ops.driver_id)
+			return &known[i].quirks;
+	return &unknown;
 }

@@ -18,8 +18,16 @@ struct rdsx_quirks {
 	bool cannot_post_masked_atomics;
 	/* An error is reported on the oldest request, whichever one failed. */
 	bool misplaces_errors;
+	/* It has no local invalidation: only deregistration kills a key. */
+	bool cannot_invalidate;
 	/* An access that is under way outlives an invalidation. */
 	bool lazy_invalidation;
+	/* A local key keeps the address that ib_map_mr_sg() gave its MR. */
+	bool lkey_ignores_iova;
+	/* An MR works at no other address than that, which no cookie can hold. */
+	bool fixed_iova;
+	/* It never says when a QP has given back the buffers of a shared queue. */
+	bool no_last_wqe_event;
 	/* Its receive path can touch a QP that is being destroyed. */
 	bool racy_destroy;
 	/* The ack of a repeated Send can end an atomic, with no result. */

@@ -114,14 +114,36 @@ static int post_used(struct rdsx_recv_pool *pool)
 	return count;
 }
 
-static int create_srq(struct rdsx_recv_pool *pool)
+static struct ib_srq *new_srq(struct ib_pd *pd, unsigned int depth, unsigned int sges)
 {
 	struct ib_srq_init_attr attr = {
-		.attr.max_wr = rdsx_recv_pool_room(pool),
-		.attr.max_sge = rdsx_recv_sges(&pool->shape),
+		.attr.max_wr = depth,
+		.attr.max_sge = sges,
 		.srq_type = IB_SRQT_BASIC,
 	};
-	struct ib_srq *srq = ib_create_srq(pool->pd, &attr);
+
+	return ib_create_srq(pd, &attr);
+}
+
+/* A driver may report shared queues, and have them for user space alone. */
+bool rdsx_recv_can_share(struct ib_pd *pd)
+{
+	const struct ib_device *ib = pd->device;
+	struct ib_srq *srq;
+
+	if (!ib->ops.create_srq || ib->attrs.max_srq <= 0 || ib->attrs.max_srq_sge < 2)
+		return false;
+	srq = new_srq(pd, 1, 2);
+	if (IS_ERR(srq))
+		return PTR_ERR(srq) == -ENOMEM;
+	ib_destroy_srq(srq);
+	return true;
+}
+
+static int create_srq(struct rdsx_recv_pool *pool)
+{
+	struct ib_srq *srq = new_srq(pool->pd, rdsx_recv_pool_room(pool),
+				     rdsx_recv_sges(&pool->shape));
 
 	if (IS_ERR(srq))
 		return PTR_ERR(srq);

@@ -72,6 +72,7 @@ static inline unsigned int rdsx_recv_sges(const struct rdsx_recv_shape *shape)
 	return 1 + DIV_ROUND_UP(shape->body_bytes, PAGE_SIZE);
 }
 
+bool rdsx_recv_can_share(struct ib_pd *pd);
 struct rdsx_recv_pool *
 rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 		      bool shared,

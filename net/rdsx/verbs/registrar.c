@@ -48,8 +48,19 @@ static bool link_usable(struct rdsx_registrar *registrar)
 	return registrar->link && !READ_ONCE(registrar->broken);
 }
 
-static int renew_link(struct rdsx_registrar *registrar, struct net *net,
-		      const struct rdsx_address *addr)
+bool rdsx_registrar_is_ready(struct rdsx_registrar *registrar)
+{
+	bool ready;
+
+	down_read(&registrar->rwsem);
+	ready = link_usable(registrar);
+	up_read(&registrar->rwsem);
+	return ready;
+}
+
+/* Makes the link, unless there is one that works. */
+int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
+			   const struct rdsx_address *addr)
 {
 	int attempts = LINK_ATTEMPTS, err = 0;
 	struct rdsx_self_link *link;
@@ -149,7 +160,7 @@ int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
 	if (err == -EINVAL)
 		WRITE_ONCE(registrar->broken, true);
 	if (err)
-		err = renew_link(registrar, net, addr) ?:
+		err = rdsx_registrar_connect(registrar, net, addr) ?:
 		      execute_register(registrar, mr, access);
 	return err && err != -ENOMEM ? -ENODEV : err;
 }

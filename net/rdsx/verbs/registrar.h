@@ -15,7 +15,7 @@ struct rdsx_self_link;
  * @pd: of the device
  * @rwsem: read-held for as long as a request is on @link, write-held to
  *	replace it
- * @link: made by the first registration, or NULL
+ * @link: made when it is first needed, or NULL
  * @net: the namespace that @link keeps alive
  * @broken: @link has failed a request, and takes no more
  * @slots: free entries of its send queue
@@ -34,6 +34,9 @@ struct rdsx_registrar {
 void rdsx_registrar_init(struct rdsx_registrar *registrar, struct ib_pd *pd);
 void rdsx_registrar_exit(struct rdsx_registrar *registrar);
 void rdsx_registrar_leave(struct rdsx_registrar *registrar, struct net *net);
+bool rdsx_registrar_is_ready(struct rdsx_registrar *registrar);
+int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
+			   const struct rdsx_address *addr);
 int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
 			    const struct rdsx_address *addr, struct ib_mr *mr,
 			    int access);

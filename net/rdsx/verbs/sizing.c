@@ -17,13 +17,9 @@ unsigned int rdsx_inline_bytes(const struct rdsx_device *device)
 	return min_t(unsigned int, rdsx_tunable(inline_bytes), device->quirks->max_inline);
 }
 
-/* iWARP needs credits, and those cannot be granted from a shared queue. */
 bool rdsx_shares_recv(const struct rdsx_device *device)
 {
-	const struct ib_device *ib = device->ib;
-
-	return rdsx_tunable(shared_recv) && !device->iwarp && ib->ops.create_srq &&
-	       ib->attrs.max_srq > 0 && ib->attrs.max_srq_sge >= 2;
+	return rdsx_tunable(shared_recv) && device->can_share_recv;
 }
 
 static unsigned int body_bytes(unsigned int max_sge)

@@ -104,6 +104,10 @@ static bool check_interface(const union address *local, const struct ifaddrs *in
 	err = find_device(local, &info);
 	if (err == -EADDRNOTAVAIL)
 		return lacks_device(local, netdev);
+	if (err == -EOPNOTSUPP)
+		return found("device", "cannot_bind", .next = "ip -4 address",
+			     .detail = format("the RDMA device of %s has no IPv6; use IPv4 there",
+					      netdev));
 	if (err)
 		return found("device", "cannot_bind",
 			     .next = err == -EADDRINUSE ? "rdsx ports" : "dmesg",
