@@ -6,7 +6,6 @@ import itertools
 import random
 import shlex
 import shutil
-import sys
 import time
 from pathlib import Path
 
@@ -15,8 +14,9 @@ import lab
 import leaks
 from checker import Verdict, read_logs
 from guest import Guest, GuestJob
-from host import TREE, LabError, use_modules
+from host import TREE, LabError, run_main, use_modules
 from local import make
+from models import DEVICES
 from records import Journal
 from traffic import FOLDER, Traffic
 
@@ -24,11 +24,7 @@ SEEDS = 1 << 32
 SLOW_SECONDS = 6
 STATE = """
     cat /sys/kernel/debug/rdsx/peers /sys/kernel/debug/rdsx/counters
-    rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0
-    for task in /proc/[0-9]*; do
-        read -r _ name state _ < $task/stat
-        [ "$state" != D ] || { echo "blocked: $name"; cat $task/stack; }
-    done; true"""
+    rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0"""
 # Each pong takes one receive buffer; these are two rounds of the largest pool.
 PINGS = """
 import socket, sys
@@ -132,7 +128,7 @@ def finish(traffic: Traffic) -> None:
 
 def save_state(guest: Guest, folder: Path) -> None:
     try:
-        state = guest.run(STATE, timeout=20)
+        state = guest.run(STATE, timeout=20) + lab.blocked_tasks(guest)
     except LabError as error:
         state = str(error)
     (folder / f"{guest.name}.state").write_text(state)
@@ -152,8 +148,8 @@ def save_logs(traffic: Traffic, folder: Path) -> None:
 def run(options: argparse.Namespace, folder: Path) -> str:
     """Fill the folder. Return why the run broke off, if it did."""
     mainline = options.peer == "mainline"
-    journal = Journal(mainline,
-                      atomics=not mainline and options.device != "siw")
+    journal = Journal(mainline, atomics=not mainline
+                      and DEVICES[options.device].has_atomics)
     print(make(FOLDER), end="")
     with lab.boot(options.device, cpus=2) as guests:
         use_modules(guests, ("rdsx", options.peer))
@@ -194,7 +190,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except LabError as error:
-        sys.exit(f"chaos: {error}")
+    run_main("chaos", main)

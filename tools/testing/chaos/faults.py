@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import lab
 from guest import Guest
+from models import DEVICES
 from records import Event
 from traffic import Traffic
 
@@ -125,7 +126,7 @@ def revocation(traffic: Traffic, dice: random.Random) -> None:
 
 
 def is_rxe(guest: Guest) -> bool:
-    return guest.rdma_device.startswith("rxe")
+    return not guest.model.is_iwarp
 
 
 def replace_device(guest: Guest, seconds: float) -> None:
@@ -133,7 +134,7 @@ def replace_device(guest: Guest, seconds: float) -> None:
     name = guest.rdma_device
     with netem([guest.partner] if is_rxe(guest) else [], "loss 100%"):
         guest.run(f"rdma link delete {name} && sleep {seconds:.2f} && "
-                  f"rdma link add {name} type {name[:-1]} netdev eth0")
+                  f"{{ {guest.model.add_command(0)}; }}")
 
 
 def device_removal(traffic: Traffic, dice: random.Random) -> None:
@@ -187,8 +188,8 @@ FAULTS: tuple[Fault, ...] = (
 
 def kinds_for(device: str, mainline: bool) -> list[Fault]:
     """A bad Write wedges mainline, and siw may finish one after a release."""
-    return [fault for fault in FAULTS
-            if fault is not revocation or not (mainline or device == "siw")]
+    return [fault for fault in FAULTS if fault is not revocation
+            or not (mainline or DEVICES[device].is_iwarp)]
 
 
 def deal(kinds: Sequence[Fault],

@@ -6,7 +6,6 @@ import errno
 import itertools
 import re
 import shlex
-import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +18,7 @@ import sites
 import suite
 import variant
 from guest import Guest
-from host import LabError, use_modules
+from host import LabError, run_main, use_modules
 from local import call, make
 from run_tests import Report
 from sites import Site
@@ -145,7 +144,7 @@ def run(a: Guest, b: Guest, device: str, report: Report | None = None,
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    lab.add_device_option(parser, None)
+    lab.add_device_option(parser, None, ("rxe", *DEVICES))
     parser.add_argument("--test", default="", type=str.strip,
                         help="only injections whose printed name contains it")
     options = parser.parse_args()
@@ -167,7 +166,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except LabError as error:
-        sys.exit(f"faults: {error}")
+    run_main("faults", main)

@@ -41,6 +41,7 @@ ROCE = "rxe bounce"
 
 # An operation has to outlast ENOMEM. Only another error may end it.
 ALSO = (
+    Also("connect", "verbs/recv_pool.c", "ib_create_srq", devices=ROCE),
     Also("accept", "peer/table.c", "kzalloc"),
     Also("accept", "verbs/queue.c", "ib_alloc_cq_any"),
     Also("accept", "verbs/queue.c", "rdma_rw_ctx_init"),
@@ -78,6 +79,7 @@ ALSO = (
 # Devices, file, call (empty for all), and why those devices do not get there.
 OUT_OF_REACH = (
     (ROCE, "verbs/scratch.c", "", "only iWARP confirms by a Read"),
+    (ROCE, "verbs/device.c", "ib_query_port", "only iWARP is tried out"),
     (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
     (ROCE, "peer/conn.c", "kthread_create", "only siw's connect blocks"),
     ("siw", "verbs/recv_pool.c", "ib_create_srq", "iWARP shares no queue"),

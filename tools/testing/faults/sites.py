@@ -27,6 +27,7 @@ FALLIBLE = {call: failure for failure, calls in {
         proto_register rdma_accept rdma_bind_addr rdma_connect rdma_create_qp
         rdma_listen rdma_resolve_addr rdma_resolve_route rdma_rw_ctx_init
         rdma_set_ack_timeout rdma_set_afonly rdma_set_min_rnr_timer
+        ib_query_port register_netdevice_notifier
         register_pernet_subsys rhashtable_init rhashtable_insert_fast
         rhashtable_lookup_insert_fast sock_register xa_insert""",
     "FAILS_WITH_ZERO": "__sk_mem_schedule",
@@ -41,6 +42,7 @@ INFALLIBLE = set((
     """dma_unmap_page_attrs ib_dma_sync_single_for_cpu
     ib_dma_sync_single_for_device ib_dma_unmap_page ib_dma_unmap_single
     ib_drain_sq ib_free_cq ib_set_client_data ib_unregister_client
+    ib_register_event_handler ib_unregister_event_handler
     ib_update_fast_reg_key rdma_destroy_id rdma_lock_handler rdma_read_gids
     rdma_rw_ctx_destroy rdma_set_service_type rdma_unlock_handler
     rhashtable_destroy sk_mem_charge sk_mem_uncharge xa_destroy xa_init
@@ -48,13 +50,13 @@ INFALLIBLE = set((
     # These compute, or look something up.
     """dma_get_cache_alignment dma_max_mapping_size dma_need_sync
     ib_dma_mapping_error ib_dma_max_seg_size ib_event_msg ib_inc_rkey
-    rdma_protocol_roce rdma_wr
+    rdma_for_each_port rdma_protocol_roce rdma_wr
     ib_uses_virt_dma ib_wc_status_msg kmalloc_size_roundup rdma_event_msg
     rdma_protocol_iwarp rdma_rw_ctx_wrs rdma_start_port rhashtable_lookup
     rhashtable_lookup_fast xa_err xa_for_each xa_for_each_marked xa_get_mark
     xa_is_err xa_load """
     # It fails only for a block that is on the chain already.
-    """atomic_notifier_chain_register """
+    """atomic_notifier_chain_register register_inet6addr_notifier """
     # Its result is the thread's own.
     """kthread_stop """
     # The module only removes entries with these.

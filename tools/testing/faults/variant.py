@@ -8,7 +8,6 @@ import build
 import sites
 from host import TREE, LabError
 from kernel import Kernel
-from local import call
 
 KERNEL_PART = Path(__file__).resolve().parent / "kernel"
 KBUILD = """
@@ -43,9 +42,5 @@ def modules(kernel: Kernel, found: list[sites.Site]) -> tuple[Path, Path]:
     write_source(folder, found)
     print(build.kbuild(kernel, folder, *build.module_arguments(kernel)),
           end="")
-    # Each load reads the whole file, and there are hundreds.
-    call("objcopy", "--strip-debug", folder / "net/rdsx/rdsx.ko",
-         folder / "stripped.ko")
-    stripped = folder / "rdsx-variant.ko"
-    build.update(stripped, (folder / "stripped.ko").read_bytes())
-    return folder / "rdsx_faults.ko", stripped
+    return folder / "rdsx_faults.ko", build.stripped(
+        folder / "net/rdsx/rdsx.ko", folder / "rdsx-variant.ko")

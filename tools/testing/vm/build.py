@@ -1,32 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Builds what the guests run. Modules are built in copies of their source."""
 
+import functools
 import shutil
-from collections.abc import Sequence
+import subprocess
+import tempfile
 from pathlib import Path
 
 from host import TREE
-from kernel import Kernel, prepare
+from kernel import Kernel
 from local import call, make
 
 LAB = Path(__file__).resolve().parent
 SELFTESTS = TREE / "tools/testing/selftests/net/rdsx"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio",
                 "9p")
-# The rxe of 6.1 casts DMA addresses, where rxe-dma.h cannot step in.
-RXE_POINTERS = (
-    (b"(void *)(uintptr_t)iova", b"phys_to_virt(iova)"),
-    (b"buf->addr = addr;", b"buf->addr = (uintptr_t)phys_to_virt(addr);"))
-SIW_CLOSE = b"case TCP_CLOSE_WAIT:\n"
-SIW_REPLY = b'siw_dbg_cep(cep, "[QP %u]: send mpa reply'
-SIW_FIXES = (
-    # A connection that closes before it is accepted would close the listener,
-    # which is then freed twice.
-    (SIW_CLOSE,
-     SIW_CLOSE + b"if (cep->state == SIW_EPSTATE_LISTENING) break;\n"),
-    # Frames that follow the accept at once would stay unread in the socket.
-    (SIW_REPLY,
-     b"if (!wait_for_peer_rts) siw_qp_socket_assoc(cep, qp);\n" + SIW_REPLY))
+# What the guests load later. One that a kernel lacks is left out.
+LATER_MODULES = ("ib_core", "rdma_ucm", "rdma_rxe", "rds_rdma", "rds_tcp",
+                 "sch_netem", "veth", "crc32_generic", "crc32c_generic",
+                 "libcrc32c")
+UNPACKERS = {".ko": "cat", ".xz": "xzcat", ".gz": "zcat", ".zst": "zstdcat"}
 
 
 def output(kernel: Kernel) -> Path:
@@ -40,15 +33,15 @@ def update(path: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
-def copy_source(source: Path, to: Path,
-                edits: Sequence[tuple[bytes, bytes]] = ()) -> None:
-    for pattern in ("*.[ch]", "Makefile"):
-        for path in source.rglob(pattern):
-            if not path.name.endswith(".mod.c"):
-                content = path.read_bytes()
-                for old, new in edits:
-                    content = content.replace(old, new)
-                update(to / path.relative_to(source), content)
+def source_files(folder: Path) -> list[Path]:
+    return [path for pattern in ("*.[ch]", "Makefile", "Kbuild")
+            for path in folder.rglob(pattern)
+            if not path.name.endswith(".mod.c")]
+
+
+def copy_source(source: Path, to: Path) -> None:
+    for path in source_files(source):
+        update(to / path.relative_to(source), path.read_bytes())
 
 
 def kbuild(kernel: Kernel, folder: Path, *arguments: str) -> str:
@@ -67,31 +60,55 @@ def module_arguments(kernel: Kernel) -> list[str]:
     return ["GCOV_PROFILE=y"] if kernel.is_debug else []
 
 
+def stripped(module: Path, to: Path) -> Path:
+    """Under emulation it takes long to read a module, and to check its BTF."""
+    with tempfile.NamedTemporaryFile() as copy:
+        call("objcopy", "--strip-debug", "--remove-section=.BTF", module,
+             copy.name)
+        update(to, Path(copy.name).read_bytes())
+    return to
+
+
+@functools.cache
 def module(kernel: Kernel) -> Path:
     folder = output(kernel) / "rdsx"
     copy_module(folder)
     print(kbuild(kernel, folder, *module_arguments(kernel)), end="")
-    return folder / "net/rdsx/rdsx.ko"
+    return stripped(folder / "net/rdsx/rdsx.ko", folder / "rdsx.ko")
 
 
-def siw(kernel: Kernel) -> Path:
-    """Debian's kernels come without it."""
-    folder = output(kernel) / "siw"
-    copy_source(kernel.source / "drivers/infiniband/sw/siw", folder,
-                SIW_FIXES)
-    kbuild(kernel, folder, "CONFIG_RDMA_SIW=m")
-    return folder / "siw.ko"
+def files_to_load(modprobe: list[str], *names: str) -> list[Path]:
+    plan = call("sh", "-c", '"$@"; true', "sh", *modprobe, "--show-depends",
+                "-qa", *names)
+    return list(dict.fromkeys(
+        Path(line.split()[1]) for line in plan.splitlines()
+        if line.startswith("insmod")))
 
 
-def bounce_rxe(kernel: Kernel) -> Path:
-    folder = output(kernel) / "bounce"
-    copy_source(kernel.source / "drivers/infiniband/sw/rxe", folder,
-                RXE_POINTERS)
-    kbuild(kernel, folder, "CONFIG_RDMA_RXE=m",
-           f"KCFLAGS=-include {LAB}/rxe-dma.h")
-    return folder / "rdma_rxe.ko"
+@functools.cache
+def modprobe(kernel: Kernel) -> list[str]:
+    """The command for the few modules that the guests need, unpacked."""
+    root = output(kernel) / "modules"
+    folder = root / "lib/modules" / kernel.release
+    for file in files_to_load(modprobe_in(kernel.modules), *BOOT_MODULES,
+                              *LATER_MODULES):
+        to = folder / f"{file.name.partition('.')[0]}.ko"
+        if not to.exists() or to.stat().st_mtime < file.stat().st_ctime:
+            update(to, subprocess.check_output([UNPACKERS[file.suffix], file]))
+            stripped(to, to)
+    for path in kernel.modules.glob("modules.[bo]*"):
+        update(folder / path.name, path.read_bytes())
+    call("depmod", "-b", root, kernel.release)
+    return modprobe_in(folder)
 
 
+def modprobe_in(folder: Path) -> list[str]:
+    """That is ROOT/lib/modules/RELEASE."""
+    return ["modprobe", "-C", "/dev/null", "-S", folder.name,
+            "-d", str(folder.parents[2])]
+
+
+@functools.cache
 def tools() -> None:
     print(make(TREE / "tools/rdsx"), end="")
     print(make(TREE / "tools/testing/bench"), end="")
@@ -112,17 +129,10 @@ def initramfs(kernel: Kernel, scratch: Path) -> Path:
     (root / "init").chmod(0o755)
     shutil.copy(LAB / "agent.py", root)
 
-    plan = call(*kernel.modprobe, "--show-depends", "-a", *BOOT_MODULES)
-    files = dict.fromkeys(Path(line.split()[1]) for line in plan.splitlines()
-                          if line.startswith("insmod"))
-    for order, file in enumerate(files):
+    for order, file in enumerate(files_to_load(modprobe(kernel),
+                                               *BOOT_MODULES)):
         shutil.copy(file, root / "modules" / f"{order:02}-{file.name}")
 
     call("sh", "-c", "find . | ./busybox cpio -o -H newc > ../initramfs.cpio",
          cwd=root)
     return scratch / "initramfs.cpio"
-
-
-if __name__ == "__main__":
-    for modules in (module, siw, bounce_rxe):
-        modules(prepare())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import kernel
 from host import Host, Job, LabError
-from lab import boot
+from lab import add_device_option, boot
 
 PORT = 4000
 SNAPSHOTS = 2000
@@ -123,8 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--file", type=Path,
                         help="default: the guests' kernel image")
-    parser.add_argument("--device", choices=("rxe", "bounce", "siw"),
-                        default="rxe")
+    add_device_option(parser, "rxe")
     arguments = parser.parse_args()
     try:
         run_demo(arguments.file or kernel.prepare().image, arguments.device)

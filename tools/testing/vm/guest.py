@@ -10,15 +10,20 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+import build
 import reports
 from host import Host, Job, LabError
 from kernel import Kernel
+from models import Model
 
 BOOT_TIMEOUT = 180
 MEMORY_MIB = 1536
 LINKS = 2
+# About right for 3 GHz. Each guest would take 2 s to measure it.
+LOOPS_PER_JIFFY = 12000000
 # For the kernel to print a report to its end.
 REPORT_SECONDS = 2
 
@@ -69,8 +74,10 @@ class GuestJob(Job):
 
 
 class Guest(Host):
-    def __init__(self, name: str, index: int, scratch: Path) -> None:
+    def __init__(self, name: str, index: int, scratch: Path,
+                 model: Model) -> None:
         self.name = name
+        self.model = model
         self.index = index
         self.address = self.address_on(0)
         self.scratch = scratch
@@ -84,6 +91,10 @@ class Guest(Host):
         self.gone = False
         self.partner = self
         self.holdings_at_boot = ""
+
+    @property
+    def rdma_device(self) -> str:
+        return self.model.device_name(0)
 
     def address_on(self, link: int) -> str:
         return f"10.{77 + link}.0.{1 + self.index}"
@@ -101,8 +112,12 @@ class Guest(Host):
     def devices(self, kernel: Kernel, links: list[socket.socket],
                 port: int) -> list[str]:
         # Keeps virtio_net off the page pool, with which rxe can deadlock.
-        buffers = ",mrg_rxbuf=off" if kernel.name == "newest" else ""
-        options = [
+        extra = ",mrg_rxbuf=off" if kernel.name == "newest" else ""
+        options = []
+        if self.model.iommu:
+            options += ["-device", "intel-iommu"]
+            extra += ",iommu_platform=on,disable-legacy=on"
+        options += [
             "-serial", f"file:{self.console}",
             "-serial", f"unix:{self.terminal},server=on,wait=off",
             "-chardev", f"socket,id=lab,fd={port}",
@@ -119,26 +134,28 @@ class Guest(Host):
                            f"addr.type=fd,addr.str={link.fileno()}",
                 "-device", f"virtio-net-pci,netdev=link{number},romfile=,"
                            f"mac=52:54:00:00:0{number}:0{1 + self.index},"
-                           f"host_mtu=9000{buffers}",
+                           f"host_mtu=9000{extra}",
             ]
         return options
 
     def launch(self, kernel: Kernel, initramfs: Path, cpus: int,
-               arguments: str, links: list[socket.socket]) -> None:
+               arguments: str, links: list[socket.socket],
+               processor: Sequence[str]) -> None:
         """Start QEMU. Its only networks are the unix sockets in links."""
         self.share.mkdir()
         self.console.touch()
-        self.modprobe = shlex.join(kernel.modprobe)
+        self.modprobe = shlex.join(build.modprobe(kernel))
         self.port, far = socket.socketpair()
         with far, self.console.open("a") as errors:
             self.qemu = subprocess.Popen(
-                ["qemu-system-x86_64", *accelerator(), "-M", "q35",
+                ["qemu-system-x86_64", *processor, "-M", "q35",
                  "-smp", str(cpus), "-m", str(MEMORY_MIB), "-nodefaults",
                  "-display", "none", "-no-reboot", "-kernel", kernel.image,
                  "-initrd", initramfs, "-append",
                  "console=ttyS0 loglevel=5 panic=-1 mitigations=off "
                  "no_timer_check tsc=reliable cryptomgr.notests maxcpus=1 "
-                 + arguments,
+                 # Emulation translates a program anew at each new address.
+                 f"norandmaps lpj={LOOPS_PER_JIFFY} {arguments}",
                  *self.devices(kernel, links, far.fileno())],
                 stdin=subprocess.DEVNULL, stdout=errors, stderr=errors,
                 pass_fds=[end.fileno() for end in (far, *links)])

@@ -4,9 +4,12 @@
 import abc
 import shlex
 import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 TREE = Path(__file__).resolve().parents[3]
 MAINLINE_MODULES = "rds_rdma rds"
@@ -18,6 +21,13 @@ class LabError(Exception):
 
 class Skip(Exception):
     """Ends a test that cannot run here, with the reason."""
+
+
+def run_main(name: str, main: Callable[[], int | None]) -> None:
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"{name}: {error}")
 
 
 class Job(abc.ABC):
@@ -35,13 +45,17 @@ class Job(abc.ABC):
 class Host(abc.ABC):
     name: str
     address: str
-    rdma_device: str
     tree = str(TREE)
     module_file = f"{TREE}/net/rdsx/rdsx.ko"
     modprobe = "modprobe"
     loaded: str | None = None
     # Its rmmod leaves a connection behind, which crashes the kernel later.
     mainline_leaks = False
+
+    @property
+    @abc.abstractmethod
+    def rdma_device(self) -> str:
+        """The name of the one that has the address."""
 
     @abc.abstractmethod
     def start(self, command: str) -> Job:
@@ -90,13 +104,26 @@ class Host(abc.ABC):
                 for name, value in map(str.split, text.splitlines())}
 
 
+SomeHost = TypeVar("SomeHost", bound=Host)
+Result = TypeVar("Result")
+
+
+def on_each(hosts: Sequence[SomeHost],
+            action: Callable[[SomeHost], Result]) -> list[Result]:
+    """Side by side."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(action, hosts))
+
+
 def use_modules(hosts: Sequence[Host], modules: Sequence[str]) -> None:
     """Unload first: mainline's rmmod can hang while a peer connects to it."""
-    for host, module in zip(hosts, modules):
-        if host.loaded != module:
+    wanted = dict(zip(hosts, modules))
+    going = [host for host in hosts if host.loaded != wanted[host]]
+    for host in going:
+        if host.loaded == "mainline":
             host.use("none")
-    for host, module in zip(hosts, modules):
-        host.use(module)
+    on_each(going, lambda host: host.use("none"))
+    on_each(hosts, lambda host: host.use(wanted[host]))
 
 
 class SshJob(Job):
@@ -132,15 +159,19 @@ class SshHost(Host):
     def __init__(self, destination: str, address: str) -> None:
         self.name = destination
         self.address = address
-        self.rdma_device = self.run(f"""
+        self.device = self.run(f"""
             netdev=$(ip -o address show to {shlex.quote(address)} |
                      awk '{{ print $2 }}')
             rdma link | awk -v n="$netdev" '$NF == n {{ print $2 }}'
             ls "/sys/class/net/$netdev/device/infiniband" 2>/dev/null
             true""").partition("\n")[0].partition("/")[0]
-        if not self.rdma_device:
+        if not self.device:
             raise LabError(f"{destination}: no RDMA device has {address}: "
                            "see 'rdma link'")
+
+    @property
+    def rdma_device(self) -> str:
+        return self.device
 
     def start(self, command: str) -> Job:
         return SshJob(self.name, command)

@@ -53,6 +53,10 @@ class Kernel:
         return self.name == "debug"
 
     @property
+    def is_old(self) -> bool:
+        return self.release.startswith("6.1.")
+
+    @property
     def headers(self) -> Path:
         return self.modules / "build"
 
@@ -64,11 +68,6 @@ class Kernel:
     def harness(self) -> Path:
         """That of 6.1 can neither list its tests nor pick one."""
         return (self if self.name == "own" else packaged(DEFAULT)).kselftest
-
-    @property
-    def modprobe(self) -> list[str]:
-        return ["modprobe", "-C", "/dev/null", "-S", self.release,
-                "-d", str(self.modules.parents[2])]
 
 
 def cache() -> Path:

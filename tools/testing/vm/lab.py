@@ -6,29 +6,38 @@ import contextlib
 import shlex
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import build
+import drivers
 import kernel
 import leaks
 import lines_run
-from guest import BOOT_TIMEOUT, LINKS, Guest
-from host import LabError
+from guest import BOOT_TIMEOUT, LINKS, Guest, accelerator
+from host import LabError, on_each
+from models import DEVICES, MASKED_ATOMICS, Model
 
-DEVICES = ("rxe", "bounce", "siw")
 # Leaves room for RoCE's headers around 4096 bytes.
 MTU = 4200
 
 
 def add_device_option(parser: argparse.ArgumentParser,
-                      default: str | None) -> None:
-    parser.add_argument("--device", default=default, choices=DEVICES,
+                      default: str | None,
+                      choices: Sequence[str] = tuple(DEVICES)) -> None:
+    parser.add_argument("--device", default=default, choices=choices,
                         type=lambda text: text.strip().lower())
 
 
-def link_types(device: str) -> tuple[str, str]:
-    return ("siw", "rxe") if device == "siw" else ("rxe", "siw")
+def model_for(linux: kernel.Kernel, device: str) -> Model:
+    """drivers.py has fewer edits for the rxe of 6.1."""
+    model = DEVICES[device]
+    if linux.is_old and model.iommu:
+        raise LabError("the device iommu needs a KERNEL later than 6.1")
+    if linux.is_old and model.has_masked_atomics:
+        return replace(model, atomics=1, refused_opcodes=MASKED_ATOMICS)
+    return model
 
 
 def impairment(how: str) -> str:
@@ -40,38 +49,64 @@ def impairment(how: str) -> str:
     return f"tc qdisc replace dev eth0 root netem limit 100000 {how}"
 
 
-def driver_script(linux: kernel.Kernel, device: str, force_mr: bool) -> str:
-    modprobe = shlex.join(linux.modprobe)
-    rxe = (f"insmod {shlex.quote(str(build.bounce_rxe(linux)))}"
-           if device == "bounce" else f"{modprobe} rdma_rxe")
+def driver_script(linux: kernel.Kernel, model: Model, force_mr: bool) -> str:
+    modprobe = shlex.join(build.modprobe(linux))
+    ours = shlex.quote(str(drivers.folder(linux)))
+    rxe = (f"insmod {ours}/rdma_rxe.ko" if model.is_lab_rxe
+           else f"{modprobe} rdma_rxe")
     return f"""
         {modprobe} ib_core force_mr={int(force_mr)}
         {modprobe} -a rdma_ucm sch_netem udp_tunnel ip6_udp_tunnel
         # What the drivers need for checksums differs between kernels.
         {modprobe} -qa crc32_generic crc32c_generic libcrc32c || true
-        {rxe}
-        insmod {shlex.quote(str(build.siw(linux)))}"""
+        insmod {ours}/rdma_model.ko
+        insmod {ours}/siw.ko
+        {rxe}"""
 
 
-def network_script(guest: Guest, device: str, netem: bool) -> str:
-    lines = ["ip link set lo up",
-             "echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore",
-             "echo 0 > /proc/sys/net/ipv6/conf/eth0/accept_dad"]
-    if netem:
-        lines.append(impairment(""))
-    for link, kind in enumerate(link_types(device)):
-        lines += [f"ip link set eth{link} mtu {MTU} up",
-                  f"ip address add {guest.address_on(link)}/16 dev eth{link}",
-                  f"rdma link add {kind}0 type {kind} netdev eth{link}"]
-    lines += [f"ip address add {guest.alias}/16 dev eth0",
-              f"ip address add {guest.other_addresses['6']}/64 dev eth0"]
-    return "\n".join(lines)
+def device_script(model: Model) -> str:
+    return f"{model.add_command(0)}\n{model.second.add_command(1)}"
+
+
+def network_script(guest: Guest, netem: bool) -> str:
+    steps = ["link set lo up"]
+    for link in range(LINKS):
+        steps += [f"link set eth{link} mtu {MTU} up",
+                  f"address add {guest.address_on(link)}/16 dev eth{link}"]
+    steps += [f"address add {guest.alias}/16 dev eth0",
+              f"address add {guest.other_addresses['6']}/64 dev eth0"]
+    return f"""
+        echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore
+        echo 0 > /proc/sys/net/ipv6/conf/eth0/accept_dad
+        {impairment("") if netem else ""}
+        printf '%s\\n' {shlex.join(steps)} | ip -batch -
+        {device_script(guest.model)}"""
+
+
+def replace_devices(guest: Guest, model: Model) -> None:
+    """On a guest that was booted with a model of rxe."""
+    old, guest.model = guest.model, model
+    guest.run(f"""set -e
+        rdma link delete {old.device_name(0)}
+        rdma link delete {old.second.device_name(1)}
+        {device_script(model)}""")
 
 
 def consoles(guests: tuple[Guest, Guest]) -> str:
     return "".join(f"\n--- console of guest {guest.name} ---\n"
                    + guest.console.read_text(errors="replace")
                    for guest in guests)
+
+
+def blocked_tasks(guest: Guest) -> str:
+    try:
+        return guest.run("""
+            for task in /proc/[0-9]*; do
+                read -r _ name state _ < $task/stat
+                [ "$state" = D ] && echo "blocked: $name" && cat $task/stack
+            done; true""", timeout=20)
+    except LabError as error:
+        return str(error)
 
 
 def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
@@ -89,38 +124,41 @@ def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
 
 @contextlib.contextmanager
 def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
-         netem: bool = True) -> Iterator[tuple[Guest, Guest]]:
+         netem: bool = True,
+         processor: Sequence[str] = ()) -> Iterator[tuple[Guest, Guest]]:
     """Build all that is needed, and boot. No RDS module is loaded yet."""
     linux = kernel.prepare()
+    model = model_for(linux, device)
     module = build.module(linux)
     build.tools()
-    drivers = driver_script(linux, device, force_mr)
-    arguments = "swiotlb=131072,force" if device == "bounce" else ""
+    script = driver_script(linux, model, force_mr)
+    arguments = {"bounce": "swiotlb=131072,force",
+                 "iommu": "intel_iommu=on iommu.strict=1"}.get(model.name, "")
     if linux.is_debug:
         # A known report must not use up the only one.
         arguments += " kasan_multi_shot"
-        drivers += "\necho 1 > /sys/kernel/debug/dma-api/all_errors"
+        script += "\necho 1 > /sys/kernel/debug/dma-api/all_errors"
 
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(
             tempfile.TemporaryDirectory(prefix="rdsx-lab-")))
         initramfs = build.initramfs(linux, scratch)
         links = [socket.socketpair() for _ in range(LINKS)]
-        guests = Guest("a", 0, scratch), Guest("b", 1, scratch)
+        guests = Guest("a", 0, scratch, model), Guest("b", 1, scratch, model)
         for guest in guests:
             ends = [stack.enter_context(link[guest.index]) for link in links]
             guest.partner = guests[1 - guest.index]
             guest.module_file = str(module)
-            guest.rdma_device = f"{link_types(device)[0]}0"
             guest.loaded = "none"
             guest.mainline_leaks = linux.name == "newest"
-            guest.launch(linux, initramfs, cpus, arguments, ends)
+            guest.launch(linux, initramfs, cpus, arguments, ends,
+                         processor or accelerator())
             stack.callback(guest.stop)
-        set_up(guests, [f"{drivers}\n{network_script(guest, device, netem)}"
+        set_up(guests, [f"{script}\n{network_script(guest, netem)}"
                         for guest in guests])
-        for guest in guests:
-            guest.holdings_at_boot = leaks.holdings(guest)
+        for guest, held in zip(guests, on_each(guests, leaks.holdings)):
+            guest.holdings_at_boot = held
         yield guests
-        for guest in guests:
-            if linux.is_debug and not guest.gone:
-                lines_run.collect(guest)
+        if linux.is_debug:
+            on_each([guest for guest in guests if not guest.gone],
+                    lines_run.collect)

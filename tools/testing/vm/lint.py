@@ -101,7 +101,8 @@ def kernel_doc() -> None:
 
 
 def tool_warnings() -> None:
-    for folder in ("rdsx", "testing/bench", "testing/chaos", "testing/rogue"):
+    for folder in ("rdsx", "testing/bench", "testing/chaos", "testing/rogue",
+                   "testing/cost"):
         silent(make(TREE / "tools" / folder, "--always-make"))
 
 

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Removes each sync and each invalidation in turn; a test has to notice."""
+"""Removes each sync and each invalidation in turn; a test has to notice.
+
+It also breaks the rules of an adapter, which the lab's models have to notice.
+"""
 
 import dataclasses
 import re
-import shutil
-import sys
 from pathlib import Path
 
 import build
@@ -12,14 +13,13 @@ import kernel
 import lab
 import suite
 from guest import Guest
-from host import TREE, LabError, use_modules
+from host import TREE, LabError, run_main, use_modules
 
-SETUP = suite.Setup("bounce")
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
     r"(?m)^\t\s*(?:.*[ (])?(ib_dma_sync_\w+|sync_bytes|sync_buffer|kill_key|"
     r"rdsx_region_(?:sync|lend|announce|invalidated)|rdsx_recv_open|"
-    r"rdsx_registrar_invalidate)\(")
+    r"rdsx_registrar_invalidate|rdsx_device_retire_mr)\(")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Mutant:
     old: str  # how the call starts
     program: str = "dma_sync"
     hidden: str = ""  # why this lab cannot expose it
+    new: str = "0"
+    device: str = "bounce"
+    complaint: str = ""  # if a model has to make one
 
     def span(self, text: str) -> tuple[int, int]:
         if text.count(self.old) != 1:
@@ -42,7 +45,7 @@ class Mutant:
 
     def apply(self, text: str) -> str:
         start, end = self.span(text)
-        return text[:start] + "0" + text[end:]
+        return text[:start] + self.new + text[end:]
 
 
 REGION, PORT, POOL = "memory/region.c", "port/regions.c", "verbs/recv_pool.c"
@@ -74,8 +77,10 @@ MUTANTS = (
            "rdsx_region_announce("),
     Mutant("invalidation and deregistration", REGION, "kill_key(region)",
            "ownership"),
-    Mutant("local invalidation", REGION, "rdsx_registrar_invalidate(",
+    Mutant("the same, one call down", REGION, "rdsx_device_retire_mr(",
            "ownership"),
+    Mutant("local invalidation", "verbs/device.c",
+           "rdsx_registrar_invalidate(", "ownership"),
     Mutant("remote invalidation", "peer/frame.c",
            "key_to_invalidate(conn, message", "silent"),
     Mutant("taking note of a remote invalidation", "peer/rx.c",
@@ -97,6 +102,14 @@ MUTANTS = (
     Mutant("the same, one call up", POOL,
            "sync_buffer(pool->pd->device, buffer, len, false", "datagram",
            hidden=TO_RECEIVE),
+    Mutant("killing a key before the unmap", REGION, "kill_key(region)",
+           "ownership", device="iommu", complaint="which is not mapped"),
+    Mutant("the last slots of a send queue", "verbs/queue.c",
+           "depth + 1 - RW_MRS", "ownership", new="depth - 8 - RW_MRS",
+           device="mlx4", complaint="requests is full"),
+    Mutant("room in a CQ for a flush", "verbs/queue.c",
+           "depth + 1 + rdsx_recv_pool_room(pool)", "ownership", new="16",
+           device="mlx4", complaint="has overrun"),
 )
 
 
@@ -112,29 +125,55 @@ def check_coverage() -> None:
                 raise LabError(f"{name}:{line}: no mutant removes {call[1]}")
 
 
-def build_mutants(linux: kernel.Kernel) -> list[Path]:
+def build_mutants(linux: kernel.Kernel) -> dict[Mutant, Path]:
     """All before the boot, since the guests cache the host's files."""
     folder = build.output(linux) / "mutants"
-    modules = []
+    modules = {}
     for number, mutant in enumerate(MUTANTS):
         build.copy_module(folder)
         path = folder / "net/rdsx" / mutant.file
         path.write_text(mutant.apply(path.read_text()))
-        build.kbuild(linux, folder, "KCFLAGS=-w")
-        modules.append(folder / f"{number}.ko")
-        shutil.copy(folder / "net/rdsx/rdsx.ko", modules[-1])
+        build.kbuild(linux, folder, "KCFLAGS=-w -g0")
+        modules[mutant] = build.stripped(folder / "net/rdsx/rdsx.ko",
+                                         folder / f"{number}.ko")
     return modules
 
 
-def first_failure(a: Guest, b: Guest, module: Path, program: str) -> str:
+def first_failure(a: Guest, b: Guest, module: Path, program: str,
+                  complaint: str = "") -> str:
     use_modules((a, b), ("none", "none"))
     a.module_file = b.module_file = str(module)
     use_modules((a, b), ("rdsx", "rdsx"))
     for test in suite.list_tests(build.SELFTESTS / program):
-        results = suite.run_program(a, b, SETUP, program, [test])
-        if any(result.failed for result in results):
+        results = suite.run_program(a, b, suite.Setup(a.model.name), program,
+                                    [test])
+        trouble = a.new_trouble() + b.new_trouble()
+        if (complaint in trouble if complaint
+                else any(result.failed for result in results)):
             return f"{program}/{test}"
     return ""
+
+
+def try_mutants(device: str, modules: dict[Mutant, Path]) -> int:
+    """Returns how many did not end as expected."""
+    mutants = [mutant for mutant in MUTANTS if mutant.device == device]
+    wrong = 0
+    with lab.boot(device, cpus=2) as (a, b):
+        whole = Path(a.module_file)
+        for program, complaint in {(mutant.program, mutant.complaint and "BUG")
+                                   for mutant in mutants}:
+            if failure := first_failure(a, b, whole, program, complaint):
+                raise LabError(f"{failure} fails with nothing removed")
+
+        for mutant in mutants:
+            failure = first_failure(a, b, modules[mutant], mutant.program,
+                                    mutant.complaint)
+            wrong += bool(failure) == bool(mutant.hidden)
+            verdict = (f"caught by {failure} on {device}" if failure
+                       else f"cannot be seen here: {mutant.hidden}"
+                       if mutant.hidden else "NOT CAUGHT")
+            print(f"{mutant.file}: without {mutant.what}: {verdict}")
+    return wrong
 
 
 def main() -> int:
@@ -142,26 +181,11 @@ def main() -> int:
     linux = kernel.prepare()
     build.test_programs(linux, build.SELFTESTS)
     modules = build_mutants(linux)
-    wrong = 0
-    with lab.boot(SETUP.device, cpus=2) as (a, b):
-        whole = Path(a.module_file)
-        for program in sorted({mutant.program for mutant in MUTANTS}):
-            if failure := first_failure(a, b, whole, program):
-                raise LabError(f"{failure} fails with nothing removed")
-
-        for mutant, module in zip(MUTANTS, modules):
-            failure = first_failure(a, b, module, mutant.program)
-            wrong += bool(failure) == bool(mutant.hidden)
-            verdict = (f"caught by {failure}" if failure
-                       else f"cannot be seen here: {mutant.hidden}"
-                       if mutant.hidden else "NOT CAUGHT")
-            print(f"{mutant.file}: without {mutant.what}: {verdict}")
+    wrong = sum(try_mutants(device, modules) for device
+                in dict.fromkeys(mutant.device for mutant in MUTANTS))
     print(f"{len(MUTANTS)} mutants, {wrong} not as expected")
     return bool(wrong)
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except LabError as error:
-        sys.exit(f"mutate: {error}")
+    run_main("mutate", main)

@@ -10,7 +10,7 @@ group() {
 	case $1 in
 	lab) echo make:make gcc:gcc libc6-dev libelf1 python3:/usr/bin/python3 \
 		xz-utils:xz kmod:modprobe iproute2:rdma libmnl-dev libjson-c-dev \
-		qemu-system-x86:qemu-system-x86_64 ;;
+		binutils:objcopy qemu-system-x86:qemu-system-x86_64 ;;
 	kernel) echo bc:bc bison:bison flex:flex libelf-dev perl:perl ;;
 	test) echo bsdutils:script binutils:addr2line qperf:qperf \
 		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev \
@@ -22,6 +22,7 @@ group() {
 	manual) echo python3-docutils:rst2man python3-sphinx:sphinx-build ;;
 	fuzz) echo make:make clang:clang libclang-rt-dev llvm:llvm-cov ;;
 	upstream) echo python3-yaml procps:sysctl iputils-ping:ping ;;
+	cost) echo linux-perf:perf ;;
 	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
 		ibverbs-utils:ibv_devinfo ;;
 	lint) echo perl:perl git:git sparse:sparse shellcheck:shellcheck \

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Runs every test: on this host, then on each kind of device. Prints KTAP."""
+"""Runs the tests: on this host, then on each setup of guests. Prints KTAP."""
 
 import argparse
 import importlib
@@ -7,43 +7,24 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import build
 import kernel
 import lab
 import leaks
+import schedule
 import suite
 from guest import Guest
-from host import TREE, LabError, Skip, use_modules
+from host import TREE, LabError, Skip, on_each, run_main, use_modules
 from local import make
 from suite import Result, Setup
 
 UNIT = TREE / "tools/testing/unit"
-SETUPS = [Setup(device, force_mr)
-          for force_mr in (False, True) for device in lab.DEVICES]
-# Boots of their own: after these tests mainline's rmmod can hang.
-SETUPS += [Setup("rxe", modules=("rdsx", "mainline")),
-           Setup("rxe", modules=("mainline", "rdsx")),
-           Setup("rxe", modules=("mainline", "mainline"))]
-# force_mr changes nothing for the others.
-RDMA_PROGRAMS = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
-                 "snapshot", "spec_regions", "races")
-MAINLINE_PROGRAMS = ("datagram", "connection", "rdma", "peers", "spec_hosts")
-# The device changes nothing for these.
-RXE_PROGRAMS = ("spec_calls", "spec_messages32", "spec_info")
-# Files of functions test_*(a, b), and the devices that they run on.
-CASES = {"module_cases": lab.DEVICES, "insight_cases": ("rxe", "siw"),
-         "tool_cases": ("rxe",),
-         "limit_cases": ("rxe",), "dropin_cases": ("rxe",),
-         "upgrade_cases": ("rxe",), "namespace_cases": ("rxe",),
-         "example_cases": ("rxe",), "example_device_cases": ("bounce", "siw"),
-         "admin_cases": ("rxe",), "doctor_cases": ("rxe",),
-         "probe_cases": ("rxe",),
-         "rogue_cases": ("rxe", "siw")}
 PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
                 "chaos": TREE / "tools/testing/chaos",
+                "cost": TREE / "tools/testing/cost",
                 "install": TREE / "tools/testing/install",
                 "selftests": build.SELFTESTS,
                 "vm": TREE / "tools/testing/vm"}
@@ -74,7 +55,8 @@ class Report:
                 print(f"ok {line} # SKIP {result.skipped}")
             else:
                 self.passed += 1
-                print(f"ok {line}")
+                print(f"ok {line}" + (f" # {result.seconds:.1f} s"
+                                      if result.seconds >= 1 else ""))
 
     def finish(self) -> None:
         print(f"1..{self.count}")
@@ -91,23 +73,33 @@ def select(group: str, tests: list[str], wanted: str | None) -> list[str]:
         for name in wanted.replace(",", " ").split())]
 
 
-def run_on_host(report: Report, wanted: str | None) -> None:
-    for program in build.test_programs(kernel.prepare(), UNIT):
-        group = f"host/{program}"
-        tests = select(group, suite.list_tests(UNIT / program), wanted)
-        if tests:
-            done = subprocess.run(
-                [UNIT / program, *(f"-t{test}" for test in tests)], text=True,
-                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-            report.add(group, suite.parse(done.stdout, done.returncode, tests))
+def run_unit_program(program: str, wanted: str | None) -> list[Result]:
+    tests = select(f"host/{program}", suite.list_tests(UNIT / program), wanted)
+    if not tests:
+        return []
+    done = subprocess.run(
+        [UNIT / program, *(f"-t{test}" for test in tests)], text=True,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return suite.parse(done.stdout, done.returncode, tests)
 
-    for test in select("host/python", list(PYTHON_TESTS), wanted):
-        done = subprocess.run(
-            [sys.executable, "-B", "-m", "unittest", "discover", "-s",
-             PYTHON_TESTS[test]], text=True,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        report.add("host/python",
-                   [Result(test, bool(done.returncode), log=done.stdout)])
+
+def run_python_tests(name: str) -> Result:
+    start = time.monotonic()
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "unittest", "discover", "-s",
+         PYTHON_TESTS[name]], text=True,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return Result(name, bool(done.returncode), log=done.stdout,
+                  seconds=time.monotonic() - start)
+
+
+def run_on_host(report: Report, wanted: str | None, quick: bool) -> None:
+    for program in build.test_programs(kernel.prepare(), UNIT):
+        report.add(f"host/{program}", run_unit_program(program, wanted))
+    names = [name for name in select("host/python", list(PYTHON_TESTS), wanted)
+             if not (quick and name == "install")]
+    with ThreadPoolExecutor() as pool:
+        report.add("host/python", list(pool.map(run_python_tests, names)))
 
 
 def program_step(setup: Setup, program: str, tests: list[str]) -> Step:
@@ -123,43 +115,47 @@ def case_step(name: str, case: Callable[[Guest, Guest], None]) -> Step:
             return [Result(name, skipped="needs rxe inside a namespace, "
                                          "which KERNEL=newest has")]
         use_modules((a, b), ("rdsx", "rdsx"))
+        start = time.monotonic()
         try:
             case(a, b)
         except Skip as reason:
             return [Result(name, skipped=str(reason))]
         except AssertionError:
             return [Result(name, True, log=traceback.format_exc())]
-        return [Result(name)]
+        return [Result(name, seconds=time.monotonic() - start)]
     return step
 
 
-def programs_for(setup: Setup, programs: Iterable[str]) -> Iterable[str]:
-    if "rdsx" not in setup.modules:
-        return [name for name in programs if name.startswith("spec_")]
-    if "mainline" in setup.modules:
-        return MAINLINE_PROGRAMS
-    if setup.force_mr:
-        return RDMA_PROGRAMS
-    return [name for name in programs
-            if setup.device == "rxe" or name not in RXE_PROGRAMS]
+def cases_in(file: str) -> dict[str, Callable[[Guest, Guest], None]]:
+    return {name.removeprefix("test_"): case for name, case
+            in vars(importlib.import_module(file)).items()
+            if name.startswith("test_")}
 
 
-def plan(setup: Setup, programs: dict[str, list[str]],
-         wanted: str | None) -> list[tuple[str, Step]]:
+def check_schedule(tests: dict[str, list[str]]) -> None:
+    """A test that is renamed or new must not drop out unseen."""
+    named = {name for names in schedule.EVERYTHING.values() for name in names}
+    if missing := set(tests) - named:
+        raise LabError(f"{', '.join(missing)} runs nowhere: see schedule.py")
+    for name in named.union(schedule.SLOW, *schedule.QUICK.values()):
+        file, _, test = name.partition("/")
+        if file not in tests or test and test not in tests[file]:
+            raise LabError(f"schedule.py names {name}, which does not exist")
+
+
+def plan(setup: Setup, names: tuple[str, ...], tests: dict[str, list[str]],
+         wanted: str | None, quick: bool) -> list[tuple[str, Step]]:
     steps: list[tuple[str, Step]] = []
-    for name in programs_for(setup, programs):
-        group = f"{setup}/{name}"
-        if tests := select(group, programs[name], wanted):
-            steps.append((group, program_step(setup, name, tests)))
-
-    for file, devices in CASES.items():
-        if setup in map(Setup, devices):
-            cases = {name.removeprefix("test_"): case for name, case
-                     in vars(importlib.import_module(file)).items()
-                     if name.startswith("test_")}
-            group = f"{setup}/{file}"
-            steps += [(group, case_step(name, cases[name]))
-                      for name in select(group, list(cases), wanted)]
+    for file in dict.fromkeys(name.partition("/")[0] for name in names):
+        group = f"{setup}/{file}"
+        chosen = [test for test in select(group, tests[file], wanted)
+                  if f"{file}/{test}" in names or file in names
+                  and not (quick and f"{file}/{test}" in schedule.SLOW)]
+        if file.endswith("_cases"):
+            steps += [(group, case_step(test, cases_in(file)[test]))
+                      for test in chosen]
+        elif chosen:
+            steps.append((group, program_step(setup, file, chosen)))
     return steps
 
 
@@ -177,19 +173,18 @@ def needs_reboot(setup: Setup, guests: tuple[Guest, Guest]) -> bool:
 
 def check_for_leaks(guests: tuple[Guest, Guest]) -> None:
     ours = [guest for guest in guests if guest.loaded in ("rdsx", "none")]
-    for guest in ours:
-        guest.use("none")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(leaks.check, ours))
+    use_modules(ours, ["none"] * len(ours))
+    on_each(ours, leaks.check)
 
 
 def run_boot(report: Report, setup: Setup,
              steps: list[tuple[str, Step]]) -> None:
     """Takes steps off the list. After a hang or a warning, the rest stay."""
+    start = time.monotonic()
     with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr) as (a, b):
+        print(f"# {setup}: booted in {time.monotonic() - start:.0f} s")
         while steps:
             group, step = steps.pop(0)
-            start = time.monotonic()
             trouble, last = "", True
             try:
                 report.add(group, step(a, b))
@@ -197,14 +192,15 @@ def run_boot(report: Report, setup: Setup,
                 if last:
                     check_for_leaks((a, b))
             except LabError as error:
-                trouble = str(error)
-            print(f"# took {time.monotonic() - start:.1f} s")
+                trouble = "\n".join(
+                    [str(error), *on_each((a, b), lab.blocked_tasks)])
             if a.new_trouble() + b.new_trouble():
                 trouble += "\nthe kernel has complained"
             if trouble:
                 report.add(group, [Result("guests", True, log=(
                     trouble + lab.consoles((a, b))))])
             if trouble or last:
+                print(f"# {setup}: took {time.monotonic() - start:.0f} s")
                 return
 
 
@@ -212,33 +208,41 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--test", type=lambda text: text.strip().lower(),
                         help="programs, tests, or names as they are printed")
+    parser.add_argument("--all", action="store_true",
+                        help="not the quick suite; so too with either other")
     lab.add_device_option(parser, None)
     options = parser.parse_args()
+    quick = not (options.all or options.test or options.device)
 
     sys.path.append(str(build.SELFTESTS))
-    programs = {name: suite.list_tests(build.SELFTESTS / name) for name
-                in build.test_programs(kernel.prepare(), build.SELFTESTS)}
+    tests = {name: suite.list_tests(build.SELFTESTS / name) for name
+             in build.test_programs(kernel.prepare(), build.SELFTESTS)}
+    tests |= {path.stem: list(cases_in(path.stem))
+              for path in sorted(build.SELFTESTS.glob("*_cases.py"))}
+    check_schedule(tests)
     print(make(TREE / "tools/testing/rogue"), end="")
     report = Report()
     if not options.device:
-        run_on_host(report, options.test)
-    for setup in SETUPS:
+        run_on_host(report, options.test, quick)
+    for setup, names in (schedule.QUICK if quick
+                         else schedule.EVERYTHING).items():
         if kernel.prepare().is_debug and "rdsx" not in setup.modules:
             continue
         if options.device in (None, setup.device):
-            steps = plan(setup, programs, options.test)
+            steps = plan(setup, names, tests, options.test, quick)
+            if steps and setup.device == "iommu" and kernel.prepare().is_old:
+                report.add(str(setup), [Result(
+                    "guests", skipped="needs a KERNEL later than 6.1")])
+                continue
             while steps:
                 run_boot(report, setup, steps)
 
     if not report.count:
-        raise LabError(f"no test is called {options.test!r}: give a test's "
-                       f"name, or one of {', '.join([*programs, *CASES])}")
+        raise LabError(f"no test is called {options.test!r} there: give a "
+                       f"test's name, or one of {', '.join(tests)}")
     report.finish()
     return bool(report.failures)
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except LabError as error:
-        sys.exit(f"test: {error}")
+    run_main("test", main)

@@ -10,6 +10,7 @@ from pathlib import Path
 import build
 from guest import Guest
 from local import call
+from models import Model
 
 PROGRAM_TIMEOUT = 600
 RESULT = re.compile(r"(ok|not ok) \d+ (?:\S+\.)?(\S+)(?: # SKIP ?(.*))?")
@@ -21,6 +22,7 @@ class Result:
     failed: bool = False
     skipped: str | None = None  # the reason
     log: str = ""
+    seconds: float = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,15 +33,17 @@ class Setup:
     force_mr: bool = False
     modules: tuple[str, str] = ("rdsx", "rdsx")
 
-    def may_skip(self, reason: str) -> bool:
+    def may_skip(self, model: Model, reason: str) -> bool:
         """Any other skip means that a capability has gone missing."""
-        iwarp = self.device == "siw"
         return any(words in reason for words, expected in (
-            ("needs iWARP", not iwarp),
-            ("iWARP adds requests", iwarp),
-            ("iWARP does not use", iwarp),
-            ("a device with atomics", iwarp),
-            ("max_sgl_rd", self.device != "bounce" or self.force_mr),
+            ("needs iWARP", not model.is_iwarp),
+            ("iWARP adds requests", model.is_iwarp),
+            ("iWARP does not use", model.is_iwarp),
+            ("a device with atomics", not model.has_atomics),
+            ("a device with masked atomics", not model.has_masked_atomics),
+            ("max_sgl_rd", not model.max_sgl_rd or self.force_mr),
+            ("regions of 1 MiB", model.pages < 256),
+            ("can stall a Write", not model.is_lab_rxe),
             ("needs rdsx on", "mainline" in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),
         ) if expected)
@@ -53,11 +57,14 @@ class Setup:
 def parse(output: str, status: int, expected: list[str]) -> list[Result]:
     """One result for each expected test; a missing one is a failure."""
     found: dict[str, Result] = {}
-    log = ""
+    log, seconds = "", 0.0
     for line in output.splitlines():
         if match := RESULT.fullmatch(line):
             found[match[2]] = Result(match[2], match[1] != "ok", match[3], log)
+            found[match[2]].seconds = seconds
             log = ""
+        elif took := re.fullmatch(r"# took (\S+) s", line):
+            seconds = float(took[1])
         else:
             log += line + "\n"
     results = [found.get(name, Result(name, True, log=f"no result\n{log}"))
@@ -90,7 +97,10 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",
         "SEED": os.environ.get("SEED", ""),
-        "BOUNCE": "1" if setup.device == "bounce" else "",
+        "BOUNCE": "1" if guest.model.name == "bounce" else "",
+        "IOMMU": "1" if guest.model.iommu else "",
+        "STALL": ("/sys/module/rdma_model/parameters/stall"
+                  if guest.model.is_lab_rxe else ""),
     }
     return shlex.join(
         ["env", *(f"RDSX_{name}={value}"
@@ -109,9 +119,11 @@ def run_program(a: Guest, b: Guest, setup: Setup, program: str,
         for result in parse(output, status, tests):
             both = merged.setdefault(result.name, Result(result.name))
             both.failed |= result.failed
+            both.seconds = result.seconds
             if both.skipped is None:
                 both.skipped = result.skipped
-            if result.skipped and not setup.may_skip(result.skipped):
+            if result.skipped and not setup.may_skip(guest.model,
+                                                     result.skipped):
                 both.failed = True
                 result.log += f"must not be skipped here: {result.skipped}\n"
             both.log += re.sub(r"(?m)^(?=.)", f"{guest.name}: ", result.log)

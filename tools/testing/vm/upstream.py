@@ -8,14 +8,13 @@ test.py is started directly, with the arguments that the wrapper would give it.
 
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import build
 import kernel
 import lab
 from guest import Guest
-from host import LabError
+from host import LabError, run_main
 from local import call
 
 # On top of the tests' own time limit, for their set-up and clean-up.
@@ -71,8 +70,7 @@ def run_tests(guest: Guest, folder: Path, programs: list[Path]) -> None:
     seconds = find(r"^timeout=(\d+)", (folder / "settings").read_text(),
                    "the tests' time limit")
     # test.py makes devices of its own, one of them with our device's name.
-    for kind in lab.link_types("rxe"):
-        guest.run(f"rdma link delete {kind}0")
+    guest.run("rdma link delete rxe0 && rdma link delete siw0")
     guest.run(f"{guest.modprobe} veth")
     guest.use("rdsx")
 
@@ -106,7 +104,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except LabError as error:
-        sys.exit(f"test-upstream: {error}")
+    run_main("test-upstream", main)

@@ -156,6 +156,8 @@ stay()
 PUSHER = f"""
 import errno
 rds = bound(sys.argv[1], {PORT + 1})
+# Or the last datagram may fill the send buffer, whose EAGAIN would come first.
+rds.setsockopt(socket.SOL_SOCKET, 32, 1 << 20)  # SO_SNDBUFFORCE
 for port in {CROWD}:
     rds.sendto(bytes(4000), (sys.argv[2], port))
 try:

@@ -104,6 +104,27 @@ PAIR_TEST(sendmsg_refuses_what_the_device_lacks)
 	round_trip(&region.link);
 }
 
+PAIR_TEST(masked_operations)
+{
+	struct region region = word_holding(0x01ff00ff, BY_MAP, 0);
+	struct rds_atomic_args args = on_word(&region, 0);
+
+	skip_unless(region.link.device.flags & RDSX_DEVICE_MASKED_ATOMICS,
+		    "a device with masked atomics");
+	/* The lowest byte's carry is dropped, and the third one's is not. */
+	args.m_fadd.add = 0x00010001;
+	args.m_fadd.nocarry_mask = 0x80;
+	expect_change(&region, RDS_CMSG_MASKED_ATOMIC_FADD, args, 0x01ff00ff, 0x02000000);
+
+	args.m_cswp.compare = 0x0300ffff;
+	args.m_cswp.compare_mask = 0xff000000;
+	args.m_cswp.swap = 0x77777777;
+	args.m_cswp.swap_mask = 0x0000ff00;
+	expect_change(&region, RDS_CMSG_MASKED_ATOMIC_CSWP, args, 0x02000000, 0x02000000);
+	args.m_cswp.compare = 0x0200ffff;
+	expect_change(&region, RDS_CMSG_MASKED_ATOMIC_CSWP, args, 0x02000000, 0x02007700);
+}
+
 PAIR_TEST(bad_addresses)
 {
 	struct region region = word_holding(0, BY_MAP, 0);

@@ -3,11 +3,11 @@
 
 import json
 import re
-import shlex
 
-from support import WAIT_SECONDS, Program
+from support import WAIT_SECONDS, Program, tool
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+PATIENT = "--timeout 30"
 
 KEEPER = """
 rds = bound(sys.argv[1])
@@ -20,9 +20,7 @@ stay()
 def with_tool(host, script):
     """A copy is on the PATH, since other users may not reach the tree."""
     return f"""
-        [ -e /run/tmp/bin/rdsx ] ||
-            install -D {shlex.quote(host.tree)}/tools/rdsx/rdsx \\
-                /run/tmp/bin/rdsx
+        [ -e /run/tmp/bin/rdsx ] || install -D {tool(host)} /run/tmp/bin/rdsx
         export PATH=/run/tmp/bin:$PATH
         {script}"""
 
@@ -68,6 +66,26 @@ def only(records, **wanted):
 def matches(output, *patterns):
     for pattern in patterns:
         assert re.search(f"^{pattern}$", output, re.M), (pattern, output)
+
+
+def failure_in(output, problem):
+    report = json.loads(output)
+    has(report, healthy=False)
+    finding = only(report["findings"], status="failed")
+    has(finding, problem=problem)
+    return finding
+
+
+def diagnose(host, command, problem):
+    status, output = call(host, f"{command} --json")
+    assert status == 1, output
+    return failure_in(output, problem)
+
+
+def healthy(host, arguments=""):
+    report = shown(host, f"doctor {PATIENT} {arguments}")
+    has(report, healthy=True)
+    return report["findings"]
 
 
 def keeper(host, peer):

@@ -1,38 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each fault is provoked, and then mended by the command that is printed."""
 
-import json
 import shlex
 
-from cli import (NOBODY, call, fails, has, keeper, matches, only, shown, start,
-                 text)
-from module_cases import add_device
+from cli import (NOBODY, PATIENT, call, diagnose, fails, failure_in, has,
+                 healthy, keeper, matches, only, shown, start, text)
 from namespace_cases import Namespace
-from support import (TUNABLES, WAIT_SECONDS, Program, holds_soon, modules,
-                     run_script, silenced, wait_until)
+from support import (TUNABLES, WAIT_SECONDS, Program, add_device, holds_soon,
+                     modules, run_script, silenced, wait_until)
 
 PORT = 26600
-PATIENT = "--timeout 30"
-
-
-def failure_in(output, problem):
-    report = json.loads(output)
-    has(report, healthy=False)
-    finding = only(report["findings"], status="failed")
-    has(finding, problem=problem)
-    return finding
-
-
-def diagnose(host, command, problem):
-    status, output = call(host, f"{command} --json")
-    assert status == 1, output
-    return failure_in(output, problem)
-
-
-def healthy(host, arguments=""):
-    report = shown(host, f"doctor {PATIENT} {arguments}")
-    has(report, healthy=True)
-    return report["findings"]
 
 
 def load_by(host, cure):

@@ -6,8 +6,7 @@ import re
 import shlex
 
 from module_cases import move_bytes
-from support import (TUNABLES, WAIT_SECONDS, Program, modules, run_script,
-                     running)
+from support import (TUNABLES, WAIT_SECONDS, Program, modules, ping, running)
 
 QPERF_ATTEMPTS = 3
 QPERF_RESULTS = {"rds_bw": r"\bbw\s*=\s*([\d.]+) bytes/sec",
@@ -26,12 +25,6 @@ ALIASES = {
 }
 
 qperf_ports = itertools.count(19800)
-
-PING = """
-rds = bound(sys.argv[1])
-rds.sendto(b"", (sys.argv[2], 0))
-receive(rds)
-"""
 
 
 def qperf(client, server, test):
@@ -54,7 +47,7 @@ def qperf(client, server, test):
 
 def qperf_each_test(client, server):
     # qperf's one second must not go by while the connection is being made.
-    run_script(client, PING, client.address, server.address)
+    ping(client, server.address)
     for test in QPERF_RESULTS:
         qperf(client, server, test)
 

@@ -18,6 +18,8 @@
  *   RDSX_FORCE_MR=1		ib_core was loaded with force_mr
  *   RDSX_SEED			for the delays of the races; 1 by default
  *   RDSX_BOUNCE=1		the device works through bounce buffers
+ *   RDSX_IOMMU=1		an IOMMU merges its segments
+ *   RDSX_STALL			the lab's switch that stalls an incoming Write
  *
  * A test passes on either side only if it has passed on both.
  */
@@ -32,10 +34,12 @@
 
 FIXTURE(rds) {
 	struct changes changes;
+	double start;
 };
 
 FIXTURE_SETUP(rds)
 {
+	self->start = seconds_now();
 	record_changes_in(&self->changes);
 }
 
@@ -43,6 +47,7 @@ FIXTURE_SETUP(rds)
 FIXTURE_TEARDOWN_PARENT(rds)
 {
 	undo_changes(&self->changes);
+	dprintf(STDOUT_FILENO, "# took %.1f s\n", seconds_now() - self->start);
 }
 
 /* The harness's time-out would kill the teardown too, so it comes last. */

@@ -160,22 +160,22 @@ PAIR_TEST(cookie_address_unwritable)
 /* A device that answers no Read while it waits for its own would deadlock. */
 PAIR_TEST(both_sides_read_at_once)
 {
-	const int silent = 200, fenced = 20;
+	const int silent = 200, fenced = 20, size = long_length() / 256;
 	struct region source, region;
 
 	begin();
-	source = new_region(connected_link(), 0, (silent + fenced) * PAGE);
+	source = new_region(connected_link(), 0, (silent + fenced) * size);
 	CHECK(!try_register(&source, BY_GET_MR, 0, &source.cookie));
 	region = new_region(source.link, 0, source.length);
 	region.cookie = swap_value(source.cookie);
 	for (int i = 0; i < silent + fenced; i++)
-		CHECK(!try_transfer(&region, i * PAGE, PAGE, i < silent ? SILENT_READ : READ,
+		CHECK(!try_transfer(&region, i * size, size, i < silent ? SILENT_READ : READ,
 				    MSG_MORE));
 	/* Statuses come first, so all must be there before the first note is read. */
 	WAIT_UNTIL(!unacknowledged(&region.link));
 	meet();
 	for (int i = 0; i < silent + fenced; i++)
-		expect_status(&region.link, i * PAGE, RDS_RDMA_SUCCESS);
+		expect_status(&region.link, i * size, RDS_RDMA_SUCCESS);
 	for (int i = 0; i < fenced; i++)
 		take_note(&region.link);
 }

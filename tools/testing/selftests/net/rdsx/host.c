@@ -48,6 +48,32 @@ static long field(const char *text, const char *name)
 	fail("no line for %s", name);
 }
 
+long number_in(const char *path)
+{
+	char text[32];
+
+	read_text(path, text, sizeof(text));
+	return strtol(text, NULL, 10);
+}
+
+void store_number(const char *path, long value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%ld", value);
+	if (write_text(path, text))
+		fail("cannot write %ld to %s", value, path);
+}
+
+bool has_quirk(const char *device, const char *quirk)
+{
+	char path[128], text[512];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/rdsx/quirks", device);
+	read_text(path, text, sizeof(text));
+	return strstr(text, quirk);
+}
+
 static const char *tunable_path(const char *name)
 {
 	static char path[320];
@@ -58,19 +84,7 @@ static const char *tunable_path(const char *name)
 
 long tunable(const char *name)
 {
-	char text[32];
-
-	read_text(tunable_path(name), text, sizeof(text));
-	return strtol(text, NULL, 10);
-}
-
-static void store_tunable(const char *name, long value)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%ld", value);
-	if (write_text(tunable_path(name), text))
-		fail("cannot set %s to %ld", name, value);
+	return number_in(tunable_path(name));
 }
 
 static void remember_tunable(const char *name, long value)
@@ -97,7 +111,7 @@ int try_tunable(const char *name, const char *text)
 void set_tunable(const char *name, long value)
 {
 	remember_tunable(name, tunable(name));
-	store_tunable(name, value);
+	store_number(tunable_path(name), value);
 }
 
 void read_counters(struct counters *counters)
@@ -131,6 +145,23 @@ struct association association(void)
 	}
 	fclose(file);
 	return found;
+}
+
+/* Of the connection to the other side. */
+long free_send_slots(void)
+{
+	FILE *file = fopen(DEBUG_DIR "/queues", "re");
+	long depth, in_flight, slots = -1;
+	char line[256], local[48], remote[48];
+
+	CHECK(file);
+	while (fgets(line, sizeof(line), file))
+		if (sscanf(line, "%47s %47s 0 %*s %*s %ld %ld", local, remote, &depth,
+			   &in_flight) == 4 && inet_addr(local) == pair.local.s_addr &&
+		    inet_addr(remote) == pair.peer.s_addr)
+			slots = depth - in_flight;
+	fclose(file);
+	return slots;
 }
 
 void reset_connection(void)
@@ -205,7 +236,7 @@ void undo_changes(struct changes *log)
 {
 	changes = log;
 	for (int i = log->nr_tunables - 1; i >= 0; i--)
-		store_tunable(log->tunables[i].name, log->tunables[i].value);
+		store_number(tunable_path(log->tunables[i].name), log->tunables[i].value);
 	if (log->netem)
 		restore_link();
 	/* A connection keeps the values that it was made with. */

@@ -30,6 +30,10 @@ struct association {
 void record_changes_in(struct changes *log);
 void undo_changes(struct changes *log);
 
+long number_in(const char *path);
+void store_number(const char *path, long value);
+bool has_quirk(const char *device, const char *quirk);
+
 long tunable(const char *name);
 int try_tunable(const char *name, const char *text);
 void set_tunable(const char *name, long value);
@@ -38,6 +42,7 @@ void read_counters(struct counters *counters);
 long counted_since(const struct counters *start, const char *name);
 
 struct association association(void);
+long free_send_slots(void);
 void reset_connection(void);
 
 long pinned_pages(void);

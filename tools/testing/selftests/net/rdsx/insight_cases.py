@@ -4,29 +4,11 @@
 import contextlib
 import re
 
-from support import (DEBUGFS, TUNABLES, Program, modules, run_script,
-                     wait_until)
+from support import (DEBUGFS, TUNABLES, Program, facts, modules, ping,
+                     run_script, table, tool, wait_until)
 from test_abi import DEVICE_FILES, TUNABLE_RANGES
 
 TRACING = "/sys/kernel/debug/tracing"
-
-
-def facts(host, device=None):
-    folder = f"/sys/class/infiniband/{device or host.rdma_device}/rdsx"
-    lines = host.run(f"cd {folder} && grep '' *").splitlines()
-    return dict(line.split(":", 1) for line in lines)
-
-
-def table(host, name):
-    head, *rows = host.run(f"cat {DEBUGFS}/{name}").splitlines()
-    return [dict(zip(head.split(), row.split())) for row in rows]
-
-
-def ping(a, b):
-    run_script(a, """
-rds = bound(sys.argv[1])
-rds.sendto(b"", (sys.argv[2], 0))
-receive(rds)""", a.address, b.address)
 
 
 def test_devices_show_what_was_found(a, b):
@@ -51,7 +33,7 @@ def test_a_connection_gets_what_its_device_shows(a, b):
             echo 8 > frame_kib; echo 64 > inline_bytes
             echo 128 > send_depth""")
         shown = facts(a)
-        ping(a, b)
+        ping(a, b.address)
         (queue,), (pool,) = table(a, "queues"), table(a, "pools")
         assert shown["recv_queue"] == table(a, "peers")[0]["recv"] == "own"
         assert shown["recv_depth"] == pool["depth"] == "40", (shown, pool)
@@ -247,10 +229,9 @@ stay()""", a.address, b.address):
 
 
 def test_tracepoints_follow_a_region_and_an_operation(a, b):
-    tool = f"{a.tree}/tools/rdsx/rdsx"
     with traced(a) as ours, traced(b) as theirs:
-        receiver = b.start(f"{tool} recv {b.address}:7005 > /dev/null")
-        a.run(f"head -c 12345 /dev/zero | {tool} send --write "
+        receiver = b.start(f"{tool(b)} recv {b.address}:7005 > /dev/null")
+        a.run(f"head -c 12345 /dev/zero | {tool(a)} send --write "
               f"{b.address}:7005")
         assert receiver.wait(60)[0] == 0
         sent, came = ours(), theirs()

@@ -9,7 +9,7 @@ import time
 import kernel
 from host import Skip
 from leaks import check, holdings, pinned_pages
-from support import DEBUGFS, Program, silenced, wait_until
+from support import DEBUGFS, Program, add_device, silenced, tool, wait_until
 
 # RDS_GET_MR, which stalls as it stores the cookie in a page of userfaultfd's.
 STALLED_REGISTRATION = """
@@ -30,10 +30,6 @@ if not os.fork():
 bound(sys.argv[1]).setsockopt(SOL_RDS, RDS_GET_MR,
                               struct.pack("4Q", region, 4096, cookie, 0))
 """
-
-
-def tool(host):
-    return shlex.quote(f"{host.tree}/tools/rdsx/rdsx")
 
 
 def move_bytes(a, b, port):
@@ -114,11 +110,6 @@ def test_peer_is_reloaded(a, b):
         host.use("none")
         host.use("rdsx")
         move_bytes(a, b, port)
-
-
-def add_device(host):
-    host.run(f"rdma link add {host.rdma_device} type {host.rdma_device[:-1]} "
-             "netdev eth0")
 
 
 def test_device_removal_does_not_wait_for_programs(a, b):

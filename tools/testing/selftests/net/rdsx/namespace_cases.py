@@ -9,9 +9,8 @@ import hashlib
 import itertools
 
 from leaks import pinned_pages
-from module_cases import tool
 from support import (DEBUGFS, WAIT_SECONDS, Program, holds_soon, modules,
-                     run_script, running, wait_until)
+                     run_script, running, tool, wait_until)
 
 PORT = 25300
 

@@ -74,6 +74,44 @@ PAIR_TEST(free_mr_during_outage)
 	expect_dead(&old);
 }
 
+/* The device has checked the Write's key, and stalls before it copies. */
+PAIR_TEST(release_outlasts_a_running_write)
+{
+	const char *stall = getenv("RDSX_STALL");
+	struct region region = rdsx_offer(PAGE, 0);
+
+	skip_unless(stall, "a device that can stall a Write, named in RDSX_STALL");
+	if (pair.b)
+		store_number(stall, 1);
+	meet();
+	if (pair.a) {
+		fill(region.data, 0, 100, WRITTEN);
+		CHECK(!try_transfer(&region, 0, 100, SILENT_WRITE, 0));
+		take(&region.link, STATUS);
+	} else {
+		WAIT_UNTIL(number_in(stall) == 2);
+		store_number(stall, 3);
+		CHECK(!try_free(&region, 0));
+		CHECK_EQ(number_in(stall), 0);
+	}
+	target_sees(&region, 0, 100, WRITTEN);
+	round_trip(&region.link);
+}
+
+/* The last page is in the part of a page list that drivers get wrong. */
+PAIR_TEST(largest_region_is_sound)
+{
+	struct region region = { .link = connected_link() };
+
+	need_rdsx_pair();
+	region.length = value_of(pair.b, region.link.device.max_region_pages) * PAGE;
+	region.data = new_pages(region.length);
+	publish(&region, BY_REGISTER, 0);
+	write_range(&region, region.length - PAGE, PAGE, WRITTEN, WRITE);
+	target_sees(&region, region.length - PAGE, PAGE, WRITTEN);
+	release(&region);
+}
+
 PAIR_TEST(close_kills)
 {
 	struct region region;
@@ -328,6 +366,31 @@ PAIR_TEST(pins_of_operations_are_limited)
 	while (posted--)
 		take(&region.link, STATUS);
 	expect_unpinned();
+}
+
+/* Some devices keep a slot for a request of the module's own. A drain needs one more. */
+PAIR_TEST(reset_with_a_full_send_queue)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	const char *device = region.link.device.name;
+	bool reserves = is_iwarp(&region.link) || has_quirk(device, "false_read_success");
+	long count = tunable("send_depth") + 10;
+
+	need_netem();
+	settle(&region.link);
+	if (pair.a) {
+		cut_link();
+		for (int i = 0; i < count; i++)
+			send_datagram(&region.link, 1100, i);
+		/* iWARP runs out of credits first. */
+		if (!is_iwarp(&region.link))
+			CHECK_EQ(free_send_slots(), reserves);
+		restore_link();
+		reset_connection();
+	} else {
+		expect_datagrams(&region.link, count, 1100);
+	}
+	round_trip(&region.link);
 }
 
 static struct link second_device_link(void)

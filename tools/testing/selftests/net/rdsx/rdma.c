@@ -21,7 +21,7 @@ PAIR_TEST(aligned)
 {
 	write_and_read(0, 1);
 	write_and_read(0, PAGE);
-	write_and_read(0, MIB);
+	write_and_read(0, long_length());
 }
 
 PAIR_TEST(unaligned)
@@ -111,15 +111,15 @@ PAIR_TEST(many_in_flight)
 /* The target overwrites the region's end as soon as it has the message. */
 PAIR_TEST(fence)
 {
-	struct region region = offer(MIB, BY_MAP, 0);
+	struct region region = offer(long_length(), BY_MAP, 0);
 
 	if (pair.a) {
-		CHECK(!try_transfer(&region, 0, MIB, RDS_RDMA_FENCE, 0));
+		CHECK(!try_transfer(&region, 0, region.length, RDS_RDMA_FENCE, 0));
 		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
-		verify(region.data, 0, MIB, ORIGINAL);
+		verify(region.data, 0, region.length, ORIGINAL);
 	} else {
 		take_note(&region.link);
-		target_edits(&region, MIB - PAGE, PAGE);
+		target_edits(&region, region.length - PAGE, PAGE);
 	}
 	meet();
 	release(&region);

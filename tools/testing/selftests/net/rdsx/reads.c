@@ -124,7 +124,8 @@ static void read_in_one_context(const struct region *region, struct rds_iovec lo
 
 	read_into(region, &local, 1, &start);
 	expect_contexts(&start, !registered, registered);
-	if (registered || segments == 1)
+	/* An IOMMU has made one segment of them all. */
+	if (registered || segments == 1 || flag_from("RDSX_IOMMU"))
 		expect_requests(&start, 1);
 	else
 		expect_direct_requests(region, &start, 1, segments);
@@ -146,14 +147,14 @@ PAIR_TEST(one_page)
 
 PAIR_TEST(scattered_mib)
 {
-	struct region region = rdsx_offer(MIB, 0);
+	struct region region = rdsx_offer(long_length(), 0);
 
-	read_in_one_context(&region, scattered_pages(MIB / PAGE), MIB / PAGE);
+	read_in_one_context(&region, scattered_pages(region.length / PAGE), region.length / PAGE);
 }
 
 PAIR_TEST(both_sides_of_max_direct_read)
 {
-	struct region region = rdsx_offer(MIB, 0);
+	struct region region = rdsx_offer(long_length(), 0);
 	size_t most = region.link.device.max_direct_read;
 
 	skip_unless(!registers(&region, 1) && most < MIB / PAGE,
@@ -165,12 +166,13 @@ PAIR_TEST(both_sides_of_max_direct_read)
 /* It touches 257 pages, one more than a registration holds. */
 PAIR_TEST(unaligned_mib_of_a_huge_page)
 {
-	struct region region = rdsx_offer(MIB, 0);
+	struct region region = rdsx_offer(long_length(), 0);
 	__u8 *page = huge_page();
 	struct rds_iovec local = { (uintptr_t)page + 100, MIB };
 	bool all_register = registers(&region, 1);
 	struct counters start;
 
+	skip_unless(region.length == MIB, "regions of 1 MiB");
 	skip_unless(page && PAGE == 4 * KIB, "a transparent huge page of 4 KiB pages");
 	read_into(&region, &local, 1, &start);
 	if (flag_from("RDSX_BOUNCE")) {
@@ -180,11 +182,11 @@ PAIR_TEST(unaligned_mib_of_a_huge_page)
 		 */
 		expect_contexts(&start, all_register ? 0 : 2, all_register ? 3 : 1);
 		expect_requests(&start, 3);
-	} else if (never_registers(&region)) {
+	} else if (!all_register) {
 		expect_contexts(&start, 1, 0);
 		expect_requests(&start, 1);
 	} else {
-		expect_contexts(&start, all_register ? 0 : 2, all_register ? 2 : 0);
+		expect_contexts(&start, 0, 2);
 		expect_requests(&start, 2);
 	}
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
+#include <unistd.h>
 
 #include "host.h"
 #include "pair.h"
@@ -178,6 +179,8 @@ void expect_access_error(const struct link *link)
 
 	if (is_iwarp(link))
 		CHECK(status != RDS_RDMA_SUCCESS);
+	else if (has_quirk(link->device.name, "misplaces_errors"))
+		CHECK_EQ(status, RDS_RDMA_DROPPED);
 	else
 		CHECK_EQ(status, RDS_RDMA_REMOTE_ERROR);
 }
@@ -230,6 +233,16 @@ int try_atomic(const struct link *link, int type, const struct rds_atomic_args *
 		message.payload.iov_len = 0;
 	message_add(&message, type, args, sizeof(*args));
 	return sendmsg(link->fd, &message.header, 0) < 0 ? -1 : 0;
+}
+
+/* The largest operation, or the largest region if side b's device ends there. */
+size_t long_length(void)
+{
+	struct link link = bound_link(pair.local);
+	size_t most = (size_t)link.device.max_region_pages * PAGE;
+
+	CHECK(!close(link.fd));
+	return value_of(pair.b, pair.rdsx && most < MIB ? most : MIB);
 }
 
 /* Registers on side b and gives side a the cookie, with no further sync. */

@@ -55,6 +55,7 @@ struct rds_atomic_args atomic_on(const struct region *region, size_t offset,
 int try_atomic(const struct link *link, int type, const struct rds_atomic_args *args);
 
 /* Both sides call these together; each returns once both are done. */
+size_t long_length(void);
 void publish(struct region *region, enum registration how, __u64 flags);
 struct region offer(size_t length, enum registration how, __u64 flags);
 struct region rdsx_offer(size_t length, __u64 flags);

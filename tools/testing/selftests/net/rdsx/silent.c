@@ -313,14 +313,14 @@ PAIR_TEST(cost_of_use_once)
 
 PAIR_TEST(silent_operations_leave_no_trace)
 {
-	struct region region = rdsx_offer(MIB, RDSX_REGION_EVENTS);
+	struct region region = rdsx_offer(long_length(), RDSX_REGION_EVENTS);
 
-	write_range(&region, 0, MIB, WRITTEN, SILENT_WRITE);
+	write_range(&region, 0, region.length, WRITTEN, SILENT_WRITE);
 	read_range(&region, 1, 70000, WRITTEN, SILENT_READ);
 	CHECK_EQ(poll_link(&region.link, POLLIN, 0), 0);
 	round_trip(&region.link);
-	sync_range(&region, 0, MIB, RDSX_SYNC_FOR_CPU);
-	target_sees(&region, 0, MIB, WRITTEN);
+	sync_range(&region, 0, region.length, RDSX_SYNC_FOR_CPU);
+	target_sees(&region, 0, region.length, WRITTEN);
 }
 
 PAIR_TEST(events_coalesce)

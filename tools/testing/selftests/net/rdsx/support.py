@@ -5,7 +5,7 @@ import contextlib
 import shlex
 import time
 
-from host import LabError, Skip, use_modules
+from host import LabError, Skip, on_each, use_modules
 from lab import impairment
 
 DEBUGFS = "/sys/kernel/debug/rdsx"
@@ -55,6 +55,10 @@ def stay():
 """
 
 
+def tool(host):
+    return shlex.quote(f"{host.tree}/tools/rdsx/rdsx")
+
+
 def holds_soon(host, condition):
     """Whether a shell command comes to succeed."""
     loop = shlex.quote(f"until {condition}; do sleep 0.1; done")
@@ -67,7 +71,7 @@ def wait_until(probe, accept):
     end = time.monotonic() + WAIT_SECONDS
     while not accept(seen := probe()):
         assert time.monotonic() < end, f"still {seen!r}"
-        time.sleep(0.1)
+        time.sleep(0.03)
     return seen
 
 
@@ -120,14 +124,38 @@ def run_script(host, script, *arguments):
         program.succeeds()
 
 
+def ping(host, address, source=None):
+    run_script(host, """
+rds = bound(sys.argv[1])
+rds.sendto(b"", (sys.argv[2], 0))
+receive(rds)""", source or host.address, address)
+
+
+def facts(host, device=None):
+    """A device's files in sysfs."""
+    folder = f"/sys/class/infiniband/{device or host.rdma_device}/rdsx"
+    lines = host.run(f"cd {folder} && grep -s '' *; true").splitlines()
+    return dict(line.split(":", 1) for line in lines)
+
+
+def table(host, name):
+    """The rows of a file in debugfs."""
+    head, *rows = host.run(f"cat {DEBUGFS}/{name}").splitlines()
+    return [dict(zip(head.split(), row.split())) for row in rows]
+
+
+def add_device(host):
+    host.run(host.model.add_command(0))
+
+
 @contextlib.contextmanager
-def silenced(host):
-    """The link loses all that this host sends."""
-    host.run(impairment("loss 100%"))
+def silenced(*hosts):
+    """The link loses all that these hosts send."""
+    on_each(hosts, lambda host: host.run(impairment("loss 100%")))
     try:
         yield
     finally:
-        host.run(impairment(""))
+        on_each(hosts, lambda host: host.run(impairment("")))
 
 
 def unload(host, peer):
@@ -148,7 +176,6 @@ def modules(a, b, *names):
         yield
     finally:
         # Neither hears the other go, so neither begins to reconnect.
-        with silenced(a), silenced(b):
-            for host in a, b:
-                if not host.is_stuck_with_mainline:
-                    host.use("none")
+        going = [host for host in (a, b) if not host.is_stuck_with_mainline]
+        with silenced(a, b):
+            use_modules(going, ("none", "none"))

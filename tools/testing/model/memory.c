@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How the device reaches memory: DMA addresses, keys, and masked atomics. */
+
+#include <linux/delay.h>
+#include <linux/iommu.h>
+#include <linux/module.h>
+
+#include "model.h"
+
+#define LATE_US		300
+#define STALL_MS	500
+
+/* rxe's, if it is behind an IOMMU. */
+static struct iommu_domain *domain;
+/* By a key's index: what to add to a local address. Only for lkey_ignores_iova. */
+static u64 shifts[4096];
+
+/*
+ * A test sets it to 1. The next Write sets it to 2, and stalls. The test answers
+ * with 3, and STALL_MS later the Write sets it to 0 and goes on.
+ */
+static unsigned int stall;
+module_param(stall, uint, 0644);
+
+int model_use_dma(struct device *pci, const struct model_traits *traits)
+{
+	domain = traits->iommu ? iommu_get_domain_for_dev(pci) : NULL;
+	/* The type that flushes at each unmap. */
+	if (traits->iommu && (!domain || domain->type != IOMMU_DOMAIN_DMA)) {
+		dev_err(pci, "is not behind a strict IOMMU\n");
+		return -ENODEV;
+	}
+	dma_set_max_seg_size(pci, traits->max_segment);
+	return 0;
+}
+
+void *rdma_model_dma_to_virt(u64 addr)
+{
+	static u8 nowhere[PAGE_SIZE];
+	phys_addr_t phys = domain ? iommu_iova_to_phys(domain, addr) : addr;
+
+	if (phys)
+		return phys_to_virt(phys);
+	model_complain("access to %#llx, which is not mapped", addr);
+	return nowhere + offset_in_page(addr);
+}
+EXPORT_SYMBOL_GPL(rdma_model_dma_to_virt);
+
+static u64 *shift_of(u32 key)
+{
+	return &shifts[(key >> 8) % ARRAY_SIZE(shifts)];
+}
+
+/* An adapter would take such a list without a word, and register wrong pages. */
+int model_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int count,
+		    unsigned int *offset)
+{
+	const struct model *model = model_of(mr->device);
+	int mapped = model->driver.map_mr_sg(mr, sg, count, offset);
+
+	if (!(mr->page_size & model->traits.page_sizes))
+		model_complain("the device has no pages of %u bytes", mr->page_size);
+	if (model->traits.sound_pages && mr->length / mr->page_size > model->traits.sound_pages)
+		model_complain("a page list of more than %u entries", model->traits.sound_pages);
+	if (model->traits.lkey_ignores_iova)
+		*shift_of(mr->lkey) = -mr->iova;
+	return mapped;
+}
+
+void model_note_registration(const struct ib_mr *mr)
+{
+	if (model_of(mr->device)->traits.lkey_ignores_iova)
+		*shift_of(mr->lkey) += mr->iova;
+}
+
+/* What the driver has to be given, to do with @sge as the adapter would. */
+u64 model_local_address(const struct ib_qp *qp, const struct ib_sge *sge)
+{
+	if (!model_of(qp->device)->traits.lkey_ignores_iova ||
+	    sge->lkey == qp->pd->local_dma_lkey)
+		return sge->addr;
+	return sge->addr + *shift_of(sge->lkey);
+}
+
+/* Before a registration or an invalidation, for those who do not wait for it. */
+void rdma_model_be_late(const struct ib_device *ib)
+{
+	if (rdma_model_is_adapter(ib))
+		udelay(LATE_US);
+}
+EXPORT_SYMBOL_GPL(rdma_model_be_late);
+
+/* Between the check of a Write's key and the copy. */
+void rdma_model_stall_write(void)
+{
+	if (READ_ONCE(stall) != 1)
+		return;
+	WRITE_ONCE(stall, 2);
+	for (int ms = 0; ms < 20 * STALL_MS && READ_ONCE(stall) == 2; ms++)
+		mdelay(1);
+	mdelay(STALL_MS);
+	WRITE_ONCE(stall, 0);
+}
+EXPORT_SYMBOL_GPL(rdma_model_stall_write);
+
+/*
+ * The MR has just become invalid. Its pool and the caller hold a reference, and
+ * so does each access for the time of one packet. Bounded, since in 6.1 the
+ * caller may have interrupted that access.
+ */
+void rdma_model_await_accesses(const struct ib_device *ib, const struct kref *mr)
+{
+	const struct model_traits *traits = &model_of(ib)->traits;
+
+	if (!traits->adapter || traits->lazy_invalidation)
+		return;
+	smp_mb(); /* the state first: an access takes its reference and then looks */
+	for (int ms = 0; ms < 4 * STALL_MS && kref_read(mr) > 2; ms++)
+		mdelay(1);
+}
+EXPORT_SYMBOL_GPL(rdma_model_await_accesses);
+
+static u64 masked_result(u64 value, struct rdma_model_masks masks, int opcode,
+			 u64 compare, u64 swap_add)
+{
+	u64 ends = masks.compare_add;
+
+	/* No carry leaves a bit that ends a field. */
+	if (opcode == IB_OPCODE_RC_FETCH_ADD)
+		return ((value & ~ends) + (swap_add & ~ends)) ^ ((value ^ swap_add) & ends);
+	if ((value ^ compare) & masks.compare_add)
+		return value;
+	return (value & ~masks.swap) | (swap_add & masks.swap);
+}
+
+/* Any atomic, made of rxe's @plain compare-and-swap. */
+int rdma_model_do_atomic(rdma_model_atomic_fn plain, struct rdma_model_masks masks,
+			 struct rxe_mr *mr, u64 iova, int opcode, u64 compare,
+			 u64 swap_add, u64 *old)
+{
+	u64 guess;
+	int err;
+
+	do {
+		guess = *old;
+		err = plain(mr, iova, IB_OPCODE_RC_COMPARE_SWAP, guess,
+			    masked_result(guess, masks, opcode, compare, swap_add), old);
+	} while (!err && *old != guess);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rdma_model_do_atomic);

@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The lab's rxe and siw: the kernel's, edited to call tools/testing/model/."""
+
+import dataclasses
+import functools
+import re
+from pathlib import Path
+
+import build
+from host import TREE, LabError
+from kernel import Kernel, prepare
+
+
+@dataclasses.dataclass(frozen=True)
+class Edit:
+    """Has to match, unless it is for other kernels. See re.sub()."""
+
+    file: str
+    pattern: str
+    replacement: str
+    kernels: str = "old new"  # old is 6.1
+
+
+def before(file: str, pattern: str, code: str) -> Edit:
+    return Edit(file, pattern, rf"{code}\n\g<0>")
+
+
+def after(file: str, pattern: str, code: str) -> Edit:
+    return Edit(file, pattern, rf"\g<0>\n{code}")
+
+
+FIND = (r"ib_device_get_by_netdev\((\w+), RDMA_DRIVER_\w+\)",
+        r"rdma_model_find(\1, THIS_MODULE)")
+REGISTER = r"\bib_register_device\(", "rdma_model_register("
+MASKS = "((struct rxe_atmeth *)(pkt->hdr + RXE_BTH_BYTES))->masks"
+RXE_IS_ADAPTER = "rdma_model_is_adapter(qp->ibqp.device)"
+
+HOOKS = (
+    Edit("rxe/rxe.h", *FIND),
+    Edit("siw/siw_main.c", *FIND),
+    Edit("rxe/rxe_verbs.c", *REGISTER),
+    Edit("siw/siw_main.c", *REGISTER),
+    Edit("rxe/rxe_param.h", r"(RXE_MAX_SRQ_SGE\s*= )\d+", r"\1RXE_MAX_SGE"),
+    Edit("siw/siw_verbs.c", r"max_sge > SIW_MAX_SGE_PBL",
+         "max_sge > pd->device->attrs.max_fast_reg_page_list_len"),
+    Edit("rxe/rxe_req.c", r"= (rxe_do_local_ops\(qp, wqe\))",
+         r"= (rdma_model_be_late(qp->ibqp.device), \1)"),
+    Edit("siw/siw_qp_tx.c", r"rv = (siw_qp_sq_proc_local\(qp, wqe\))",
+         r"rv = (rdma_model_be_late(qp->base_qp.device), \1)"),
+    before("rxe/rxe_resp.c", r"err = rxe_mr_copy\(qp->resp.mr, qp->resp.va",
+           "rdma_model_stall_write();"),
+
+    # rxe reaches memory by DMA address. Inline segments stay CPU pointers.
+    Edit("rxe/rxe_mr.c", r"ib_virt_dma_to_page\(", "rdma_model_disguise(",
+         "new"),
+    Edit("rxe/rxe_mr.c", r"kmap_local_page\(", "rdma_model_kmap(", "new"),
+    Edit("rxe/rxe_mr.c", r"\(void \*\)\(uintptr_t\)iova",
+         "rdma_model_dma_to_virt(iova)", "old"),
+    Edit("rxe/rxe_verbs.c", r"buf->addr = addr;",
+         "buf->addr = (uintptr_t)rdma_model_dma_to_virt(addr);", "old"),
+
+    # Masked atomics.
+    after("rxe/rxe_hdr.h", r"__be64\s+comp;",
+          "struct rdma_model_masks masks;"),
+    after("rxe/rxe_req.c", r"atmeth_set_rkey\(pkt, .*;",
+          f"{MASKS} = rdma_model_masks_of(&qp->ibqp, ibwr->wr_id, "
+          "opcode == IB_OPCODE_RC_COMPARE_SWAP);"),
+    Edit("rxe/rxe_resp.c", r"rxe_mr_do_atomic_op\(",
+         f"rdma_model_do_atomic((void *)rxe_mr_do_atomic_op, {MASKS}, ",
+         "new"),
+)
+
+# Documentation/devices.rst describes these defects. rdsx cannot work around
+# the first two. It does the others, but not under an adapter's driver id.
+MENDS = (
+    # A connection that closes before it is accepted would close the listener,
+    # which is then freed twice.
+    after("siw/siw_cm.c", r"case TCP_CLOSE_WAIT:",
+          "if (cep->state == SIW_EPSTATE_LISTENING) break;"),
+    # Frames that follow the accept at once would stay unread in the socket.
+    before("siw/siw_cm.c", r'siw_dbg_cep\(cep, "\[QP %u\]: send mpa reply',
+           "if (!wait_for_peer_rts) siw_qp_socket_assoc(cep, qp);"),
+
+    # inline_plain_only
+    Edit("siw/siw_qp.c", r"if \(wqe->sqe.opcode != SIW_OP_SEND &&",
+         r"\g<0> !(wqe->sqe.opcode == SIW_OP_SEND_REMOTE_INV && "
+         "rdma_model_is_adapter(qp->base_qp.device)) &&"),
+    # waits_block_answers
+    Edit("siw/siw.h", r"#endif\s*\Z", r'#include "../siw_fence.h"\n#endif\n'),
+    Edit("siw/siw_qp.c", r"\bsq_get_next\(", "model_sq_get_next("),
+    Edit("siw/siw_qp_rx.c", r"rv = siw_check_tx_fence\(qp\)",
+         r"\g<0> ?: model_resume_sq(qp)"),
+    # blocking_connect: it still blocks, but gives up within seconds.
+    before("siw/siw_cm.c", r"rv = kernel_bindconnect\(",
+           "if (rdma_model_is_adapter(id->device)) "
+           "tcp_sock_set_syncnt(s->sk, 1);"),
+    # lazy_invalidation
+    Edit("rxe/rxe_mr.c",
+         r"(?s)int rxe_invalidate_mr\(.*?mr->state = RXE_MR_STATE_FREE;",
+         r"\g<0> rdma_model_await_accesses(qp->ibqp.device, "
+         "&mr->elem.ref_cnt);"),
+    # acks_end_atomics: a plain ack of a Read or atomic means a lost answer.
+    before("rxe/rxe_comp.c", r"diff = psn_compare\(pkt->psn, wqe->last_psn\);",
+           f"if ({RXE_IS_ADAPTER} && wqe->mask & WR_ATOMIC_OR_READ_MASK && "
+           "wqe->state == wqe_state_pending && "
+           "pkt->opcode == IB_OPCODE_RC_ACKNOWLEDGE && "
+           "(aeth_syn(pkt) & AETH_TYPE_MASK) == AETH_ACK) "
+           "return psn_compare(pkt->psn, wqe->first_psn) < 0 ? "
+           "COMPST_DONE : COMPST_ERROR_RETRY;"),
+    # false_read_success
+    before("rxe/rxe_comp.c", r"WARN_ON_ONCE\(wqe->status == IB_WC_SUCCESS\);",
+           f"if ({RXE_IS_ADAPTER} && wqe->status == IB_WC_SUCCESS) "
+           "wqe->status = IB_WC_BAD_RESP_ERR;"),
+)
+
+
+def edited(kernel: Kernel, file: str, text: str) -> str:
+    for edit in HOOKS + MENDS:
+        if edit.file == file and (
+                "old" if kernel.is_old else "new") in edit.kernels:
+            text, count = re.subn(edit.pattern, edit.replacement, text)
+            if not count:
+                raise LabError(f"{file} of Linux {kernel.release} has no "
+                               f"{edit.pattern!r}: update drivers.py")
+    return text
+
+
+@functools.cache
+def folder(kernel: Kernel) -> Path:
+    """Where rdma_model.ko, rdma_rxe.ko and siw.ko have been built."""
+    to = build.output(kernel) / "drivers"
+    source = kernel.source / "drivers/infiniband/sw"
+    build.copy_source(TREE / "tools/testing/model", to)
+    for driver in "rxe", "siw":
+        for path in build.source_files(source / driver):
+            file = f"{driver}/{path.name}"
+            build.update(to / file,
+                         edited(kernel, file, path.read_text()).encode())
+    print(build.kbuild(kernel, to, "CONFIG_RDMA_RXE=m", "CONFIG_RDMA_SIW=m",
+                       "KCFLAGS=-g0"), end="")
+    for name in "rdma_model.ko", "rxe/rdma_rxe.ko", "siw/siw.ko":
+        build.stripped(to / name, to / "stripped" / Path(name).name)
+    return to / "stripped"
+
+
+if __name__ == "__main__":
+    build.module(prepare())
+    folder(prepare())

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Which tests run on which setup: in make test-all, and in the quick suite."""
+
+from models import PROFILES
+from suite import Setup
+
+RDMA = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
+        "snapshot", "spec_regions", "races")
+CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
+               "spec_hosts", "spec_messages32")
+# The last three leave connections to come up that would disturb the counters.
+ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
+              "spec_messages", "spec_hosts", "oracle", "races", "hazards",
+              "limits", "module_cases")
+# The device changes nothing for these.
+ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
+              "limit_cases", "dropin_cases", "upgrade_cases",
+              "namespace_cases", "example_cases", "admin_cases",
+              "doctor_cases", "probe_cases")
+ON_A_MODEL = ("datagram", *RDMA, "hazards")
+WITH_MAINLINE = ("datagram", "connection", "rdma", "peers", "spec_hosts")
+# Boots of their own: after these tests mainline's rmmod can hang.
+TO_MAINLINE = Setup("rxe", modules=("rdsx", "mainline"))
+FROM_MAINLINE = Setup("rxe", modules=("mainline", "rdsx"))
+MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
+
+# A name is that of a program or a file of cases, or PROGRAM/TEST.
+Schedule = dict[Setup, tuple[str, ...]]
+
+EVERYTHING: Schedule = {
+    Setup("rxe"): (*ONE_DEVICE[:3], *ANY_DEVICE, "insight_cases",
+                   *ONE_DEVICE[3:], "rogue_cases"),
+    Setup("bounce"): (*ANY_DEVICE, "example_device_cases"),
+    Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
+                   "rogue_cases"),
+    **{Setup(device): ON_A_MODEL for device in (*PROFILES, "iommu")},
+    Setup("mlx5"): (*ON_A_MODEL, "model_cases"),
+    # force_mr changes nothing for the other programs.
+    **{Setup(device, force_mr=True): RDMA
+       for device in ("rxe", "bounce", "siw")},
+    Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
+    TO_MAINLINE: WITH_MAINLINE,
+    FROM_MAINLINE: WITH_MAINLINE,
+    MAINLINE: CONFORMANCE,
+}
+
+
+def some(file: str, tests: str) -> list[str]:
+    return [f"{file}/{test}" for test in tests.split()]
+
+
+# Each test where it is most likely to fail. Of the case files that start many
+# programs or reload modules, one case or a few for each feature.
+QUICK: Schedule = {
+    Setup("rxe"): (
+        "datagram", "connection", "fastpath", "silent", "atomic", "peers",
+        *CONFORMANCE[:-1], "oracle", "hazards", "limits",
+        *some("module_cases", """unload_leaves_nothing peer_is_reloaded
+            refuses_to_load_beside_mainline socket_call_cannot_load_it
+            device_removal_does_not_wait_for_programs
+            device_removal_does_not_wait_for_a_page_fault"""),
+        "insight_cases", "limit_cases",
+        *some("tool_cases", """mode_chooses_the_operation receiver_killed
+            bad_arguments publish_counter"""),
+        *some("dropin_cases", "ping_enable_stops_pongs"),
+        *some("upgrade_cases", """frames_fall_back_for_mainline
+            reload_is_reported_as_restart"""),
+        "namespace_cases",
+        *some("example_cases", """wrong_requests_change_nothing
+            snapshots_reach_the_watcher"""),
+        *some("admin_cases", """peers_reset_and_forget peers_over_ipv6
+            congestion_shows_at_both_ends processes_and_their_regions
+            unprivileged_user_may_look_but_not_act"""),
+        *some("doctor_cases", "all_is_well nobody_on_the_port"),
+        *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
+        *some("rogue_cases", "frames keys")),
+    Setup("mlx5"): ("datagram", *RDMA, *some("model_cases", """
+        adapter_recycles_an_ordinary_region shared_queue_is_refused
+        device_pages_smaller_than_the_kernels tos_0_is_the_administrators
+        iwarp_without_a_self_connection_is_refused
+        hns_releases_without_invalidating
+        ipv6_is_refused_by_a_device_that_comes_later
+        ipv6_listeners_follow_addresses_and_devices""")),
+    Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add"),
+    Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
+                   "reads", "spec_hosts"),
+    TO_MAINLINE: ("datagram", "rdma"),
+    FROM_MAINLINE: ("datagram", "rdma"),
+}
+
+# Left out where the quick suite names a whole file: they wait out time-outs.
+SLOW = (
+    *some("connection", "outage unheard_disconnect"),
+    *some("ownership", "cancel_during_outage"),
+    *some("peers", """only_heartbeat_notices_silence
+        healthy_idle_link_stays_up"""),
+    *some("insight_cases", "tuning_under_load_loses_nothing"),
+    *some("limit_cases", "unreachable_peer_is_tried_only_while_needed"),
+)
