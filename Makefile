@@ -10,7 +10,8 @@ NEED = sh $(LAB)/packages.sh $(if $(filter-out 6.%,$(KERNEL)),kernel)
 PYTHON := PYTHONPATH=$(LAB) python3 -u -B
 TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
 	     tools/testing/selftests/net/rdsx tools/testing/chaos \
-	     tools/testing/rogue tools/testing/faults/scenario examples
+	     tools/testing/rogue tools/testing/faults/scenario \
+	     tools/testing/cost examples
 MAN_PAGES := Documentation/man/rdsx.7 Documentation/man/rdsx.8
 
 # A user's text reaches the scripts through the environment, never a shell.
@@ -51,9 +52,10 @@ demo:
 	@$(NEED) lab
 	@$(PYTHON) $(LAB)/demo.py $${FILE:+"--file=$$FILE"} $${DEVICE:+"--device=$$DEVICE"}
 
-test:
+test test-all:
 	@$(NEED) lab test deb
-	@$(PYTHON) $(LAB)/run_tests.py $${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
+	@$(PYTHON) $(LAB)/run_tests.py $(if $(filter test-all,$@),--all) \
+		$${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
 
 test-install:
 	@$(NEED) lab test deb install
@@ -61,14 +63,14 @@ test-install:
 
 guest-kernel:
 	@$(NEED) lab
-	@$(PYTHON) $(LAB)/build.py
+	@$(PYTHON) $(LAB)/drivers.py
 
 test-debug:
 	@$(MAKE) --no-print-directory test KERNEL=debug
 
 coverage:
 	$(RM) -r build/coverage
-	@$(MAKE) --no-print-directory test-debug faults KERNEL=debug
+	@$(MAKE) --no-print-directory test-all faults KERNEL=debug
 	@$(PYTHON) $(LAB)/lines_run.py
 
 chaos:
@@ -98,6 +100,10 @@ bench:
 	@$(NEED) lab bench
 	@$(PYTHON) tools/testing/bench/bench.py $(BENCH)
 
+cost:
+	@$(NEED) lab cost
+	@$(PYTHON) tools/testing/cost/cost.py
+
 shell:
 	@$(NEED) lab
 	@$(PYTHON) $(LAB)/shell.py $${DEVICE:+"--device=$$DEVICE"}
@@ -113,5 +119,6 @@ clean:
 
 # One pair of guests at a time.
 .NOTPARALLEL:
-.PHONY: all module tools man manual demo test test-install guest-kernel \
-	test-debug coverage chaos faults fuzz test-upstream mutate bench shell lint clean
+.PHONY: all module tools man manual demo test test-all test-install guest-kernel \
+	test-debug coverage chaos faults fuzz test-upstream mutate bench cost shell \
+	lint clean

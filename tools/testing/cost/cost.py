@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Counts the instructions that rdsx and mainline spend on an operation."""
+
+import dataclasses
+import shlex
+from pathlib import Path
+
+import lab
+from guest import Guest
+from host import LabError, on_each, run_main
+from local import call, make
+from samples import PERIOD, Symbols, Tally, tally
+
+FOLDER = Path(__file__).resolve().parent
+# One nanosecond of the guest is one instruction, whatever the host is doing.
+# With erms, its kernel copies and clears a byte at a time.
+PROCESSOR = ["-accel", "tcg", "-icount", "shift=0",
+             "-cpu", "qemu64,-cx16,+erms"]
+MODULES = ("rdsx", "mainline")
+GROUPS = {"rdsx": "own", "rds": "own", "rds_rdma": "own", "ib_core": "core",
+          "rdma_rxe": "rxe", "crc32_generic": "rxe"}
+# With fewer, chance alone would move a ratio by more than a tenth.
+LEAST_SAMPLES = 400
+TOP_FUNCTIONS = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    title: str
+    kind: str
+    size: int
+    count: int
+
+    @property
+    def is_bulk(self) -> bool:
+        """Elsewhere small copies of headers and structures would dominate."""
+        return self.kind == "stream" and self.size >= 4096
+
+
+WORKS = (
+    Work("64 B stream", "stream", 64, 150000),
+    Work("8 KiB stream", "stream", 8192, 50000),
+    Work("64 KiB stream", "stream", 65536, 9000),
+    Work("64 B round trip", "round_trip", 64, 20000),
+    Work("8 KiB Write, fresh region", "fresh_region", 8192, 12000),
+    Work("8 KiB Write, kept region", "kept_region", 8192, 18000),
+)
+Tallies = dict[str, Tally]
+
+
+def load(guest: Guest, work: Work, count: int) -> str:
+    return shlex.join([str(FOLDER / "load"), work.kind, str(work.size),
+                       str(count), guest.address, guest.alias])
+
+
+def measure(guest: Guest, symbols: Symbols, work: Work) -> Tallies:
+    print(f"# {guest.loaded}: {work.title}\n", end="")
+    guest.run(f"""set -e
+        {load(guest, work, 100)}
+        perf record -q -a -g -e cpu-clock -c {PERIOD} -m 4096 -B -N \\
+            --synth=no --no-bpf-event -o /run/tmp/perf.data \\
+            {load(guest, work, work.count)}
+        mv /run/tmp/perf.data /run/share""", timeout=900)
+    if trouble := guest.new_trouble():
+        raise LabError(f"the kernel has complained:\n{trouble}")
+    script = call("sh", "-c", 'perf script -f -F ip -i "$0" 2>/dev/null',
+                  guest.share / "perf.data")
+    tallies = tally(script, symbols, GROUPS)
+    if tallies["own"].instructions < LEAST_SAMPLES * PERIOD:
+        raise LabError(f"{work.title}: too few samples are {guest.loaded}'s: "
+                       "raise its count in cost.py")
+    return tallies
+
+
+def print_table(results: dict[str, dict[Work, Tallies]]) -> None:
+    print(f"\n{'':26}{'Own instructions':>24}{'Passes':>18}"
+          f"{'RDMA core':>18}{'rxe':>20}\n{'Per operation':26}"
+          f"{'mainline':>9}{'rdsx':>8}{'ratio':>7}"
+          + f"{'mainline':>11}{'rdsx':>7}" * 2
+          + f"{'mainline':>11}{'rdsx':>9}")
+    for work in WORKS:
+        both = results["mainline"][work], results["rdsx"][work]
+        own, core, rxe = ([each[group].instructions / work.count
+                           for each in both]
+                          for group in ("own", "core", "rxe"))
+        passes = [f"{each['own'].bytes_passed / work.count / work.size:.1f}"
+                  if work.is_bulk else "-" for each in both]
+        print(f"{work.title:26}{own[0]:9,.0f}{own[1]:8,.0f}"
+              f"{own[1] / own[0]:7.2f}{passes[0]:>11}{passes[1]:>7}"
+              f"{core[0]:11,.0f}{core[1]:7,.0f}{rxe[0]:11,.0f}{rxe[1]:9,.0f}")
+
+
+def print_functions(results: dict[str, dict[Work, Tallies]]) -> None:
+    for work in WORKS:
+        print(f"\n{work.title}\n{'    rdsx':50}mainline")
+        owns = [results[module][work]["own"] for module in MODULES]
+        columns = [[*list(own.work().items())[:TOP_FUNCTIONS],
+                    ("(copies and clearing, counted apart)", own.copying)]
+                   for own in owns]
+        for row in zip(*columns):
+            print("".join(f"{instructions / work.count:8,.0f} {function:37.37}"
+                          for function, instructions in row).rstrip())
+
+
+def measure_all(guest: Guest) -> dict[Work, Tallies]:
+    guest.use(MODULES[guest.index])
+    symbols = Symbols(guest.run("cat /proc/kallsyms", timeout=300))
+    return {work: measure(guest, symbols, work) for work in WORKS}
+
+
+def main() -> None:
+    print(make(FOLDER), end="")
+    # Each guest has one module, and talks to itself alone.
+    with lab.boot(processor=PROCESSOR, netem=False) as guests:
+        results = dict(zip(MODULES, on_each(guests, measure_all)))
+    print_functions(results)
+    print_table(results)
+
+
+if __name__ == "__main__":
+    run_main("cost", main)
