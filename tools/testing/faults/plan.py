@@ -82,7 +82,6 @@ OUT_OF_REACH = (
     (ROCE, "verbs/device.c", "ib_query_port", "only iWARP is tried out"),
     (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
     (ROCE, "peer/conn.c", "kthread_create", "only siw's connect blocks"),
-    ("siw", "verbs/recv_pool.c", "ib_create_srq", "iWARP shares no queue"),
     ("siw", "verbs/recv_pool.c", "ib_post_srq_recv", "iWARP shares no queue"),
     ("siw", "memory/atomic.c", "", "siw has no atomics"),
     ("rxe siw", "memory/region.c", "dma_map_page_attrs",
