@@ -8,7 +8,8 @@ RDMA = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
         "snapshot", "spec_regions", "races")
 CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
                "spec_hosts", "spec_messages32")
-# The last three leave connections to come up that would disturb the counters.
+# races, hazards and limits leave connections to come up that would disturb
+# the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "races", "hazards",
               "limits", "module_cases")
@@ -28,8 +29,7 @@ MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 Schedule = dict[Setup, tuple[str, ...]]
 
 EVERYTHING: Schedule = {
-    Setup("rxe"): (*ONE_DEVICE[:3], *ANY_DEVICE, "insight_cases",
-                   *ONE_DEVICE[3:], "rogue_cases"),
+    Setup("rxe"): (*ANY_DEVICE, *ONE_DEVICE, "insight_cases", "rogue_cases"),
     Setup("bounce"): (*ANY_DEVICE, "example_device_cases"),
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
                    "rogue_cases"),

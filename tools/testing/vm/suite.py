@@ -98,6 +98,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "FORCE_MR": "1" if setup.force_mr else "",
         "SEED": os.environ.get("SEED", ""),
         "BOUNCE": "1" if guest.model.name == "bounce" else "",
+        "READ_SEGMENTS": str(guest.model.read_sges),
         "IOMMU": "1" if guest.model.iommu else "",
         "STALL": ("/sys/module/rdma_model/parameters/stall"
                   if guest.model.is_lab_rxe else ""),

@@ -19,6 +19,7 @@
  *   RDSX_SEED			for the delays of the races; 1 by default
  *   RDSX_BOUNCE=1		the device works through bounce buffers
  *   RDSX_IOMMU=1		an IOMMU merges its segments
+ *   RDSX_READ_SEGMENTS		that the device takes in one Read, if fewer than 8
  *   RDSX_STALL			the lab's switch that stalls an incoming Write
  *
  * A test passes on either side only if it has passed on both.

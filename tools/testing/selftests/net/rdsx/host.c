@@ -127,7 +127,7 @@ long counted_since(const struct counters *start, const char *name)
 	return field(now.text, name) - field(start->text, name);
 }
 
-/* The association with the other side; "down" if there is none yet. */
+/* The association with the other side that has no TOS; "down" if there is none yet. */
 struct association association(void)
 {
 	FILE *file = fopen(DEBUG_DIR "/peers", "re");
@@ -136,7 +136,7 @@ struct association association(void)
 
 	CHECK(file);
 	while (fgets(line, sizeof(line), file)) {
-		int fields = sscanf(line, "%47s %47s %*s %15s %15s %15s", local,
+		int fields = sscanf(line, "%47s %47s 0 %15s %15s %15s", local,
 				    remote, row.state, row.kind, row.recv);
 
 		if (fields == 5 && inet_addr(local) == pair.local.s_addr &&

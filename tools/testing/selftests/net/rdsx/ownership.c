@@ -152,7 +152,9 @@ static void use_once(enum registration how, __u64 flags, bool hint)
 	}
 	expect_unpinned();
 	if (pair.b && !hint)
-		CHECK_EQ(counted_since(&start, "local_invalidations"), 1);
+		CHECK_EQ(counted_since(&start,
+				       has_quirk(region.link.device.name, "cannot_invalidate") ?
+				       "deregistrations" : "local_invalidations"), 1);
 	expect_dead(&region);
 }
 

@@ -8,6 +8,7 @@
 #define HUGE_PAGE	(2 * MIB)
 #define RXE_SEGMENTS	17	/* in one request */
 #define CONTEXT_SEGMENTS 256
+#define CONTEXT_REQUESTS 32
 
 static __u64 frame_of(const __u8 *page)
 {
@@ -58,6 +59,15 @@ static __u8 *huge_page(void)
 static bool registers(const struct region *region, size_t segments)
 {
 	return flag_from("RDSX_FORCE_MR") || segments > region->link.device.max_direct_read;
+}
+
+/* The most segments in a context that is not registered. */
+static size_t direct_context(void)
+{
+	const char *segments = getenv("RDSX_READ_SEGMENTS");
+	size_t most = segments ? atoi(segments) * CONTEXT_REQUESTS : CONTEXT_SEGMENTS;
+
+	return most < CONTEXT_SEGMENTS ? most : CONTEXT_SEGMENTS;
 }
 
 static bool never_registers(const struct region *region)
@@ -116,14 +126,14 @@ static void expect_direct_requests(const struct region *region, const struct cou
 		CHECK_LE(counted_since(start, "read_requests"), contexts * segments_each);
 }
 
-static void read_in_one_context(const struct region *region, struct rds_iovec local,
-				size_t segments)
+static void read_without_gaps(const struct region *region, struct rds_iovec local,
+			      size_t segments)
 {
 	bool registered = registers(region, segments);
 	struct counters start;
 
 	read_into(region, &local, 1, &start);
-	expect_contexts(&start, !registered, registered);
+	expect_contexts(&start, registered ? 0 : 1 + (segments - 1) / direct_context(), registered);
 	/* An IOMMU has made one segment of them all. */
 	if (registered || segments == 1 || flag_from("RDSX_IOMMU"))
 		expect_requests(&start, 1);
@@ -135,21 +145,21 @@ PAIR_TEST(one_byte)
 {
 	struct region region = rdsx_offer(PAGE, 0);
 
-	read_in_one_context(&region, (struct rds_iovec){ (uintptr_t)new_pages(PAGE) + 7, 1 }, 1);
+	read_without_gaps(&region, (struct rds_iovec){ (uintptr_t)new_pages(PAGE) + 7, 1 }, 1);
 }
 
 PAIR_TEST(one_page)
 {
 	struct region region = rdsx_offer(PAGE, 0);
 
-	read_in_one_context(&region, scattered_pages(1), 1);
+	read_without_gaps(&region, scattered_pages(1), 1);
 }
 
 PAIR_TEST(scattered_mib)
 {
 	struct region region = rdsx_offer(long_length(), 0);
 
-	read_in_one_context(&region, scattered_pages(region.length / PAGE), region.length / PAGE);
+	read_without_gaps(&region, scattered_pages(region.length / PAGE), region.length / PAGE);
 }
 
 PAIR_TEST(both_sides_of_max_direct_read)
@@ -159,8 +169,8 @@ PAIR_TEST(both_sides_of_max_direct_read)
 
 	skip_unless(!registers(&region, 1) && most < MIB / PAGE,
 		    "a device that sets max_sgl_rd, without force_mr");
-	read_in_one_context(&region, scattered_pages(most), most);
-	read_in_one_context(&region, scattered_pages(most + 1), most + 1);
+	read_without_gaps(&region, scattered_pages(most), most);
+	read_without_gaps(&region, scattered_pages(most + 1), most + 1);
 }
 
 /* It touches 257 pages, one more than a registration holds. */
@@ -200,9 +210,9 @@ PAIR_TEST(odd_iovecs)
 
 	read_into(&region, local, MAX_IOVECS, &start);
 	if (never_registers(&region)) {
-		expect_contexts(&start, MAX_IOVECS / CONTEXT_SEGMENTS, 0);
-		expect_direct_requests(&region, &start, MAX_IOVECS / CONTEXT_SEGMENTS,
-				       CONTEXT_SEGMENTS);
+		run = direct_context();
+		expect_contexts(&start, (MAX_IOVECS + run - 1) / run, 0);
+		expect_direct_requests(&region, &start, (MAX_IOVECS + run - 1) / run, run);
 	} else if (!registers(&region, 1)) {
 		/* No registration spans a gap, so the runs stay too short for one. */
 		expect_contexts(&start, (MAX_IOVECS + run - 1) / run, 0);
