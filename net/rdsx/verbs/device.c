@@ -3,7 +3,6 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/sched/signal.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_cm.h>
 
@@ -197,11 +196,10 @@ int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
 		return READ_ONCE(device->refusal) ? -EADDRNOTAVAIL : 0;
 	if (rdsx_device_attach(device, &user, wait_for_user))
 		return -EADDRNOTAVAIL;
-	/* A link that is down, a shortage or a signal says nothing of the device. */
+	/* A link that is down, or a shortage, says nothing of the device. */
 	if (!rdsx_registrar_is_ready(&device->registrar) && ports_are_active(device->ib)) {
 		err = rdsx_registrar_connect(&device->registrar, net, addr);
-		failed = err && err != -ENOMEM && err != -EADDRINUSE &&
-			 !signal_pending(current);
+		failed = err && err != -ENOMEM && err != -EADDRINUSE;
 	}
 	WRITE_ONCE(device->refusal, failed ? "it cannot connect to its own address" : NULL);
 	rdsx_device_detach(device, &user);

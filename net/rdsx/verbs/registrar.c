@@ -4,6 +4,8 @@
  * taken. These requests have a QP to themselves, and the caller waits for each.
  */
 
+#include <linux/workqueue.h>
+
 #include "base/stats.h"
 #include "verbs/registrar.h"
 #include "verbs/self_link.h"
@@ -58,10 +60,16 @@ bool rdsx_registrar_is_ready(struct rdsx_registrar *registrar)
 	return ready;
 }
 
-/* Makes the link, unless there is one that works. */
-int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
-			   const struct rdsx_address *addr)
+struct link_order {
+	struct rdsx_registrar *registrar;
+	struct net *net;
+	const struct rdsx_address *addr;
+};
+
+static long renew_link(void *context)
 {
+	const struct link_order *order = context;
+	struct rdsx_registrar *registrar = order->registrar;
 	int attempts = LINK_ATTEMPTS, err = 0;
 	struct rdsx_self_link *link;
 
@@ -69,15 +77,27 @@ int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
 	if (!link_usable(registrar)) {
 		rdsx_registrar_exit(registrar);
 		do {
-			link = rdsx_self_link_create(registrar->pd, net, addr);
+			link = rdsx_self_link_create(registrar->pd, order->net, order->addr);
 			err = PTR_ERR_OR_ZERO(link);
 		} while (err == -EADDRINUSE && --attempts);
 		registrar->link = err ? NULL : link;
-		registrar->net = net;
+		registrar->net = order->net;
 		registrar->broken = false;
 	}
 	up_write(&registrar->rwsem);
 	return err;
+}
+
+/*
+ * Makes the link, unless there is one that works. A worker does it, since siw
+ * and erdma fail on a signal to their caller, and may then discard that signal.
+ */
+int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
+			   const struct rdsx_address *addr)
+{
+	struct link_order order = { registrar, net, addr };
+
+	return work_on_cpu(raw_smp_processor_id(), renew_link, &order);
 }
 
 static void request_done(struct ib_cq *cq, struct ib_wc *wc)

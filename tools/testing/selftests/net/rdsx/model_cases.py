@@ -91,6 +91,8 @@ import signal
 signal.signal(signal.SIGALRM, lambda *_: None)
 signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
 bound(sys.argv[1])
+# A signal that is discarded would not start the timer again.
+signal.pause()
 signal.setitimer(signal.ITIMER_REAL, 0)""", a.address)
         has(facts(a), state="usable")
 
