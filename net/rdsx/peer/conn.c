@@ -390,7 +390,7 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 	stop_calling(conn);
 	rdsx_queue_stop(&conn->queue);
 	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
-	rdma_destroy_id(conn->id);
+	rdsx_destroy_id(conn->id);
 	rdsx_queue_drain(&conn->queue,
 			 conn->accepted || has_event(conn, RDSX_CONN_ANSWERED));
 }

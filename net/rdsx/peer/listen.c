@@ -90,7 +90,7 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 static void close_listener(struct listener *listener)
 {
 	if (listener->id)
-		rdma_destroy_id(listener->id);
+		rdsx_destroy_id(listener->id);
 	WRITE_ONCE(listener->id, NULL);
 	listener->stale = false;
 }

@@ -44,6 +44,20 @@ static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
+/*
+ * For an id that may outlast our part of its device's removal. The CM lets the
+ * device go before it drops the id's GID, whose table could be gone by then.
+ */
+void rdsx_destroy_id(struct rdma_cm_id *id)
+{
+	struct ib_device *ib = id->device;
+	bool held = ib && ib_device_try_get(ib);
+
+	rdma_destroy_id(id);
+	if (held)
+		ib_device_put(ib);
+}
+
 /* The CM takes a scope's word for it. */
 static bool is_on_its_link(struct net *net, const struct rdsx_address *addr)
 {
@@ -73,7 +87,7 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 	err = rdma_bind_addr(id, (struct sockaddr *)&local);
 	if (!err)
 		device = rdsx_device_of(id->device);
-	rdma_destroy_id(id);
+	rdsx_destroy_id(id);
 	return device ?: ERR_PTR(err == -ENOMEM ? err : -EADDRNOTAVAIL);
 }
 

@@ -198,7 +198,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
  * @head_bytes: so much of each frame is received apart from the rest
  * @ops: the owner's callbacks
  *
- * Whatever the result, the queue ends by rdsx_queue_stop(), rdma_destroy_id(),
+ * Whatever the result, the queue ends by rdsx_queue_stop(), rdsx_destroy_id(),
  * rdsx_queue_drain() and rdsx_queue_destroy(), in that order.
  *
  * Return: 0 or a negative errno.

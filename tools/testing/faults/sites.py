@@ -57,6 +57,8 @@ INFALLIBLE = set((
     xa_is_err xa_load """
     # It fails only for a block that is on the chain already.
     """atomic_notifier_chain_register register_inet6addr_notifier """
+    # The CM holds the device while it has the id, so this succeeds.
+    """ib_device_put ib_device_try_get """
     # Its result is the thread's own.
     """kthread_stop """
     # The module only removes entries with these.

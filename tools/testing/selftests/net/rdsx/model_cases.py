@@ -219,6 +219,16 @@ def test_ipv6_listeners_follow_addresses_and_devices(a, b):
     text(a, f"rdsx ping -c 1 -t 30 {b.other_addresses['6']}")
 
 
+def test_devices_go_under_their_listeners(a, b):
+    """A worker destroys those ids while the CM waits for them."""
+    def replace_often(host):
+        for _ in range(15):
+            lab.replace_devices(host, host.model)
+
+    on_each((a, b), replace_often)
+    ping(a, b.address)
+
+
 # Prints the TOS of the packets that carry a ping and its answer.
 MARKED_PING = """
 import fcntl
