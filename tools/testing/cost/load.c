@@ -4,6 +4,7 @@
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,7 +25,7 @@ struct end {
 static unsigned long size, count;
 /* Each starts with the number of the operation that it belongs to. */
 static unsigned long note[NOTE_BYTES / sizeof(long)];
-static unsigned long data[MAX_BYTES / sizeof(long)] __attribute__((aligned(4096)));
+static alignas(4096) unsigned long data[MAX_BYTES / sizeof(long)];
 
 static void check(int result, const char *what)
 {

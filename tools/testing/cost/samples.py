@@ -22,7 +22,7 @@ class Symbols:
         rows = sorted((int(row[0], 16), *row[1:]) for row in re.findall(
             r"(?m)^(\w+) [tT] (\S+)(?:\t\[(.*)\])?$", kallsyms))
         self.addresses = [row[0] for row in rows]
-        self.places = [row[1:] for row in rows]
+        self.places = [(row[1], row[2]) for row in rows]
 
     def place(self, address: int) -> tuple[str, str]:
         """The function and its module, which is "" for the kernel's own."""

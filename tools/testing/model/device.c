@@ -8,10 +8,22 @@
 
 #include "model.h"
 
-static struct model_traits next;
-
-#define TRAIT(name) module_param_named(name, next.name, uint, 0644)
+#define TRAIT(name) static unsigned int next_##name
 #include "traits_list.h"
+#undef TRAIT
+
+#define TRAIT(name) module_param_named(name, next_##name, uint, 0644)
+#include "traits_list.h"
+#undef TRAIT
+
+static struct model_traits next_traits(void)
+{
+	struct model_traits traits;
+
+#define TRAIT(name) traits.name = next_##name
+#include "traits_list.h"
+	return traits;
+}
 
 /* There is one device of each driver at a time: rxe's, and siw's. */
 static struct model models[2];
@@ -96,13 +108,13 @@ static int model_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 	return model->driver.iw_connect(id, param);
 }
 
-static void become_adapter(struct ib_device *ib)
+static void become_adapter(struct ib_device *ib, const struct model_traits *traits)
 {
-	ib->ops.driver_id = next.driver_id;
+	ib->ops.driver_id = traits->driver_id;
 	ib->ops.modify_qp = model_modify_qp;
 	ib->ops.map_mr_sg = model_map_mr_sg;
 	model_wrap_queues(ib);
-	if (!next.shared_sges)
+	if (!traits->shared_sges)
 		ib->ops.create_srq = NULL;
 	if (is_siw(ib)) {
 		ib->ops.iw_create_listen = model_listen;
@@ -113,6 +125,8 @@ static void become_adapter(struct ib_device *ib)
 /* In place of ib_register_device(). rxe maps through its NIC's PCI function. */
 int rdma_model_register(struct ib_device *ib, const char *name, struct device *dma)
 {
+	struct model_traits next = next_traits();
+
 	if (!is_siw(ib)) {
 		struct net_device *netdev = rcu_dereference_raw(ib->port_data[1].netdev);
 		int err;
@@ -125,7 +139,7 @@ int rdma_model_register(struct ib_device *ib, const char *name, struct device *d
 	models[is_siw(ib)] = (struct model) { next, ib->ops };
 	ib->ops.query_device = model_query_device;
 	if (next.adapter)
-		become_adapter(ib);
+		become_adapter(ib, &next);
 	return ib_register_device(ib, name, dma);
 }
 EXPORT_SYMBOL_GPL(rdma_model_register);

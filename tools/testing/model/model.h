@@ -5,11 +5,13 @@
 
 #include "hooks.h"
 
-struct model_traits {
 #define TRAIT(name) unsigned int name
+
+struct model_traits {
 #include "traits_list.h"
-#undef TRAIT
 };
+
+#undef TRAIT
 
 /* Constant while its device exists. */
 struct model {
