@@ -136,7 +136,7 @@ int rdma_model_register(struct ib_device *ib, const char *name, struct device *d
 		if (err)
 			return err;
 	}
-	models[is_siw(ib)] = (struct model) { next, ib->ops };
+	models[is_siw(ib)] = (struct model) { ib->ops, next };
 	ib->ops.query_device = model_query_device;
 	if (next.adapter)
 		become_adapter(ib, &next);

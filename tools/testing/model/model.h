@@ -15,8 +15,8 @@ struct model_traits {
 
 /* Constant while its device exists. */
 struct model {
-	struct model_traits traits;
 	typeof_member(struct ib_device, ops) driver;
+	struct model_traits traits;
 };
 
 const struct model *model_of(const struct ib_device *ib);

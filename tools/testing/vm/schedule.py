@@ -78,7 +78,7 @@ QUICK: Schedule = {
         adapter_recycles_an_ordinary_region shared_queue_is_refused
         device_pages_smaller_than_the_kernels tos_0_is_the_administrators
         iwarp_without_a_self_connection_is_refused
-        hns_releases_without_invalidating
+        hns_releases_without_invalidating devices_go_under_their_listeners
         ipv6_is_refused_by_a_device_that_comes_later
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add"),
