@@ -41,7 +41,7 @@ const char *explain(int err)
 	case EADDRNOTAVAIL:
 		return "no RDMA device has that address; see 'rdma link' and 'ip address'";
 	case EADDRINUSE:
-		return "the port is taken; choose another";
+		return "the port is taken; choose another, or ask 'rdsx doctor'";
 	case ENOMEM:
 	case EPERM:
 		return "memory cannot be locked; raise 'ulimit -l' to 8192";

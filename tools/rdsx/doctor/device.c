@@ -59,6 +59,18 @@ static int find_device(const union address *local, struct rdsx_device_info *info
 	return err;
 }
 
+/* bind() has one errno for a socket's port and for the RDMA port of RDS itself. */
+static bool rdma_port_is_taken(union address local)
+{
+	struct rdsx_device_info info;
+
+	if (local.any.sa_family == AF_INET6)
+		local.v6.sin6_port = 0;
+	else
+		local.v4.sin_port = 0;
+	return find_device(&local, &info) == -EADDRINUSE;
+}
+
 /* Returns why rdsx has refused a device of @netdev, or NULL. */
 static const char *refusal_on(const char *netdev)
 {
@@ -108,6 +120,10 @@ static bool check_interface(const union address *local, const struct ifaddrs *in
 		return found("device", "cannot_bind", .next = "ip -4 address",
 			     .detail = format("the RDMA device of %s has no IPv6; use IPv4 there",
 					      netdev));
+	if (err == -EADDRINUSE && rdma_port_is_taken(*local))
+		return found("device", "cannot_bind", .next = "rdma resource show cm_id",
+			     .detail = format("another program has the RDMA port of RDS at %s",
+					      host_name(local).text));
 	if (err)
 		return found("device", "cannot_bind",
 			     .next = err == -EADDRINUSE ? "rdsx ports" : "dmesg",

@@ -242,3 +242,32 @@ def test_own_port_is_taken(a, b):
         finding = diagnose(a, f"rdsx doctor {own}", "cannot_bind")
         assert str(PORT) in text(a, finding["next"])
     healthy(a, own)
+
+
+# Binds a CM id to the RDMA port of RDS, at an IPv6 address.
+SQUATTER = """
+import ctypes
+cm, cm_id = ctypes.CDLL("librdmacm.so.1"), ctypes.c_void_p()
+RDMA_PS_TCP = 0x106
+name = struct.pack("H2s4x16s4x", socket.AF_INET6, (16385).to_bytes(2, "big"),
+                   socket.inet_pton(socket.AF_INET6, sys.argv[1]))
+assert cm.rdma_create_id(None, ctypes.byref(cm_id), None, RDMA_PS_TCP) == 0
+assert cm.rdma_bind_addr(cm_id, name) == 0
+print("bound")
+stay()
+"""
+
+
+def test_rdma_port_is_taken(a, b):
+    """Only that address suffers, and only while the other program lasts."""
+    own, peer = a.other_addresses["6"], b.other_addresses["6"]
+    a.use("none")
+    with Program(a, SQUATTER, own) as squatter:
+        squatter.says("bound")
+        a.use("rdsx")
+        healthy(a, f"--from {a.address} {b.address}")
+        for source in own, f"[{own}]:{PORT}":
+            finding = diagnose(a, f"rdsx doctor --from {source}",
+                               "cannot_bind")
+            assert "python3" in text(a, finding["next"]), finding
+    healthy(a, f"--from {own} {peer}")

@@ -19,6 +19,7 @@ HNS = Model("hns", refused_opcodes=LOCAL_INV | MASKED_ATOMICS,
             refuses_high_sl=True)
 PVRDMA = Model("vmw_pvrdma", atomics=2, refuses_shared=True)
 QEDR = Model("qedr", pages=16384, sound_pages=8192, no_last_wqe=True)
+NO_SELF_LINK = replace(IWARP, name="awkward", refuses_self=True)
 # The guests' pages are 4 KiB, so it is the device's that have to be smaller.
 SMALL_PAGES = KIB | 2 * MIB
 
@@ -79,8 +80,20 @@ def test_iwarp_without_the_kernels_pages_is_refused(a, b):
 
 
 def test_iwarp_without_a_self_connection_is_refused(a, b):
-    with devices(replace(IWARP, name="awkward", refuses_self=True), a):
+    with devices(NO_SELF_LINK, a):
         is_refused(a, "it cannot connect to its own address")
+
+
+def test_link_that_is_down_does_not_condemn_a_device(a, b):
+    with devices(NO_SELF_LINK, a):
+        a.run("""set -e
+            echo 1 > /proc/sys/net/ipv6/conf/eth0/keep_addr_on_down
+            ip link set eth0 down""")
+        try:
+            run_script(a, "bound(sys.argv[1])", a.address)
+            has(facts(a), state="usable")
+        finally:
+            a.run("ip link set eth0 up")
 
 
 def test_signal_does_not_condemn_a_device(a, b):
