@@ -396,7 +396,7 @@ static int describe(struct rdsx_region *region, u32 offset)
 
 	if (region->flags & RDSX_REGION_USE_ONCE)
 		offset |= RDSX_OFFSET_USE_ONCE;
-	rdsx_mr_set_iova(mr, offset);
+	rdsx_mr_set_iova(mr, region->device->quirks, offset);
 	region->cookie = (u64)offset << 32 | mr->ib->rkey;
 	return 0;
 }

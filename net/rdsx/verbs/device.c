@@ -231,10 +231,11 @@ void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr,
 			   bool valid, bool quiet)
 {
 	const struct rdsx_quirks *quirks = device->quirks;
+	bool dead = !valid;
 
 	if (valid && !quirks->cannot_invalidate)
-		valid = rdsx_registrar_invalidate(&device->registrar, mr->ib->rkey);
-	if (valid || (quirks->lazy_invalidation && !quiet))
+		dead = !rdsx_registrar_invalidate(&device->registrar, mr->ib->rkey);
+	if (!dead || (quirks->lazy_invalidation && !quiet))
 		rdsx_mr_destroy(mr);
 	else
 		rdsx_mr_recycle(&device->mrs, mr);

@@ -34,7 +34,8 @@ struct rdsx_recv_pool;
  * @atomics: it can initiate the plain atomics
  * @masked_atomics: and the masked ones
  * @can_share_recv: its connections can share a receive queue
- * @refusal: why it takes no sockets, as only its use could show; or NULL
+ * @refusal: why it takes no sockets, as only its use could show; or NULL.
+ *	A string constant, so it needs no lock: the latest finding stands.
  * @events: hears of its ports' addresses
  * @node: in the list of devices
  * @lock: guards @users and @dead

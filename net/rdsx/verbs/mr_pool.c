@@ -10,7 +10,6 @@
 
 #include "base/stats.h"
 #include "verbs/mr_pool.h"
-#include "verbs/quirks.h"
 
 #define SMALLEST_CLASS	4
 /* Bounds the page lists, and so the memory, that idle MRs hold. */
@@ -94,11 +93,9 @@ struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 }
 
 /* Peers will know the first byte of a mapped @mr as @iova. */
-void rdsx_mr_set_iova(struct rdsx_mr *mr, u64 iova)
+void rdsx_mr_set_iova(struct rdsx_mr *mr, const struct rdsx_quirks *quirks, u64 iova)
 {
-	bool ignored = rdsx_quirks_of(mr->ib->device)->lkey_ignores_iova;
-
-	mr->local_addr = ignored ? mr->ib->iova : iova;
+	mr->local_addr = quirks->lkey_ignores_iova ? mr->ib->iova : iova;
 	mr->ib->iova = iova;
 }
 

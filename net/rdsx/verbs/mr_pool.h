@@ -4,6 +4,8 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "verbs/quirks.h"
+
 /* Size class n holds MRs of 2^n pages. */
 #define RDSX_MR_CLASSES		19
 
@@ -31,7 +33,7 @@ void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
 struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 			    bool atomic);
-void rdsx_mr_set_iova(struct rdsx_mr *mr, u64 iova);
+void rdsx_mr_set_iova(struct rdsx_mr *mr, const struct rdsx_quirks *quirks, u64 iova);
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
 void rdsx_mr_destroy(struct rdsx_mr *mr);
 
