@@ -104,7 +104,7 @@ static int emit_quirks(const struct rdsx_device *device, char *text)
 	} all[] = {
 		{ quirks->inline_plain_only, "inline_plain_only" },
 		{ quirks->cannot_post_atomics, "cannot_post_atomics" },
-		{ quirks->cannot_post_masked_atomics, "cannot_post_masked_atomics" },
+		{ quirks->posts_masked_atomics, "posts_masked_atomics" },
 		{ quirks->misplaces_errors, "misplaces_errors" },
 		{ quirks->cannot_invalidate, "cannot_invalidate" },
 		{ quirks->lazy_invalidation, "lazy_invalidation" },

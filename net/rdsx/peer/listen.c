@@ -26,7 +26,7 @@
 #define BACKLOG	1024
 /* For datagrams sent just before close(), and for a program that starts again. */
 #define LINGER	(2 * HZ)
-/* No notifier tells when an address has stopped being tentative. */
+/* No notifier tells when an address has stopped being tentative, or a port is free. */
 #define LOOK_AGAIN	(HZ / 4)
 
 /**
@@ -38,6 +38,7 @@
  * @stale: its device is going, or has changed. Set by the CM's handler.
  * @present: the survey under way has seen the address
  * @tentative: and that it cannot be bound yet
+ * @taken: another program had the port at the last try, which was logged
  * @due: the next survey tries to listen there
  */
 struct listener {
@@ -48,6 +49,7 @@ struct listener {
 	bool stale;
 	bool present;
 	bool tentative;
+	bool taken;
 	bool due;
 };
 
@@ -201,6 +203,30 @@ static bool has_moved(struct net *net, const struct listener *listener)
 	return moved;
 }
 
+/* Several interfaces may have the address, but it has one device and one id. */
+static struct listener *best_listener(struct listeners *listeners,
+				      const struct rdsx_address *addr)
+{
+	struct listener *listener, *best = NULL;
+
+	hash_for_each_possible(listeners->v6, listener, node, ipv6_addr_hash(&addr->ip))
+		if (rdsx_addr_equal(&listener->addr, addr) && (!best || listener->id))
+			best = listener;
+	return best;
+}
+
+/* Returns whether to try again, though nothing may announce a change. */
+static bool try_to_listen(struct listeners *listeners, struct listener *listener)
+{
+	int err = open_listener(listeners->net, listener);
+	bool taken = err == -EADDRINUSE && !best_listener(listeners, &listener->addr)->id;
+
+	if (taken && !listener->taken)
+		report_failure(RDSX_CM_PORT_V6, err);
+	listener->taken = taken;
+	return taken || err == -ENOMEM;
+}
+
 /* Brings the IPv6 listeners in line with the addresses and the devices. */
 static void survey(struct listeners *listeners)
 {
@@ -221,18 +247,18 @@ static void survey(struct listeners *listeners)
 	}
 
 	hash_for_each(listeners->v6, bucket, listener, node) {
-		bool starved;
+		bool retry;
 
 		if (listener->id &&
 		    (READ_ONCE(listener->stale) || (recheck && has_moved(net, listener)))) {
 			close_listener(listener);
 			listener->due = true;
 		}
-		starved = !listener->id && (listener->due || recheck) &&
-			  open_listener(net, listener) == -ENOMEM;
-		listener->due = listener->tentative || starved;
+		retry = !listener->id && (listener->due || recheck) &&
+			try_to_listen(listeners, listener);
+		listener->due = listener->tentative || retry;
 		listener->present = false;
-		again |= starved;
+		again |= retry;
 	}
 	if (again)
 		queue_delayed_work(rdsx_control_wq, &listeners->survey, LOOK_AGAIN);
@@ -246,18 +272,6 @@ static void survey_work(struct work_struct *work)
 	if (listeners->v4.id)
 		survey(listeners);
 	mutex_unlock(&listeners->mutex);
-}
-
-/* Several interfaces may have the address, and one listener serves them all. */
-static struct listener *best_listener(struct listeners *listeners,
-				      const struct rdsx_address *addr)
-{
-	struct listener *listener, *best = NULL;
-
-	hash_for_each_possible(listeners->v6, listener, node, ipv6_addr_hash(&addr->ip))
-		if (rdsx_addr_equal(&listener->addr, addr) && (!best || listener->id))
-			best = listener;
-	return best;
 }
 
 /* A socket does not wait for the survey's work item, and hears of a refusal. */
@@ -274,8 +288,6 @@ static int listen_at(struct listeners *listeners, const struct rdsx_address *add
 		return ipv6_chk_addr(listeners->net, &addr->ip, NULL, false) ? -ENOMEM :
 									       -EADDRNOTAVAIL;
 	err = listener->id ? 0 : open_listener(listeners->net, listener);
-	if (err == -EADDRINUSE)
-		report_failure(RDSX_CM_PORT_V6, err);
 	/* Programs take the driver's errno to mean that there is no RDS at all. */
 	return err == -EAFNOSUPPORT ? -EOPNOTSUPP : err;
 }

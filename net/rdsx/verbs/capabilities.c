@@ -82,7 +82,7 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 			  !device->quirks->cannot_post_atomics;
 	device->masked_atomics = device->atomics &&
 				 attrs->masked_atomic_cap != IB_ATOMIC_NONE &&
-				 !device->quirks->cannot_post_masked_atomics;
+				 device->quirks->posts_masked_atomics;
 
 	/* iWARP needs credits, and those cannot be granted from a shared queue. */
 	device->can_share_recv = !device->iwarp && !device->quirks->no_last_wqe_event &&

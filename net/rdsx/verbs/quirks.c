@@ -13,23 +13,22 @@ static const struct {
 } known[] = {
 	{ RDMA_DRIVER_MLX5,	{ .max_inline = 256,
 				  .cannot_post_atomics = true } },
-	{ RDMA_DRIVER_MLX4,	{} },
+	{ RDMA_DRIVER_MLX4,	{ .posts_masked_atomics = true } },
 	/* No inline data: P7 chips refuse it on a QP with all 13 segments. */
-	{ RDMA_DRIVER_BNXT_RE,	{ .cannot_post_masked_atomics = true } },
+	{ RDMA_DRIVER_BNXT_RE,	{} },
 	{ RDMA_DRIVER_CXGB4,	{ .max_inline = 256 } },
 	/* The E810 takes 101 bytes inline, but shares its id with the X722. */
 	{ RDMA_DRIVER_IRDMA,	{ .max_inline = 48,
 				  .max_mr_pages = FLAT_PAGE_LIST,
 				  .misplaces_errors = true } },
-	{ RDMA_DRIVER_ERDMA,	{} },
 	{ RDMA_DRIVER_HFI1,	{ .lazy_invalidation = true,
 				  .lkey_ignores_iova = true } },
 	{ RDMA_DRIVER_HNS,	{ .cannot_invalidate = true } },
-	{ RDSX_DRIVER_IONIC,	{ .cannot_post_masked_atomics = true } },
+	{ RDSX_DRIVER_IONIC,	{} },
 	{ RDMA_DRIVER_OCRDMA,	{ .fixed_iova = true } },
 	{ RDMA_DRIVER_QEDR,	{ .max_mr_pages = 8192,
 				  .no_last_wqe_event = true } },
-	{ RDMA_DRIVER_VMW_PVRDMA, { .cannot_post_masked_atomics = true } },
+	{ RDMA_DRIVER_VMW_PVRDMA, {} },
 	{ RDMA_DRIVER_RXE,	{ .max_inline = 256,
 				  .racy_destroy = true,
 				  .acks_end_atomics = true,
@@ -45,7 +44,6 @@ static const struct {
 /* Any other driver is spared what we can do without, and some driver gets wrong. */
 static const struct rdsx_quirks unknown = {
 	.max_mr_pages = FLAT_PAGE_LIST,
-	.cannot_post_masked_atomics = true,
 	.cannot_invalidate = true,
 	.lazy_invalidation = true,
 	.no_last_wqe_event = true,

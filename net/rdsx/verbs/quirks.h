@@ -14,8 +14,8 @@ struct rdsx_quirks {
 	u16 max_mr_pages;
 	/* It reports atomics, but refuses them from kernel consumers. */
 	bool cannot_post_atomics;
-	/* Likewise, but only the masked ones. */
-	bool cannot_post_masked_atomics;
+	/* It takes masked atomics. Most drivers that report them do not. */
+	bool posts_masked_atomics;
 	/* An error is reported on the oldest request, whichever one failed. */
 	bool misplaces_errors;
 	/* It has no local invalidation: only deregistration kills a key. */

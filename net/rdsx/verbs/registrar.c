@@ -36,6 +36,9 @@ void rdsx_registrar_exit(struct rdsx_registrar *registrar)
 /* Drops the link if it is in @net. The next registration makes another. */
 void rdsx_registrar_leave(struct rdsx_registrar *registrar, struct net *net)
 {
+	/* Another namespace's attempt may hold the lock for seconds. */
+	if (READ_ONCE(registrar->net) != net)
+		return;
 	down_write(&registrar->rwsem);
 	if (registrar->net == net) {
 		rdsx_registrar_exit(registrar);
@@ -64,38 +67,57 @@ struct link_order {
 	struct rdsx_registrar *registrar;
 	struct net *net;
 	const struct rdsx_address *addr;
+	unsigned int failures;	/* the registrar's, when the caller came */
 };
 
+static int replace_link(struct rdsx_registrar *registrar, struct net *net,
+			const struct rdsx_address *addr)
+{
+	int attempts = LINK_ATTEMPTS, err;
+	struct rdsx_self_link *link;
+
+	lockdep_assert_held_write(&registrar->rwsem);
+	rdsx_registrar_exit(registrar);
+	WRITE_ONCE(registrar->net, net);
+	do {
+		link = rdsx_self_link_create(registrar->pd, net, addr);
+		err = PTR_ERR_OR_ZERO(link);
+	} while (err == -EADDRINUSE && --attempts);
+	registrar->link = err ? NULL : link;
+	registrar->broken = false;
+	if (err) {
+		registrar->error = err;
+		WRITE_ONCE(registrar->failures, registrar->failures + 1);
+	}
+	return err;
+}
+
+/* A failure can take seconds, so all who have waited for it share it. */
 static long renew_link(void *context)
 {
 	const struct link_order *order = context;
 	struct rdsx_registrar *registrar = order->registrar;
-	int attempts = LINK_ATTEMPTS, err = 0;
-	struct rdsx_self_link *link;
+	int err;
 
 	down_write(&registrar->rwsem);
-	if (!link_usable(registrar)) {
-		rdsx_registrar_exit(registrar);
-		do {
-			link = rdsx_self_link_create(registrar->pd, order->net, order->addr);
-			err = PTR_ERR_OR_ZERO(link);
-		} while (err == -EADDRINUSE && --attempts);
-		registrar->link = err ? NULL : link;
-		registrar->net = order->net;
-		registrar->broken = false;
-	}
+	if (link_usable(registrar))
+		err = 0;
+	else if (registrar->failures != order->failures && registrar->net == order->net)
+		err = registrar->error;
+	else
+		err = replace_link(registrar, order->net, order->addr);
 	up_write(&registrar->rwsem);
 	return err;
 }
 
 /*
  * Makes the link, unless there is one that works. A worker does it, since siw
- * and erdma fail on a signal to their caller, and may then discard that signal.
+ * fails on a signal to its caller, and may then discard that signal.
  */
 int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
 			   const struct rdsx_address *addr)
 {
-	struct link_order order = { registrar, net, addr };
+	struct link_order order = { registrar, net, addr, READ_ONCE(registrar->failures) };
 
 	return work_on_cpu(raw_smp_processor_id(), renew_link, &order);
 }

@@ -16,7 +16,9 @@ struct rdsx_self_link;
  * @rwsem: read-held for as long as a request is on @link, write-held to
  *	replace it
  * @link: made when it is first needed, or NULL
- * @net: the namespace that @link keeps alive
+ * @net: the namespace that @link keeps alive, or of the last attempt to make it
+ * @failures: counts the attempts that have failed
+ * @error: of the last of those
  * @broken: @link has failed a request, and takes no more
  * @slots: free entries of its send queue
  * @atomic_rights: the device has not been seen to refuse them to a region
@@ -26,6 +28,8 @@ struct rdsx_registrar {
 	struct rw_semaphore rwsem;
 	struct rdsx_self_link *link;
 	struct net *net;
+	unsigned int failures;
+	int error;
 	bool broken;
 	struct semaphore slots;
 	bool atomic_rights;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A device takes the traits that the module's parameters have when it is added. */
 
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/netdevice.h>
 #include <net/ipv6.h>
@@ -27,11 +28,6 @@ static struct model_traits next_traits(void)
 
 /* There is one device of each driver at a time: rxe's, and siw's. */
 static struct model models[2];
-
-static bool is_siw(const struct ib_device *ib)
-{
-	return ib->node_type == RDMA_NODE_RNIC;
-}
 
 const struct model *model_of(const struct ib_device *ib)
 {
@@ -95,6 +91,10 @@ static bool calls_itself(const struct iw_cm_id *id)
 					     ipv6_addr_equal(&from6->sin6_addr, &to6->sin6_addr);
 }
 
+/* Refused ones. rdsx makes one at a time. */
+static unsigned int self_calls;
+module_param(self_calls, uint, 0444);
+
 static int model_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 {
 	const struct model *model = model_of(id->device);
@@ -103,9 +103,11 @@ static int model_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 		.status = -ETIMEDOUT,
 	};
 
-	if (model->traits.refuses_self && calls_itself(id))
-		return id->event_handler(id, &failure);
-	return model->driver.iw_connect(id, param);
+	if (!model->traits.refuses_self || !calls_itself(id))
+		return model->driver.iw_connect(id, param);
+	self_calls++;
+	ssleep(1);
+	return id->event_handler(id, &failure);
 }
 
 static void become_adapter(struct ib_device *ib, const struct model_traits *traits)

@@ -19,6 +19,11 @@ struct model {
 	struct model_traits traits;
 };
 
+static inline bool is_siw(const struct ib_device *ib)
+{
+	return ib->node_type == RDMA_NODE_RNIC;
+}
+
 const struct model *model_of(const struct ib_device *ib);
 void model_wrap_queues(struct ib_device *ib);
 int model_use_dma(struct device *pci, const struct model_traits *traits);

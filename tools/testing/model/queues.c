@@ -8,6 +8,7 @@
  */
 
 #include <linux/netdevice.h>
+#include <rdma/siw-abi.h>
 
 #include "model.h"
 
@@ -236,9 +237,11 @@ static int model_create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 	if (init->qp_type != IB_QPT_RC)
 		return driver_of(qp->device)->create_qp(qp, init, udata);
 	if (init->cap.max_send_sge > traits->send_sges ||
-	    init->cap.max_recv_sge > traits->recv_sges)
+	    init->cap.max_recv_sge > traits->recv_sges ||
+	    init->cap.max_inline_data > traits->inline_bytes)
 		return -EINVAL;
-	init->cap.max_inline_data = min(init->cap.max_inline_data, traits->inline_bytes);
+	if (is_siw(qp->device))
+		init->cap.max_inline_data = min_t(u32, init->cap.max_inline_data, SIW_MAX_INLINE);
 
 	spin_lock_init(&state->lock);
 	state->cap = init->cap;

@@ -89,7 +89,7 @@ class Model:
 
 RXE = Model("rxe", adapter=False)
 SIW = Model("siw", "siw", adapter=False)
-# siw itself has no more segments and inline bytes than these.
+# siw itself has no more segments than these, and grants 80 bytes inline.
 IWARP = Model("iwarp", "siw", send_sges=6, recv_sges=6, shared_sges=0,
               read_sges=1, atomics=0,
               refused_opcodes=PLAIN_ATOMICS | MASKED_ATOMICS)
@@ -110,7 +110,7 @@ PROFILES = {
     "irdma_iwarp": replace(IRDMA, base="siw", send_sges=3, recv_sges=3,
                            read_sges=1, inline_bytes=48,
                            page_sizes=4 * KIB | 2 * MIB),
-    "cxgb4": replace(IWARP, name="cxgb4", recv_sges=4, inline_bytes=80,
+    "cxgb4": replace(IWARP, name="cxgb4", recv_sges=4, inline_bytes=280,
                      pages=128),
     # Of a driver that rdsx does not know.
     "awkward": Model("awkward", pages=65536, sound_pages=512, atomics=2,

@@ -258,16 +258,18 @@ stay()
 """
 
 
-def test_rdma_port_is_taken(a, b):
+def test_another_program_has_the_rdma_port(a, b):
     """Only that address suffers, and only while the other program lasts."""
     own, peer = a.other_addresses["6"], b.other_addresses["6"]
     a.use("none")
     with Program(a, SQUATTER, own) as squatter:
         squatter.says("bound")
         a.use("rdsx")
+        assert "cannot listen on RDMA port 16385" in a.run("dmesg | tail")
         healthy(a, f"--from {a.address} {b.address}")
         for source in own, f"[{own}]:{PORT}":
             finding = diagnose(a, f"rdsx doctor --from {source}",
                                "cannot_bind")
             assert "python3" in text(a, finding["next"]), finding
+    text(b, f"rdsx ping -c 1 -t 30 {own}")
     healthy(a, f"--from {own} {peer}")

@@ -13,7 +13,8 @@ from models import (DEVICES, IRDMA, IWARP, KIB, LOCAL_INV, MASKED_ATOMICS, MIB,
 from support import (DEBUGFS, Program, add_device, facts, holds_soon, ping,
                      run_script, table)
 
-ERDMA = replace(IWARP, name="erdma", refuses_ipv6=True)
+NO_IPV6 = replace(IWARP, refuses_ipv6=True)
+ERDMA = replace(NO_IPV6, name="erdma", recv_sges=1)
 HFI1 = Model("hfi1", lazy_invalidation=True, lkey_ignores_iova=True)
 HNS = Model("hns", refused_opcodes=LOCAL_INV | MASKED_ATOMICS,
             refuses_high_sl=True)
@@ -79,9 +80,30 @@ def test_iwarp_without_the_kernels_pages_is_refused(a, b):
         is_refused(a, "it cannot register pages of this kernel's size")
 
 
+def test_erdma_is_refused(a, b):
+    with devices(ERDMA, a):
+        is_refused(a, "fewer than two segments in a request")
+
+
 def test_iwarp_without_a_self_connection_is_refused(a, b):
     with devices(NO_SELF_LINK, a):
         is_refused(a, "it cannot connect to its own address")
+
+
+def test_binds_share_a_failing_self_connection(a, b):
+    """Or each would sit out the time-outs of all those before it."""
+    def attempts():
+        return int(a.run("cat /sys/module/rdma_model/parameters/self_calls"))
+
+    with devices(NO_SELF_LINK, a):
+        before = attempts()
+        run_script(a, """
+import errno
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(16) as pool:
+    for bind in [pool.submit(bound, sys.argv[1]) for _ in range(16)]:
+        assert bind.exception().errno == errno.EADDRNOTAVAIL""", a.address)
+        assert 0 < attempts() - before < 8
 
 
 def test_link_that_is_down_does_not_condemn_a_device(a, b):
@@ -164,7 +186,8 @@ def test_shared_queue_is_refused(a, b):
 
 
 def test_masked_atomics_that_cannot_be_posted(a, b):
-    for model in PVRDMA, Model("ionic", atomics=2):
+    for model in (PVRDMA, Model("ionic", atomics=2),
+                  replace(IRDMA, atomics=2, refused_opcodes=MASKED_ATOMICS)):
         with devices(replace(model, refuses_shared=False), a, b):
             use_modules((a, b), ("rdsx", "rdsx"))
             passes(a, b, "atomic", "fetch_and_add",
@@ -183,7 +206,7 @@ def test_ocrdma_takes_no_regions(a, b):
 
 
 def serves_what_it_can(a, b):
-    """erdma has the first link, and rxe the second."""
+    """The model has the first link, and rxe the second."""
     ping(a, b.address)
     second = f"fe80::5054:ff:fe00:10{1 + b.index}%eth1"
     text(a, f"rdsx ping -c 1 -t 30 {second}")
@@ -193,13 +216,13 @@ def serves_what_it_can(a, b):
 
 
 def test_ipv6_is_refused_by_a_device_that_comes_later(a, b):
-    with devices(ERDMA, a, b):
+    with devices(NO_IPV6, a, b):
         serves_what_it_can(a, b)
 
 
 def test_ipv6_is_refused_by_a_device_that_is_there(a, b):
     use_modules((a, b), ("none", "none"))
-    with devices(ERDMA, a, b):
+    with devices(NO_IPV6, a, b):
         use_modules((a, b), ("rdsx", "rdsx"))
         serves_what_it_can(a, b)
 
