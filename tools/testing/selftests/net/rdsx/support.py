@@ -134,7 +134,7 @@ receive(rds)""", source or host.address, address)
 def facts(host, device=None):
     """A device's files in sysfs."""
     folder = f"/sys/class/infiniband/{device or host.rdma_device}/rdsx"
-    lines = host.run(f"cd {folder} && {{ grep -s '' * || true; }}").splitlines()
+    lines = host.run(f"cd {folder} || exit; grep -s '' *; true").splitlines()
     return dict(line.split(":", 1) for line in lines)
 
 
