@@ -22,6 +22,9 @@ struct rdsx_self_link;
  * @broken: @link has failed a request, and takes no more
  * @slots: free entries of its send queue
  * @atomic_rights: the device has not been seen to refuse them to a region
+ *
+ * @net, @failures and @error change only with @rwsem write-held. The first two
+ * are also read without it, by callers who must not wait for an attempt.
  */
 struct rdsx_registrar {
 	struct ib_pd *pd;
