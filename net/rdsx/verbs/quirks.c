@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/sysfs.h>
+
 #include "base/compat.h"
 #include "verbs/quirks.h"
 
@@ -55,4 +57,34 @@ const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib)
 		if (known[i].driver == ib->ops.driver_id)
 			return &known[i].quirks;
 	return &unknown;
+}
+
+/* Fills sysfs's page @text with the names of those that apply. */
+int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text)
+{
+	const struct {
+		bool applies;
+		const char *name;
+	} all[] = {
+		{ quirks->inline_plain_only, "inline_plain_only" },
+		{ quirks->cannot_post_atomics, "cannot_post_atomics" },
+		{ quirks->posts_masked_atomics, "posts_masked_atomics" },
+		{ quirks->misplaces_errors, "misplaces_errors" },
+		{ quirks->cannot_invalidate, "cannot_invalidate" },
+		{ quirks->lazy_invalidation, "lazy_invalidation" },
+		{ quirks->lkey_ignores_iova, "lkey_ignores_iova" },
+		{ quirks->fixed_iova, "fixed_iova" },
+		{ quirks->no_last_wqe_event, "no_last_wqe_event" },
+		{ quirks->racy_destroy, "racy_destroy" },
+		{ quirks->acks_end_atomics, "acks_end_atomics" },
+		{ quirks->false_read_success, "false_read_success" },
+		{ quirks->waits_block_answers, "waits_block_answers" },
+		{ quirks->blocking_connect, "blocking_connect" },
+	};
+	int len = 0;
+
+	for (int i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i].applies)
+			len += sysfs_emit_at(text, len, "%s%s", len ? " " : "", all[i].name);
+	return len + sysfs_emit_at(text, len, "\n");
 }

@@ -44,5 +44,6 @@ struct rdsx_quirks {
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib);
+int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text);
 
 #endif
