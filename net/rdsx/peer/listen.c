@@ -35,10 +35,10 @@
  * @addr: the address
  * @ifindex: its interface
  * @id: NULL if no device listens there
+ * @error: why the last try to listen failed, or 0
  * @stale: its device is going, or has changed. Set by the CM's handler.
  * @present: the survey under way has seen the address
  * @tentative: and that it cannot be bound yet
- * @taken: another program had the port at the last try, which was logged
  * @due: the next survey tries to listen there
  */
 struct listener {
@@ -46,10 +46,10 @@ struct listener {
 	struct rdsx_address addr;
 	int ifindex;
 	struct rdma_cm_id *id;
+	int error;
 	bool stale;
 	bool present;
 	bool tentative;
-	bool taken;
 	bool due;
 };
 
@@ -221,9 +221,9 @@ static bool try_to_listen(struct listeners *listeners, struct listener *listener
 	int err = open_listener(listeners->net, listener);
 	bool taken = err == -EADDRINUSE && !best_listener(listeners, &listener->addr)->id;
 
-	if (taken && !listener->taken)
+	if (taken && err != listener->error)
 		report_failure(RDSX_CM_PORT_V6, err);
-	listener->taken = taken;
+	listener->error = err;
 	return taken || err == -ENOMEM;
 }
 
@@ -278,18 +278,18 @@ static void survey_work(struct work_struct *work)
 static int listen_at(struct listeners *listeners, const struct rdsx_address *addr)
 {
 	struct listener *listener = best_listener(listeners, addr);
-	int err;
 
-	if (!listener || !listener->id) {
-		survey(listeners);
-		listener = best_listener(listeners, addr);
-	}
+	if (listener && listener->id)
+		return 0;
+	if (listener)
+		listener->due = true;
+	survey(listeners);
+	listener = best_listener(listeners, addr);
 	if (!listener)
 		return ipv6_chk_addr(listeners->net, &addr->ip, NULL, false) ? -ENOMEM :
 									       -EADDRNOTAVAIL;
-	err = listener->id ? 0 : open_listener(listeners->net, listener);
 	/* Programs take the driver's errno to mean that there is no RDS at all. */
-	return err == -EAFNOSUPPORT ? -EOPNOTSUPP : err;
+	return listener->error == -EAFNOSUPPORT ? -EOPNOTSUPP : listener->error;
 }
 
 static void stop_listening(struct listeners *listeners)
