@@ -101,7 +101,7 @@ bench:
 	@$(PYTHON) tools/testing/bench/bench.py $(BENCH)
 
 cost:
-	@$(NEED) lab cost
+	@$(NEED) lab
 	@$(PYTHON) tools/testing/cost/cost.py
 
 shell:

@@ -5,22 +5,26 @@ import dataclasses
 import shlex
 from pathlib import Path
 
+import build
+import kernel
 import lab
 from guest import Guest
 from host import LabError, on_each, run_main
-from local import call, make
-from samples import PERIOD, Symbols, Tally, tally
+from local import make
+from samples import Symbols, Tally, tally
 
 FOLDER = Path(__file__).resolve().parent
 # One nanosecond of the guest is one instruction, whatever the host is doing.
 # With erms, its kernel copies and clears a byte at a time.
 PROCESSOR = ["-accel", "tcg", "-icount", "shift=0",
              "-cpu", "qemu64,-cx16,+erms"]
+# Or each sample would run the pending softirqs, and cut batches short.
+KERNEL_ARGUMENTS = "threadirqs"
 MODULES = ("rdsx", "mainline")
 GROUPS = {"rdsx": "own", "rds": "own", "rds_rdma": "own", "ib_core": "core",
           "rdma_rxe": "rxe", "crc32_generic": "rxe"}
-# With fewer, chance alone would move a ratio by more than a tenth.
-LEAST_SAMPLES = 400
+# With fewer, chance alone could part two runs' ratios by a tenth.
+LEAST_SAMPLES = 2000
 TOP_FUNCTIONS = 8
 
 
@@ -38,12 +42,12 @@ class Work:
 
 
 WORKS = (
-    Work("64 B stream", "stream", 64, 150000),
-    Work("8 KiB stream", "stream", 8192, 50000),
-    Work("64 KiB stream", "stream", 65536, 9000),
-    Work("64 B round trip", "round_trip", 64, 20000),
-    Work("8 KiB Write, fresh region", "fresh_region", 8192, 12000),
-    Work("8 KiB Write, kept region", "kept_region", 8192, 18000),
+    Work("64 B stream", "stream", 64, 60000),
+    Work("8 KiB stream", "stream", 8192, 25000),
+    Work("64 KiB stream", "stream", 65536, 5000),
+    Work("64 B round trip", "round_trip", 64, 8000),
+    Work("8 KiB Write, fresh region", "fresh_region", 8192, 5000),
+    Work("8 KiB Write, kept region", "kept_region", 8192, 7000),
 )
 Tallies = dict[str, Tally]
 
@@ -53,20 +57,30 @@ def load(guest: Guest, work: Work, count: int) -> str:
                        str(count), guest.address, guest.alias])
 
 
-def measure(guest: Guest, symbols: Symbols, work: Work) -> Tallies:
+def build_sampler() -> Path:
+    linux = kernel.prepare()
+    folder = build.output(linux) / "cost"
+    build.copy_source(FOLDER / "kernel", folder)
+    print(build.kbuild(linux, folder), end="")
+    return build.stripped(folder / "rdsx_sampler.ko", folder / "sampler.ko")
+
+
+def measure(guest: Guest, sampler: Path, symbols: Symbols,
+            work: Work) -> Tallies:
     print(f"# {guest.loaded}: {work.title}\n", end="")
-    guest.run(f"""set -e
+    period = guest.run(f"""set -e
         {load(guest, work, 100)}
-        perf record -q -a -g -e cpu-clock -c {PERIOD} -m 4096 -B -N \\
-            --synth=no --no-bpf-event -o /run/tmp/perf.data \\
-            {load(guest, work, work.count)}
-        mv /run/tmp/perf.data /run/share""", timeout=900)
+        insmod {shlex.quote(str(sampler))}
+        {load(guest, work, work.count)}
+        cp /sys/kernel/debug/rdsx_samples /run/tmp/samples
+        cat /sys/module/rdsx_sampler/parameters/period
+        rmmod rdsx_sampler
+        mv /run/tmp/samples /run/share""", timeout=900)
     if trouble := guest.new_trouble():
         raise LabError(f"the kernel has complained:\n{trouble}")
-    script = call("sh", "-c", 'perf script -f -F ip -i "$0" 2>/dev/null',
-                  guest.share / "perf.data")
-    tallies = tally(script, symbols, GROUPS)
-    if tallies["own"].instructions < LEAST_SAMPLES * PERIOD:
+    tallies = tally((guest.share / "samples").read_bytes(), int(period),
+                    symbols, GROUPS)
+    if tallies["own"].instructions <= LEAST_SAMPLES * int(period):
         raise LabError(f"{work.title}: too few samples are {guest.loaded}'s: "
                        "raise its count in cost.py")
     return tallies
@@ -102,17 +116,20 @@ def print_functions(results: dict[str, dict[Work, Tallies]]) -> None:
                           for function, instructions in row).rstrip())
 
 
-def measure_all(guest: Guest) -> dict[Work, Tallies]:
+def measure_all(guest: Guest, sampler: Path) -> dict[Work, Tallies]:
     guest.use(MODULES[guest.index])
     symbols = Symbols(guest.run("cat /proc/kallsyms", timeout=300))
-    return {work: measure(guest, symbols, work) for work in WORKS}
+    return {work: measure(guest, sampler, symbols, work) for work in WORKS}
 
 
 def main() -> None:
     print(make(FOLDER), end="")
+    sampler = build_sampler()
     # Each guest has one module, and talks to itself alone.
-    with lab.boot(processor=PROCESSOR, netem=False) as guests:
-        results = dict(zip(MODULES, on_each(guests, measure_all)))
+    with lab.boot(processor=PROCESSOR, netem=False,
+                  arguments=KERNEL_ARGUMENTS) as guests:
+        results = dict(zip(MODULES, on_each(
+            guests, lambda guest: measure_all(guest, sampler))))
     print_functions(results)
     print_table(results)
 

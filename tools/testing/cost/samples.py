@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Whose work each of perf's samples is."""
+"""Whose work each sample is."""
 
 import bisect
 import collections
 import dataclasses
 import re
+import struct
 
-# In nanoseconds, which are instructions. A sample costs thousands of them, and
-# more on a deep stack, so a much shorter period would skew the count.
-PERIOD = 300007
 # The functions that copy or clear, and the bytes that they pass over with each
 # instruction. Emulation counts a string instruction once for each element.
 BYTES_PER_INSTRUCTION = {
@@ -34,12 +32,13 @@ class Symbols:
 class Tally:
     """Of one module, or of several, and what they call in the kernel."""
 
+    period: int  # the instructions that a sample stands for
     samples: collections.Counter[str] = dataclasses.field(
         default_factory=collections.Counter)  # by the function that ran
 
     def work(self) -> dict[str, int]:
         """Instructions by function, copies and clearing apart."""
-        return {function: count * PERIOD
+        return {function: count * self.period
                 for function, count in self.samples.most_common()
                 if function not in BYTES_PER_INSTRUCTION}
 
@@ -49,24 +48,19 @@ class Tally:
 
     @property
     def copying(self) -> int:
-        return self.samples.total() * PERIOD - self.instructions
+        return self.samples.total() * self.period - self.instructions
 
     @property
     def bytes_passed(self) -> float:
-        return sum(self.samples[function] * PERIOD * each
+        return sum(self.samples[function] * self.period * each
                    for function, each in BYTES_PER_INSTRUCTION.items())
 
 
-def tally(script: str, symbols: Symbols,
+def tally(samples: bytes, period: int, symbols: Symbols,
           groups: dict[str, str]) -> dict[str, Tally]:
-    """A sample goes to the group of the innermost module on its stack.
-
-    The script has a paragraph of addresses for each, the innermost first.
-    """
-    tallies = {group: Tally() for group in groups.values()}
-    for stack in script.split("\n\n"):
-        places = [symbols.place(int(word, 16)) for word in stack.split()]
-        module = next((module for _, module in places if module), "")
-        if module in groups:
-            tallies[groups[module]].samples[places[0][0]] += 1
+    """A sample goes to the group of the innermost module on its stack."""
+    tallies = {group: Tally(period) for group in groups.values()}
+    for running, in_module in struct.iter_unpack("<QQ", samples):
+        if group := groups.get(symbols.place(in_module)[1]):
+            tallies[group].samples[symbols.place(running)[0]] += 1
     return tallies

@@ -124,16 +124,17 @@ def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
 
 @contextlib.contextmanager
 def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
-         netem: bool = True,
-         processor: Sequence[str] = ()) -> Iterator[tuple[Guest, Guest]]:
+         netem: bool = True, processor: Sequence[str] = (),
+         arguments: str = "") -> Iterator[tuple[Guest, Guest]]:
     """Build all that is needed, and boot. No RDS module is loaded yet."""
     linux = kernel.prepare()
     model = model_for(linux, device)
     module = build.module(linux)
     build.tools()
     script = driver_script(linux, model, force_mr)
-    arguments = {"bounce": "swiotlb=131072,force",
-                 "iommu": "intel_iommu=on iommu.strict=1"}.get(model.name, "")
+    arguments += {
+        "bounce": " swiotlb=131072,force",
+        "iommu": " intel_iommu=on iommu.strict=1"}.get(model.name, "")
     if linux.is_debug:
         # A known report must not use up the only one.
         arguments += " kasan_multi_shot"

@@ -22,7 +22,6 @@ group() {
 	manual) echo python3-docutils:rst2man python3-sphinx:sphinx-build ;;
 	fuzz) echo make:make clang:clang libclang-rt-dev llvm:llvm-cov ;;
 	upstream) echo python3-yaml procps:sysctl iputils-ping:ping ;;
-	cost) echo linux-perf:perf ;;
 	bench) echo qperf:qperf perftest:ib_write_bw ibverbs-providers \
 		ibverbs-utils:ibv_devinfo ;;
 	lint) echo perl:perl git:git sparse:sparse shellcheck:shellcheck \
