@@ -280,10 +280,12 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 	/*
 	 * rxe hands a packet, and with it its reference to the QP, to a worker
 	 * before it is done with the QP. In this state it takes no more packets.
+	 * One that was under way can miss both the reset's drain and the worker.
 	 */
 	if (queue->qp && queue->device->quirks->racy_destroy) {
 		set_state(queue->qp, IB_QPS_RESET);
 		synchronize_net();
+		set_state(queue->qp, IB_QPS_RESET);
 	}
 	if (queue->qp)
 		ib_destroy_qp(queue->qp);

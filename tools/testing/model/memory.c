@@ -22,6 +22,12 @@ static u64 shifts[4096];
 static unsigned int stall;
 module_param(stall, uint, 0644);
 
+/* A test sets it to 1. It is 2 while a packet is held, and 0 once that has gone on. */
+static unsigned int late_packet;
+module_param(late_packet, uint, 0644);
+static struct ib_qp *held_for;
+static struct sk_buff *held;
+
 int model_use_dma(struct device *pci, const struct model_traits *traits)
 {
 	domain = traits->iommu ? iommu_get_domain_for_dev(pci) : NULL;
@@ -102,6 +108,27 @@ void rdma_model_stall_write(void)
 	WRITE_ONCE(stall, 0);
 }
 EXPORT_SYMBOL_GPL(rdma_model_stall_write);
+
+/* A request has passed rxe's checks. Its CPU may now be held up for any time. */
+bool rdma_model_hold_packet(struct ib_qp *qp, struct sk_buff *skb)
+{
+	if (qp->qp_type != IB_QPT_RC || cmpxchg(&late_packet, 1, 2) != 1)
+		return false;
+	held = skb;
+	smp_store_release(&held_for, qp); /* pairs with rdma_model_late_packet() */
+	return true;
+}
+EXPORT_SYMBOL_GPL(rdma_model_hold_packet);
+
+/* It arrives at the worst time: a reset has drained the QP, whose tasks are off. */
+struct sk_buff *rdma_model_late_packet(struct ib_qp *qp)
+{
+	if (cmpxchg(&held_for, qp, NULL) != qp)
+		return NULL;
+	WRITE_ONCE(late_packet, 0);
+	return held;
+}
+EXPORT_SYMBOL_GPL(rdma_model_late_packet);
 
 /*
  * The MR has just become invalid. Its pool and the caller hold a reference, and

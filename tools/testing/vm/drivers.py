@@ -49,6 +49,12 @@ HOOKS = (
          r"rv = (rdma_model_be_late(qp->base_qp.device), \1)"),
     before("rxe/rxe_resp.c", r"err = rxe_mr_copy\(qp->resp.mr, qp->resp.va",
            "rdma_model_stall_write();"),
+    Edit("rxe/rxe_recv.c", r"rxe_resp_queue_pkt\(pkt->qp, skb\);",
+         r"(void)(rdma_model_hold_packet(&pkt->qp->ibqp, skb) || "
+         r"(rxe_resp_queue_pkt(pkt->qp, skb), 0));"),
+    before("rxe/rxe_qp.c", r"/\* reenable tasks \*/",
+           "{ struct sk_buff *late = rdma_model_late_packet(&qp->ibqp); "
+           "if (late) rxe_resp_queue_pkt(qp, late); }"),
 
     # rxe reaches memory by DMA address. Inline segments stay CPU pointers.
     Edit("rxe/rxe_mr.c", r"ib_virt_dma_to_page\(", "rdma_model_disguise(",

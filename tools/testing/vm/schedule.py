@@ -81,7 +81,8 @@ QUICK: Schedule = {
         hns_releases_without_invalidating devices_go_under_their_listeners
         ipv6_is_refused_by_a_device_that_comes_later
         ipv6_listeners_follow_addresses_and_devices""")),
-    Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add"),
+    Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
+                      "module_cases/packet_that_meets_the_reset_of_its_qp"),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "spec_hosts"),
     TO_MAINLINE: ("datagram", "rdma"),

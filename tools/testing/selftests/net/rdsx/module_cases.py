@@ -9,7 +9,8 @@ import time
 import kernel
 from host import Skip
 from leaks import check, holdings, pinned_pages
-from support import DEBUGFS, Program, add_device, silenced, tool, wait_until
+from support import (DEBUGFS, Program, add_device, ping, silenced, tool,
+                     wait_until)
 
 # RDS_GET_MR, which stalls as it stores the cookie in a page of userfaultfd's.
 STALLED_REGISTRATION = """
@@ -144,3 +145,15 @@ def test_device_removal_does_not_wait_for_a_page_fault(a, b):
 
     add_device(b)
     move_bytes(a, b, 25007)
+
+
+def test_packet_that_meets_the_reset_of_its_qp(a, b):
+    """It must not stay in the QP, or rxe waits 50 s to destroy that."""
+    if not b.model.is_lab_rxe:
+        raise Skip("needs the lab's rxe, which can hold a packet")
+    switch = "/sys/module/rdma_model/parameters/late_packet"
+    ping(a, b.address)
+    b.run(f"echo 1 > {switch}")
+    ping(a, b.address)
+    b.run(f"echo {a.address} > {DEBUGFS}/reset", timeout=120)
+    assert b.run(f"cat {switch}") == "0\n"
