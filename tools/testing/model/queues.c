@@ -274,6 +274,8 @@ static int model_destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 	if (rdma_protocol_roce(qp->device, 1)) {
 		driver->modify_qp(qp, &reset, IB_QP_STATE, NULL);
 		synchronize_net();
+		/* A packet that was under way may have missed the first drain. */
+		driver->modify_qp(qp, &reset, IB_QP_STATE, NULL);
 	}
 	err = driver->destroy_qp(qp, udata);
 	if (err)

@@ -77,6 +77,13 @@ def other_kernels() -> None:
                       *arguments)
 
 
+def sampler() -> None:
+    """Nothing else in CI builds it."""
+    folder = TREE / "build/lint-sampler"
+    build.copy_source(TREE / "tools/testing/cost/kernel", folder)
+    silent(build.kbuild(kernel.prepare(), folder, "W=1", "KCFLAGS=-Werror"))
+
+
 def in_kernel_tree() -> None:
     if not kernel.is_debians():
         raise LabError("needs Debian 12's packages")
@@ -132,7 +139,7 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, checkpatch, module_types, other_kernels, in_kernel_tree,
+    layers, checkpatch, module_types, other_kernels, in_kernel_tree, sampler,
     kernel_doc, tool_warnings, fallible_calls, shellcheck, flake8, mypy,
     manual)
 

@@ -19,6 +19,8 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
               "namespace_cases", "example_cases", "admin_cases",
               "doctor_cases", "probe_cases")
 ON_A_MODEL = ("datagram", *RDMA, "hazards")
+# The models mend this race of rxe's by themselves.
+LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
 WITH_MAINLINE = ("datagram", "connection", "rdma", "peers", "spec_hosts")
 # Boots of their own: after these tests mainline's rmmod can hang.
 TO_MAINLINE = Setup("rxe", modules=("rdsx", "mainline"))
@@ -34,7 +36,7 @@ EVERYTHING: Schedule = {
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
                    "rogue_cases"),
     **{Setup(device): ON_A_MODEL for device in (*PROFILES, "iommu")},
-    Setup("mlx5"): (*ON_A_MODEL, "model_cases"),
+    Setup("mlx5"): (*ON_A_MODEL, LATE_PACKET, "model_cases"),
     # force_mr changes nothing for the other programs.
     **{Setup(device, force_mr=True): RDMA
        for device in ("rxe", "bounce", "siw")},
@@ -74,7 +76,7 @@ QUICK: Schedule = {
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
         *some("rogue_cases", "frames keys")),
-    Setup("mlx5"): ("datagram", *RDMA, *some("model_cases", """
+    Setup("mlx5"): ("datagram", *RDMA, LATE_PACKET, *some("model_cases", """
         adapter_recycles_an_ordinary_region shared_queue_is_refused
         device_pages_smaller_than_the_kernels tos_0_is_the_administrators
         iwarp_without_a_self_connection_is_refused
@@ -82,7 +84,7 @@ QUICK: Schedule = {
         ipv6_is_refused_by_a_device_that_comes_later
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
-                      "module_cases/packet_that_meets_the_reset_of_its_qp"),
+                      LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "spec_hosts"),
     TO_MAINLINE: ("datagram", "rdma"),
