@@ -229,6 +229,17 @@ PAIR_TEST(receive_cap_loses_nothing)
 	round_trip(&link);
 }
 
+/* Asks with a datagram that cannot be read, so it sends nothing either way. */
+static bool is_known_congested(const struct link *link)
+{
+	struct message message;
+
+	message_init(&message, link, NULL, 1);
+	CHECK_EQ(sendmsg(link->fd, &message.header, MSG_DONTWAIT), -1);
+	CHECK(errno == ENOBUFS || errno == EFAULT);
+	return errno == ENOBUFS;
+}
+
 /* Side b's word that it has dropped the connection is lost, and its ack too. */
 PAIR_TEST(unheard_disconnect)
 {
@@ -257,8 +268,8 @@ PAIR_TEST(unheard_disconnect)
 	meet();
 	send_datagram(&link, 16 * KIB, 0);
 	WAIT_UNTIL(!unacknowledged(&link));
-	/* The port is congested, so this fails and nothing is left to send. */
-	CHECK_ERRNO(try_datagram(&link, 100, 1, MSG_DONTWAIT), ENOBUFS);
+	/* The ack can take effect before the map does. */
+	WAIT_UNTIL(is_known_congested(&link));
 	meet();
 	meet();
 	send_datagram(&link, 100, 1);
