@@ -17,7 +17,7 @@ RDSX_COUNTER(write_requests)
 RDSX_COUNTER(read_requests)
 RDSX_COUNTER(atomic_requests)
 RDSX_COUNTER(confirm_requests)	/* iWARP's one-byte Reads */
-RDSX_COUNTER(guard_requests)	/* rxe's empty Reads */
+RDSX_COUNTER(guard_requests)	/* rxe's one-byte Reads */
 RDSX_COUNTER(control_frames)	/* acks, credits, greetings, events */
 RDSX_COUNTER(packed_frames)
 

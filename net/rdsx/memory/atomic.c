@@ -69,9 +69,8 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 		.swap = op->atomic.swap,
 		.swap_mask = op->atomic.swap_mask,
 	};
-	/* The rxe of 6.1 wants a live key when it answers a Read again. */
 	if (needs_guard(sq))
-		rdsx_sq_add_empty_read(sq, op->key);
+		rdsx_sq_add_guard(sq, op->key, op->remote_addr);
 	rdsx_sq_add_chain(sq, &part->atomic.wr);
 	rdsx_count(atomic_requests);
 	rdsx_op_part_posted(part, sq, serial, sizeof(u64));

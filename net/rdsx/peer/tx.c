@@ -387,10 +387,7 @@ void rdsx_tx_start(struct rdsx_conn *conn)
 
 	conn->tx.frame_bytes = min3(conn->remote.frame_bytes, most,
 				    conn->queue.pool->shape.body_bytes);
-	if (conn->queue.scratch.mr) {
-		conn->queue.sq.confirm_lkey = conn->queue.scratch.mr->lkey;
-		conn->queue.sq.confirm_rkey = conn->remote.scratch_key;
-	}
+	conn->queue.sq.confirm_key = conn->remote.scratch_key;
 	conn->tx.greeted = !conn->remote.extended;
 	atomic_add(min_t(u32, conn->remote.credits, U16_MAX), &conn->credits);
 

@@ -229,8 +229,9 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->cq = cq;
 
 	err = create_qp(queue, id, depth) ?: probe_transfers(queue);
-	if (!err && queue->sq.confirm_by_read)
-		err = rdsx_scratch_create(&queue->scratch, device, id);
+	if (!err && (device->iwarp || device->quirks->false_read_success ||
+		     device->quirks->acks_end_atomics))
+		err = rdsx_scratch_create(&queue->scratch, device, id, &queue->sq.sink);
 	if (err || pool->srq)
 		return err;
 	return rdsx_recv_pool_start(pool, queue->qp);

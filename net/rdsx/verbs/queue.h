@@ -36,7 +36,7 @@ struct rdsx_queue {
 	struct ib_cq *cq;
 	struct rdsx_recv_pool *pool;
 	struct rdsx_send_queue sq;
-	struct rdsx_scratch scratch;	/* iWARP only */
+	struct rdsx_scratch scratch;	/* if @sq makes Reads of its own */
 	struct completion last_wqe;
 	bool stopped;
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Both ends of the Read that confirms a batch on iWARP. An empty Read would need
- * no memory, but siw answers one that has to queue from a stale request.
+ * Memory for the Reads that a send queue adds by itself. Empty ones would need
+ * none, but siw answers one that has to queue from a stale request.
  */
 
 #include "base/address.h"
 #include "verbs/scratch.h"
 
-/* After a failure too, the caller calls rdsx_scratch_destroy(). */
+/* Sets @sink to its first byte. After a failure too, call rdsx_scratch_destroy(). */
 int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device,
-			struct rdma_cm_id *id)
+			struct rdma_cm_id *id, struct ib_sge *sink)
 {
 	struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	struct rdsx_address local, remote;
@@ -25,6 +25,9 @@ int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device
 		return -ENOMEM;
 	}
 	scratch->page = page;
+	*sink = (struct ib_sge) { scratch->dma, 1, device->pd->local_dma_lkey };
+	if (!device->iwarp)
+		return 0;
 
 	mr = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG, 1);
 	if (IS_ERR(mr))
@@ -39,6 +42,7 @@ int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device
 	if (ib_map_mr_sg(mr, &sg, 1, NULL, PAGE_SIZE) != 1)
 		return -EIO;
 	mr->iova = 0;
+	*sink = (struct ib_sge) { 0, 1, mr->lkey };
 
 	rdsx_addresses_of(id, &local, &remote);
 	return rdsx_registrar_register(&device->registrar,

@@ -6,7 +6,7 @@
 
 #include "verbs/device.h"
 
-/* A few registered bytes of no meaning, at address 0 of their key. */
+/* A few bytes of no meaning. On iWARP they are registered, at address 0. */
 struct rdsx_scratch {
 	struct page *page;
 	u64 dma;
@@ -14,7 +14,7 @@ struct rdsx_scratch {
 };
 
 int rdsx_scratch_create(struct rdsx_scratch *scratch, struct rdsx_device *device,
-			struct rdma_cm_id *id);
+			struct rdma_cm_id *id, struct ib_sge *sink);
 void rdsx_scratch_destroy(struct rdsx_scratch *scratch, struct ib_device *ib);
 
 #endif

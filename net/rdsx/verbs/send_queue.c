@@ -180,8 +180,8 @@ static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 	slot->serial = sq->added++;
 	slot->stage_end = sq->stage_head;
 	slot->probe = sq->probing;
-	slot->doubtful = sq->quirks->false_read_success &&
-			 wr->opcode == IB_WR_RDMA_READ && wr->num_sge;
+	slot->doubtful = sq->quirks->false_read_success && wr->opcode == IB_WR_RDMA_READ &&
+			 wr != &slot->own.wr;
 	slot->posted_at = 0;
 	/* An unsignalled request completes too, if it fails. */
 	wr->wr_cqe = &slot->cqe;
@@ -276,15 +276,25 @@ struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 	return sq->chain_last;
 }
 
-/* The caller has checked rdsx_sq_has_room(). */
-void rdsx_sq_add_empty_read(struct rdsx_send_queue *sq, u32 key)
+static void add_tiny_read(struct rdsx_send_queue *sq, u32 key, u64 addr)
 {
-	struct ib_rdma_wr *read;
+	struct ib_rdma_wr *read = own_request(sq, IB_WR_RDMA_READ, 1);
 
-	make_room_in_chain(sq, 0);
-	read = own_request(sq, IB_WR_RDMA_READ, 0);
 	read->rkey = key;
+	read->remote_addr = addr;
+	*read->wr.sg_list = sq->sink;
 	append(sq, &read->wr);
+}
+
+/*
+ * Adds a Read of the byte at @addr, which only has to be answered. After an
+ * empty one, rxe could not answer any earlier Read a second time. The caller
+ * has checked rdsx_sq_has_room().
+ */
+void rdsx_sq_add_guard(struct rdsx_send_queue *sq, u32 key, u64 addr)
+{
+	make_room_in_chain(sq, 1);
+	add_tiny_read(sq, key, addr);
 	rdsx_count(guard_requests);
 }
 
@@ -299,16 +309,10 @@ void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 
 static void end_with_read(struct rdsx_send_queue *sq)
 {
-	struct ib_rdma_wr *read;
-
 	if (sq->chain_last->opcode == IB_WR_RDMA_READ ||
 	    sq->chain_last->opcode == IB_WR_RDMA_READ_WITH_INV)
 		return;
-	read = own_request(sq, IB_WR_RDMA_READ, 1);
-	read->rkey = sq->confirm_rkey;
-	*read->wr.sg_list = (struct ib_sge) { .length = 1,
-					      .lkey = sq->confirm_lkey };
-	append(sq, &read->wr);
+	add_tiny_read(sq, sq->confirm_key, 0);
 	rdsx_count_n(confirm_requests, !sq->probing);
 }
 
@@ -323,7 +327,9 @@ int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
 {
 	if (sq->chain) {
 		if (slot_of(sq, sq->added - 1)->doubtful) {
-			rdsx_sq_add_empty_read(sq, rdma_wr(sq->chain_last)->rkey);
+			const struct ib_rdma_wr *read = rdma_wr(sq->chain_last);
+
+			rdsx_sq_add_guard(sq, read->rkey, read->remote_addr);
 			signal = true;
 		}
 		if (sq->signalled != sq->added && (signal || signal_is_due(sq))) {

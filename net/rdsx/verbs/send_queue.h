@@ -49,9 +49,8 @@ struct rdsx_send_queue {
 	unsigned int max_inline;
 	/* Only the completion of a Read shows what the peer has taken. */
 	bool confirm_by_read;
-	/* For such a Read: the keys of the two ends' struct rdsx_scratch. */
-	u32 confirm_lkey;
-	u32 confirm_rkey;
+	u32 confirm_key;	/* for such a Read: of the peer's struct rdsx_scratch */
+	struct ib_sge sink;	/* a byte of ours, where our own Reads land */
 
 	u32 added;
 	u32 signalled;
@@ -94,7 +93,7 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 				    unsigned int nr_more, u32 invalidate);
 struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 				     struct ib_send_wr *first);
-void rdsx_sq_add_empty_read(struct rdsx_send_queue *sq, u32 key);
+void rdsx_sq_add_guard(struct rdsx_send_queue *sq, u32 key, u64 addr);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first);
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);
