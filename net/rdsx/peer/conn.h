@@ -51,6 +51,8 @@ struct rdsx_conn_tx {
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u64 last_seq;		/* the highest posted */
 	u64 ack_sent;
+	u64 ack_tracked;		/* the last ack to mainline that was signalled */
+	struct rdsx_send_hold ack_hold;	/* its frame, while that has a callback */
 	bool suspicious;	/* the peer has been silent, and must answer */
 	unsigned long probed_at;
 	unsigned long heard_before;	/* heard_at, at that time */

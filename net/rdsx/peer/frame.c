@@ -38,28 +38,22 @@ static void put_header(struct rdsx_conn *conn, void *frame,
 	rdsx_header_encode(frame, header, conn->remote.extended);
 }
 
-/* A frame with no datagram: an ack, a greeting, a probe, or an event for @key. */
-int rdsx_frame_control(struct rdsx_conn *conn, enum rdsx_frame_kind kind,
-		       u32 key)
+/* A frame that is all header: an ack, a greeting, a probe, an event or a reminder. */
+int rdsx_frame_control(struct rdsx_conn *conn, struct rdsx_header header)
 {
-	struct rdsx_header header = { .kind = kind, .len = key };
 	struct ib_send_wr *wr;
 	void *frame;
 
 	frame = open_frame(conn, 0, atomic_read(&conn->to_grant));
 	if (!frame)
 		return -EAGAIN;
-	if (kind == RDSX_FRAME_HELLO) {
-		header.seq = conn->peer->incarnation;
-		header.len = RDSX_HELLO_MAGIC;
-	}
 	put_header(conn, frame, &header);
 
 	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES, NULL, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	if (!conn->queue.sq.probing) {
 		rdsx_count(control_frames);
-		rdsx_count_n(ack_frames_sent, kind == RDSX_FRAME_PLAIN);
+		rdsx_count_n(ack_frames_sent, header.kind == RDSX_FRAME_PLAIN && !header.dport);
 	}
 	return 0;
 }

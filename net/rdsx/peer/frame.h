@@ -9,8 +9,7 @@
  * Each of these adds requests to the chain, under the send lock. Errors: -EAGAIN
  * until a completion or a credit arrives, -ENOMEM for a while.
  */
-int rdsx_frame_control(struct rdsx_conn *conn, enum rdsx_frame_kind kind,
-		       u32 key);
+int rdsx_frame_control(struct rdsx_conn *conn, struct rdsx_header header);
 int rdsx_frame_message(struct rdsx_conn *conn, struct rdsx_message *message,
 		       bool fence);
 int rdsx_frame_packed(struct rdsx_conn *conn, struct list_head *queue);

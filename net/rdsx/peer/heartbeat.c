@@ -32,13 +32,13 @@ static unsigned long share(unsigned int percent)
 /* Without room or credits, what would bring them is as good an answer. */
 static void probe(struct rdsx_conn *conn)
 {
+	enum rdsx_frame_kind kind = conn->remote.extended ? RDSX_FRAME_PROBE : RDSX_FRAME_PLAIN;
 	struct rdsx_send_queue *sq = &conn->queue.sq;
 
 	if (!conn->tx.greeted || rdsx_sq_awaits_completion(sq))
 		return;
 	sq->probing = true;
-	if (!rdsx_frame_control(conn, conn->remote.extended ? RDSX_FRAME_PROBE :
-							      RDSX_FRAME_PLAIN, 0))
+	if (!rdsx_frame_control(conn, (struct rdsx_header) { .kind = kind }))
 		rdsx_count(probes);
 	if (rdsx_sq_ring(sq, true))
 		rdsx_conn_fail(conn, "cannot post");

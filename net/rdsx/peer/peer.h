@@ -145,6 +145,7 @@ struct rdsx_peer_presence {
  * @presence: see there
  * @rx_heard: a frame has arrived, on some connection
  * @rx_expected: the sequence number after the last one accepted
+ * @rx_confirmed: the last of our acks that mainline is known to have got
  * @rx_incarnation: of the other end; 0 for mainline
  * @pings: source ports to answer; filled by rx, emptied under the send lock
  * @local_map: our congested ports; with @loopback, those of the other end
@@ -153,9 +154,10 @@ struct rdsx_peer_presence {
  * @remote_map: its congested ports; with @loopback, the very map of @local_map
  * @ports_cleared: with @loopback, for rdsx_congestion_wake()
  *
- * Only the completion handler of the one connection writes the @rx_ fields and
- * @remote_map. Once it has been connected, an association lives as long as its
- * namespace: mainline cannot be told that we have forgotten its numbering.
+ * Only the completion handler of the one connection writes @remote_map and the
+ * @rx_ fields that are not atomic. Once it has been connected, an association
+ * lives as long as its namespace: mainline cannot be told that we have
+ * forgotten its numbering.
  */
 struct rdsx_peer {
 	struct rdsx_peer_key key;
@@ -179,6 +181,7 @@ struct rdsx_peer {
 
 	bool rx_heard;
 	u64 rx_expected;
+	atomic64_t rx_confirmed;
 	u64 rx_incarnation;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 

@@ -12,6 +12,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "peer/mainline.h"
 #include "peer/presence.h"
 #include "peer/rx.h"
 #include "port/inbox.h"
@@ -27,6 +28,13 @@ static bool is_duplicate(const struct rdsx_peer *peer,
 	       header->seq < peer->rx_expected;
 }
 
+/* Sequence numbers mean nothing from one life of the other end to the next. */
+static void forget_numbering(struct rdsx_peer *peer)
+{
+	WRITE_ONCE(peer->rx_expected, 0);
+	atomic64_set(&peer->rx_confirmed, 0);
+}
+
 /* Sets up for the payload of @header, which may be of no interest. */
 static int begin_datagram(struct rdsx_conn *conn,
 			  const struct rdsx_header *header)
@@ -39,6 +47,10 @@ static int begin_datagram(struct rdsx_conn *conn,
 	rx->header = *header;
 	rx->missing = header->len;
 
+	if (!rx->extended && rdsx_mainline_has_restarted(conn, header)) {
+		forget_numbering(conn->peer);
+		rdsx_presence_report(conn->peer, RDSX_PEER_RESTARTED);
+	}
 	if (rdsx_is_congestion_map(header))
 		wanted = header->len == RDSX_CONGESTION_MAP_BYTES;
 	else
@@ -111,14 +123,8 @@ static int end_datagram(struct rdsx_conn *conn)
 		rdsx_count(datagrams_duplicate);
 		trace_rdsx_datagram_dropped(&peer->key, header, -EALREADY);
 	} else {
-		int err;
+		int err = datagram ? rdsx_rx_deliver(&peer->key, header, datagram) : 0;
 
-		/* That is all the sign which mainline gives. */
-		if (header->seq < peer->rx_expected && !conn->rx.extended) {
-			WRITE_ONCE(peer->rx_expected, 0);
-			rdsx_presence_report(peer, RDSX_PEER_RESTARTED);
-		}
-		err = datagram ? rdsx_rx_deliver(&peer->key, header, datagram) : 0;
 		if (err)
 			return err;
 		if (!header->dport)
@@ -228,7 +234,6 @@ static int take_packed(struct rdsx_conn *conn, const struct rdsx_header *frame,
 	return 0;
 }
 
-/* Sequence numbers mean nothing from one life of the other end to the next. */
 static void take_first_frame(struct rdsx_conn *conn,
 			     const struct rdsx_header *header)
 {
@@ -240,7 +245,7 @@ static void take_first_frame(struct rdsx_conn *conn,
 	incarnation = conn->rx.extended ? header->seq : 0;
 	if (incarnation != peer->rx_incarnation) {
 		peer->rx_incarnation = incarnation;
-		WRITE_ONCE(peer->rx_expected, 0);
+		forget_numbering(peer);
 		if (peer->rx_heard)
 			rdsx_presence_report(peer, RDSX_PEER_RESTARTED);
 	}

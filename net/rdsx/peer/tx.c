@@ -16,6 +16,7 @@
 #include "memory/transfer.h"
 #include "peer/frame.h"
 #include "peer/heartbeat.h"
+#include "peer/mainline.h"
 #include "peer/retire.h"
 #include "peer/tx.h"
 #include "port/budget.h"
@@ -100,8 +101,8 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 	if (!err && !message->silent)
 		err = post_datagram(conn, message);
 	else if (!err && message->immediate && conn->device->iwarp)
-		err = rdsx_frame_control(conn, RDSX_FRAME_EVENT,
-					 message->attached[0].op->key);
+		err = rdsx_frame_control(conn, (struct rdsx_header) {
+			.kind = RDSX_FRAME_EVENT, .len = message->attached[0].op->key });
 	if (!err)
 		rdsx_retire_posted(conn, message);
 	if (!err || err == -EAGAIN || err == -EINPROGRESS || err == -ENOMEM)
@@ -207,7 +208,7 @@ static void post_control(struct rdsx_conn *conn, bool ack, bool signal)
 	    !(conn->credited && rdsx_conn_grant_is_due(conn)))
 		return;
 	/* Whatever makes room calls us again. */
-	if (rdsx_frame_control(conn, RDSX_FRAME_PLAIN, 0) && ack && ack_owed)
+	if (rdsx_frame_control(conn, (struct rdsx_header) {}) && ack && ack_owed)
 		atomic_set(&conn->ack_asked, true);
 }
 
@@ -217,6 +218,13 @@ static void set_fencing(struct rdsx_peer *peer, bool fencing)
 		return;
 	WRITE_ONCE(peer->tx.fencing, fencing);
 	wake_up_all(&peer->wait);
+}
+
+static struct rdsx_header greeting(const struct rdsx_peer *peer)
+{
+	return (struct rdsx_header) {
+		.kind = RDSX_FRAME_HELLO, .seq = peer->incarnation, .len = RDSX_HELLO_MAGIC,
+	};
 }
 
 static void transmit(struct rdsx_peer *peer, enum push push)
@@ -233,7 +241,7 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	rdsx_retire_finished(conn);
 
 	if (unlikely(!conn->tx.greeted)) {
-		if (rdsx_frame_control(conn, RDSX_FRAME_HELLO, 0))
+		if (rdsx_frame_control(conn, greeting(conn->peer)))
 			return;
 		conn->tx.greeted = true;
 	}
@@ -245,12 +253,15 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	set_fencing(peer, err == -EINPROGRESS);
 
 	signal = push == PUSH_SETTLE && rdsx_sq_needs_signal(sq);
+	if (push == PUSH_SETTLE && !conn->remote.extended)
+		rdsx_mainline_settle(conn);
 	post_control(conn, ack, signal && !sq->chain);
 	if (rdsx_sq_ring(sq, signal || conn->tx.wants_signal))
 		rdsx_conn_fail(conn, "cannot post");
 	conn->tx.wants_signal = false;
 
-	if (err == -ENOMEM || rdsx_sq_needs_signal(sq))
+	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) ||
+	    (!conn->remote.extended && rdsx_mainline_is_unsettled(conn)))
 		rdsx_settle_later(peer);
 }
 
