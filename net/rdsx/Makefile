@@ -10,9 +10,9 @@ rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
 	  socket/peers.o socket/recvmsg.o socket/sendmsg.o socket/sockopt.o \
 	  socket/stamps.o
 rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/heartbeat.o \
-	  peer/link.o peer/listen.o peer/loopback.o peer/mainline.o \
-	  peer/presence.o peer/request.o peer/retire.o peer/rx.o peer/status.o \
-	  peer/table.o peer/tx.o
+	  peer/linger.o peer/link.o peer/listen.o peer/loopback.o \
+	  peer/mainline.o peer/presence.o peer/request.o peer/retire.o \
+	  peer/rx.o peer/status.o peer/table.o peer/tx.o peer/use.o
 rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
 	  port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o

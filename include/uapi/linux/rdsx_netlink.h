@@ -17,8 +17,9 @@
  * enum rdsx_command - with the attributes of each; those in brackets may be absent
  * @RDSX_CMD_UNSPEC: unused
  * @RDSX_CMD_GET_PEERS: dump the associations: LOCAL, REMOTE, TOS, STATE,
- *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, CONGESTED_COUNT,
- *	[CONGESTED_PORT...], after a failure [ERROR, ERROR_CAUSE, ERROR_AGE_MS],
+ *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, LINGERING,
+ *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], after a failure
+ *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
  *	and while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US]
  * @RDSX_CMD_GET_PORTS: dump the sockets: INODE, UID, [LOCAL], [REMOTE], TOS,
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
@@ -82,6 +83,8 @@ enum rdsx_attribute {
 	RDSX_A_NAME,		/* string */
 	RDSX_A_VALUE,		/* u64 */
 	RDSX_A_EVENT,		/* u8: RDSX_PEER_* of <linux/rdsx.h>, or the one below */
+	RDSX_A_LINGERING,	/* u32: unacknowledged datagrams of closed sockets */
+	RDSX_A_LINGERING_MEMORY, /* u64: what they count against linger_kib */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1

@@ -83,6 +83,8 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       nla_put_u8(skb, RDSX_A_KIND, status.kind) ||
 	       nla_put_u32(skb, RDSX_A_SOCKETS, atomic_read(&peer->users)) ||
 	       put_u64(skb, RDSX_A_SEND_BYTES, status.queued_bytes) ||
+	       nla_put_u32(skb, RDSX_A_LINGERING, status.nr_lingering) ||
+	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||
 	       put_history(skb, &status.history) ||
 	       put_congestion(skb, peer->remote_map) ||
 	       (status.frame_bytes && put_connection(skb, &status));

@@ -52,6 +52,8 @@ RDSX_COUNTER(datagrams_read)
 RDSX_COUNTER(datagrams_duplicate)
 RDSX_COUNTER(datagrams_refused)	/* by the socket's cap or its cgroup */
 RDSX_COUNTER(datagrams_no_port)
+RDSX_COUNTER(datagrams_left)	/* by close(), to linger */
+RDSX_COUNTER(datagrams_abandoned)	/* for lack of time or room to linger */
 RDSX_COUNTER(bytes_from_user)
 RDSX_COUNTER(bytes_to_user)
 RDSX_COUNTER(pings_received)

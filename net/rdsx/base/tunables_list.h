@@ -34,6 +34,10 @@ RDSX_TUNABLE(reconnect_min_ms, 1, 1, 60000,
 	     "first ceiling of the wait between two attempts to connect");
 RDSX_TUNABLE(reconnect_max_ms, 1000, 10, 60000,
 	     "longest wait between two attempts to connect");
+RDSX_TUNABLE(linger_ms, 60000, 0, 3600000,
+	     "time for which a closed socket's datagrams are still sent");
+RDSX_TUNABLE(linger_kib, 16384, 0, 16777216,
+	     "memory of closed sockets' datagrams, for each association");
 RDSX_TUNABLE(answer_pings, 1, 0, 1,
 	     "answer datagrams sent to port 0");
 RDSX_TUNABLE(max_peers, 4096, 1, 1048576,

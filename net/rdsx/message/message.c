@@ -21,6 +21,14 @@ struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp)
 	return message;
 }
 
+/* The memory that it takes, without its operations. */
+size_t rdsx_message_footprint(const struct rdsx_message *message)
+{
+	u32 len = message->payload.len;
+
+	return sizeof(*message) + rdsx_payload_storage(len) + rdsx_payload_pages(len) * PAGE_SIZE;
+}
+
 /* The last put sleeps, and drops any operation without a status. */
 void rdsx_message_put(struct rdsx_message *message)
 {

@@ -9,6 +9,7 @@
 #include "wire/header.h"
 
 struct rdsx_port;
+struct rdsx_use;
 
 /* A Read or Write, then an atomic. */
 #define RDSX_MESSAGE_OPS	2
@@ -19,6 +20,7 @@ struct rdsx_notice {
 	u64 token;
 	s32 status;
 	bool failure_only;
+	struct rdsx_use *failed_use;	/* counts it until it is read; or NULL */
 };
 
 struct rdsx_attachment {
@@ -32,7 +34,10 @@ struct rdsx_attachment {
  * @refs: one for those lists, and one while requests use it
  * @owner: that association
  * @weight: what it adds to the weight of that association's queue
- * @port: the sender; NULL for the module's own messages, and once cancelled
+ * @port: the sender; NULL for the module's own messages, and once cancelled or left
+ * @use: the sender's of that association, for as long as it has @port
+ * @position: its sequence number, or if @silent that of the next datagram
+ * @expires: if it @lingers, when it is given up, in jiffies
  * @header: all that does not change from one frame to the next
  * @attached: its operations
  * @notice: for the fate of a datagram without operations, or NULL
@@ -40,7 +45,9 @@ struct rdsx_attachment {
  * @immediate: silent, but the Write raises an event
  * @invalidates: the Send may invalidate the key in @header
  * @cancelled: not to be sent again
+ * @lingers: its socket has closed
  * @begun: requests for it have been added on the current QP
+ * @posted: all of them have
  * @mapped: @dma is valid
  * @framed: payload bytes added on the current QP
  * @hold: keeps it until its requests have completed
@@ -57,6 +64,9 @@ struct rdsx_message {
 	unsigned int weight;
 	void *owner;
 	struct rdsx_port *port;
+	struct rdsx_use *use;
+	u64 position;
+	unsigned long expires;
 	struct rdsx_header header;
 	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
 	struct rdsx_notice *notice;
@@ -65,7 +75,9 @@ struct rdsx_message {
 	bool immediate;
 	bool invalidates;
 	bool cancelled;
+	bool lingers;
 	bool begun;
+	bool posted;
 	bool mapped;
 	u32 framed;
 
@@ -82,6 +94,7 @@ static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
 }
 
 struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp);
+size_t rdsx_message_footprint(const struct rdsx_message *message);
 void rdsx_message_put(struct rdsx_message *message);
 int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib);
 void rdsx_message_unmap(struct rdsx_message *message);

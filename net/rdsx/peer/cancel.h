@@ -2,12 +2,9 @@
 #ifndef RDSX_PEER_CANCEL_H
 #define RDSX_PEER_CANCEL_H
 
-#include "peer/peer.h"
+#include "peer/use.h"
 
-#define RDSX_ANY_PORT	(-1)
-
-void rdsx_cancel(struct xarray *peers, struct rdsx_port *port,
-		 const struct in6_addr *addr, int dport);
-void rdsx_cancel_at_close(struct xarray *peers, struct rdsx_port *port);
+void rdsx_cancel(struct xarray *uses, const struct in6_addr *addr, u16 dport);
+void rdsx_cancel_at_close(struct xarray *uses, bool all);
 
 #endif

@@ -100,7 +100,7 @@ static unsigned long check(struct rdsx_conn *conn)
 	limit = share(SILENCE_PERCENT + conn->accepted * ACCEPTOR_EXTRA_PERCENT);
 	if (now - heard < limit)
 		return limit - (now - heard);
-	if (!atomic_read(&conn->peer->users))
+	if (!atomic_read(&conn->peer->users) && !conn->peer->tx.nr_lingering)
 		return limit;
 
 	tx->suspicious = true;

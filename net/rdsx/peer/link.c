@@ -201,7 +201,7 @@ static bool is_wanted(struct rdsx_peer *peer)
 	const struct rdsx_peer_link *link = &peer->link;
 
 	if (!atomic_read(&peer->users))
-		return false;
+		return !READ_ONCE(link->resting) && READ_ONCE(peer->tx.nr_lingering);
 	return link->backoff < msecs_to_jiffies(rdsx_tunable(reconnect_max_ms)) ||
 	       READ_ONCE(link->asked) || atomic_read(&peer->keepers) ||
 	       rdsx_has_messages(peer) ||
@@ -213,7 +213,13 @@ static void attempt(struct rdsx_peer *peer)
 {
 	struct rdsx_peer_link *link = &peer->link;
 
+	/* With no socket left, the namespace may have begun to end. */
+	if (!maybe_get_net(peer->key.net)) {
+		WRITE_ONCE(link->resting, true);
+		return;
+	}
 	set_conn(link, rdsx_conn_start(peer));
+	put_net(peer->key.net);
 	if (link->conn) {
 		WRITE_ONCE(link->asked, false);
 		rdsx_count(connections_tried);
@@ -263,6 +269,14 @@ void rdsx_link_use(struct rdsx_peer *peer)
 void rdsx_link_unuse(struct rdsx_peer *peer)
 {
 	atomic_dec(&peer->users);
+}
+
+/* Undoes rdsx_link_hang_up(). */
+void rdsx_link_resume(struct rdsx_peer *peer)
+{
+	WRITE_ONCE(peer->link.resting, false);
+	if (READ_ONCE(peer->tx.nr_lingering))
+		rdsx_kick_link(peer);
 }
 
 /* Hands over an incoming request, unless an earlier one still waits. */
@@ -321,6 +335,7 @@ void rdsx_link_hang_up(struct rdsx_peer *peer, const char *why)
 {
 	struct rdsx_peer_link *link = &peer->link;
 
+	WRITE_ONCE(link->resting, true);
 	/* A run that still saw a user may be starting a connection. */
 	cancel_delayed_work_sync(&link->work);
 	spin_lock(&link->lock);
@@ -350,6 +365,7 @@ void rdsx_link_init(struct rdsx_peer *peer)
 /* Apart from the wait, so that all associations go down side by side. */
 void rdsx_link_begin_exit(struct rdsx_peer *peer)
 {
+	WRITE_ONCE(peer->link.resting, true);
 	WRITE_ONCE(peer->dying, true);
 	rdsx_kick_link(peer);
 }

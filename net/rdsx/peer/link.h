@@ -15,5 +15,6 @@ bool rdsx_link_offer(struct rdsx_peer *peer, struct rdsx_conn *conn);
 bool rdsx_link_is_idle(struct rdsx_peer *peer);
 void rdsx_link_reset(struct rdsx_peer *peer, const char *why);
 void rdsx_link_hang_up(struct rdsx_peer *peer, const char *why);
+void rdsx_link_resume(struct rdsx_peer *peer);
 
 #endif

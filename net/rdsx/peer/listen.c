@@ -8,7 +8,8 @@
  *
  * A CM id keeps its namespace alive, so that could never be deleted if we always
  * listened. Other than the initial one, a namespace has CM ids only while it has
- * a socket on an RDMA address, and for a moment after.
+ * a socket on an RDMA address, and for a moment after. If datagrams still linger
+ * then, it gets further moments, and between them the chance to end.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -24,8 +25,9 @@
 #include "peer/table.h"
 
 #define BACKLOG	1024
-/* For datagrams sent just before close(), and for a program that starts again. */
-#define LINGER	(2 * HZ)
+/* For lingering datagrams, and for a program that starts again. */
+#define GRACE	(2 * HZ)
+#define PAUSE	(HZ / 2)
 /* No notifier tells when an address has stopped being tentative, or a port is free. */
 #define LOOK_AGAIN	(HZ / 4)
 
@@ -55,11 +57,12 @@ struct listener {
 
 struct listeners {
 	struct net *net;
-	struct delayed_work linger;
+	struct delayed_work grace;
 	struct delayed_work survey;
 	atomic_t devices_changed;	/* since the last survey */
 	struct mutex mutex;		/* guards the rest; held while hanging up */
 	unsigned int holders;
+	bool paused;			/* datagrams lingered when it last hung up */
 	struct listener v4;		/* has an id while the namespace listens */
 	DECLARE_HASHTABLE(v6, 6);
 };
@@ -304,37 +307,53 @@ static void stop_listening(struct listeners *listeners)
 	close_listener(&listeners->v4);
 }
 
+static void resume(struct rdsx_peer *peer, void *unused)
+{
+	rdsx_link_resume(peer);
+}
+
 static int start_listening(struct listeners *listeners)
 {
 	int err = open_listener(listeners->net, &listeners->v4);
 
-	if (err)
+	if (err) {
 		report_failure(RDSX_CM_PORT, err);
-	else
-		survey(listeners);
-	return err;
+		return err;
+	}
+	survey(listeners);
+	listeners->paused = false;
+	rdsx_peers_visit(listeners->net, resume, NULL);
+	return 0;
 }
 
-static void hang_up(struct rdsx_peer *peer, void *unused)
+static void hang_up(struct rdsx_peer *peer, void *data)
 {
+	struct listeners *listeners = data;
+
 	rdsx_link_hang_up(peer, "no socket is left in the namespace");
+	if (READ_ONCE(peer->tx.nr_lingering))
+		listeners->paused = true;
 }
 
-static void linger_over(struct work_struct *work)
+static void grace_work(struct work_struct *work)
 {
-	struct listeners *listeners = container_of(work, typeof(*listeners),
-						   linger.work);
-	struct net *net = listeners->net;
+	struct listeners *listeners = container_of(work, typeof(*listeners), grace.work);
+	struct net *net = maybe_get_net(listeners->net);
 
+	if (!net)
+		return;
 	mutex_lock(&listeners->mutex);
 	if (!listeners->holders && listeners->v4.id) {
-		get_net(net);
 		stop_listening(listeners);
-		rdsx_peers_visit(net, hang_up, NULL);
+		rdsx_peers_visit(net, hang_up, listeners);
 		rdsx_devices_leave(net);
-		put_net(net);
+		if (listeners->paused)
+			queue_delayed_work(rdsx_control_wq, &listeners->grace, PAUSE);
+	} else if (!listeners->holders && listeners->paused && !start_listening(listeners)) {
+		queue_delayed_work(rdsx_control_wq, &listeners->grace, GRACE);
 	}
 	mutex_unlock(&listeners->mutex);
+	put_net(net);
 }
 
 /* @net takes requests until rdsx_listen_release(), and for certain at @addr. */
@@ -361,7 +380,7 @@ void rdsx_listen_release(struct net *net)
 
 	mutex_lock(&listeners->mutex);
 	if (!--listeners->holders)
-		mod_delayed_work(rdsx_control_wq, &listeners->linger, LINGER);
+		mod_delayed_work(rdsx_control_wq, &listeners->grace, GRACE);
 	mutex_unlock(&listeners->mutex);
 }
 
@@ -402,7 +421,7 @@ static int init_namespace(struct net *net)
 	listeners->net = net;
 	ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &listeners->v4.addr.ip);
 	mutex_init(&listeners->mutex);
-	INIT_DELAYED_WORK(&listeners->linger, linger_over);
+	INIT_DELAYED_WORK(&listeners->grace, grace_work);
 	INIT_DELAYED_WORK(&listeners->survey, survey_work);
 	return 0;
 }
@@ -412,7 +431,7 @@ static void exit_namespace(struct net *net)
 {
 	struct listeners *listeners = net_generic(net, net_id);
 
-	cancel_delayed_work_sync(&listeners->linger);
+	cancel_delayed_work_sync(&listeners->grace);
 	mutex_lock(&listeners->mutex);
 	stop_listening(listeners);
 	mutex_unlock(&listeners->mutex);

@@ -42,12 +42,15 @@ enum rdsx_peer_events {
  * @unasked_bytes: payload since the last message that asked for an ack
  * @unasked_messages: and messages
  * @nr_pongs: answers to pings in both lists
+ * @nr_lingering: datagrams there whose socket has closed. Read without the lock.
+ * @lingering_memory: their footprint
  * @fencing: @queue waits behind a Read, for a device that cannot fence. Read
  *	without the lock by those who sleep on the association's wait queue.
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
  * @settle: a little later, does what was left in the hope of more traffic
+ * @expiry: gives up lingering datagrams
  * @heartbeat: while @conn is up, checks that a silent peer is still there
  */
 struct rdsx_peer_tx {
@@ -61,11 +64,14 @@ struct rdsx_peer_tx {
 	u32 unasked_bytes;
 	u32 unasked_messages;
 	unsigned int nr_pongs;
+	unsigned int nr_lingering;
+	u64 lingering_memory;
 	bool fencing;
 	unsigned long ops_ended;
 	unsigned long last_op_end;
 	struct work_struct work;
 	struct delayed_work settle;
+	struct delayed_work expiry;
 	struct delayed_work heartbeat;
 };
 
@@ -89,6 +95,7 @@ struct rdsx_link_history {
  *	fields from @conn on.
  * @lock: guards @incoming, and @conn and @history against others than @work
  * @asked: a socket wants one more attempt. Set from anywhere; @work clears it.
+ * @resting: its namespace must be free to end, so only a socket may want a connection
  * @incoming: a request that @work has yet to look at
  * @conn: the one connection, in any state
  * @deadline: for @conn to come up; without @conn, the time of the next attempt
@@ -101,6 +108,7 @@ struct rdsx_peer_link {
 	struct delayed_work work;
 	spinlock_t lock;	/* see above */
 	bool asked;
+	bool resting;
 	struct rdsx_conn *incoming;
 	struct rdsx_conn *conn;
 	unsigned long deadline;

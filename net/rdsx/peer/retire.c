@@ -55,7 +55,7 @@ bool rdsx_has_messages(struct rdsx_peer *peer)
 
 	guard(mutex)(&peer->tx.mutex);
 	list_for_each_entry(message, &peer->tx.queue, node)
-		if (message->port)
+		if (message->use || message->lingers)
 			return true;
 	return false;
 }
@@ -71,6 +71,8 @@ static void end_op(struct rdsx_message *message,
 	if (!attachment->op)
 		return;
 	trace_rdsx_op_ended(&peer->key, attachment->op, status);
+	if (status && (status != RDS_RDMA_CANCELED || message->use->closing))
+		rdsx_use_op_failed(message, attachment);
 	pages = attachment->op->nr_pages;
 	rdsx_op_destroy(attachment->op);
 	rdsx_budget_return(port, 0, 0, pages);
@@ -80,7 +82,7 @@ static void end_op(struct rdsx_message *message,
 
 	WRITE_ONCE(peer->tx.last_op_end, jiffies);
 	WRITE_ONCE(peer->tx.ops_ended, peer->tx.ops_ended + 1);
-	if (message->cancelled || peer->tx.fencing)
+	if (message->cancelled || message->use->closing || peer->tx.fencing)
 		wake_up_all(&peer->wait);
 }
 
@@ -101,7 +103,11 @@ void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 	if (message->header.seq)
 		trace_rdsx_datagram_retired(&peer->key, &message->header,
 					    message->cancelled ? RDS_RDMA_CANCELED : status);
-	rdsx_inbox_acknowledge(message, status);
+	rdsx_use_remove(message, status);
+	if (message->lingers) {
+		tx->lingering_memory -= rdsx_message_footprint(message);
+		WRITE_ONCE(tx->nr_lingering, tx->nr_lingering - 1);
+	}
 	leave_queue(tx, message);
 	list_del(&message->node);
 	tx->queued_bytes -= message->payload.len;
@@ -152,6 +158,7 @@ void rdsx_retire_posted(struct rdsx_conn *conn, struct rdsx_message *message)
 			rdsx_count(datagrams_sent);
 	}
 
+	message->posted = true;
 	leave_queue(&peer->tx, message);
 	list_move_tail(&message->node, &peer->tx.sent);
 	if (rdsx_is_congestion_map(header) || (message->cancelled && !has_ops))
@@ -232,13 +239,23 @@ static bool settle_ops(struct rdsx_message *message)
 	return succeeded;
 }
 
+/* A QP works in order, and a datagram is fenced behind its own Read or atomic. */
+static bool is_vouched_for(const struct rdsx_message *message, u64 acked)
+{
+	const struct rdsx_op *transfer = message->attached[0].op;
+
+	if (!message->silent)
+		return message->header.seq && message->header.seq <= acked;
+	return message->position <= acked && !message->attached[1].op &&
+	       transfer && transfer->kind == RDSX_OP_WRITE;
+}
+
 static void settle_message(struct rdsx_peer *peer, struct rdsx_message *message,
 			   u64 acked)
 {
 	u64 seq = message->header.seq;
 
-	/* Reads and atomics are fenced, so an ack vouches for them too. */
-	if (seq && seq <= acked) {
+	if (is_vouched_for(message, acked)) {
 		rdsx_retire_message(peer, message, RDS_RDMA_SUCCESS);
 	} else if (!settle_ops(message)) {
 		rdsx_retire_message(peer, message, RDS_RDMA_DROPPED);
@@ -247,6 +264,7 @@ static void settle_message(struct rdsx_peer *peer, struct rdsx_message *message,
 	} else {
 		rdsx_message_unmap(message);
 		message->begun = false;
+		message->posted = false;
 		message->framed = 0;
 		message->header.flags |= RDSX_FLAG_RETRANSMITTED |
 					 RDSX_FLAG_ACK_REQUIRED;
@@ -266,7 +284,11 @@ void rdsx_retire_connection(struct rdsx_conn *conn)
 	acked = valid_ack(conn);
 	list_splice_init(&tx->sent, &tx->queue);
 	list_for_each_entry_safe(message, next, &tx->queue, node) {
-		if (message->begun || rdsx_is_congestion_map(&message->header))
+		/* An operation before it may just have failed. */
+		if (message->use && message->use->closing && !rdsx_use_may_stay(message))
+			message->cancelled = true;
+		if (message->begun || message->cancelled ||
+		    rdsx_is_congestion_map(&message->header))
 			settle_message(conn->peer, message, acked);
 		else
 			rdsx_message_unmap(message);
@@ -274,36 +296,45 @@ void rdsx_retire_connection(struct rdsx_conn *conn)
 	mutex_unlock(&tx->mutex);
 }
 
-static bool cancel_in(struct rdsx_peer *peer, struct list_head *list,
-		      struct rdsx_port *port, int dport)
+/* @message has no operation under way. */
+void rdsx_retire_cancel_one(struct rdsx_peer *peer, struct rdsx_message *message)
+{
+	message->cancelled = true;
+	if (message->begun && !message->posted)	/* the peer expects the rest of it */
+		rdsx_use_remove(message, RDS_RDMA_CANCELED);
+	else
+		rdsx_retire_message(peer, message, RDS_RDMA_CANCELED);
+}
+
+static bool cancel_in(struct rdsx_use *use, struct list_head *list, int dport)
 {
 	struct rdsx_message *message, *next;
 	bool busy = false;
 
 	list_for_each_entry_safe(message, next, list, node) {
-		if (message->port != port ||
-		    (dport >= 0 && message->header.dport != dport))
+		if (message->use != use || (dport >= 0 && message->header.dport != dport))
 			continue;
 
-		message->cancelled = true;
+		message->cancelled |= !use->closing || !rdsx_use_may_stay(message);
 		if (message->begun && rdsx_message_has_ops(message))
 			busy = true;
-		else if (message->begun && list == &peer->tx.queue)
-			/* The peer expects the rest of it. */
-			rdsx_inbox_acknowledge(message, RDS_RDMA_CANCELED);
-		else
-			rdsx_retire_message(peer, message, RDS_RDMA_CANCELED);
+		else if (message->cancelled)
+			rdsx_retire_cancel_one(use->peer, message);
 	}
 	return busy;
 }
 
 /*
- * Cancels the messages of @port to @dport, or to any port if that is negative.
- * Returns true if some remain because their operations are under way.
+ * Cancels the messages of @use to @dport, which may be RDSX_ANY_PORT, but for
+ * those that a closing socket may leave. Returns whether operations are under way.
  */
-bool rdsx_retire_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport)
+bool rdsx_retire_cancel(struct rdsx_use *use, int dport)
 {
-	bool busy = cancel_in(peer, &peer->tx.sent, port, dport);
+	struct rdsx_peer_tx *tx = &use->peer->tx;
+	bool busy;
 
-	return cancel_in(peer, &peer->tx.queue, port, dport) || busy;
+	if (!use->nr_messages)
+		return false;
+	busy = cancel_in(use, &tx->sent, dport);
+	return cancel_in(use, &tx->queue, dport) || busy;
 }

@@ -4,6 +4,9 @@
 
 #include "message/message.h"
 #include "peer/conn.h"
+#include "peer/use.h"
+
+#define RDSX_ANY_PORT	(-1)
 
 /* Under the send lock. */
 void rdsx_enqueue(struct rdsx_peer *peer, struct rdsx_message *message,
@@ -12,7 +15,8 @@ void rdsx_retire_posted(struct rdsx_conn *conn, struct rdsx_message *message);
 void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 			 s32 status);
 void rdsx_retire_finished(struct rdsx_conn *conn);
-bool rdsx_retire_cancel(struct rdsx_peer *peer, struct rdsx_port *port, int dport);
+void rdsx_retire_cancel_one(struct rdsx_peer *peer, struct rdsx_message *message);
+bool rdsx_retire_cancel(struct rdsx_use *use, int dport);
 
 /* Takes the lock. */
 bool rdsx_has_messages(struct rdsx_peer *peer);

@@ -57,6 +57,8 @@ void rdsx_peer_describe(struct rdsx_peer *peer, struct rdsx_peer_status *status)
 	status->kind = peer->loopback ? RDSX_KIND_LOOPBACK : peer->kind;
 	status->next_seq = tx->next_seq;
 	status->queued_bytes = tx->queued_bytes;
+	status->nr_lingering = tx->nr_lingering;
+	status->lingering_memory = tx->lingering_memory;
 	if (tx->conn || peer->loopback)
 		status->state = RDSX_STATE_UP;
 	if (tx->conn)

@@ -12,6 +12,8 @@ struct rdsx_peer_status {
 	struct rdsx_link_history history;
 	u64 next_seq;
 	u64 queued_bytes;
+	u32 nr_lingering;
+	u64 lingering_memory;
 
 	/* Zero unless a connection is up. */
 	char device[IB_DEVICE_NAME_MAX];

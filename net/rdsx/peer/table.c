@@ -150,7 +150,8 @@ static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
 static bool is_blank(struct rdsx_peer *peer)
 {
 	return !atomic_read_acquire(&peer->refs) && rdsx_link_is_idle(peer) &&
-	       READ_ONCE(peer->kind) == RDSX_KIND_UNKNOWN && !peer->rx_expected;
+	       READ_ONCE(peer->kind) == RDSX_KIND_UNKNOWN && !peer->rx_expected &&
+	       !READ_ONCE(peer->tx.nr_lingering);
 }
 
 /* Otherwise sending to addresses that do not answer would fill the table. */
@@ -180,18 +181,14 @@ struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key)
 	return peer;
 }
 
-/* Looks, without a lock, among associations that the caller holds. */
-struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
-				       const struct rdsx_peer_key *key)
+/* Looks, without a lock, among a socket's uses, which are indexed by id. */
+struct rdsx_use *rdsx_peer_find_use(struct xarray *uses, const struct rdsx_peer_key *key)
 {
 	struct rdsx_peer *peer;
 
-	rcu_read_lock();
+	guard(rcu)();
 	peer = rhashtable_lookup(&table, key, table_params);
-	if (peer)
-		peer = xa_load(by_id, peer->id);
-	rcu_read_unlock();
-	return peer;
+	return peer ? xa_load(uses, peer->id) : NULL;
 }
 
 /* @visit is called with a reference and no lock. The caller keeps @net alive. */

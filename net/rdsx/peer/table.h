@@ -2,14 +2,13 @@
 #ifndef RDSX_PEER_TABLE_H
 #define RDSX_PEER_TABLE_H
 
-#include "peer/peer.h"
+#include "peer/use.h"
 
 int rdsx_peers_init(void);
 void rdsx_peers_exit(void);
 
 struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key);
-struct rdsx_peer *rdsx_peer_find_among(struct xarray *by_id,
-				       const struct rdsx_peer_key *key);
+struct rdsx_use *rdsx_peer_find_use(struct xarray *uses, const struct rdsx_peer_key *key);
 int rdsx_peers_forget(struct net *net, const struct rdsx_address *remote);
 int rdsx_peers_reset(struct net *net, const struct rdsx_address *remote);
 void rdsx_peers_visit(struct net *net,

@@ -16,6 +16,7 @@
 #include "memory/transfer.h"
 #include "peer/frame.h"
 #include "peer/heartbeat.h"
+#include "peer/linger.h"
 #include "peer/mainline.h"
 #include "peer/retire.h"
 #include "peer/tx.h"
@@ -95,6 +96,10 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 	int err = 0;
 
 	if (rdsx_message_has_ops(message)) {
+		if (!message->begun && rdsx_use_is_doomed(message)) {
+			rdsx_retire_message(conn->peer, message, RDS_RDMA_DROPPED);
+			return 0;
+		}
 		conn->tx.wants_signal = true;
 		err = post_ops(conn, message);
 	}
@@ -341,22 +346,21 @@ static void ask_for_ack(struct rdsx_peer_tx *tx, struct rdsx_port *port,
 
 /**
  * rdsx_tx_send() - queue a message, and post it if that can be done now
- * @peer: which @port uses
- * @port: is charged for it
+ * @use: the association, and the socket that is charged for it
  * @message: is taken over
  * @more: leave the doorbell to the next message or to rdsx_tx_push()
  */
-void rdsx_tx_send(struct rdsx_peer *peer, struct rdsx_port *port,
-		  struct rdsx_message *message, bool more)
+void rdsx_tx_send(struct rdsx_use *use, struct rdsx_message *message, bool more)
 {
+	struct rdsx_peer *peer = use->peer;
 	struct rdsx_peer_tx *tx = &peer->tx;
 
 	mutex_lock(&tx->mutex);
 	if (tx->conn)
 		rdsx_retire_finished(tx->conn);
-	rdsx_budget_charge(port, message);
+	rdsx_use_add(use, message);
 	if (!message->silent)
-		ask_for_ack(tx, port, message);
+		ask_for_ack(tx, use->port, message);
 	queue_numbered(peer, message);
 
 	if (!tx->conn)	/* it may have stopped trying */
@@ -445,6 +449,7 @@ void rdsx_tx_init(struct rdsx_peer *peer)
 	INIT_LIST_HEAD(&tx->sent);
 	INIT_WORK(&tx->work, tx_work);
 	INIT_DELAYED_WORK(&tx->settle, settle_work);
+	rdsx_linger_init(peer);
 	rdsx_heartbeat_init(peer);
 	peer->watcher.changed = map_changed;
 	/*
@@ -458,14 +463,16 @@ void rdsx_tx_init(struct rdsx_peer *peer)
 void rdsx_tx_exit(struct rdsx_peer *peer)
 {
 	struct rdsx_peer_tx *tx = &peer->tx;
-	struct rdsx_message *pong;
+	struct rdsx_message *message;
 
 	cancel_work_sync(&tx->work);
 	cancel_delayed_work_sync(&tx->settle);
+	cancel_delayed_work_sync(&tx->expiry);
 	cancel_delayed_work_sync(&tx->heartbeat);
 
 	mutex_lock(&tx->mutex);
-	while ((pong = first_queued(tx)))
-		rdsx_retire_message(peer, pong, RDS_RDMA_CANCELED);
+	rdsx_count_n(datagrams_abandoned, tx->nr_lingering);
+	while ((message = first_queued(tx)))
+		rdsx_retire_message(peer, message, RDS_RDMA_CANCELED);
 	mutex_unlock(&tx->mutex);
 }

@@ -112,7 +112,7 @@ static int prepare_notice(struct rdsx_sock *rs, struct rdsx_notice **notice,
 {
 	if (!always && !READ_ONCE(rs->report_errors))
 		return 0;
-	*notice = kmalloc(sizeof(**notice), GFP_KERNEL_ACCOUNT);
+	*notice = kzalloc(sizeof(**notice), GFP_KERNEL_ACCOUNT);
 	if (!*notice)
 		return -ENOMEM;
 	(*notice)->token = token;

@@ -164,7 +164,7 @@ static int rdsx_create(struct net *net, struct socket *sock, int protocol,
 
 	rs = rdsx_sock(sock);
 	rdsx_port_init(&rs->port);
-	xa_init(&rs->peers);
+	xa_init(&rs->uses);
 	xa_init(&rs->watches);
 	mutex_init(&rs->recv_mutex);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The associations that a socket uses, and what it may ask of them. */
 
-#include "peer/cancel.h"
+#include "peer/linger.h"
 #include "peer/link.h"
 #include "peer/presence.h"
 #include "peer/table.h"
@@ -26,10 +26,10 @@ int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 	return err;
 }
 
-static struct rdsx_peer *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
+static struct rdsx_use *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 {
+	struct rdsx_use *use, *old;
 	struct rdsx_peer *peer;
-	int err;
 
 	lock_sock(&rs->port.sk);
 	rs->tos_fixed = true;
@@ -38,34 +38,43 @@ static struct rdsx_peer *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 
 	peer = rdsx_peer_get(key);
 	if (IS_ERR(peer))
-		return peer;
-	err = xa_insert(&rs->peers, peer->id, peer, GFP_KERNEL_ACCOUNT);
-	if (err)
+		return ERR_CAST(peer);
+	use = kzalloc(sizeof(*use), GFP_KERNEL_ACCOUNT);
+	if (!use) {
 		rdsx_peer_put(peer);
-	else
+		return ERR_PTR(-ENOMEM);
+	}
+	use->peer = peer;
+	use->port = &rs->port;
+
+	old = xa_cmpxchg(&rs->uses, peer->id, NULL, use, GFP_KERNEL_ACCOUNT);
+	if (!old) {
 		rdsx_link_use(peer);
-	return err && err != -EBUSY ? ERR_PTR(err) : peer;
+		return use;
+	}
+	rdsx_peer_put(peer);
+	kfree(use);
+	return xa_is_err(old) ? ERR_PTR(xa_err(old)) : old;
 }
 
 /* The bound socket is a user of the association from here until it closes. */
-struct rdsx_peer *rdsx_sock_peer(struct rdsx_sock *rs,
-				 const struct rdsx_address *addr)
+struct rdsx_use *rdsx_sock_use(struct rdsx_sock *rs, const struct rdsx_address *addr)
 {
-	struct rdsx_peer *peer = READ_ONCE(rs->last_peer);
+	struct rdsx_use *use = READ_ONCE(rs->last_use);
 	struct rdsx_peer_key key;
 
-	if (peer && rdsx_addr_equal(&peer->key.remote, addr))
-		return peer;
+	if (use && rdsx_addr_equal(&use->peer->key.remote, addr))
+		return use;
 	key = (struct rdsx_peer_key) {
 		.net = rs->port.key.net,
 		.local = rs->port.key.addr,
 		.remote = *addr,
 		.tos = READ_ONCE(rs->tos),
 	};
-	peer = rdsx_peer_find_among(&rs->peers, &key) ?: join(rs, &key);
-	if (!IS_ERR(peer))
-		WRITE_ONCE(rs->last_peer, peer);
-	return peer;
+	use = rdsx_peer_find_use(&rs->uses, &key) ?: join(rs, &key);
+	if (!IS_ERR(use))
+		WRITE_ONCE(rs->last_use, use);
+	return use;
 }
 
 static int subscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
@@ -96,9 +105,9 @@ static void unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 static void keep(struct rdsx_sock *rs, struct rdsx_peer *peer)
 {
 	lockdep_assert_held(&rs->recv_mutex);
-	if (xa_get_mark(&rs->peers, peer->id, KEPT))
+	if (xa_get_mark(&rs->uses, peer->id, KEPT))
 		return;
-	xa_set_mark(&rs->peers, peer->id, KEPT);
+	xa_set_mark(&rs->uses, peer->id, KEPT);
 	atomic_inc(&peer->keepers);
 	rdsx_link_ask(peer);
 }
@@ -108,6 +117,7 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 {
 	struct rdsx_address addr;
 	struct rdsx_peer *peer;
+	struct rdsx_use *use;
 	u16 port;
 	int err;
 
@@ -116,9 +126,10 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 	err = rdsx_destination(rs, &args->addr, sizeof(args->addr), &addr, &port);
 	if (err)
 		return err;
-	peer = rdsx_sock_peer(rs, &addr);
-	if (IS_ERR(peer))
-		return PTR_ERR(peer);
+	use = rdsx_sock_use(rs, &addr);
+	if (IS_ERR(use))
+		return PTR_ERR(use);
+	peer = use->peer;
 
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
@@ -171,16 +182,19 @@ int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 /* The socket is closing. Afterwards no message refers to it. */
 void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 {
-	struct rdsx_peer *peer;
+	struct rdsx_use *use;
 	unsigned long id;
 
-	rdsx_cancel_at_close(&rs->peers, &rs->port);
-	xa_for_each(&rs->peers, id, peer) {
+	rdsx_linger_close(&rs->uses, &rs->port.sk);
+	xa_for_each(&rs->uses, id, use) {
+		struct rdsx_peer *peer = use->peer;
+
 		unsubscribe(rs, peer);
-		if (xa_get_mark(&rs->peers, id, KEPT))
+		if (xa_get_mark(&rs->uses, id, KEPT))
 			atomic_dec(&peer->keepers);
 		rdsx_link_unuse(peer);
 		rdsx_peer_put(peer);
+		kfree(use);
 	}
-	xa_destroy(&rs->peers);
+	xa_destroy(&rs->uses);
 }

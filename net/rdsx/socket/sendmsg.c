@@ -133,6 +133,7 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	struct rdsx_cmsgs cmsgs;
 	struct rdsx_peer *peer;
 	struct rdsx_address addr;
+	struct rdsx_use *use;
 	u16 dport;
 	int err;
 
@@ -142,9 +143,10 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	      check_request(rs, msg, len, &cmsgs);
 	if (err)
 		return err;
-	peer = rdsx_sock_peer(rs, &addr);
-	if (IS_ERR(peer))
-		return PTR_ERR(peer);
+	use = rdsx_sock_use(rs, &addr);
+	if (IS_ERR(use))
+		return PTR_ERR(use);
+	peer = use->peer;
 	if (peer->loopback && (cmsgs.has_rdma || cmsgs.has_atomic || cmsgs.has_map))
 		return -EOPNOTSUPP;
 	err = admit(rs, peer, dport, &cmsgs, nonblocking);
@@ -167,7 +169,7 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	end_batch(rs, peer);
 	if (peer->loopback)
 		return send_in_memory(rs, peer, message, &cmsgs, nonblocking);
-	rdsx_tx_send(peer, &rs->port, message, more);
+	rdsx_tx_send(use, message, more);
 	if (more)
 		WRITE_ONCE(rs->deferred, peer);
 	return 0;

@@ -8,6 +8,7 @@
 #include "port/port.h"
 
 struct rdsx_peer;
+struct rdsx_use;
 
 /* A bit above any key: see struct rdsx_sock. */
 #define RDSX_SILENT_ONE_KEY	BIT_ULL(32)
@@ -25,9 +26,9 @@ struct rdsx_peer;
  * @tos_fixed: it has chosen one
  * @report_errors: RDS_RECVERR
  * @trace: SO_RDS_MSG_RXPATH_LATENCY, under @recv_mutex
- * @peers: by id, the associations that count it as a user
+ * @uses: of associations, by their ids
  * @watches: by the same ids, its subscriptions; under @recv_mutex
- * @last_peer: the one that it sent to last
+ * @last_use: of the one that it sent to last
  * @deferred: the one that owes it a doorbell, or NULL
  * @silent_key: 0, or the one key that it has written to without a message, with
  *	RDSX_SILENT_ONE_KEY, or RDSX_SILENT_ANY_KEY
@@ -46,9 +47,9 @@ struct rdsx_sock {
 	bool report_errors;
 	struct rds_rx_trace_so trace;
 
-	struct xarray peers;
+	struct xarray uses;
 	struct xarray watches;
-	struct rdsx_peer *last_peer;
+	struct rdsx_use *last_use;
 	struct rdsx_peer *deferred;
 	atomic64_t silent_key;
 

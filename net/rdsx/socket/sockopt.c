@@ -120,7 +120,7 @@ static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int le
 		return -EINVAL;
 
 	port = rdsx_addr_from_sockaddr(&addr, &name);
-	rdsx_cancel(&rs->peers, &rs->port, &addr.ip, port);
+	rdsx_cancel(&rs->uses, &addr.ip, port);
 	return 0;
 }
 

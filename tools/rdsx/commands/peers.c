@@ -53,6 +53,9 @@ static void print_peer(json_object *peer)
 		printf("  round trip: %.3f ms\n", get_real(peer, "rtt_us") / 1000);
 	printf("  sockets: %s\n", get_text(peer, "sockets"));
 	printf("  queued: %s\n", human_bytes(get_number(peer, "send_bytes")).text);
+	if (get_number(peer, "lingering"))
+		printf("  datagrams of closed sockets: %s, in %s\n", get_text(peer, "lingering"),
+		       human_bytes(get_number(peer, "lingering_memory")).text);
 	if (get_number(peer, "congested_count"))
 		print_congestion(peer);
 	printf("  reconnects: %s\n", get_text(peer, "reconnects"));

@@ -183,6 +183,8 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_NAME]		 = { "name", MNL_TYPE_NUL_STRING, as_text, NULL },
 	[RDSX_A_VALUE]		 = { "value", MNL_TYPE_U64, as_number, NULL },
 	[RDSX_A_EVENT]		 = { "event", MNL_TYPE_U8, as_name, events },
+	[RDSX_A_LINGERING]	 = { "lingering", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_LINGERING_MEMORY] = { "lingering_memory", MNL_TYPE_U64, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)
