@@ -14,7 +14,7 @@ rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/heartbeat.o \
 	  peer/mainline.o peer/presence.o peer/request.o peer/retire.o \
 	  peer/rx.o peer/status.o peer/table.o peer/tx.o peer/use.o
 rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
-	  port/port.o port/regions.o port/watch.o
+	  port/order.o port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/transfer.o

@@ -8,19 +8,40 @@
 #include "message/payload.h"
 #include "wire/header.h"
 
+struct rdsx_due;
 struct rdsx_port;
 struct rdsx_use;
 
 /* A Read or Write, then an atomic. */
 #define RDSX_MESSAGE_OPS	2
 
-/* The status of an operation or a datagram. Made early, so reporting cannot fail. */
+/**
+ * struct rdsx_notice - the status of an operation or a datagram
+ * @node: in @due, and then in the inbox
+ * @token: the program's
+ * @status: RDS_RDMA_*
+ * @failure_only: the program has not asked to hear of success
+ * @failed_use: counts it until it is read; or NULL
+ * @due: if not NULL, its operation has begun, and the fields below are valid
+ * @port: the sender
+ * @after: see rdsx_order_expect()
+ * @datagrams: that wait for it, under the lock of @port
+ * @events: and regions with an event
+ *
+ * It is made early, so that reporting cannot fail.
+ */
 struct rdsx_notice {
 	struct list_head node;
 	u64 token;
 	s32 status;
 	bool failure_only;
-	struct rdsx_use *failed_use;	/* counts it until it is read; or NULL */
+	struct rdsx_use *failed_use;
+
+	struct rdsx_due *due;
+	struct rdsx_port *port;
+	u64 after;
+	struct list_head datagrams;
+	struct list_head events;
 };
 
 struct rdsx_attachment {

@@ -27,7 +27,7 @@ static int deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
 	if (!datagram)
 		return -ENOMEM;
 	rdsx_payload_share(&datagram->payload, &message->payload);
-	return rdsx_rx_deliver(&their_view, &message->header, datagram);
+	return rdsx_rx_deliver(&their_view, &message->header, datagram, NULL);
 }
 
 /* A pong may be lost, as it is over a connection when the port is congested. */
@@ -41,7 +41,7 @@ static void answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 	    rdsx_is_congested(port->local_map->map, header.dport))
 		return;
 	pong = rdsx_datagram_create(0, GFP_KERNEL);
-	if (pong && !rdsx_rx_deliver(&peer->key, &header, pong))
+	if (pong && !rdsx_rx_deliver(&peer->key, &header, pong, NULL))
 		rdsx_count(pings_answered);
 }
 

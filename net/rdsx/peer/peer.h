@@ -7,6 +7,7 @@
 #include <linux/rhashtable-types.h>
 
 #include "port/congestion.h"
+#include "port/order.h"
 
 struct rdsx_conn;
 
@@ -149,6 +150,7 @@ struct rdsx_peer_presence {
  * @events: whether it can be sent region events
  * @wait: woken when a connection comes or goes, and when operations or fences end
  * @tx: see there
+ * @due: the statuses of its operations under way
  * @link: see there
  * @presence: see there
  * @rx_heard: a frame has arrived, on some connection
@@ -184,6 +186,7 @@ struct rdsx_peer {
 	wait_queue_head_t wait;
 
 	struct rdsx_peer_tx tx;
+	struct rdsx_due due;
 	struct rdsx_peer_link link;
 	struct rdsx_peer_presence presence;
 

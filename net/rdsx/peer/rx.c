@@ -62,8 +62,8 @@ static int begin_datagram(struct rdsx_conn *conn,
 }
 
 /* Takes over @datagram, which came from @key's remote end. No port is no error. */
-int rdsx_rx_deliver(const struct rdsx_peer_key *key,
-		    const struct rdsx_header *header, struct rdsx_datagram *datagram)
+int rdsx_rx_deliver(const struct rdsx_peer_key *key, const struct rdsx_header *header,
+		    struct rdsx_datagram *datagram, const struct rdsx_origin *origin)
 {
 	struct rdsx_port *port;
 	int err = -EPIPE;
@@ -78,7 +78,7 @@ int rdsx_rx_deliver(const struct rdsx_peer_key *key,
 	rcu_read_lock();
 	port = rdsx_port_find(key->net, &key->local, header->dport);
 	if (port)
-		err = rdsx_inbox_deliver(port, datagram, &header->access);
+		err = rdsx_inbox_deliver(port, datagram, &header->access, origin);
 	rcu_read_unlock();
 
 	if (!err)
@@ -91,6 +91,22 @@ int rdsx_rx_deliver(const struct rdsx_peer_key *key,
 	}
 	rdsx_count(datagrams_no_port);
 	return 0;
+}
+
+/* Mainline notes what to acknowledge only after a whole batch, so its acks can lag. */
+static struct rdsx_origin origin_of(struct rdsx_conn *conn, bool brings_ack)
+{
+	return (struct rdsx_origin) {
+		.due = &conn->peer->due,
+		.acked = brings_ack && conn->rx.extended ? atomic64_read(&conn->acked) : U64_MAX,
+	};
+}
+
+static void take_event(struct rdsx_conn *conn, u32 key, bool brings_ack)
+{
+	struct rdsx_origin origin = origin_of(conn, brings_ack);
+
+	rdsx_region_written(conn->device, conn->peer->key.net, key, &origin);
 }
 
 static void take_ping(struct rdsx_peer *peer, u16 sport)
@@ -123,7 +139,8 @@ static int end_datagram(struct rdsx_conn *conn)
 		rdsx_count(datagrams_duplicate);
 		trace_rdsx_datagram_dropped(&peer->key, header, -EALREADY);
 	} else {
-		int err = datagram ? rdsx_rx_deliver(&peer->key, header, datagram) : 0;
+		struct rdsx_origin origin = origin_of(conn, true);
+		int err = datagram ? rdsx_rx_deliver(&peer->key, header, datagram, &origin) : 0;
 
 		if (err)
 			return err;
@@ -304,7 +321,7 @@ static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 		rdsx_count(probes_received);
 		return 0;
 	case RDSX_FRAME_EVENT:
-		rdsx_region_written(conn->device, conn->peer->key.net, header.len);
+		take_event(conn, header.len, true);
 		return 0;
 	default:
 		return -EBADMSG;
@@ -333,8 +350,7 @@ void rdsx_rx(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 
 	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM) {
 		rdsx_count(recv_completions);
-		rdsx_region_written(conn->device, conn->peer->key.net,
-				    be32_to_cpu(wc->ex.imm_data));
+		take_event(conn, be32_to_cpu(wc->ex.imm_data), false);
 	} else if (!test_bit(RDSX_CONN_REFUSING, &conn->events)) {
 		err = take_frame(conn, buffer, len);
 		if (err)
@@ -346,10 +362,11 @@ void rdsx_rx(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 void rdsx_rx_end(struct rdsx_conn *conn)
 {
 	const struct rdsx_peer_key *key = &conn->peer->key;
+	struct rdsx_origin origin = origin_of(conn, false);
 
 	if (conn->rx.datagram)
 		rdsx_datagram_destroy(conn->rx.datagram);
 	/* A peer that can raise events greets us before it writes. */
 	if (conn->rx.extended)
-		rdsx_regions_maybe_written(conn->device, key->net, &key->local);
+		rdsx_regions_maybe_written(conn->device, key->net, &key->local, &origin);
 }

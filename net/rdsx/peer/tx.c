@@ -39,6 +39,17 @@ static bool takes_events(const struct rdsx_conn *conn)
 	return conn->remote.features & RDSX_FEATURE_EVENTS;
 }
 
+/*
+ * An answer can leave before the ack of its question is due, but not before that
+ * of the datagram before. Nothing shows what answers a silent operation.
+ */
+static void expect_status(struct rdsx_conn *conn, struct rdsx_message *message,
+			  struct rdsx_notice *notice)
+{
+	rdsx_order_expect(&conn->peer->due, message->port, notice,
+			  message->silent ? 0 : conn->tx.last_seq);
+}
+
 static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	int err = 0;
@@ -59,6 +70,8 @@ static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
 						 message->immediate &&
 						 !conn->device->iwarp);
 		message->begun |= rdsx_op_begun(op);
+		if (attachment->notice && rdsx_op_begun(op))
+			expect_status(conn, message, attachment->notice);
 		if (err)
 			break;
 		trace_rdsx_op_posted(&conn->peer->key, op, 0);
@@ -449,6 +462,7 @@ void rdsx_tx_init(struct rdsx_peer *peer)
 	INIT_LIST_HEAD(&tx->sent);
 	INIT_WORK(&tx->work, tx_work);
 	INIT_DELAYED_WORK(&tx->settle, settle_work);
+	rdsx_order_init(&peer->due);
 	rdsx_linger_init(peer);
 	rdsx_heartbeat_init(peer);
 	peer->watcher.changed = map_changed;

@@ -142,12 +142,13 @@ static struct rdsx_region *announce(struct rdsx_port *port,
  * @port: found under RCU
  * @datagram: taken over on success
  * @access: the operation that came before it
+ * @origin: NULL if it has not come over a connection
  *
  * Return: 0, -ENOBUFS if the port has no room for this sender, -ENOMEM if its
  * cgroup refuses the charge, or -EPIPE if it is closed.
  */
 int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
-		       const struct rdsx_access *access)
+		       const struct rdsx_access *access, const struct rdsx_origin *origin)
 {
 	bool ready = false;
 	int err = 0;
@@ -166,13 +167,15 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	} else if (!charge(port, rdsx_datagram_footprint(datagram))) {
 		err = -ENOMEM;
 	} else {
+		struct rdsx_notice *holder = rdsx_order_holder(port, origin);
+
 		datagram->spent = announce(port, access);
-		ready = !datagram->spent;
-		if (!ready) {
+		ready = !datagram->spent && !holder;
+		if (datagram->spent) {
 			list_add_tail(&datagram->release_node, &port->spent);
 			queue_work(rdsx_data_wq, &port->release_work);
 		}
-		list_add_tail(&datagram->node, &port->datagrams);
+		list_add_tail(&datagram->node, holder ? &holder->datagrams : &port->datagrams);
 		port->unread_bytes += datagram->payload.len;
 		weigh_sender(port, datagram);
 		rdsx_count(datagrams_received);	/* before anyone can read it */
@@ -221,6 +224,7 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 
 	notice->status = status;
 	spin_lock_bh(&port->lock);
+	rdsx_order_release(port, notice);
 	list_add_tail(&notice->node, &port->notices);
 	spin_unlock_bh(&port->lock);
 	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);

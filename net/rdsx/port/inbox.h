@@ -3,15 +3,14 @@
 #define RDSX_PORT_INBOX_H
 
 #include "message/datagram.h"
-#include "message/message.h"
-#include "port/port.h"
+#include "port/order.h"
 
 void rdsx_inbox_init(struct rdsx_port *port);
 void rdsx_inbox_close(struct rdsx_port *port);
 bool rdsx_inbox_readable(struct rdsx_port *port);
 
 int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
-		       const struct rdsx_access *access);
+		       const struct rdsx_access *access, const struct rdsx_origin *origin);
 void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 		       s32 status);
 void rdsx_inbox_acknowledge(struct rdsx_message *message, s32 status);

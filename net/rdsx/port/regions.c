@@ -185,14 +185,17 @@ void rdsx_port_visit_regions(struct rdsx_port *port,
 }
 
 /* Does nothing if an event is waiting already. */
-void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region)
+void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
+			   const struct rdsx_origin *origin)
 {
+	struct rdsx_notice *holder;
 	bool raised;
 
 	spin_lock_bh(&port->lock);
+	holder = rdsx_order_holder(port, origin);
 	raised = region->owner == port && list_empty(&region->owner_node);
 	if (raised)
-		list_add_tail(&region->owner_node, &port->changed);
+		list_add_tail(&region->owner_node, holder ? &holder->events : &port->changed);
 	spin_unlock_bh(&port->lock);
 
 	if (raised) {
@@ -203,54 +206,56 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region)
 
 /* Under RCU, which keeps both the region and its owner. */
 static void raise_for(struct rdsx_region *region, struct net *net,
-		      const struct rdsx_address *addr)
+		      const struct rdsx_address *addr, const struct rdsx_origin *origin)
 {
 	struct rdsx_port *port = READ_ONCE(region->owner);
 
 	if (port && region->flags & RDSX_REGION_EVENTS &&
 	    net_eq(port->key.net, net) &&
 	    (!addr || rdsx_addr_equal(&port->key.addr, addr)))
-		rdsx_port_raise_event(port, region);
+		rdsx_port_raise_event(port, region, origin);
 }
 
 /* A peer says that it has written to @key. Does not sleep. */
-void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key)
+void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
+			 const struct rdsx_origin *origin)
 {
 	struct rdsx_region *region;
 
 	rcu_read_lock();
 	region = xa_load(&device->keys, key);
 	if (region)
-		raise_for(region, net, NULL);
+		raise_for(region, net, NULL, origin);
 	rcu_read_unlock();
 }
 
 /* A QP of @addr is gone. A Write may have landed without its event. */
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
-				const struct rdsx_address *addr)
+				const struct rdsx_address *addr, const struct rdsx_origin *origin)
 {
 	struct rdsx_region *region;
 	unsigned long key;
 
 	rcu_read_lock();
 	xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS)
-		raise_for(region, net, addr);
+		raise_for(region, net, addr, origin);
 	rcu_read_unlock();
 }
 
 /*
- * Returns a reference to the region of the oldest event, or NULL. The sync comes
- * after the event is gone, so a Write that it misses raises a new one.
+ * Returns a reference to the region of the oldest event; NULL if there is none, or
+ * a status has to go first. The sync comes after the event is gone, so a Write
+ * that it misses raises a new one.
  */
 struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port)
 {
-	struct rdsx_region *region;
+	struct rdsx_region *region = NULL;
 
 	if (list_empty(&port->changed))
 		return NULL;
 	spin_lock_bh(&port->lock);
-	region = list_first_entry_or_null(&port->changed, struct rdsx_region,
-					  owner_node);
+	if (list_empty(&port->notices))
+		region = list_first_entry_or_null(&port->changed, struct rdsx_region, owner_node);
 	if (region) {
 		list_del_init(&region->owner_node);
 		kref_get(&region->ref);

@@ -3,7 +3,7 @@
 #define RDSX_PORT_REGIONS_H
 
 #include "memory/borrow.h"
-#include "port/port.h"
+#include "port/order.h"
 
 int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 			 u64 *cookie);
@@ -22,10 +22,12 @@ void rdsx_port_visit_regions(struct rdsx_port *port,
 					   struct rdsx_region *region, void *data),
 			     void *data);
 
-void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key);
+void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
+			 const struct rdsx_origin *origin);
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
-				const struct rdsx_address *addr);
+				const struct rdsx_address *addr, const struct rdsx_origin *origin);
 struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port);
-void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region);
+void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
+			   const struct rdsx_origin *origin);
 
 #endif

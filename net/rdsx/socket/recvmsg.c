@@ -66,7 +66,7 @@ static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_REGION_EVENT,
 				 sizeof(event), &event);
 		if (fault || peek)
-			rdsx_port_raise_event(port, region);
+			rdsx_port_raise_event(port, region, NULL);
 		rdsx_region_put(region);
 		if (fault)
 			return err ? -EFAULT : 0;
@@ -115,17 +115,11 @@ static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool p
 	return 0;
 }
 
-static int give_datagram(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
-			 int flags)
+static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
+			 struct msghdr *msg, size_t size, int flags)
 {
+	u32 len = datagram->payload.len, copied = min_t(size_t, len, size);
 	struct rdsx_port *port = &rs->port;
-	struct rdsx_datagram *datagram = rdsx_inbox_datagram(port);
-	u32 len, copied;
-
-	if (!datagram)
-		return -EAGAIN;
-	len = datagram->payload.len;
-	copied = min_t(size_t, len, size);
 
 	if (rdsx_payload_read(&datagram->payload, &msg->msg_iter, copied))
 		return -EFAULT;
@@ -154,6 +148,7 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 		     int flags)
 {
 	struct rdsx_port *port = &rs->port;
+	struct rdsx_datagram *datagram;
 	bool peek = flags & MSG_PEEK;
 	int ret;
 
@@ -161,6 +156,8 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
 	rdsx_congestion_take_hints(port);
+	/* First, or it could arrive with its status after we have looked for that. */
+	datagram = rdsx_inbox_datagram(port);
 	ret = give_statuses(port, msg, peek);
 	if (ret == -EAGAIN)
 		ret = give_events(port, msg, peek);
@@ -169,7 +166,8 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	if (ret == -EAGAIN)
 		ret = give_cleared_ports(port, msg, peek);
 	if (ret == -EAGAIN)
-		ret = give_datagram(rs, msg, size, flags);
+		ret = datagram ? give_datagram(rs, datagram, msg, size, flags) :
+				 give_statuses(port, msg, peek);
 	mutex_unlock(&rs->recv_mutex);
 	return ret;
 }
