@@ -9,10 +9,11 @@ rdsx-y += admin/debugfs.o admin/dump.o admin/names.o admin/netlink.o \
 rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
 	  socket/peers.o socket/recvmsg.o socket/sendmsg.o socket/sockopt.o \
 	  socket/stamps.o
-rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/heartbeat.o \
-	  peer/linger.o peer/link.o peer/listen.o peer/loopback.o \
-	  peer/mainline.o peer/presence.o peer/request.o peer/retire.o \
-	  peer/rx.o peer/status.o peer/table.o peer/tx.o peer/use.o
+rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/greeting.o \
+	  peer/heartbeat.o peer/history.o peer/linger.o peer/link.o \
+	  peer/listen.o peer/loopback.o peer/mainline.o peer/presence.o \
+	  peer/request.o peer/retire.o peer/rx.o peer/status.o peer/table.o \
+	  peer/tx.o peer/use.o
 rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
 	  port/order.o port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
@@ -21,7 +22,7 @@ rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 rdsx-y += verbs/capabilities.o verbs/device.o verbs/mr_pool.o verbs/queue.o \
 	  verbs/quirks.o verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
 	  verbs/self_link.o verbs/send_queue.o verbs/sizing.o
-rdsx-y += wire/handshake.o wire/header.o wire/pack.o
+rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o
 
 ccflags-y += -I$(src)

@@ -31,7 +31,7 @@
  *	Needs CAP_NET_ADMIN. ENOENT: there is no association with it.
  * @RDSX_CMD_FORGET: as RDSX_SO_FORGET, for REMOTE
  * @RDSX_CMD_EVENT: sent to RDSX_GENL_GROUP: EVENT, LOCAL, REMOTE, TOS, and for
- *	DOWN and UNREACHED [ERROR, ERROR_CAUSE]
+ *	DOWN and UNREACHED [ERROR, ERROR_CAUSE, ERROR_PORT]
  */
 enum rdsx_command {
 	RDSX_CMD_UNSPEC,
@@ -85,6 +85,7 @@ enum rdsx_attribute {
 	RDSX_A_EVENT,		/* u8: RDSX_PEER_* of <linux/rdsx.h>, or the one below */
 	RDSX_A_LINGERING,	/* u32: unacknowledged datagrams of closed sockets */
 	RDSX_A_LINGERING_MEMORY, /* u64: what they count against linger_kib */
+	RDSX_A_ERROR_PORT,	/* u16: which used the bad cookie, if that is known */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1
@@ -112,6 +113,9 @@ enum rdsx_cause {
 	RDSX_CAUSE_UNRESOLVED,	/* no route, or no neighbour with that address */
 	RDSX_CAUSE_NO_ANSWER,	/* to a request to connect */
 	RDSX_CAUSE_NO_LISTENER,	/* the host answers, but has no RDS over RDMA */
+	/* An operation had a dead cookie, or a wrong range or rights. */
+	RDSX_CAUSE_OUR_BAD_COOKIE,
+	RDSX_CAUSE_PEER_BAD_COOKIE,
 };
 
 #define RDSX_EXTENSION_LARGE_FRAMES	0x01

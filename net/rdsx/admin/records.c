@@ -38,17 +38,18 @@ static bool put_key(struct sk_buff *skb, const struct rdsx_peer_key *key)
 	       nla_put_u8(skb, RDSX_A_TOS, key->tos);
 }
 
-static bool put_error(struct sk_buff *skb, const char *error)
+static bool put_error(struct sk_buff *skb, const struct rdsx_link_history *history)
 {
-	return nla_put_string(skb, RDSX_A_ERROR, error) ||
-	       nla_put_u8(skb, RDSX_A_ERROR_CAUSE, rdsx_cause_of(error));
+	return nla_put_string(skb, RDSX_A_ERROR, history->error) ||
+	       nla_put_u8(skb, RDSX_A_ERROR_CAUSE, rdsx_cause_of(history->error)) ||
+	       (history->error_port && nla_put_u16(skb, RDSX_A_ERROR_PORT, history->error_port));
 }
 
 static bool put_history(struct sk_buff *skb, const struct rdsx_link_history *history)
 {
 	return put_age(skb, RDSX_A_STATE_AGE_MS, history->changed_at) ||
 	       put_u64(skb, RDSX_A_RECONNECTS, (history->connects ?: 1) - 1) ||
-	       (history->error && (put_error(skb, history->error) ||
+	       (history->error && (put_error(skb, history) ||
 				   put_age(skb, RDSX_A_ERROR_AGE_MS, history->error_at)));
 }
 
@@ -109,7 +110,7 @@ bool rdsx_put_event(struct sk_buff *skb, const struct rdsx_peer *peer, u8 event)
 	bool failure = event == RDSX_PEER_DOWN || event == RDSX_PEER_UNREACHED;
 
 	return nla_put_u8(skb, RDSX_A_EVENT, event) || put_key(skb, &peer->key) ||
-	       (failure && put_error(skb, peer->link.history.error));
+	       (failure && put_error(skb, &peer->link.history));
 }
 
 static bool put_owner(struct sk_buff *skb, struct rdsx_port *port)

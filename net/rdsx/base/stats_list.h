@@ -78,6 +78,8 @@ RDSX_COUNTER(connections_made)	/* of those */
 RDSX_COUNTER(connections_accepted)
 RDSX_COUNTER(connections_crossed)
 RDSX_COUNTER(connections_lost)
+RDSX_COUNTER(bad_cookies_used)	/* of those, by this host */
+RDSX_COUNTER(bad_cookies_refused)	/* and by peers */
 RDSX_COUNTER(protocol_errors)
 RDSX_COUNTER(bad_checksums)	/* some of those */
 RDSX_COUNTER(probes)

@@ -58,6 +58,7 @@ struct rdsx_attachment {
  * @port: the sender; NULL for the module's own messages, and once cancelled or left
  * @use: the sender's of that association, for as long as it has @port
  * @position: its sequence number, or if @silent that of the next datagram
+ * @aimed_at: by the boot clock, when it got its operations
  * @expires: if it @lingers, when it is given up, in jiffies
  * @header: all that does not change from one frame to the next
  * @attached: its operations
@@ -87,6 +88,7 @@ struct rdsx_message {
 	struct rdsx_port *port;
 	struct rdsx_use *use;
 	u64 position;
+	u64 aimed_at;
 	unsigned long expires;
 	struct rdsx_header header;
 	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];

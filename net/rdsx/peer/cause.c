@@ -9,6 +9,8 @@
 #include "peer/cause.h"
 
 const char * const rdsx_no_answer = "the peer does not answer";
+const char * const rdsx_our_bad_cookie = "this host used a bad cookie or range";
+const char * const rdsx_their_bad_cookie = "the peer used a bad cookie or range";
 static const char unresolved[] = "the peer's address does not resolve";
 static const char no_listener[] = "nothing listens for RDS at the peer";
 
@@ -49,5 +51,9 @@ enum rdsx_cause rdsx_cause_of(const char *why)
 		return RDSX_CAUSE_UNRESOLVED;
 	if (why == rdsx_no_answer)
 		return RDSX_CAUSE_NO_ANSWER;
+	if (why == rdsx_our_bad_cookie)
+		return RDSX_CAUSE_OUR_BAD_COOKIE;
+	if (why == rdsx_their_bad_cookie)
+		return RDSX_CAUSE_PEER_BAD_COOKIE;
 	return why == no_listener ? RDSX_CAUSE_NO_LISTENER : RDSX_CAUSE_OTHER;
 }

@@ -6,6 +6,8 @@
 #include <rdma/rdma_cm.h>
 
 extern const char * const rdsx_no_answer;
+extern const char * const rdsx_our_bad_cookie;
+extern const char * const rdsx_their_bad_cookie;
 
 const char *rdsx_explain_event(const struct rdma_cm_event *event);
 const char *rdsx_explain_connect(int err);

@@ -91,8 +91,10 @@ static void queue_received(struct rdsx_queue *queue,
 
 	WRITE_ONCE(conn->heard_at, jiffies);
 	rdsx_rx(conn, buffer, len, wc);
-	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events)))
+	if (unlikely(!test_bit(RDSX_CONN_HEARD, &conn->events))) {
 		note_event(conn, RDSX_CONN_HEARD);
+		rdsx_kick_tx(conn->peer);
+	}
 }
 
 static void queue_reposted(struct rdsx_queue *queue, unsigned int count)

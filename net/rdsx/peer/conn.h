@@ -7,6 +7,7 @@
 #include "message/datagram.h"
 #include "peer/peer.h"
 #include "verbs/queue.h"
+#include "wire/greeting.h"
 #include "wire/handshake.h"
 
 /* How long an ack, or a doorbell, waits for more traffic to share it. */
@@ -36,6 +37,7 @@ enum rdsx_conn_event {
 struct rdsx_conn_rx {
 	bool begun;			/* a frame has been taken */
 	bool extended;			/* the first frame was a greeting */
+	struct rdsx_greeting greeting;	/* fixed once the peer has been heard */
 	struct rdsx_header header;	/* of the datagram being received */
 	u32 missing;			/* its bytes to come; 0 between datagrams */
 	struct rdsx_datagram *datagram;	/* NULL if they are to be dropped */
@@ -47,6 +49,8 @@ struct rdsx_conn_rx {
 struct rdsx_conn_tx {
 	u32 frame_bytes;	/* of payload */
 	bool greeted;
+	struct rdsx_greeting report;	/* what our greeting says of the last connection */
+	u16 refused_port;	/* whose operation the peer has refused, or 0 */
 	bool wants_signal;	/* for the chain being built */
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u64 last_seq;		/* the highest posted */
@@ -72,6 +76,7 @@ struct rdsx_conn_tx {
  * @state: owned by the link's work
  * @up_since: in jiffies, once UP
  * @heard_at: when last a request succeeded, in either direction
+ * @report_taken: the link's work has looked at the peer's greeting
  * @accepted: the other end asked for it
  * @events: bits of enum rdsx_conn_event
  * @error: the first reason to end it, or NULL
@@ -98,6 +103,7 @@ struct rdsx_conn {
 	enum rdsx_conn_state state;
 	unsigned long up_since;
 	unsigned long heard_at;
+	bool report_taken;
 	bool accepted;
 	unsigned long events;
 	const char *error;

@@ -38,18 +38,20 @@ static void put_header(struct rdsx_conn *conn, void *frame,
 	rdsx_header_encode(frame, header, conn->remote.extended);
 }
 
-/* A frame that is all header: an ack, a greeting, a probe, an event or a reminder. */
-int rdsx_frame_control(struct rdsx_conn *conn, struct rdsx_header header)
+/* A frame with no datagram: an ack, a greeting, a probe, an event or a reminder. */
+int rdsx_frame_control_with(struct rdsx_conn *conn, struct rdsx_header header,
+			    const void *payload, unsigned int len)
 {
 	struct ib_send_wr *wr;
 	void *frame;
 
-	frame = open_frame(conn, 0, atomic_read(&conn->to_grant));
+	frame = open_frame(conn, len, atomic_read(&conn->to_grant));
 	if (!frame)
 		return -EAGAIN;
 	put_header(conn, frame, &header);
+	memcpy(frame + RDSX_HEADER_BYTES, payload, len);
 
-	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES, NULL, 0, 0);
+	wr = rdsx_sq_add_send(&conn->queue.sq, RDSX_HEADER_BYTES + len, NULL, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	if (!conn->queue.sq.probing) {
 		rdsx_count(control_frames);

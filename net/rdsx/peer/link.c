@@ -10,6 +10,7 @@
 #include "base/tunables.h"
 #include "peer/cause.h"
 #include "peer/conn.h"
+#include "peer/history.h"
 #include "peer/link.h"
 #include "peer/presence.h"
 #include "peer/retire.h"
@@ -41,42 +42,22 @@ static void back_off(struct rdsx_peer_link *link)
 	link->backoff = min(max(2 * link->backoff, least), most);
 }
 
-static void record_start(struct rdsx_peer_link *link)
-{
-	spin_lock(&link->lock);
-	link->history.connects++;
-	link->history.changed_at = get_jiffies_64();
-	spin_unlock(&link->lock);
-}
-
-/* Returns whether the reason differs from the one before. */
-static bool record_end(struct rdsx_peer_link *link, const char *why, bool was_up)
-{
-	struct rdsx_link_history *history = &link->history;
-	bool differs = history->error != why;
-
-	spin_lock(&link->lock);
-	history->error = why;
-	history->error_at = get_jiffies_64();
-	if (was_up)
-		history->changed_at = history->error_at;
-	spin_unlock(&link->lock);
-	return differs;
-}
-
 static void tear_down(struct rdsx_peer *peer, const char *why)
 {
 	struct rdsx_peer_link *link = &peer->link;
 	struct rdsx_conn *conn = link->conn;
 	bool was_up = conn->state == RDSX_CONN_UP;
+	bool qp_failed = test_bit(RDSX_CONN_QP_FAILED, &conn->events);
 	bool news;
 
 	cmpxchg(&conn->error, NULL, why);
-	news = record_end(link, conn->error, was_up);
+	news = rdsx_history_end(conn);
 	if (was_up) {
 		rdsx_count(connections_lost);
 		rdsx_tx_stop(peer);
-		rdsx_presence_report(peer, RDSX_PEER_DOWN);
+		/* Why a QP has failed shows only when it has been drained. */
+		if (!qp_failed)
+			rdsx_presence_report(peer, RDSX_PEER_DOWN);
 		/* One that died young may do so again and again. */
 		link->backoff = jiffies - conn->up_since > HZ ? 0 :
 				min(link->backoff, HOLD_OFF / 2UL);
@@ -90,8 +71,12 @@ static void tear_down(struct rdsx_peer *peer, const char *why)
 		rdsx_retire_requests(conn);
 	rdsx_conn_destroy_qp(conn);
 	/* Only now is the device sure to leave the operations' pages alone. */
-	if (was_up)
+	if (was_up) {
 		rdsx_retire_connection(conn);
+		rdsx_history_explain(conn);
+	}
+	if (was_up && qp_failed)
+		rdsx_presence_report(peer, RDSX_PEER_DOWN);
 
 	link->hold_until = jiffies;
 	if (test_bit(RDSX_CONN_REFUSING, &conn->events))
@@ -173,7 +158,7 @@ static void serve_conn(struct rdsx_peer *peer)
 		tear_down(peer, removed);
 	} else if (rdsx_conn_advance(conn)) {
 		conn->up_since = jiffies;
-		record_start(link);
+		rdsx_history_up(conn);
 		rdsx_tx_start(conn);
 		rdsx_presence_report(peer, RDSX_PEER_UP);
 		wake_up_all(&peer->wait);
@@ -199,11 +184,12 @@ static bool backing_off(const struct rdsx_peer_link *link)
 static bool is_wanted(struct rdsx_peer *peer)
 {
 	const struct rdsx_peer_link *link = &peer->link;
+	bool reachable = link->backoff < msecs_to_jiffies(rdsx_tunable(reconnect_max_ms));
 
 	if (!atomic_read(&peer->users))
-		return !READ_ONCE(link->resting) && READ_ONCE(peer->tx.nr_lingering);
-	return link->backoff < msecs_to_jiffies(rdsx_tunable(reconnect_max_ms)) ||
-	       READ_ONCE(link->asked) || atomic_read(&peer->keepers) ||
+		return !READ_ONCE(link->resting) &&
+		       (READ_ONCE(peer->tx.nr_lingering) || (reachable && link->offence.untold));
+	return reachable || READ_ONCE(link->asked) || atomic_read(&peer->keepers) ||
 	       rdsx_has_messages(peer) ||
 	       /* Only a connection can end a sender's wait for a congested port. */
 	       memchr_inv(peer->remote_map, 0, sizeof(*peer->remote_map));
@@ -240,6 +226,8 @@ static void link_work(struct work_struct *work)
 	if (link->conn) {
 		if (link->conn->state != RDSX_CONN_UP)
 			wake_at(link, link->deadline);
+		else
+			rdsx_history_take_report(link->conn);
 	} else if (holding_off(link) || READ_ONCE(link->incoming)) {
 		wake_at(link, link->hold_until);
 	} else if (is_wanted(peer)) {

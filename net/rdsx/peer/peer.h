@@ -45,8 +45,9 @@ enum rdsx_peer_events {
  * @nr_pongs: answers to pings in both lists
  * @nr_lingering: datagrams there whose socket has closed. Read without the lock.
  * @lingering_memory: their footprint
- * @fencing: @queue waits behind a Read, for a device that cannot fence. Read
- *	without the lock by those who sleep on the association's wait queue.
+ * @fencing: @queue waits behind a Read, for a device that cannot fence, or for
+ *	the peer's greeting. Read without the lock by those who sleep on the
+ *	association's wait queue.
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it
@@ -81,13 +82,29 @@ struct rdsx_peer_tx {
  * @connects: connections that have come up
  * @changed_at: when the last one came up or went down, in 64-bit jiffies
  * @error: why the last connection or attempt ended, or NULL
- * @error_at: and when
+ * @error_port: if it is a bad cookie, the port that used it; or 0
+ * @error_at: when
  */
 struct rdsx_link_history {
 	u64 connects;
 	u64 changed_at;
 	const char *error;
+	u16 error_port;
 	u64 error_at;
+};
+
+/**
+ * struct rdsx_offence - the bad cookie that ended the last connection
+ * @at: when that ended, whatever the reason; 0 if there has been none
+ * @why: whose it was; NULL if there was none, as far as we know
+ * @port: which used it, or 0
+ * @untold: the peer is to hear of it in our next greeting
+ */
+struct rdsx_offence {
+	u64 at;
+	const char *why;
+	u16 port;
+	bool untold;
 };
 
 /**
@@ -104,6 +121,7 @@ struct rdsx_link_history {
  * @backoff: the longest wait after the next failure, in jiffies
  * @teardowns: counts connections that are gone
  * @history: see there
+ * @offence: see there
  */
 struct rdsx_peer_link {
 	struct delayed_work work;
@@ -117,6 +135,7 @@ struct rdsx_peer_link {
 	unsigned long backoff;
 	unsigned long teardowns;
 	struct rdsx_link_history history;
+	struct rdsx_offence offence;
 };
 
 /**
@@ -157,6 +176,7 @@ struct rdsx_peer_presence {
  * @rx_expected: the sequence number after the last one accepted
  * @rx_confirmed: the last of our acks that mainline is known to have got
  * @rx_incarnation: of the other end; 0 for mainline
+ * @born_at: by our boot clock, when the other end's present life began; or 0
  * @pings: source ports to answer; filled by rx, emptied under the send lock
  * @local_map: our congested ports; with @loopback, those of the other end
  * @watcher: hears when they change
@@ -194,6 +214,7 @@ struct rdsx_peer {
 	u64 rx_expected;
 	atomic64_t rx_confirmed;
 	u64 rx_incarnation;
+	atomic64_t born_at;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 
 	struct rdsx_local_map *local_map;

@@ -219,7 +219,7 @@ static s32 status_of_failure(const struct rdsx_op *op)
 }
 
 /* Ends the operations that were begun. Returns whether all of them succeeded. */
-static bool settle_ops(struct rdsx_message *message)
+static bool settle_ops(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	bool succeeded = true;
 
@@ -232,6 +232,8 @@ static bool settle_ops(struct rdsx_message *message)
 		if (rdsx_op_confirmed(op)) {
 			end_op(message, attachment, RDS_RDMA_SUCCESS);
 		} else {
+			if (op->failure == IB_WC_REM_ACCESS_ERR)
+				conn->tx.refused_port = message->header.sport;
 			end_op(message, attachment, status_of_failure(op));
 			succeeded = false;
 		}
@@ -250,14 +252,15 @@ static bool is_vouched_for(const struct rdsx_message *message, u64 acked)
 	       transfer && transfer->kind == RDSX_OP_WRITE;
 }
 
-static void settle_message(struct rdsx_peer *peer, struct rdsx_message *message,
+static void settle_message(struct rdsx_conn *conn, struct rdsx_message *message,
 			   u64 acked)
 {
+	struct rdsx_peer *peer = conn->peer;
 	u64 seq = message->header.seq;
 
 	if (is_vouched_for(message, acked)) {
 		rdsx_retire_message(peer, message, RDS_RDMA_SUCCESS);
-	} else if (!settle_ops(message)) {
+	} else if (!settle_ops(conn, message)) {
 		rdsx_retire_message(peer, message, RDS_RDMA_DROPPED);
 	} else if (message->cancelled || (!seq && !rdsx_message_has_ops(message))) {
 		rdsx_retire_message(peer, message, RDS_RDMA_CANCELED);
@@ -289,7 +292,7 @@ void rdsx_retire_connection(struct rdsx_conn *conn)
 			message->cancelled = true;
 		if (message->begun || message->cancelled ||
 		    rdsx_is_congestion_map(&message->header))
-			settle_message(conn->peer, message, acked);
+			settle_message(conn, message, acked);
 		else
 			rdsx_message_unmap(message);
 	}

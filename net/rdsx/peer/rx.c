@@ -12,6 +12,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "peer/greeting.h"
 #include "peer/mainline.h"
 #include "peer/presence.h"
 #include "peer/rx.h"
@@ -251,8 +252,8 @@ static int take_packed(struct rdsx_conn *conn, const struct rdsx_header *frame,
 	return 0;
 }
 
-static void take_first_frame(struct rdsx_conn *conn,
-			     const struct rdsx_header *header)
+static void take_first_frame(struct rdsx_conn *conn, const struct rdsx_header *header,
+			     const void *payload, u32 len)
 {
 	struct rdsx_peer *peer = conn->peer;
 	u64 incarnation;
@@ -260,6 +261,8 @@ static void take_first_frame(struct rdsx_conn *conn,
 	conn->rx.begun = true;
 	conn->rx.extended = header->kind == RDSX_FRAME_HELLO;
 	incarnation = conn->rx.extended ? header->seq : 0;
+	if (conn->rx.extended)
+		rdsx_greeting_take(conn, payload, len, incarnation != peer->rx_incarnation);
 	if (incarnation != peer->rx_incarnation) {
 		peer->rx_incarnation = incarnation;
 		forget_numbering(peer);
@@ -303,7 +306,7 @@ static int take_frame(struct rdsx_conn *conn, struct rdsx_recv_buffer *buffer,
 	len -= RDSX_HEADER_BYTES;
 
 	if (unlikely(!conn->rx.begun))
-		take_first_frame(conn, &header);
+		take_first_frame(conn, &header, page_address(buffer->pages[0]), len);
 	take_ack_and_credits(conn, &header);
 
 	switch (header.kind) {

@@ -8,6 +8,7 @@
 #include "base/stats.h"
 #include "base/tunables.h"
 #include "base/work.h"
+#include "peer/greeting.h"
 #include "peer/link.h"
 #include "peer/loopback.h"
 #include "peer/presence.h"
@@ -298,6 +299,7 @@ int rdsx_peers_init(void)
 
 	if (err)
 		return err;
+	rdsx_greetings_init();
 	err = register_pernet_subsys(&net_ops);
 	if (err)
 		rhashtable_destroy(&table);

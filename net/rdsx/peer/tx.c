@@ -15,6 +15,7 @@
 #include "memory/atomic.h"
 #include "memory/transfer.h"
 #include "peer/frame.h"
+#include "peer/greeting.h"
 #include "peer/heartbeat.h"
 #include "peer/linger.h"
 #include "peer/mainline.h"
@@ -104,13 +105,27 @@ static int post_datagram(struct rdsx_conn *conn, struct rdsx_message *message)
 	return rdsx_frame_message(conn, message, false);
 }
 
+/* The status for operations that must never be posted, or 0. */
+static s32 reason_not_to_begin(const struct rdsx_peer *peer, const struct rdsx_message *message)
+{
+	if (message->aimed_at < atomic64_read(&peer->born_at))
+		return RDS_RDMA_REMOTE_ERROR;
+	return rdsx_use_is_doomed(message) ? RDS_RDMA_DROPPED : 0;
+}
+
 static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	int err = 0;
 
 	if (rdsx_message_has_ops(message)) {
-		if (!message->begun && rdsx_use_is_doomed(message)) {
-			rdsx_retire_message(conn->peer, message, RDS_RDMA_DROPPED);
+		s32 verdict;
+
+		/* Its greeting tells whether the peer has restarted. */
+		if (conn->remote.extended && !test_bit_acquire(RDSX_CONN_HEARD, &conn->events))
+			return -EINPROGRESS;
+		verdict = message->begun ? 0 : reason_not_to_begin(conn->peer, message);
+		if (verdict) {
+			rdsx_retire_message(conn->peer, message, verdict);
 			return 0;
 		}
 		conn->tx.wants_signal = true;
@@ -238,13 +253,6 @@ static void set_fencing(struct rdsx_peer *peer, bool fencing)
 	wake_up_all(&peer->wait);
 }
 
-static struct rdsx_header greeting(const struct rdsx_peer *peer)
-{
-	return (struct rdsx_header) {
-		.kind = RDSX_FRAME_HELLO, .seq = peer->incarnation, .len = RDSX_HELLO_MAGIC,
-	};
-}
-
 static void transmit(struct rdsx_peer *peer, enum push push)
 {
 	struct rdsx_conn *conn = peer->tx.conn;
@@ -259,7 +267,7 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	rdsx_retire_finished(conn);
 
 	if (unlikely(!conn->tx.greeted)) {
-		if (rdsx_frame_control(conn, greeting(conn->peer)))
+		if (rdsx_greeting_post(conn))
 			return;
 		conn->tx.greeted = true;
 	}
@@ -420,6 +428,8 @@ void rdsx_tx_start(struct rdsx_conn *conn)
 	atomic_add(min_t(u32, conn->remote.credits, U16_MAX), &conn->credits);
 
 	mutex_lock(&peer->tx.mutex);
+	if (peer->kind == RDSX_KIND_RDSX && !conn->remote.extended)
+		atomic64_set(&peer->born_at, ktime_get_boottime_ns());
 	WRITE_ONCE(peer->kind, conn->remote.extended ? RDSX_KIND_RDSX : RDSX_KIND_MAINLINE);
 	WRITE_ONCE(peer->events, takes_events(conn) ? RDSX_EVENTS_TAKEN :
 						      RDSX_EVENTS_REFUSED);

@@ -306,6 +306,7 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 
 	if (err)
 		return err;
+	message->aimed_at = ktime_get_boottime_ns();
 	plan_announcement(rs, cmsgs, message);
 	if (cmsgs->has_rdma)
 		count_transfer(message->attached[0].op);

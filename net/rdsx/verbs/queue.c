@@ -15,6 +15,13 @@
 #define MAX_SHARED_POOLS	4
 #define LAST_WQE_TIMEOUT	HZ
 
+static void request_failed(struct rdsx_queue *queue, enum ib_wc_status status)
+{
+	if (!queue->failure && status != IB_WC_WR_FLUSH_ERR)
+		queue->failure = status;
+	queue->ops->failed(queue, ib_wc_status_msg(status));
+}
+
 static void send_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rdsx_queue *queue = cq->cq_context;
@@ -23,7 +30,7 @@ static void send_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (wc->status == IB_WC_SUCCESS)
 		queue->ops->sent(queue);
 	else
-		queue->ops->failed(queue, ib_wc_status_msg(wc->status));
+		request_failed(queue, wc->status);
 }
 
 static void recv_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -58,10 +65,12 @@ static void qp_event(struct ib_event *event, void *context)
 	struct rdsx_queue *queue = context;
 
 	switch (event->event) {
-	case IB_EVENT_COMM_EST:
-		/* Data has overtaken the last message of the handshake. */
 	case IB_EVENT_QP_ACCESS_ERR:
 		/* Our NAK may not have left yet. The peer disconnects on it. */
+		WRITE_ONCE(queue->refused_access, true);
+		return;
+	case IB_EVENT_COMM_EST:
+		/* Data has overtaken the last message of the handshake. */
 	case IB_EVENT_PATH_MIG:
 	case IB_EVENT_SQ_DRAINED:
 		return;

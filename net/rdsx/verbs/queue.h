@@ -40,6 +40,10 @@ struct rdsx_queue {
 	struct completion last_wqe;
 	bool stopped;
 
+	/* What the device has told of its end. Events can overtake completions. */
+	enum ib_wc_status failure;	/* of the first request that was not just flushed */
+	bool refused_access;		/* to the peer, for its key, range or rights */
+
 	/* Whether the RDMA core may put local memory in an MR, on this QP. */
 	bool reads_may_register;
 	bool writes_may_register;

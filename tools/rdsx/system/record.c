@@ -46,6 +46,8 @@ static const struct name causes[] = {
 	{ RDSX_CAUSE_UNRESOLVED, "unresolved" },
 	{ RDSX_CAUSE_NO_ANSWER, "no_answer" },
 	{ RDSX_CAUSE_NO_LISTENER, "no_listener" },
+	{ RDSX_CAUSE_OUR_BAD_COOKIE, "our_bad_cookie" },
+	{ RDSX_CAUSE_PEER_BAD_COOKIE, "peer_bad_cookie" },
 	{}
 };
 
@@ -183,6 +185,7 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_NAME]		 = { "name", MNL_TYPE_NUL_STRING, as_text, NULL },
 	[RDSX_A_VALUE]		 = { "value", MNL_TYPE_U64, as_number, NULL },
 	[RDSX_A_EVENT]		 = { "event", MNL_TYPE_U8, as_name, events },
+	[RDSX_A_ERROR_PORT]	 = { "error_port", MNL_TYPE_U16, as_number, NULL },
 	[RDSX_A_LINGERING]	 = { "lingering", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_LINGERING_MEMORY] = { "lingering_memory", MNL_TYPE_U64, as_number, NULL },
 };
