@@ -49,6 +49,7 @@ struct rdsx_conn_rx {
 struct rdsx_conn_tx {
 	u32 frame_bytes;	/* of payload */
 	bool greeted;
+	bool may_be_reborn;	/* operations wait for the peer's first frame to tell */
 	struct rdsx_greeting report;	/* what our greeting says of the last connection */
 	u16 refused_port;	/* whose operation the peer has refused, or 0 */
 	bool wants_signal;	/* for the chain being built */

@@ -33,7 +33,10 @@ int rdsx_greeting_post(struct rdsx_conn *conn)
 	return rdsx_frame_control_with(conn, header, payload, sizeof(payload));
 }
 
-/* @new_life: its incarnation is not that of the last connection, if there was one. */
+/*
+ * For the first frame, with a @len of 0 if it is no greeting. @new_life: the
+ * incarnation is not that of the last connection, if there was one.
+ */
 void rdsx_greeting_take(struct rdsx_conn *conn, const void *payload, u32 len, bool new_life)
 {
 	struct rdsx_greeting *greeting = &conn->rx.greeting;

@@ -46,7 +46,7 @@ enum rdsx_peer_events {
  * @nr_lingering: datagrams there whose socket has closed. Read without the lock.
  * @lingering_memory: their footprint
  * @fencing: @queue waits behind a Read, for a device that cannot fence, or for
- *	the peer's greeting. Read without the lock by those who sleep on the
+ *	the peer's first frame. Read without the lock by those who sleep on the
  *	association's wait queue.
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
@@ -176,6 +176,7 @@ struct rdsx_peer_presence {
  * @rx_expected: the sequence number after the last one accepted
  * @rx_confirmed: the last of our acks that mainline is known to have got
  * @rx_incarnation: of the other end; 0 for mainline
+ * @was_rdsx: @rx_incarnation is not 0
  * @born_at: by our boot clock, when the other end's present life began; or 0
  * @pings: source ports to answer; filled by rx, emptied under the send lock
  * @local_map: our congested ports; with @loopback, those of the other end
@@ -214,6 +215,7 @@ struct rdsx_peer {
 	u64 rx_expected;
 	atomic64_t rx_confirmed;
 	u64 rx_incarnation;
+	bool was_rdsx;
 	atomic64_t born_at;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 

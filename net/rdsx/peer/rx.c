@@ -261,8 +261,8 @@ static void take_first_frame(struct rdsx_conn *conn, const struct rdsx_header *h
 	conn->rx.begun = true;
 	conn->rx.extended = header->kind == RDSX_FRAME_HELLO;
 	incarnation = conn->rx.extended ? header->seq : 0;
-	if (conn->rx.extended)
-		rdsx_greeting_take(conn, payload, len, incarnation != peer->rx_incarnation);
+	rdsx_greeting_take(conn, payload, conn->rx.extended ? len : 0,
+			   incarnation != peer->rx_incarnation);
 	if (incarnation != peer->rx_incarnation) {
 		peer->rx_incarnation = incarnation;
 		forget_numbering(peer);
@@ -270,6 +270,7 @@ static void take_first_frame(struct rdsx_conn *conn, const struct rdsx_header *h
 			rdsx_presence_report(peer, RDSX_PEER_RESTARTED);
 	}
 	peer->rx_heard = true;
+	smp_store_release(&peer->was_rdsx, conn->rx.extended); /* after born_at */
 }
 
 static void take_ack_and_credits(struct rdsx_conn *conn,

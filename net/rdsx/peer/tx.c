@@ -120,8 +120,7 @@ static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 	if (rdsx_message_has_ops(message)) {
 		s32 verdict;
 
-		/* Its greeting tells whether the peer has restarted. */
-		if (conn->remote.extended && !test_bit_acquire(RDSX_CONN_HEARD, &conn->events))
+		if (conn->tx.may_be_reborn && !test_bit_acquire(RDSX_CONN_HEARD, &conn->events))
 			return -EINPROGRESS;
 		verdict = message->begun ? 0 : reason_not_to_begin(conn->peer, message);
 		if (verdict) {
@@ -425,11 +424,11 @@ void rdsx_tx_start(struct rdsx_conn *conn)
 				    conn->queue.pool->shape.body_bytes);
 	conn->queue.sq.confirm_key = conn->remote.scratch_key;
 	conn->tx.greeted = !conn->remote.extended;
+	/* Pairs with take_first_frame(). */
+	conn->tx.may_be_reborn = conn->remote.extended || smp_load_acquire(&peer->was_rdsx);
 	atomic_add(min_t(u32, conn->remote.credits, U16_MAX), &conn->credits);
 
 	mutex_lock(&peer->tx.mutex);
-	if (peer->kind == RDSX_KIND_RDSX && !conn->remote.extended)
-		atomic64_set(&peer->born_at, ktime_get_boottime_ns());
 	WRITE_ONCE(peer->kind, conn->remote.extended ? RDSX_KIND_RDSX : RDSX_KIND_MAINLINE);
 	WRITE_ONCE(peer->events, takes_events(conn) ? RDSX_EVENTS_TAKEN :
 						      RDSX_EVENTS_REFUSED);

@@ -81,9 +81,10 @@ static bool follows_failure(const struct rdsx_message *message)
 		(use->write_lost && !use->told));
 }
 
-/* Whether @message may outlive the close() of its socket, which kills every cookie. */
+/* Whether @message may outlive its socket. Its cookie would be dead, its pong unread. */
 bool rdsx_use_may_stay(const struct rdsx_message *message)
 {
-	return !message->header.cookie && !follows_failure(message) &&
-	       (message->begun || !rdsx_message_has_ops(message));
+	if (message->header.cookie || follows_failure(message))
+		return false;
+	return rdsx_message_has_ops(message) ? message->begun : message->header.dport;
 }
