@@ -11,7 +11,7 @@
 #include "peer/table.h"
 #include "port/port.h"
 #include "socket/socket.h"
-#include "verbs/device.h"
+#include "verbs/locate.h"
 
 /*
  * The family comes before the listeners and the sysctls, so that a loaded rds
@@ -24,6 +24,7 @@ static const struct {
 } stages[] = {
 	{ rdsx_work_init, rdsx_work_exit },
 	{ rdsx_devices_init, rdsx_devices_exit },
+	{ rdsx_locate_init, rdsx_locate_exit },
 	{ rdsx_ports_init, rdsx_ports_exit },
 	{ rdsx_peers_init, rdsx_peers_exit },
 	{ rdsx_family_init, rdsx_family_exit },

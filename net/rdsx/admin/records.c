@@ -93,7 +93,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 
 static void add_peer(struct rdsx_peer *peer, void *dump)
 {
-	struct sk_buff *skb = rdsx_dump_open(dump);
+	struct sk_buff *skb = peer->key.mirror ? NULL : rdsx_dump_open(dump);
 
 	if (skb)
 		rdsx_dump_close(dump, put_peer(skb, peer));
@@ -150,6 +150,13 @@ static bool put_port(struct sk_buff *skb, struct rdsx_sock *rs)
 	struct rdsx_port *port = &rs->port;
 	bool overflowed;
 
+	/* Its address may have moved since it last looked. */
+	if (rdsx_port_is_bound(port)) {
+		struct rdsx_device *device = rdsx_port_device(port);
+
+		if (!IS_ERR(device))
+			rdsx_device_put(device);
+	}
 	spin_lock_bh(&port->lock);
 	overflowed = put_guarded(skb, rs);
 	spin_unlock_bh(&port->lock);

@@ -289,6 +289,7 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_peer *peer)
 	}
 	conn->peer = peer;
 	conn->id = id;
+	conn->device_epoch = atomic_read(&rdsx_address_epoch);
 	set_state(conn, RDSX_CONN_RESOLVING_ADDR);
 
 	rdsx_addr_to_sockaddr(&local, &peer->key.local, 0);
@@ -316,6 +317,7 @@ struct rdsx_conn *rdsx_conn_incoming(struct rdsx_peer *peer,
 	conn->peer = peer;
 	conn->id = id;
 	conn->accepted = true;
+	conn->device_epoch = atomic_read(&rdsx_address_epoch);
 	set_state(conn, RDSX_CONN_ACCEPTING);
 	conn->remote = *remote;
 	conn->param.responder_resources = param->responder_resources;
@@ -370,6 +372,22 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 		break;
 	}
 	return false;
+}
+
+/* TCP lets an iWARP connection outlive a move, but new keys would not work on it. */
+void rdsx_conn_check_device(struct rdsx_conn *conn)
+{
+	const struct rdsx_peer_key *key = &conn->peer->key;
+	int epoch = atomic_read(&rdsx_address_epoch);
+	struct rdsx_device *device = rdsx_device_for_address(key->net, &key->local);
+
+	if (!IS_ERR(device)) {
+		if (device != conn->device)
+			rdsx_conn_fail(conn, "the local address has moved to another device");
+		rdsx_device_put(device);
+	}
+	WRITE_ONCE(conn->device_epoch, epoch);
+	rdsx_kick_tx(conn->peer);
 }
 
 /*

@@ -6,6 +6,7 @@
 #include "base/work.h"
 #include "message/datagram.h"
 #include "peer/peer.h"
+#include "verbs/locate.h"
 #include "verbs/queue.h"
 #include "wire/greeting.h"
 #include "wire/handshake.h"
@@ -70,6 +71,7 @@ struct rdsx_conn_tx {
  * @peer: the association
  * @id: its CM id
  * @device: NULL until its address is resolved
+ * @device_epoch: the rdsx_address_epoch at which that had the local address
  * @user: attached to @device
  * @queue: zeroed until it has @device
  * @caller: with a driver whose connect blocks, the thread that it blocks. The
@@ -97,6 +99,7 @@ struct rdsx_conn {
 	struct rdsx_peer *peer;
 	struct rdma_cm_id *id;
 	struct rdsx_device *device;
+	int device_epoch;
 	struct rdsx_device_user user;
 	struct rdsx_queue queue;
 	struct task_struct *caller;
@@ -148,6 +151,12 @@ static inline void rdsx_conn_fail(struct rdsx_conn *conn, const char *why)
 		rdsx_kick_link(conn->peer);
 }
 
+/* The local address may have moved. Nothing is posted until the link's work has looked. */
+static inline bool rdsx_conn_is_in_doubt(const struct rdsx_conn *conn)
+{
+	return READ_ONCE(conn->device_epoch) != atomic_read(&rdsx_address_epoch);
+}
+
 static inline bool rdsx_conn_packs(const struct rdsx_conn *conn)
 {
 	return conn->remote.features & RDSX_FEATURE_PACKED && rdsx_tunable(packing);
@@ -166,6 +175,7 @@ struct rdsx_conn *rdsx_conn_incoming(struct rdsx_peer *peer,
 				     const struct rdma_conn_param *param);
 void rdsx_conn_accept(struct rdsx_conn *conn);
 bool rdsx_conn_advance(struct rdsx_conn *conn);
+void rdsx_conn_check_device(struct rdsx_conn *conn);
 void rdsx_conn_quiesce(struct rdsx_conn *conn);
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn);
 void rdsx_conn_free(struct rdsx_conn *conn);

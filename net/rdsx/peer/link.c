@@ -166,6 +166,13 @@ static void serve_conn(struct rdsx_peer *peer)
 		   time_after_eq(jiffies, link->deadline)) {
 		tear_down(peer, rdsx_no_answer);
 	}
+
+	conn = link->conn;
+	if (!conn || conn->state != RDSX_CONN_UP)
+		return;
+	rdsx_history_take_report(conn);
+	if (rdsx_conn_is_in_doubt(conn))
+		rdsx_conn_check_device(conn);
 }
 
 static void wake_at(struct rdsx_peer_link *link, unsigned long when)
@@ -226,8 +233,6 @@ static void link_work(struct work_struct *work)
 	if (link->conn) {
 		if (link->conn->state != RDSX_CONN_UP)
 			wake_at(link, link->deadline);
-		else
-			rdsx_history_take_report(link->conn);
 	} else if (holding_off(link) || READ_ONCE(link->incoming)) {
 		wake_at(link, link->hold_until);
 	} else if (is_wanted(peer)) {

@@ -23,6 +23,7 @@
 #include "peer/listen.h"
 #include "peer/request.h"
 #include "peer/table.h"
+#include "verbs/locate.h"
 
 #define BACKLOG	1024
 /* For lingering datagrams, and for a program that starts again. */

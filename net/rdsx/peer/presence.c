@@ -22,7 +22,8 @@ void rdsx_presence_report(struct rdsx_peer *peer, u32 event)
 	struct rdsx_peer_presence *presence = &peer->presence;
 	struct rdsx_watch *watch;
 
-	atomic_notifier_call_chain(&rdsx_presence_chain, event, peer);
+	if (!peer->key.mirror)
+		atomic_notifier_call_chain(&rdsx_presence_chain, event, peer);
 	if (event == RDSX_PEER_UNREACHED)
 		return;
 

@@ -265,6 +265,11 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	sq = &conn->queue.sq;
 	rdsx_retire_finished(conn);
 
+	if (unlikely(rdsx_conn_is_in_doubt(conn))) {
+		rdsx_kick_link(peer);
+		rdsx_settle_later(peer);
+		return;
+	}
 	if (unlikely(!conn->tx.greeted)) {
 		if (rdsx_greeting_post(conn))
 			return;

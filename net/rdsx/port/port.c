@@ -10,7 +10,7 @@
 #include "port/inbox.h"
 #include "port/port.h"
 #include "port/regions.h"
-#include "verbs/device.h"
+#include "verbs/locate.h"
 
 /* Port 0 answers pings, and mainline's TCP transport owns port 1. */
 #define FIRST_PORT	2
@@ -132,31 +132,47 @@ struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *add
 	return rhashtable_lookup(&ports, &key, table_params);
 }
 
-/* Returns a reference to the device of a bound port, or an error. Sleeps. */
+static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch)
+{
+	struct rdsx_device *device = rdsx_device_for_address(port->key.net, &port->key.addr);
+	struct rdsx_device *old;
+
+	if (IS_ERR(device))
+		return device;
+	spin_lock_bh(&port->lock);
+	old = port->device;
+	port->device = rdsx_device_get(device);
+	port->device_epoch = epoch;
+	spin_unlock_bh(&port->lock);
+	rdsx_device_put(old);
+	return device;
+}
+
+/*
+ * Returns a reference to the device that serves a bound port now, or an error.
+ * While no interface has the address, that is the last one. Sleeps.
+ */
 struct rdsx_device *rdsx_port_device(struct rdsx_port *port)
 {
-	struct rdsx_device *device, *old;
+	int epoch = atomic_read(&rdsx_address_epoch);
+	struct rdsx_device *last, *device;
+	bool current_one;
 
 	if (rdsx_addr_is_loopback(&port->key.addr))
 		return ERR_PTR(-EOPNOTSUPP);
 
 	spin_lock_bh(&port->lock);
-	device = rdsx_device_get(port->device);
+	last = rdsx_device_get(port->device);
+	current_one = port->device_epoch == epoch;
 	spin_unlock_bh(&port->lock);
-	if (!READ_ONCE(device->dead))
-		return device;
+	if (likely(current_one && !READ_ONCE(last->dead)))
+		return last;
 
-	rdsx_device_put(device);
-	device = rdsx_device_for_address(port->key.net, &port->key.addr);
-	if (IS_ERR(device))
-		return ERR_PTR(-ENODEV);
-
-	spin_lock_bh(&port->lock);
-	old = port->device;
-	port->device = rdsx_device_get(device);
-	spin_unlock_bh(&port->lock);
-	rdsx_device_put(old);
-	return device;
+	device = follow_address(port, epoch);
+	if (device == ERR_PTR(-EADDRNOTAVAIL) && !READ_ONCE(last->dead))
+		return last;
+	rdsx_device_put(last);
+	return device == ERR_PTR(-EADDRNOTAVAIL) ? ERR_PTR(-ENODEV) : device;
 }
 
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events)

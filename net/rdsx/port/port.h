@@ -29,6 +29,7 @@ struct rdsx_port_key {
  * @closed: nothing more may be queued
  * @device: the one that served its address when last we looked; NULL
  *	for a loopback address
+ * @device_epoch: rdsx_address_epoch at that time
  * @datagrams: unread, oldest first
  * @unread_bytes: their payload
  * @unread_memory: their footprint
@@ -64,6 +65,7 @@ struct rdsx_port {
 	spinlock_t lock;	/* see above */
 	bool closed;
 	struct rdsx_device *device;
+	int device_epoch;
 
 	struct list_head datagrams;
 	size_t unread_bytes;

@@ -3,7 +3,7 @@
 
 #include "peer/listen.h"
 #include "socket/name.h"
-#include "verbs/device.h"
+#include "verbs/locate.h"
 
 /* Accepts one host's address. The errors are those of connect(). */
 int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *port)
@@ -42,13 +42,15 @@ static bool scopes_differ(const struct rdsx_address *a, const struct rdsx_addres
 static int bind_to_device(struct rdsx_sock *rs, const struct rdsx_address *addr,
 			  u16 port)
 {
+	int epoch = atomic_read(&rdsx_address_epoch);
 	struct net *net = sock_net(&rs->port.sk);
 	struct rdsx_device *device;
 	int err;
 
 	device = rdsx_device_for_address(net, addr);
 	if (IS_ERR(device))
-		return PTR_ERR(device);
+		return PTR_ERR(device) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
+	rs->port.device_epoch = epoch;
 	err = rdsx_listen_hold(net, addr);
 	if (!err) {
 		err = rdsx_device_try_out(device, net, addr) ?:

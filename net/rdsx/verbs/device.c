@@ -3,7 +3,6 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <net/addrconf.h>
 #include <rdma/rdma_cm.h>
 
 #include "base/address.h"
@@ -39,11 +38,6 @@ struct rdsx_device *rdsx_device_of(struct ib_device *ib)
 	return found;
 }
 
-static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	return 0;
-}
-
 /*
  * For an id that may outlast our part of its device's removal. The CM lets the
  * device go before it drops the id's GID, whose table could be gone by then.
@@ -56,39 +50,6 @@ void rdsx_destroy_id(struct rdma_cm_id *id)
 	rdma_destroy_id(id);
 	if (held)
 		ib_device_put(ib);
-}
-
-/* The CM takes a scope's word for it. */
-static bool is_on_its_link(struct net *net, const struct rdsx_address *addr)
-{
-	struct net_device *netdev;
-
-	guard(rcu)();
-	netdev = dev_get_by_index_rcu(net, addr->scope);
-	return netdev && ipv6_chk_addr(net, &addr->ip, netdev, true);
-}
-
-/* Returns a reference to the device that serves a local address, or an error. */
-struct rdsx_device *rdsx_device_for_address(struct net *net,
-					    const struct rdsx_address *addr)
-{
-	struct rdsx_device *device = NULL;
-	struct sockaddr_storage local;
-	struct rdma_cm_id *id;
-	int err;
-
-	if (addr->scope && !is_on_its_link(net, addr))
-		return ERR_PTR(-EADDRNOTAVAIL);
-	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
-		return ERR_CAST(id);
-
-	rdsx_addr_to_sockaddr(&local, addr, 0);
-	err = rdma_bind_addr(id, (struct sockaddr *)&local);
-	if (!err)
-		device = rdsx_device_of(id->device);
-	rdsx_destroy_id(id);
-	return device ?: ERR_PTR(err == -ENOMEM ? err : -EADDRNOTAVAIL);
 }
 
 /* The CM keeps the scope of an incoming request apart from its addresses. */

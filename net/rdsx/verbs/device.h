@@ -103,8 +103,6 @@ void rdsx_devices_leave(struct net *net);
 
 const char *rdsx_device_refusal(struct ib_device *ib);
 struct rdsx_device *rdsx_device_of(struct ib_device *ib);
-struct rdsx_device *rdsx_device_for_address(struct net *net,
-					    const struct rdsx_address *addr);
 void rdsx_destroy_id(struct rdma_cm_id *id);
 void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
 		       struct rdsx_address *remote);

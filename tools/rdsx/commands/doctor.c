@@ -17,6 +17,8 @@ static void run_doctor(const struct options *options)
 		peer = parse_peer(options->operand, PORT_OPTIONAL, options->from);
 	loaded = check_module();
 	check_memlock();
+	if (loaded)
+		check_regions();
 	if (loaded && options->operand)
 		check_peer(&peer, options->from ? &from : NULL,
 			   options->timeout_ms ?: PING_TIMEOUT_MS);
@@ -32,9 +34,9 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "say why it does not work, and what fixes it",
 	.synopsis = "[--from LOCAL] [--timeout SECONDS] [PEER[:PORT]]",
-	.help = "Checks the module, the memlock limit, the RDMA device, and then PEER and its\n"
-		"PORT. Run it as the user whose program fails. It changes no setting, and\n"
-		"exits with 1 if a check has failed.\n\n"
+	.help = "Checks the module, the memlock limit, the regions, the RDMA device, and then\n"
+		"PEER and its PORT. Run it as the user whose program fails. It changes no\n"
+		"setting, and exits with 1 if a check has failed.\n\n"
 		"  -f, --from     the local address (default: the route's source, or any)\n"
 		"  -t, --timeout  wait so long for PEER (default: 10)\n",
 	.letters = "ft",

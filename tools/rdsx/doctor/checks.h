@@ -9,6 +9,7 @@
 /* Those that return false have found what makes further checks pointless. */
 bool check_module(void);
 void check_memlock(void);
+void check_regions(void);
 
 /* These open AF_RDS sockets, which loads rds.ko unless rdsx is there. */
 bool check_address(const union address *local);

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which device serves an address, and when that may have changed. */
+
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+#include <rdma/rdma_cm.h>
+
+#include "verbs/locate.h"
+
+atomic_t rdsx_address_epoch;
+
+static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* The CM takes a scope's word for it. */
+static bool is_on_its_link(struct net *net, const struct rdsx_address *addr)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = dev_get_by_index_rcu(net, addr->scope);
+	return netdev && ipv6_chk_addr(net, &addr->ip, netdev, true);
+}
+
+/*
+ * Returns a reference to the device that serves a local address, or an error:
+ * -EADDRNOTAVAIL if no interface has the address, -ENODEV if no device does.
+ */
+struct rdsx_device *rdsx_device_for_address(struct net *net,
+					    const struct rdsx_address *addr)
+{
+	struct rdsx_device *device = NULL;
+	struct sockaddr_storage local;
+	struct rdma_cm_id *id;
+	int err;
+
+	if (addr->scope && !is_on_its_link(net, addr))
+		return ERR_PTR(-EADDRNOTAVAIL);
+	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return ERR_CAST(id);
+
+	rdsx_addr_to_sockaddr(&local, addr, 0);
+	err = rdma_bind_addr(id, (struct sockaddr *)&local);
+	if (!err)
+		device = rdsx_device_of(id->device);
+	rdsx_destroy_id(id);
+	return device ?: ERR_PTR(err == -ENOMEM || err == -EADDRNOTAVAIL ? err : -ENODEV);
+}
+
+static int anything_changed(struct notifier_block *block, unsigned long event, void *data)
+{
+	atomic_inc(&rdsx_address_epoch);
+	return NOTIFY_DONE;
+}
+
+static int interface_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	return event == NETDEV_BONDING_FAILOVER ? anything_changed(block, event, data) :
+						  NOTIFY_DONE;
+}
+
+static struct notifier_block v4_watcher = { .notifier_call = anything_changed };
+static struct notifier_block v6_watcher = { .notifier_call = anything_changed };
+static struct notifier_block device_watcher = { .notifier_call = anything_changed };
+static struct notifier_block interface_watcher = { .notifier_call = interface_event };
+
+int rdsx_locate_init(void)
+{
+	int err = register_netdevice_notifier(&interface_watcher);
+
+	if (err)
+		return err;
+	register_inetaddr_notifier(&v4_watcher);
+	register_inet6addr_notifier(&v6_watcher);
+	atomic_notifier_chain_register(&rdsx_device_watchers, &device_watcher);
+	return 0;
+}
+
+void rdsx_locate_exit(void)
+{
+	atomic_notifier_chain_unregister(&rdsx_device_watchers, &device_watcher);
+	unregister_inet6addr_notifier(&v6_watcher);
+	unregister_inetaddr_notifier(&v4_watcher);
+	unregister_netdevice_notifier(&interface_watcher);
+}
