@@ -80,15 +80,9 @@ static void leave_wire(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
 	struct rdsx_region *region = part->op->region;
-	/* To the region it is as if a peer had done the opposite. */
-	struct rdsx_access access = {
-		.kind = part->op->kind == RDSX_OP_READ ? RDSX_ACCESS_WRITE :
-							 RDSX_ACCESS_READ,
-		.addr = rdsx_cookie_offset(region->cookie) + part->op->region_offset,
-		.len = part->sge.length,
-	};
 
-	rdsx_region_announce(region, &access);
+	if (part->op->kind == RDSX_OP_READ)
+		rdsx_region_sync(region, part->op->region_offset, part->sge.length, true);
 	spin_lock_bh(&region->lock);
 	WRITE_ONCE(region->on_wire, region->on_wire - 1);
 	spin_unlock_bh(&region->lock);
@@ -110,7 +104,7 @@ int rdsx_borrow_post(struct rdsx_op *op, struct rdsx_queue *queue)
 		return -EAGAIN;
 	if (!enter_wire(region, queue->device))
 		return -ENODEV;
-	rdsx_region_lend(region, op->region_offset, op->len);
+	rdsx_region_sync(region, op->region_offset, op->len, false);
 
 	part->hold.release = leave_wire;
 	part->op = op;

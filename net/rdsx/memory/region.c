@@ -2,17 +2,13 @@
 /*
  * The life of a region: pin, map, register; invalidate, unmap, unpin.
  *
- * Mapping. A bounce buffer does not keep the offset within a page, and part of
- * a scatter list cannot be synced. So each page is mapped whole and by itself,
- * while the key and every sync cover only the region's bytes. Mapping and
- * unmapping must not sync: that would overwrite the region's neighbours.
- *
- * Syncs. A missing one leaves stale bytes, but with bounce buffers a needless
- * one is no better: it undoes the application's own stores. A message says
- * which bytes its operation touched, and from then on they are the CPU's.
- * Release syncs all the others, since a silent Write may have hit any of them.
+ * Each page is mapped whole and by itself, because a bounce buffer does not keep
+ * the offset within a page, and part of a scatter list cannot be synced. The key
+ * covers only the region's bytes. A device that needs syncs never gets the
+ * program's pages, but stand-ins; any other has nothing to sync.
  */
 
+#include <linux/random.h>
 #include <linux/rdsx.h>
 #include <linux/scatterlist.h>
 #include <linux/uaccess.h>
@@ -61,121 +57,37 @@ static void set_state(struct rdsx_region *region, enum rdsx_region_state state)
 	spin_unlock_bh(&region->lock);
 }
 
-static bool is_mapped(const struct rdsx_region *region)
+static void sync_bytes(struct rdsx_region *region, u32 offset, u32 len, unsigned int flags)
 {
-	return region->state >= RDSX_REGION_MAPPED &&
-	       region->state <= RDSX_REGION_INVALID;
+	u32 first = offset_in_page(rdsx_cookie_offset(region->cookie));
+
+	if (region->stand_in)
+		rdsx_stand_in_sync(region->stand_in, first + offset, len, flags);
 }
 
-static void sync_bytes(struct rdsx_region *region, u32 offset, u32 len,
-		       bool for_cpu)
+/* For a range that one side is known to have written. These three may sleep. */
+void rdsx_region_sync(struct rdsx_region *region, u32 offset, u32 len, bool for_cpu)
 {
-	u32 at = offset_in_page(rdsx_cookie_offset(region->cookie)) + offset;
-	struct ib_device *ib = region->device->ib;
-	u32 part;
-
-	lockdep_assert_held(&region->lock);
-	if (!len || !is_mapped(region) || (for_cpu && !is_writable(region)))
-		return;
-	if (for_cpu)
-		rdsx_count(syncs_for_cpu);
-	else
-		rdsx_count(syncs_for_device);
-
-	for (; len; at += part, len -= part) {
-		u64 addr = region->dma[at >> PAGE_SHIFT] + offset_in_page(at);
-
-		part = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
-		if (for_cpu)
-			ib_dma_sync_single_for_cpu(ib, addr, part,
-						   direction(region));
-		else
-			ib_dma_sync_single_for_device(ib, addr, part,
-						      direction(region));
-	}
+	sync_bytes(region, offset, len, for_cpu ? RDSX_FOR_CPU : 0);
 }
 
-/* If that splits the one range we keep, the longer piece stays. */
-static void forget_cpu_owns(struct rdsx_region *region, u32 start, u32 end)
+/* For whatever it may have written. This undoes nothing of the other side's. */
+void rdsx_region_sync_changes(struct rdsx_region *region, bool for_cpu)
 {
-	start = clamp(start, region->cpu_start, region->cpu_end);
-	end = clamp(end, region->cpu_start, region->cpu_end);
-	if (start == end)
-		return;
-	if (start - region->cpu_start > region->cpu_end - end)
-		region->cpu_end = start;
-	else
-		region->cpu_start = end;
+	sync_bytes(region, 0, region->len, RDSX_CHANGES | (for_cpu ? RDSX_FOR_CPU : 0));
 }
 
-/**
- * rdsx_region_sync() - hand bytes to the CPU or to the device
- * @region: the region
- * @offset: from its first byte
- * @len: in bytes
- * @for_cpu: which way
- *
- * Return: 0, -EINVAL if the range is not within the region, or -ENODEV if the
- * region has died.
- */
-int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
-		     bool for_cpu)
-{
-	int err;
-
-	if (offset > region->len || len > region->len - offset)
-		return -EINVAL;
-
-	spin_lock_bh(&region->lock);
-	err = is_mapped(region) ? 0 : -ENODEV;
-	sync_bytes(region, offset, len, for_cpu);
-	/* Messages are not all that this application expects there. */
-	forget_cpu_owns(region, offset, offset + len);
-	spin_unlock_bh(&region->lock);
-	return err;
-}
-
-/* For an operation of our own, which leaves the bytes the application's. */
-void rdsx_region_lend(struct rdsx_region *region, u32 offset, u32 len)
-{
-	spin_lock_bh(&region->lock);
-	sync_bytes(region, offset, len, false);
-	spin_unlock_bh(&region->lock);
-}
-
-/* We keep one range: the newest, joined with the last one if they touch. */
-static void note_cpu_owns(struct rdsx_region *region, u32 start, u32 end)
-{
-	if (start <= region->cpu_end && end >= region->cpu_start) {
-		start = min(start, region->cpu_start);
-		end = max(end, region->cpu_end);
-	}
-	region->cpu_start = start;
-	region->cpu_end = end;
-}
-
-/* A message is about to tell the application of @access. Does not sleep. */
+/* A message is about to tell the application of @access, and of silent Writes before it. */
 void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access)
 {
 	u32 offset = access->addr - rdsx_cookie_offset(region->cookie);
-	enum rdsx_access_kind kind = access->kind;
-	u32 len = access->len;
 
-	if (kind == RDSX_ACCESS_UNKNOWN || offset > region->len ||
-	    len > region->len - offset) {
-		offset = 0;
-		len = region->len;
-	}
-
-	spin_lock_bh(&region->lock);
-	if (kind != RDSX_ACCESS_READ)
-		sync_bytes(region, offset, len, true);
-	if (region->flags & RDSX_REGION_USE_ONCE && kind != RDSX_ACCESS_ATOMIC)
-		note_cpu_owns(region, 0, region->len);
-	else
-		note_cpu_owns(region, offset, offset + len);
-	spin_unlock_bh(&region->lock);
+	if (access->kind == RDSX_ACCESS_UNKNOWN || offset > region->len ||
+	    access->len > region->len - offset)
+		rdsx_region_sync_changes(region, true);
+	else if (access->kind != RDSX_ACCESS_READ)
+		rdsx_region_sync(region, offset, access->len, true);
 }
 
 static void region_free(struct kref *ref)
@@ -183,6 +95,7 @@ static void region_free(struct kref *ref)
 	struct rdsx_region *region = container_of(ref, typeof(*region), ref);
 
 	put_pid(region->pid);
+	kvfree(region->stand_in);
 	rdsx_device_put(region->device);
 	kvfree_rcu(region, rcu);
 }
@@ -225,12 +138,9 @@ static void kill_key(struct rdsx_region *region)
 {
 	struct rdsx_device *device = region->device;
 	enum rdsx_region_state state;
-	bool operation_over;
 
 	spin_lock_bh(&region->lock);
 	state = region->state;
-	operation_over = region->flags & RDSX_REGION_USE_ONCE &&
-			 region->cpu_end - region->cpu_start == region->len;
 	spin_unlock_bh(&region->lock);
 
 	/* First, since the key may be another region's as soon as its MR is gone. */
@@ -239,8 +149,7 @@ static void kill_key(struct rdsx_region *region)
 	if (state < RDSX_REGION_VALID)
 		rdsx_mr_destroy(region->mr);
 	else
-		rdsx_device_retire_mr(device, region->mr, state == RDSX_REGION_VALID,
-				      operation_over);
+		rdsx_device_retire_mr(device, region->mr, state == RDSX_REGION_VALID);
 	region->mr = NULL;
 }
 
@@ -257,16 +166,26 @@ static void unmap_pages(struct rdsx_region *region, unsigned int count)
 
 static void unmap(struct rdsx_region *region, bool was_reachable)
 {
-	spin_lock_bh(&region->lock);
-	if (was_reachable) {
-		sync_bytes(region, 0, region->cpu_start, true);
-		sync_bytes(region, region->cpu_end,
-			   region->len - region->cpu_end, true);
-	}
-	enter(region, RDSX_REGION_UNMAPPED);
-	spin_unlock_bh(&region->lock);
-
+	if (was_reachable)
+		rdsx_region_sync_changes(region, true);
+	if (region->stand_in)
+		rdsx_stand_in_stop(region->stand_in);
+	set_state(region, RDSX_REGION_UNMAPPED);
 	unmap_pages(region, region->nr_pages);
+}
+
+static void end_detention(struct rdsx_detainee *detainee)
+{
+	rdsx_region_put(container_of(detainee, struct rdsx_region, detainee));
+}
+
+static void detain_pages(struct rdsx_region *region)
+{
+	region->detainee = (struct rdsx_detainee) {
+		.pages = region->pages, .nr_pages = region->nr_pages, .done = end_detention,
+	};
+	kref_get(&region->ref);
+	rdsx_quarantine_add(&region->device->quarantine, &region->detainee);
 }
 
 static void release_locked(struct rdsx_region *region)
@@ -287,6 +206,10 @@ static void release_locked(struct rdsx_region *region)
 		kill_key(region);
 	if (state >= RDSX_REGION_MAPPED)
 		unmap(region, state >= RDSX_REGION_VALID);
+	if (region->stand_in)
+		rdsx_stand_in_free_pages(region->stand_in);
+	if (state >= RDSX_REGION_VALID)
+		detain_pages(region);
 	if (state >= RDSX_REGION_PINNED)
 		unpin_user_pages_dirty_lock(region->pages, region->nr_pages,
 					    is_writable(region));
@@ -342,26 +265,57 @@ static int pin(struct rdsx_region *region, u64 addr)
 	return err;
 }
 
-static int map(struct rdsx_region *region)
+/* Returns 0, -EBUSY, or -EAGAIN if @pages are the program's and would need syncs. */
+static int map_pages(struct rdsx_region *region, struct page **pages)
 {
 	struct ib_device *ib = region->device->ib;
-	unsigned int i;
 
-	for (i = 0; i < region->nr_pages; i++) {
-		struct page *page = region->pages[i];
-
+	for (unsigned int i = 0; i < region->nr_pages; i++) {
 		region->dma[i] = ib_uses_virt_dma(ib) ?
-			ib_dma_map_page(ib, page, 0, PAGE_SIZE, direction(region)) :
-			dma_map_page_attrs(ib->dma_device, page, 0, PAGE_SIZE,
+			ib_dma_map_page(ib, pages[i], 0, PAGE_SIZE, direction(region)) :
+			dma_map_page_attrs(ib->dma_device, pages[i], 0, PAGE_SIZE,
 					   direction(region),
 					   DMA_ATTR_SKIP_CPU_SYNC);
 		if (ib_dma_mapping_error(ib, region->dma[i])) {
 			unmap_pages(region, i);
 			return -EBUSY;
 		}
+		if (!region->stand_in && !ib_uses_virt_dma(ib) &&
+		    dma_need_sync(ib->dma_device, region->dma[i])) {
+			unmap_pages(region, i + 1);
+			return -EAGAIN;
+		}
 	}
+	return 0;
+}
+
+static int map(struct rdsx_region *region)
+{
+	int err = map_pages(region, region->pages);
+
+	if (err == -EAGAIN) {
+		region->stand_in = rdsx_stand_in_create(region->pages, region->nr_pages);
+		err = region->stand_in ? map_pages(region, region->stand_in->pages) : -ENOMEM;
+	}
+	if (err)
+		return err;
+	if (region->stand_in)
+		rdsx_stand_in_start(region->stand_in, region->device->ib->dma_device,
+				    region->dma, direction(region));
 	set_state(region, RDSX_REGION_MAPPED);
 	return 0;
+}
+
+/*
+ * A key comes round again, so a stale cookie has to fail by its offset. All bits
+ * of that are random which the region, with the address of its end, leaves free.
+ */
+static u32 choose_offset(const struct rdsx_region *region, u32 first)
+{
+	u32 span = max_t(u32, roundup_pow_of_two(first + region->len + 1), PAGE_SIZE);
+	u32 offset = (get_random_u32() & ~RDSX_OFFSET_USE_ONCE & ~(span - 1)) | first;
+
+	return region->flags & RDSX_REGION_USE_ONCE ? offset | RDSX_OFFSET_USE_ONCE : offset;
 }
 
 /* Gives the region an MR that covers its bytes and no others, and a cookie. */
@@ -394,8 +348,7 @@ static int describe(struct rdsx_region *region, u32 offset)
 	if (mapped != count)
 		return -EBUSY;
 
-	if (region->flags & RDSX_REGION_USE_ONCE)
-		offset |= RDSX_OFFSET_USE_ONCE;
+	offset = choose_offset(region, offset);
 	rdsx_mr_set_iova(mr, region->device->quirks, offset);
 	region->cookie = (u64)offset << 32 | mr->ib->rkey;
 	return 0;
@@ -432,6 +385,8 @@ static int validate(struct rdsx_region *region,
 		return err;
 	if (region->flags & RDSX_REGION_EVENTS)
 		xa_set_mark(&device->keys, key, RDSX_KEY_HAS_EVENTS);
+	if (region->stand_in)
+		xa_set_mark(&device->keys, key, RDSX_KEY_NEEDS_SYNCS);
 
 	err = rdsx_registrar_register(&device->registrar, spec->net, spec->local,
 				      region->mr->ib, access_rights(region));
@@ -492,7 +447,8 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 
 	mutex_lock(&region->mutex);
 	/* Pinning can wait on the application, so the device must not wait on it. */
-	err = pin(region, spec->addr) ?:
+	err = rdsx_quarantine_await_room(&device->quarantine) ?:
+	      pin(region, spec->addr) ?:
 	      rdsx_device_attach(device, &region->user, evict) ?:
 	      map(region) ?:
 	      describe(region, offset_in_page(spec->addr)) ?:

@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
+#include "memory/stand_in.h"
 #include "verbs/device.h"
 #include "wire/header.h"
 
@@ -44,15 +45,14 @@ enum rdsx_region_state {
  * @len: in bytes
  * @flags: RDSX_REGION_* of <linux/rdsx.h>
  * @mutex: held for the whole of creation and of release
- * @lock: guards the fields down to @on_wire, and is held across each sync, so
- *	that none overlaps the unmapping. Taken in softirq.
+ * @lock: guards the fields down to @on_wire. Taken in softirq.
  * @state: see above
- * @cpu_start: first of the bytes that messages have handed to the CPU
- * @cpu_end: one past the last of them
  * @sealed: it takes no more borrowers
  * @borrowers: operations that have it as their local side
  * @on_wire: those of them whose request is posted; release waits for these
  * @mr: while MAPPED, VALID or INVALID
+ * @stand_in: what the device gets in place of @pages, if it needs syncs; or NULL
+ * @detainee: for rdsx_quarantine_add()
  * @mm: charged for the pages
  * @pid: the process that registered it
  * @nr_pages: size of the two arrays
@@ -74,13 +74,13 @@ struct rdsx_region {
 	struct mutex mutex;	/* see above */
 	spinlock_t lock;	/* see above */
 	enum rdsx_region_state state;
-	u32 cpu_start;
-	u32 cpu_end;
 	bool sealed;
 	unsigned int borrowers;
 	unsigned int on_wire;
 
 	struct rdsx_mr *mr;
+	struct rdsx_stand_in *stand_in;
+	struct rdsx_detainee detainee;
 	struct mm_struct *mm;
 	struct pid *pid;
 	unsigned int nr_pages;
@@ -109,13 +109,19 @@ void rdsx_region_put(struct rdsx_region *region);
 struct rdsx_region *rdsx_region_find(struct xarray *by_key, u32 key);
 void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
 
-int rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len,
-		     bool for_cpu);
-void rdsx_region_lend(struct rdsx_region *region, u32 offset, u32 len);
+/* Whether @addr, a cookie's offset or a remote address, belongs to @region. */
+static inline bool rdsx_region_has(const struct rdsx_region *region, u32 addr)
+{
+	return addr - rdsx_cookie_offset(region->cookie) <= region->len;
+}
+
+void rdsx_region_sync(struct rdsx_region *region, u32 offset, u32 len, bool for_cpu);
+void rdsx_region_sync_changes(struct rdsx_region *region, bool for_cpu);
 void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access);
 
-/* In a device's table of keys: the regions with RDSX_REGION_EVENTS. */
+/* In a device's table of keys: the regions with RDSX_REGION_EVENTS, or a stand-in. */
 #define RDSX_KEY_HAS_EVENTS	XA_MARK_1
+#define RDSX_KEY_NEEDS_SYNCS	XA_MARK_2
 
 #endif

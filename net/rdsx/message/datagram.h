@@ -6,14 +6,16 @@
 
 #include "base/address.h"
 #include "message/payload.h"
+#include "wire/header.h"
 
 struct rdsx_region;
 
 /**
  * struct rdsx_datagram - an incoming datagram; it has one owner at a time
  * @node: in its port's inbox
- * @release_node: in its port's list of those that have a @spent region
- * @spent: a use-once region that must be released before anyone reads this
+ * @unready_node: in its port's list of those that have a @region
+ * @region: which must be synced or released before anyone reads this
+ * @access: what the sender did to it
  * @from: the sender's address
  * @sport: and port
  * @tos: of its association
@@ -26,8 +28,9 @@ struct rdsx_region;
  */
 struct rdsx_datagram {
 	struct list_head node;
-	struct list_head release_node;
-	struct rdsx_region *spent;
+	struct list_head unready_node;
+	struct rdsx_region *region;
+	struct rdsx_access access;
 	struct rdsx_address from;
 	u16 sport;
 	u8 tos;

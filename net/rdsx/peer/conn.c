@@ -116,6 +116,18 @@ static void queue_sent(struct rdsx_queue *queue)
 	rdsx_kick_tx(conn->peer);
 }
 
+static bool queue_is_reachable(struct rdsx_queue *queue)
+{
+	struct rdsx_conn *conn = conn_of(queue);
+
+	return conn->accepted || has_event(conn, RDSX_CONN_ANSWERED);
+}
+
+static void queue_wants_probe(struct rdsx_queue *queue)
+{
+	rdsx_kick_tx(conn_of(queue)->peer);
+}
+
 static void queue_failed(struct rdsx_queue *queue, const char *why)
 {
 	struct rdsx_conn *conn = conn_of(queue);
@@ -130,6 +142,8 @@ static const struct rdsx_queue_ops queue_ops = {
 	.received = queue_received,
 	.reposted = queue_reposted,
 	.sent = queue_sent,
+	.is_reachable = queue_is_reachable,
+	.wants_probe = queue_wants_probe,
 	.failed = queue_failed,
 };
 
@@ -411,8 +425,7 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 	rdsx_queue_stop(&conn->queue);
 	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
 	rdsx_destroy_id(conn->id);
-	rdsx_queue_drain(&conn->queue,
-			 conn->accepted || has_event(conn, RDSX_CONN_ANSWERED));
+	rdsx_queue_drain(&conn->queue, queue_is_reachable(&conn->queue));
 }
 
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn)

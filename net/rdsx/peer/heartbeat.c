@@ -30,7 +30,7 @@ static unsigned long share(unsigned int percent)
 }
 
 /* Without room or credits, what would bring them is as good an answer. */
-static void probe(struct rdsx_conn *conn)
+void rdsx_heartbeat_probe(struct rdsx_conn *conn)
 {
 	enum rdsx_frame_kind kind = conn->remote.extended ? RDSX_FRAME_PROBE : RDSX_FRAME_PLAIN;
 	struct rdsx_send_queue *sq = &conn->queue.sq;
@@ -106,7 +106,7 @@ static unsigned long check(struct rdsx_conn *conn)
 	tx->suspicious = true;
 	tx->heard_before = heard;
 	tx->probed_at = now;
-	probe(conn);
+	rdsx_heartbeat_probe(conn);
 	return share(ANSWER_PERCENT);
 }
 

@@ -6,5 +6,6 @@
 
 void rdsx_heartbeat_init(struct rdsx_peer *peer);
 void rdsx_heartbeat_start(struct rdsx_conn *conn);
+void rdsx_heartbeat_probe(struct rdsx_conn *conn);
 
 #endif

@@ -371,6 +371,7 @@ void rdsx_rx_end(struct rdsx_conn *conn)
 	if (conn->rx.datagram)
 		rdsx_datagram_destroy(conn->rx.datagram);
 	/* A peer that can raise events greets us before it writes. */
-	if (conn->rx.extended)
-		rdsx_regions_maybe_written(conn->device, key->net, &key->local, &origin);
+	if (conn->rx.begun || conn->state == RDSX_CONN_UP)
+		rdsx_regions_maybe_written(conn->device, key->net, &key->local,
+					   conn->rx.extended ? &origin : NULL);
 }

@@ -289,6 +289,8 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	if (rdsx_sq_ring(sq, signal || conn->tx.wants_signal))
 		rdsx_conn_fail(conn, "cannot post");
 	conn->tx.wants_signal = false;
+	if (unlikely(rdsx_queue_wants_probe(&conn->queue)))
+		rdsx_heartbeat_probe(conn);
 
 	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) ||
 	    (!conn->remote.extended && rdsx_mainline_is_unsettled(conn)))

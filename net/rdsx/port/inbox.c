@@ -80,7 +80,7 @@ static struct rdsx_datagram *ready_datagram(struct rdsx_port *port)
 	lockdep_assert_held(&port->lock);
 	datagram = list_first_entry_or_null(&port->datagrams,
 					    struct rdsx_datagram, node);
-	return datagram && !datagram->spent ? datagram : NULL;
+	return datagram && !datagram->region ? datagram : NULL;
 }
 
 bool rdsx_inbox_readable(struct rdsx_port *port)
@@ -95,31 +95,38 @@ bool rdsx_inbox_readable(struct rdsx_port *port)
 	return readable;
 }
 
-/* Releasing sleeps, so a use-once region's datagram waits here, in its place. */
-static void release_spent(struct work_struct *work)
+static bool uses_up(const struct rdsx_region *region, const struct rdsx_access *access)
 {
-	struct rdsx_port *port = container_of(work, typeof(*port), release_work);
+	return region->flags & RDSX_REGION_USE_ONCE && access->kind != RDSX_ACCESS_ATOMIC;
+}
+
+/* Syncing and releasing sleep, so a datagram waits for them here, in its place. */
+static void serve_regions(struct work_struct *work)
+{
+	struct rdsx_port *port = container_of(work, typeof(*port), region_work);
 	struct rdsx_datagram *datagram, *next;
-	LIST_HEAD(spent);
+	LIST_HEAD(unready);
 
 	spin_lock_bh(&port->lock);
-	list_splice_init(&port->spent, &spent);
+	list_splice_init(&port->unready, &unready);
 	spin_unlock_bh(&port->lock);
 
-	list_for_each_entry_safe(datagram, next, &spent, release_node) {
-		rdsx_port_release_region(port, datagram->spent);
-		rdsx_region_put(datagram->spent);
+	list_for_each_entry_safe(datagram, next, &unready, unready_node) {
+		rdsx_region_announce(datagram->region, &datagram->access);
+		if (uses_up(datagram->region, &datagram->access))
+			rdsx_port_release_region(port, datagram->region);
+		rdsx_region_put(datagram->region);
 
 		spin_lock_bh(&port->lock);
-		datagram->spent = NULL;
+		datagram->region = NULL;
 		spin_unlock_bh(&port->lock);
 		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 	}
 }
 
-/* Returns a reference to the region if this access has used it up. */
-static struct rdsx_region *announce(struct rdsx_port *port,
-				    const struct rdsx_access *access)
+/* Returns a reference to the region of @access, if that leaves something to do. */
+static struct rdsx_region *region_to_serve(struct rdsx_port *port,
+					   const struct rdsx_access *access)
 {
 	struct rdsx_region *region;
 
@@ -129,9 +136,9 @@ static struct rdsx_region *announce(struct rdsx_port *port,
 	if (!region)
 		return NULL;
 
-	rdsx_region_announce(region, access);
-	if (region->flags & RDSX_REGION_USE_ONCE &&
-	    access->kind != RDSX_ACCESS_ATOMIC)
+	/* A datagram that is sent again can be about an earlier holder of the key. */
+	if ((access->kind == RDSX_ACCESS_UNKNOWN || rdsx_region_has(region, access->addr)) &&
+	    (uses_up(region, access) || (region->stand_in && access->kind != RDSX_ACCESS_READ)))
 		return region;
 	rdsx_region_put(region);
 	return NULL;
@@ -169,11 +176,12 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	} else {
 		struct rdsx_notice *holder = rdsx_order_holder(port, origin);
 
-		datagram->spent = announce(port, access);
-		ready = !datagram->spent && !holder;
-		if (datagram->spent) {
-			list_add_tail(&datagram->release_node, &port->spent);
-			queue_work(rdsx_data_wq, &port->release_work);
+		datagram->region = region_to_serve(port, access);
+		ready = !datagram->region && !holder;
+		if (datagram->region) {
+			datagram->access = *access;
+			list_add_tail(&datagram->unready_node, &port->unready);
+			queue_work(rdsx_data_wq, &port->region_work);
 		}
 		list_add_tail(&datagram->node, holder ? &holder->datagrams : &port->datagrams);
 		port->unread_bytes += datagram->payload.len;
@@ -269,9 +277,9 @@ void rdsx_inbox_consume_notice(struct rdsx_port *port,
 void rdsx_inbox_init(struct rdsx_port *port)
 {
 	INIT_LIST_HEAD(&port->datagrams);
-	INIT_LIST_HEAD(&port->spent);
+	INIT_LIST_HEAD(&port->unready);
 	INIT_LIST_HEAD(&port->notices);
-	INIT_WORK(&port->release_work, release_spent);
+	INIT_WORK(&port->region_work, serve_regions);
 }
 
 void rdsx_inbox_close(struct rdsx_port *port)
@@ -283,7 +291,7 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	port->closed = true;
 	rdsx_congestion_set(port, false);
 	spin_unlock_bh(&port->lock);
-	flush_work(&port->release_work);
+	flush_work(&port->region_work);
 
 	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {
 		uncharge(port, rdsx_datagram_footprint(datagram));

@@ -37,7 +37,7 @@ struct rdsx_port_key {
  * @main_lead: by how much
  * @account: is charged for @unread_memory; exists while the port is bound
  * @congested: its bit in @local_map
- * @spent: datagrams that wait for their use-once region's release
+ * @unready: datagrams that wait for their region's sync or release
  * @notices: unread statuses
  * @changed: regions with an unread event
  * @news: unread peer events
@@ -46,7 +46,7 @@ struct rdsx_port_key {
  * @ports_refused: those of them that made one fail
  * @ports_cleared: those of the latter that have cleared since
  * @waiter_node: in the list of ports with @ports_awaited, under that list's lock
- * @release_work: works through @spent
+ * @region_work: works through @unready
  * @regions: by key, each with a reference
  * @nr_regions: how many
  * @send_bytes: payload of its unacknowledged messages
@@ -74,7 +74,7 @@ struct rdsx_port {
 	size_t main_lead;
 	struct sock *account;
 	bool congested;
-	struct list_head spent;
+	struct list_head unready;
 	struct list_head notices;
 	struct list_head changed;
 	struct list_head news;
@@ -85,7 +85,7 @@ struct rdsx_port {
 	u64 ports_cleared;
 
 	struct list_head waiter_node;
-	struct work_struct release_work;
+	struct work_struct region_work;
 	struct xarray regions;
 	atomic_t nr_regions;
 

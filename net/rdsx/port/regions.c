@@ -82,25 +82,39 @@ int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 	return err;
 }
 
+/* The key alone could be that of an earlier region. */
 static struct rdsx_region *find(struct rdsx_port *port, u64 cookie)
 {
-	return rdsx_region_find(&port->regions, rdsx_cookie_key(cookie));
+	struct rdsx_region *region = rdsx_region_find(&port->regions, rdsx_cookie_key(cookie));
+
+	if (!region || rdsx_region_has(region, rdsx_cookie_offset(cookie)))
+		return region;
+	rdsx_region_put(region);
+	return NULL;
+}
+
+static int check_alive(const struct rdsx_region *region)
+{
+	return READ_ONCE(region->state) > RDSX_REGION_INVALID ? -ENODEV : 0;
 }
 
 int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 			  u64 len, bool for_cpu)
 {
 	struct rdsx_region *region = find(port, cookie);
-	int err;
+	int err = -EINVAL;
 
 	if (!region)
-		return -EINVAL;
-	err = rdsx_region_sync(region, offset, len, for_cpu);
+		return err;
+	if (offset <= region->len && len <= region->len - offset) {
+		rdsx_region_sync(region, offset, len, for_cpu);
+		err = check_alive(region);
+	}
 	rdsx_region_put(region);
 	return err;
 }
 
-/* The cookie is about to be sent: all of the region goes to the device. */
+/* The cookie is about to be sent, and with it all that the program has stored. */
 int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 {
 	struct rdsx_region *region = find(port, cookie);
@@ -108,7 +122,8 @@ int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 
 	if (!region)
 		return -EINVAL;
-	err = rdsx_region_sync(region, 0, region->len, false);
+	rdsx_region_sync_changes(region, false);
+	err = check_alive(region);
 	rdsx_region_put(region);
 	return err;
 }
@@ -204,16 +219,14 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
 	}
 }
 
-/* Under RCU, which keeps both the region and its owner. */
-static void raise_for(struct rdsx_region *region, struct net *net,
-		      const struct rdsx_address *addr, const struct rdsx_origin *origin)
+/* Under RCU, which keeps both the region and its owner. A NULL @addr is any. */
+static struct rdsx_port *owner_at(struct rdsx_region *region, struct net *net,
+				  const struct rdsx_address *addr)
 {
-	struct rdsx_port *port = READ_ONCE(region->owner);
+	struct rdsx_port *port = region ? READ_ONCE(region->owner) : NULL;
 
-	if (port && region->flags & RDSX_REGION_EVENTS &&
-	    net_eq(port->key.net, net) &&
-	    (!addr || rdsx_addr_equal(&port->key.addr, addr)))
-		rdsx_port_raise_event(port, region, origin);
+	return port && net_eq(port->key.net, net) &&
+	       (!addr || rdsx_addr_equal(&port->key.addr, addr)) ? port : NULL;
 }
 
 /* A peer says that it has written to @key. Does not sleep. */
@@ -221,24 +234,42 @@ void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
 			 const struct rdsx_origin *origin)
 {
 	struct rdsx_region *region;
+	struct rdsx_port *port;
 
-	rcu_read_lock();
+	guard(rcu)();
 	region = xa_load(&device->keys, key);
-	if (region)
-		raise_for(region, net, NULL, origin);
-	rcu_read_unlock();
+	port = owner_at(region, net, NULL);
+	if (port && region->flags & RDSX_REGION_EVENTS)
+		rdsx_port_raise_event(port, region, origin);
 }
 
-/* A QP of @addr is gone. A Write may have landed without its event. */
+/*
+ * A QP of @addr is gone. A Write may have landed without its event or message.
+ * Unless it is synced, a store of the old value over it would look like none.
+ * @origin is NULL if the peer could raise no events.
+ */
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
 				const struct rdsx_address *addr, const struct rdsx_origin *origin)
 {
 	struct rdsx_region *region;
+	struct rdsx_port *port;
 	unsigned long key;
 
 	rcu_read_lock();
-	xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS)
-		raise_for(region, net, addr, origin);
+	xa_for_each_marked(&device->keys, key, region, RDSX_KEY_NEEDS_SYNCS) {
+		if (!owner_at(region, net, addr) || !kref_get_unless_zero(&region->ref))
+			continue;
+		rcu_read_unlock();
+		rdsx_region_sync_changes(region, true);
+		rdsx_region_put(region);
+		rcu_read_lock();
+	}
+	if (origin)
+		xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS) {
+			port = owner_at(region, net, addr);
+			if (port)
+				rdsx_port_raise_event(port, region, origin);
+		}
 	rcu_read_unlock();
 }
 
@@ -263,6 +294,6 @@ struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port)
 	spin_unlock_bh(&port->lock);
 
 	if (region)
-		rdsx_region_sync(region, 0, region->len, true);
+		rdsx_region_sync_changes(region, true);
 	return region;
 }

@@ -186,17 +186,15 @@ int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
  * @device: of @mr
  * @mr: has been registered
  * @valid: no peer has invalidated it since
- * @quiet: no access to it can be under way
  */
-void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr,
-			   bool valid, bool quiet)
+void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool valid)
 {
 	const struct rdsx_quirks *quirks = device->quirks;
 	bool dead = !valid;
 
 	if (valid && !quirks->cannot_invalidate)
 		dead = !rdsx_registrar_invalidate(&device->registrar, mr->ib->rkey);
-	if (!dead || (quirks->lazy_invalidation && !quiet))
+	if (!dead || quirks->lazy_invalidation)
 		rdsx_mr_destroy(mr);
 	else
 		rdsx_mr_recycle(&device->mrs, mr);
@@ -251,6 +249,7 @@ static int take_device(struct ib_device *ib)
 	mutex_init(&device->pool_mutex);
 	rdsx_registrar_init(&device->registrar, pd);
 	rdsx_mr_pool_init(&device->mrs, pd);
+	rdsx_quarantine_init(&device->quarantine, device->quirks);
 
 	ib_set_client_data(ib, &client, device);
 	mutex_lock(&devices_mutex);
@@ -284,6 +283,7 @@ static void remove_device(struct ib_device *ib, void *client_data)
 	mutex_unlock(&devices_mutex);
 
 	evict_users(device);
+	rdsx_quarantine_exit(&device->quarantine);
 	if (device->shared_pool)
 		rdsx_recv_pool_put(device->shared_pool);
 	rdsx_registrar_exit(&device->registrar);

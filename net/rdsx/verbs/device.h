@@ -8,6 +8,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "verbs/mr_pool.h"
+#include "verbs/quarantine.h"
 #include "verbs/quirks.h"
 #include "verbs/registrar.h"
 
@@ -45,6 +46,7 @@ struct rdsx_recv_pool;
  * @keys: what each live key belongs to, for the layer above
  * @registrar: the device's own QP
  * @mrs: MRs that wait to be used again
+ * @quarantine: pages that it may still reach
  * @pool_mutex: guards the next two
  * @shared_pool: the receive queue for new connections
  * @nr_shared_pools: that one, and older ones that QPs still use
@@ -77,6 +79,7 @@ struct rdsx_device {
 	struct xarray keys;
 	struct rdsx_registrar registrar;
 	struct rdsx_mr_pool mrs;
+	struct rdsx_quarantine quarantine;
 
 	struct mutex pool_mutex;	/* see above */
 	struct rdsx_recv_pool *shared_pool;
@@ -108,8 +111,7 @@ void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
 		       struct rdsx_address *remote);
 int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
 			const struct rdsx_address *addr);
-void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr,
-			   bool valid, bool quiet);
+void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool valid);
 void rdsx_device_put(struct rdsx_device *device);
 
 static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)

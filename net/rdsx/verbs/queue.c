@@ -22,11 +22,31 @@ static void request_failed(struct rdsx_queue *queue, enum ib_wc_status status)
 	queue->ops->failed(queue, ib_wc_status_msg(status));
 }
 
+static void ask_witness(struct rdsx_witness *witness)
+{
+	struct rdsx_queue *queue = container_of(witness, typeof(*queue), witness);
+
+	if (!queue->ops->is_reachable(queue))
+		return;
+	queue->asked_at = READ_ONCE(queue->sq.added);
+	smp_store_release(&witness->asked, true); /* pairs with answer_as_witness() */
+	queue->ops->wants_probe(queue);
+}
+
+static void answer_as_witness(struct rdsx_queue *queue)
+{
+	/* Pairs with ask_witness(). */
+	if (unlikely(smp_load_acquire(&queue->witness.asked)) &&
+	    (s32)(queue->sq.completed - queue->asked_at) > 0)
+		rdsx_quarantine_vouch(&queue->device->quarantine, &queue->witness);
+}
+
 static void send_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rdsx_queue *queue = cq->cq_context;
 
 	rdsx_sq_completed(&queue->sq, wc);
+	answer_as_witness(queue);
 	if (wc->status == IB_WC_SUCCESS)
 		queue->ops->sent(queue);
 	else
@@ -224,6 +244,8 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->ops = ops;
 	queue->device = device;
 	init_completion(&queue->last_wqe);
+	queue->witness.ask = ask_witness;
+	rdsx_quarantine_join(&device->quarantine, &queue->witness);
 
 	pool = choose_pool(device, head_bytes);
 	if (IS_ERR(pool))
@@ -301,6 +323,8 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
+	if (queue->device)
+		rdsx_quarantine_leave(&queue->device->quarantine, &queue->witness);
 	if (queue->qp) {
 		rdsx_scratch_destroy(&queue->scratch, queue->device->ib);
 		rdsx_sq_exit(&queue->sq, queue->device->ib);

@@ -17,6 +17,8 @@ struct rdsx_queue;
  *	the call: none for a Write with Immediate. Never called concurrently.
  * @reposted: buffers have been posted again to a queue that is not shared
  * @sent: rdsx_sq_reap() has something to do
+ * @is_reachable: whether the peer may have begun to use the QP
+ * @wants_probe: see rdsx_queue_wants_probe()
  * @failed: the QP is of no more use; may be called many times
  */
 struct rdsx_queue_ops {
@@ -25,6 +27,8 @@ struct rdsx_queue_ops {
 			 const struct ib_wc *wc);
 	void (*reposted)(struct rdsx_queue *queue, unsigned int count);
 	void (*sent)(struct rdsx_queue *queue);
+	bool (*is_reachable)(struct rdsx_queue *queue);
+	void (*wants_probe)(struct rdsx_queue *queue);
 	void (*failed)(struct rdsx_queue *queue, const char *why);
 };
 
@@ -39,6 +43,8 @@ struct rdsx_queue {
 	struct rdsx_scratch scratch;	/* if @sq makes Reads of its own */
 	struct completion last_wqe;
 	bool stopped;
+	struct rdsx_witness witness;
+	u32 asked_at;			/* the next serial, when that was last asked */
 
 	/* What the device has told of its end. Events can overtake completions. */
 	enum ib_wc_status failure;	/* of the first request that was not just flushed */
@@ -50,6 +56,12 @@ struct rdsx_queue {
 	/* Mapping may move memory, and lose its offset within a page. */
 	bool may_bounce;
 };
+
+/* Whether the owner is to post some signalled request, unless one is under way. */
+static inline bool rdsx_queue_wants_probe(const struct rdsx_queue *queue)
+{
+	return READ_ONCE(queue->witness.asked);
+}
 
 int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 		      struct rdma_cm_id *id, unsigned int head_bytes,

@@ -40,7 +40,8 @@ static const struct {
 				  .inline_plain_only = true,
 				  .waits_block_answers = true,
 				  .blocking_connect = true,
-				  .lazy_invalidation = true } },
+				  .lazy_invalidation = true,
+				  .lazy_deregistration = true } },
 };
 
 /* Any other driver is spared what we can do without, and some driver gets wrong. */
@@ -72,6 +73,7 @@ int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text)
 		{ quirks->misplaces_errors, "misplaces_errors" },
 		{ quirks->cannot_invalidate, "cannot_invalidate" },
 		{ quirks->lazy_invalidation, "lazy_invalidation" },
+		{ quirks->lazy_deregistration, "lazy_deregistration" },
 		{ quirks->lkey_ignores_iova, "lkey_ignores_iova" },
 		{ quirks->fixed_iova, "fixed_iova" },
 		{ quirks->no_last_wqe_event, "no_last_wqe_event" },

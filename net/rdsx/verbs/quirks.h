@@ -22,6 +22,8 @@ struct rdsx_quirks {
 	bool cannot_invalidate;
 	/* An access that is under way outlives an invalidation. */
 	bool lazy_invalidation;
+	/* It outlives a deregistration too, until the QP has moved on. */
+	bool lazy_deregistration;
 	/* A local key keeps the address that ib_map_mr_sg() gave its MR. */
 	bool lkey_ignores_iova;
 	/* An MR works at no other address than that, which no cookie can hold. */

@@ -177,7 +177,8 @@ static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 {
 	struct rdsx_send_slot *slot = slot_of(sq, sq->added);
 
-	slot->serial = sq->added++;
+	slot->serial = sq->added;
+	WRITE_ONCE(sq->added, sq->added + 1);
 	slot->stage_end = sq->stage_head;
 	slot->probe = sq->probing;
 	slot->doubtful = sq->quirks->false_read_success && wr->opcode == IB_WR_RDMA_READ &&
