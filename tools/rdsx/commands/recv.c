@@ -34,7 +34,6 @@ static void run_recv(const struct options *options)
 	struct link link;
 	struct file file;
 
-	/* Bind first: a bad address must not cost the file its contents. */
 	link_open_listener(&link, options);
 	file_open(&file, options->file, false);
 	link_catch_signals(&link);
@@ -48,6 +47,7 @@ const struct command recv_command = {
 	.summary = "receive a file by RDMA",
 	.synopsis = "[--timeout SECONDS] LOCAL:PORT [FILE]",
 	.help = "Waits for one 'rdsx send' and writes its data to FILE, or standard output.\n"
+		"An old FILE stays until the new one is whole and on the disk.\n"
 		"LOCAL is the address of an RDMA device of this host.\n\n"
 		"  -t, --timeout  give up on an absent or silent sender (default: wait for\n"
 		"                 ever for it to call, and then allow 30)\n",

@@ -9,22 +9,37 @@
 
 #include "../cli/report.h"
 #include "../librdsx.h"
+#include "draft.h"
 #include "file.h"
 
 /* A pipe gives 64 KiB at a time: wait this long for more to fill the chunk. */
 #define GATHER_MS 20
 
+/* A device or a pipe is written in place, and any other file as a draft. */
+static int open_for_writing(struct file *file, const char *path)
+{
+	int fd = open(path, O_WRONLY);
+	struct stat old;
+
+	if (fd < 0 ? errno != ENOENT || !*path || path[strlen(path) - 1] == '/' :
+		     fstat(fd, &old) || !S_ISREG(old.st_mode) || !old.st_nlink)
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	file->is_draft = true;
+	return draft_open(path, fd < 0 ? NULL : &old);
+}
+
 /* @path is NULL for standard input or output. */
 void file_open(struct file *file, const char *path, bool reading)
 {
-	file->reading = reading;
+	*file = (struct file){ .name = path, .reading = reading };
 	if (!path) {
 		file->name = reading ? "standard input" : "standard output";
 		file->fd = reading ? STDIN_FILENO : STDOUT_FILENO;
 		return;
 	}
-	file->name = path;
-	file->fd = open(path, reading ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC, 0666);
+	file->fd = reading ? open(path, O_RDONLY) : open_for_writing(file, path);
 	if (file->fd < 0)
 		die("cannot open %s: %s", path, strerror(errno));
 }
@@ -73,12 +88,15 @@ static struct file_result fill(int fd, struct iovec buffer)
 	return result;
 }
 
-static struct file_result drain(int fd, struct iovec buffer)
+static struct file_result drain(const struct file *file, struct iovec buffer)
 {
 	struct file_result result = { .end = !buffer.iov_len };
+	int fd = file->fd;
 
 	/* Some file systems report a full disk only now. */
-	if (result.end && close(fd))
+	if (result.end && file->is_draft)
+		result.error = draft_commit(fd);
+	else if (result.end && close(fd))
 		result.error = errno;
 	while (result.length < buffer.iov_len && !result.error) {
 		ssize_t put = write(fd, buffer.iov_base + result.length,
@@ -98,7 +116,8 @@ static void *serve_requests(void *argument)
 	struct iovec buffer;
 
 	while (recv(file.thread_channel, &buffer, sizeof(buffer), 0) > 0) {
-		struct file_result result = (file.reading ? fill : drain)(file.fd, buffer);
+		struct file_result result = file.reading ? fill(file.fd, buffer) :
+							   drain(&file, buffer);
 
 		if (send(file.thread_channel, &result, sizeof(result), 0) < 0)
 			die("cannot leave the file thread: %s", strerror(errno));

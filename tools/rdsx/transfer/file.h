@@ -13,6 +13,7 @@ struct file {
 	const char *name;
 	int fd;
 	bool reading;
+	bool is_draft;		/* see draft.h */
 	int channel;		/* readable when a result is waiting */
 	int thread_channel;
 };

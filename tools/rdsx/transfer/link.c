@@ -26,6 +26,10 @@ static void link_open(struct link *link, union address local, int timeout_ms)
 		.timeout_ms = timeout_ms ?: DEFAULT_TIMEOUT_MS,
 		.local = local,
 	};
+	/* A call that outlived us would tie up the next listener. */
+	if (setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+		       sizeof(struct linger)))
+		die("cannot set SO_LINGER: %s", strerror(errno));
 }
 
 static void set_peer(struct link *link, const union address *peer, uint64_t session)
