@@ -4,7 +4,7 @@
  *
  * Functions return a negative errno on failure, and 0 on success unless they
  * say otherwise. A socket is a plain descriptor: poll() and close() it as
- * usual, but close() cancels whatever the peer has not yet acknowledged.
+ * usual. Plain datagrams are still delivered after close(); see rdsx(7).
  * Time-outs are in milliseconds; a negative one never expires.
  */
 #ifndef LIBRDSX_H

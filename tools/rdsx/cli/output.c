@@ -126,6 +126,20 @@ struct word get_endpoint(json_object *object, const char *key)
 	return join_endpoint(get_text(object, key), port);
 }
 
+/* An association's last error, for people and for free(). */
+char *error_of(json_object *peer)
+{
+	bool ours = text_is(peer, "error_cause", "our_bad_cookie");
+	char *error = printable(get_text(peer, "error")), *both;
+
+	if (!get(peer, "error_port"))
+		return error;
+	both = format("%s (%s port %s)", error, get_text(peer, ours ? "local" : "remote"),
+		      get_text(peer, "error_port"));
+	free(error);
+	return both;
+}
+
 /* Returns memory for free(). */
 char *join_items(json_object *array, const char *separator)
 {

@@ -32,6 +32,7 @@ double get_real(json_object *object, const char *key);
 bool get_flag(json_object *object, const char *key);
 bool text_is(json_object *object, const char *key, const char *text);
 struct word get_endpoint(json_object *object, const char *key);
+char *error_of(json_object *peer);
 char *join_items(json_object *array, const char *separator);
 
 void print_json(FILE *stream, json_object *document);

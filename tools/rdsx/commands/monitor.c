@@ -13,7 +13,7 @@ struct monitor {
 
 static void print_event(json_object *event)
 {
-	char *error = printable(get_text(event, "error"));
+	char *error = error_of(event);
 
 	printf("%s %s", get_text(event, "time"), get_text(event, "event"));
 	if (get(event, "remote"))

@@ -33,7 +33,7 @@ static void print_congestion(json_object *peer)
 
 static void print_error(json_object *peer)
 {
-	char *error = printable(get_text(peer, "error"));
+	char *error = error_of(peer);
 
 	printf("  last error: %s, %s ago\n", error,
 	       human_time(get_number(peer, "error_age_ms")).text);
