@@ -198,6 +198,9 @@ void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool 
 		rdsx_mr_destroy(mr);
 	else
 		rdsx_mr_recycle(&device->mrs, mr);
+	/* siw copies each piece of a Write under a spinning lock. */
+	if (quirks->lazy_deregistration)
+		synchronize_rcu_expedited();
 }
 
 static void rename_device(struct ib_device *ib, void *client_data)

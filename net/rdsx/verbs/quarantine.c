@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * siw checks a key when it starts to answer a Read, or to copy a piece of a
- * Write, and nothing waits for it to finish. So a dead key's pages keep a
+ * siw checks a key when it starts to answer a Read, and nothing waits for the
+ * rest of the answer, which the peer can hold up. So a dead key's pages keep a
  * reference, which lets nobody else have them, until each QP has completed a
- * later request or is gone. A QP sends and receives one thing at a time.
+ * later request or is gone. A QP sends one thing at a time.
  */
 
 #include <linux/mm.h>

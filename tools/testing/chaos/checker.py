@@ -11,8 +11,8 @@ from pathlib import Path
 import promises
 from progress import RESUME_MS, Progress
 from promises import Violation, Worker
-from records import (HOSTS, LAYOUT, Event, Journal, Lane, Status, partner_of,
-                     unpack)
+from records import (HOSTS, LAYOUT, STREAMS, Event, Journal, Lane, Status,
+                     partner_of, unpack)
 
 END_MS = 5_000
 MOST_SHOWN = 20
@@ -56,8 +56,9 @@ class Verdict:
         for host, worker in workers.items():
             here, partner = f"{host}{pair}", workers[partner_of(host)]
             way = f"{here} to {partner_of(host)}{pair}"
-            self.report(way, promises.check_datagrams(worker, partner,
-                                                      drained))
+            for stream in STREAMS:
+                self.report(way, promises.check_datagrams(worker, partner,
+                                                          drained, stream))
             self.report(way, promises.check_operations(worker, partner,
                                                        drained))
             self.report(here, promises.check_released(worker))
@@ -114,7 +115,10 @@ class Verdict:
         return "\n".join([
             *(f"{kind.upper()}: {text}"
               for kind, text in self.violations[:MOST_SHOWN]),
-            f"datagrams:     {self.totals[Event.RECEIVED]} received",
+            f"datagrams:     {self.totals[Event.RECEIVED]} received, and "
+            f"{self.totals[Event.INHERITED]} from closed sockets",
+            f"answers:       {self.totals[Event.ANSWERED]} checked against "
+            "their status",
             f"operations:    {listed(self.lanes)}",
             f"statuses:      {listed(self.statuses)}",
             f"buffers:       {self.totals[Event.RECHECKED]} checked after "

@@ -30,9 +30,7 @@ class Progress:
 
     def delays(self, fault: int) -> dict[str, int | None]:
         """Milliseconds by stream, or None for one that has not advanced."""
-        streams = [DATAGRAMS] + [
-            lane.name for lane in Lane
-            if self.journal.atomics or lane != Lane.LASTING_ADD]
+        streams = [DATAGRAMS] + [lane.name for lane in self.journal.lanes]
         delays: dict[str, int | None] = {}
         for host in HOSTS:
             mark = self.marks.get((fault, host))

@@ -9,7 +9,7 @@ from records import Event, Lane, Record, Status
 
 # Its kind, and the evidence.
 Violation = tuple[str, str]
-READS = (Lane.ONCE_READ, Lane.LASTING_READ)
+READS = (Lane.ONCE_READ, Lane.LASTING_READ, Lane.SILENT_READ)
 WORD = 1 << 64
 
 
@@ -23,7 +23,8 @@ class Worker:
         self.cancelled: set[int] = set()
         self.late_notices: list[int] = []
         newest: dict[Lane, int] = {}
-        settled = set()
+        self.early_answers: list[int] = []
+        settled, ended = set(), set()
         for record in records:
             self.events[record.event].append(record)
             if record.event == Event.POSTED:
@@ -34,6 +35,10 @@ class Worker:
                 settled.add(record.id)
             elif record.event == Event.NOTICE and record.id in settled:
                 self.late_notices.append(record.id)
+            elif record.event == Event.STATUS:
+                ended.add(record.id)
+            elif record.event == Event.ANSWERED and record.id not in ended:
+                self.early_answers.append(record.id)
         self.cut_short = self.cancelled | set(newest.values())
         self.unfinished = set(newest.values())
 
@@ -49,11 +54,21 @@ class Worker:
         return found
 
 
-def check_datagrams(sender: Worker, receiver: Worker,
-                    drained: bool) -> Iterator[Violation]:
+def without_dead_cookies(sent: list[Record],
+                         got: list[tuple[int, int]]) -> list[Record]:
+    """From some point on, a close has discarded those with a cookie."""
+    at = next((i for i, (record, other) in enumerate(zip(sent, got))
+               if (record.value, record.sum) != other), len(sent))
+    return sent[:at] + [record for record in sent[at:] if not record.other]
+
+
+def check_datagrams(sender: Worker, receiver: Worker, drained: bool,
+                    stream: tuple[Event, Event]) -> Iterator[Violation]:
     """Unless the pair was drained, a closed socket may cut off the tail."""
-    sent = [(r.value, r.sum) for r in sender.events[Event.SENT]]
-    got = [(r.value, r.sum) for r in receiver.events[Event.RECEIVED]]
+    sends, receipts = sender.events[stream[0]], receiver.events[stream[1]]
+    got = [(r.value, r.sum) for r in receipts]
+    sent = [(r.value, r.sum) for r in
+            (sends if drained else without_dead_cookies(sends, got))]
     if sender.was_killed and len(got) == len(sent) + 1 and (
             got[-1] not in sent or got[-1][0] < 8):
         got.pop()
@@ -73,8 +88,8 @@ def check_datagrams(sender: Worker, receiver: Worker,
         kind = "reordered"
     else:
         kind = "lost"
-    yield kind, (f"from datagram {at} on, received at "
-                 f"{receiver.events[Event.RECEIVED][at].ms} ms: lengths "
+    yield kind, (f"from datagram {at} on, {stream[1].name} at "
+                 f"{receipts[at].ms} ms: lengths "
                  f"{[length for length, _ in sent[at:at + 5]]} were sent, "
                  f"{[length for length, _ in got[at:at + 5]]} came")
 
@@ -135,6 +150,7 @@ def falsehood(op: Operation, status: Record, initiator: Worker,
             return "but it fetched other bytes than the region had"
         # Mainline never sends an operation's datagram again.
         if (initiator.rdsx and op.settled and not op.notice
+                and op.lane != Lane.SILENT_READ
                 and status.id not in initiator.cut_short):
             return "but its datagram never came"
     elif not initiator.rdsx:
@@ -173,6 +189,8 @@ def check_statuses(initiator: Worker, drained: bool) -> Iterator[Violation]:
 def check_operations(initiator: Worker, target: Worker,
                      drained: bool) -> Iterator[Violation]:
     yield from check_statuses(initiator, drained)
+    for number in initiator.early_answers if initiator.rdsx else ():
+        yield "late status", f"the answer to operation {number} came first"
     notices = target.by_id(Event.NOTICE)
     for number, seen in notices.items():
         if len(seen) > 1:

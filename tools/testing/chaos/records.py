@@ -18,7 +18,7 @@ class Event(enum.IntEnum):
 
     MARK = 0        # fault number id has ended
     OPENED = 1      # value: the pid
-    SENT = 2        # value: length; sum
+    SENT = 2        # value: length; sum; other: it carries a cookie
     RECEIVED = 3    # value: length; sum; other: the sender's last mark
     REFUSED = 4     # value: the errno of a send
     OFFERED = 5     # value: length; sum: of the region
@@ -35,6 +35,13 @@ class Event(enum.IntEnum):
     CLOSING = 16
     KILLED = 17
     EXITED = 18     # value: the wait status
+    ANSWERED = 19   # the target's answer to its datagram came
+    LEFT = 20       # as SENT, by a socket that then closed
+    INHERITED = 21  # as RECEIVED, of such a datagram
+
+
+# The two ends of each stream of plain datagrams.
+STREAMS = (Event.SENT, Event.RECEIVED), (Event.LEFT, Event.INHERITED)
 
 
 class Lane(enum.IntEnum):
@@ -44,7 +51,8 @@ class Lane(enum.IntEnum):
     ONCE_READ = 1
     LASTING_WRITE = 2
     LASTING_READ = 3
-    LASTING_ADD = 4
+    SILENT_READ = 4
+    LASTING_ADD = 5
 
     @classmethod
     def of(cls, operation: int) -> "Lane":
@@ -90,6 +98,12 @@ class Journal:
     drained: list[int] = dataclasses.field(default_factory=list)
     rmmod_ms: list[int] = dataclasses.field(default_factory=list)
     crossings: int = 0
+
+    @property
+    def lanes(self) -> list[Lane]:
+        """Mainline ends a silent operation only on a later datagram's ack."""
+        return list(Lane)[:Lane.SILENT_READ if self.mainline else
+                          None if self.atomics else Lane.LASTING_ADD]
 
     def runs_rdsx(self, host: str) -> bool:
         return host == HOSTS[0] or not self.mainline

@@ -21,7 +21,7 @@ def clean_log():
 
     log = []
     add(Event.MARK, 0, ms=50, pair=0)
-    for event in Event.SENT, Event.RECEIVED:
+    for event in Event.SENT, Event.RECEIVED, Event.LEFT, Event.INHERITED:
         for number in range(4):
             add(event, 0, 64, number)
     for number in range(len(Lane), 3 * len(Lane)):
@@ -32,7 +32,9 @@ def clean_log():
         add(Event.POSTED, number, 8, LOCAL)
         add(Event.STATUS, number, Status.SUCCESS,
             LOCAL if "WRITE" in name else OFFERED)
-        add(Event.NOTICE, number, 1, result)
+        if name != "SILENT_READ":
+            add(Event.NOTICE, number, 1, result)
+            add(Event.ANSWERED, number)
         add(Event.SETTLED, number, 1, REFILLED, REFILLED)
         add(Event.RECHECKED, number, 8, REFILLED, REFILLED)
     add(Event.CLOSING, ms=200)
@@ -103,6 +105,17 @@ class Datagrams(Run):
         del self.b[self.index(self.b, Event.RECEIVED) + 1]
         self.finds("lost")
 
+    def test_lost_by_a_close(self):
+        self.remove(self.b, Event.INHERITED)
+        self.finds("lost")
+
+    def test_a_close_excuses_a_cookie_but_no_other_datagram(self):
+        self.journal.drained = []
+        self.receive(1, 2, 3)
+        self.finds("lost")
+        self.change(self.a, Event.SENT, other=1)
+        self.finds()
+
     def test_doubled(self):
         self.receive(0, 1, 1, 2, 3)
         self.finds("doubled")
@@ -143,6 +156,11 @@ class Operations(Run):
     def test_write_run_twice(self):
         self.change(self.b, Event.SETTLED, WRITE, sum=LOCAL)
         self.finds("run twice")
+
+    def test_answer_before_the_status(self):
+        answer = self.remove(self.a, Event.ANSWERED, READ)
+        self.a.insert(self.index(self.a, Event.STATUS, READ), answer)
+        self.finds("late status")
 
     def test_datagram_doubled(self):
         self.repeat(self.b, Event.NOTICE, WRITE)

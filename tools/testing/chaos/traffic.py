@@ -10,7 +10,7 @@ from pathlib import Path
 from guest import Guest
 from host import LabError
 from progress import RESUME_MS, Progress
-from records import LAYOUT, Event, Journal, Record, unpack
+from records import LAYOUT, STREAMS, Event, Journal, Record, unpack
 
 FOLDER = Path(__file__).resolve().parent
 ORDERS = "/run/tmp/chaos.orders"
@@ -47,7 +47,7 @@ class Traffic:
         self.foremen = [guest.start("exec " + shlex.join([
             str(FOLDER / "rdsx-chaos"), guest.address, guest.partner.address,
             "rdsx" if guest in self.rdsx_guests else "mainline",
-            "atomics" if journal.atomics else "no-atomics", str(seed),
+            str(len(journal.lanes)), str(seed),
             f"/run/share/{LOG}"]) + f" <>{ORDERS}") for guest in guests]
         # A FIFO forgets what is written before its reader has come.
         for guest in guests:
@@ -178,9 +178,10 @@ class Traffic:
     def drain(self) -> None:
         """Stop the traffic, and wait for all that is under way."""
         def is_drained(guest: Guest, pair: int) -> bool:
-            return bool(self.counts[guest.name, pair, Event.QUIET]) and (
-                self.counts[guest.name, pair, Event.SENT]
-                <= self.counts[guest.partner.name, pair, Event.RECEIVED])
+            return bool(self.counts[guest.name, pair, Event.QUIET]) and all(
+                self.counts[guest.name, pair, sent]
+                <= self.counts[guest.partner.name, pair, received]
+                for sent, received in STREAMS)
 
         self.journal.drained = list(self.pairs)
         for guest, pair, name in self.to_all("drain", self.pairs):

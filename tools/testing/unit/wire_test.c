@@ -5,6 +5,7 @@
  */
 #include "kselftest_harness.h"
 
+#include "wire/greeting.h"
 #include "wire_properties.h"
 
 #define SEQ		0x0102030405060708ULL
@@ -119,6 +120,24 @@ TEST(only_a_greeting_is_recognised_before_the_greeting)
 	EXPECT_TRUE(decodes_as(golden[EVENT], false, &(struct rdsx_header){ .len = KEY }));
 	EXPECT_TRUE(decodes_as(golden[WROTE], false, &headers[WITH_RDMA]));
 	EXPECT_TRUE(decodes_as(golden[ATOMIC], false, &headers[PLAIN]));
+}
+
+TEST(greeting_payload)
+{
+	static const u8 bytes[RDSX_GREETING_BYTES + 1] = SEQ_BYTES "\x0f\xa0\x02\0\0\0\0\0\xff";
+	struct rdsx_greeting greeting = { SEQ, 4000, RDSX_CULPRIT_RECIPIENT };
+	u8 out[RDSX_GREETING_BYTES];
+
+	rdsx_greeting_encode(out, &greeting);
+	EXPECT_EQ(0, memcmp(out, bytes, sizeof(out)));
+	for (unsigned int len = 0; len <= sizeof(bytes); len++) {
+		bool whole = len >= RDSX_GREETING_BYTES;
+
+		rdsx_greeting_decode(&greeting, bytes, len);
+		EXPECT_EQ(whole ? SEQ : 0, greeting.age_ms);
+		EXPECT_EQ(whole ? 4000 : 0, greeting.port);
+		EXPECT_EQ(whole ? 2 : 0, greeting.culprit);
+	}
 }
 
 TEST(checksum_catches_every_flipped_bit)

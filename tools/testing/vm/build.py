@@ -49,11 +49,11 @@ def kbuild(kernel: Kernel, folder: Path, *arguments: str) -> str:
                 "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments, "modules")
 
 
-def copy_module(to: Path) -> None:
+def copy_module(to: Path, tree: Path = TREE) -> None:
     for name in ("Kbuild", "version.mk"):
-        update(to / name, (TREE / name).read_bytes())
+        update(to / name, (tree / name).read_bytes())
     for part in ("include", "net"):
-        copy_source(TREE / part, to / part)
+        copy_source(tree / part, to / part)
 
 
 def module_arguments(kernel: Kernel) -> list[str]:

@@ -47,6 +47,7 @@ class Host(abc.ABC):
     address: str
     tree = str(TREE)
     module_file = f"{TREE}/net/rdsx/rdsx.ko"
+    release_file = ""  # the last release's module
     modprobe = "modprobe"
     loaded: str | None = None
     # Its rmmod leaves a connection behind, which crashes the kernel later.
@@ -74,11 +75,12 @@ class Host(abc.ABC):
         return output
 
     def use(self, module: str) -> None:
-        """Have "rdsx", "mainline" or "none" hold the address family."""
+        """Have "rdsx", "release", "mainline" or "none" hold AF_RDS."""
         if module == self.loaded:
             return
         load = {
             "rdsx": f"insmod {shlex.quote(self.module_file)}",
+            "release": f"insmod {shlex.quote(self.release_file)}",
             "mainline": f"{self.modprobe} rds_rdma",
             "none": "true",
         }[module]

@@ -14,6 +14,7 @@ import build
 import kernel
 import lab
 import leaks
+import release
 import schedule
 import suite
 from guest import Guest
@@ -172,7 +173,7 @@ def needs_reboot(setup: Setup, guests: tuple[Guest, Guest]) -> bool:
 
 
 def check_for_leaks(guests: tuple[Guest, Guest]) -> None:
-    ours = [guest for guest in guests if guest.loaded in ("rdsx", "none")]
+    ours = [guest for guest in guests if guest.loaded != "mainline"]
     use_modules(ours, ["none"] * len(ours))
     on_each(ours, leaks.check)
 
@@ -180,9 +181,12 @@ def check_for_leaks(guests: tuple[Guest, Guest]) -> None:
 def run_boot(report: Report, setup: Setup,
              steps: list[tuple[str, Step]]) -> None:
     """Takes steps off the list. After a hang or a warning, the rest stay."""
+    old = release.module() if any("release" in group
+                                  for group, _ in steps) else ""
     start = time.monotonic()
     with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr) as (a, b):
         print(f"# {setup}: booted in {time.monotonic() - start:.0f} s")
+        a.release_file = b.release_file = str(old)
         while steps:
             group, step = steps.pop(0)
             trouble, last = "", True

@@ -5,14 +5,14 @@ from models import PROFILES
 from suite import Setup
 
 RDMA = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
-        "snapshot", "spec_regions", "races")
+        "snapshot", "spec_regions", "order", "cookies", "races")
 CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
                "spec_hosts", "spec_messages32")
 # races, hazards and limits leave connections to come up that would disturb
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
-              "spec_messages", "spec_hosts", "oracle", "races", "hazards",
-              "limits", "module_cases")
+              "spec_messages", "spec_hosts", "oracle", "closing", "races",
+              "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
               "limit_cases", "dropin_cases", "upgrade_cases",
@@ -21,7 +21,10 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
 ON_A_MODEL = ("datagram", *RDMA, "hazards")
 # The models mend this race of rxe's by themselves.
 LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
-WITH_MAINLINE = ("datagram", "connection", "rdma", "peers", "spec_hosts")
+WITH_MAINLINE = ("datagram", "connection", "rdma", "peers", "spec_hosts",
+                 "order", "closing")
+WITH_RELEASE = ("datagram", "connection", "rdma", "atomic", "snapshot",
+                "peers", "spec_hosts")
 # Boots of their own: after these tests mainline's rmmod can hang.
 TO_MAINLINE = Setup("rxe", modules=("rdsx", "mainline"))
 FROM_MAINLINE = Setup("rxe", modules=("mainline", "rdsx"))
@@ -31,10 +34,11 @@ MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 Schedule = dict[Setup, tuple[str, ...]]
 
 EVERYTHING: Schedule = {
-    Setup("rxe"): (*ANY_DEVICE, *ONE_DEVICE, "insight_cases", "rogue_cases"),
+    Setup("rxe"): (*ANY_DEVICE, *ONE_DEVICE, "operator_cases",
+                   "insight_cases", "release_cases", "rogue_cases"),
     Setup("bounce"): (*ANY_DEVICE, "example_device_cases"),
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
-                   "rogue_cases"),
+                   "operator_cases", "rogue_cases"),
     **{Setup(device): ON_A_MODEL for device in (*PROFILES, "iommu")},
     Setup("mlx5"): (*ON_A_MODEL, LATE_PACKET, "model_cases"),
     # force_mr changes nothing for the other programs.
@@ -43,6 +47,9 @@ EVERYTHING: Schedule = {
     Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
     TO_MAINLINE: WITH_MAINLINE,
     FROM_MAINLINE: WITH_MAINLINE,
+    **{Setup(device, modules=modules): WITH_RELEASE
+       for device in ("rxe", "siw")
+       for modules in (("rdsx", "release"), ("release", "rdsx"))},
     MAINLINE: CONFORMANCE,
 }
 

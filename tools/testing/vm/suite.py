@@ -49,8 +49,9 @@ class Setup:
         ) if expected)
 
     def __str__(self) -> str:
-        if "mainline" in self.modules:
-            return "-to-".join(self.modules)
+        if self.modules != ("rdsx", "rdsx"):
+            return "-to-".join(self.modules) + (
+                "" if self.device == "rxe" else f"+{self.device}")
         return self.device + ("+force_mr" if self.force_mr else "")
 
 

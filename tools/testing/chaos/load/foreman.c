@@ -145,9 +145,9 @@ int main(int argc, char **argv)
 	host = shared_memory(sizeof(*host));
 	desks = shared_memory(MAX_WORKERS * sizeof(*desks));
 	if (argc != 7 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
-		errx(2, "give LOCAL REMOTE rdsx|mainline atomics|no-atomics SEED LOG");
+		errx(2, "give LOCAL REMOTE rdsx|mainline LANES SEED LOG");
 	host->mainline = !strcmp(argv[3], "mainline");
-	host->atomics = !strcmp(argv[4], "atomics");
+	host->lanes = strtoul(argv[4], NULL, 0);
 	host->seed = strtoul(argv[5], NULL, 0);
 	log_create(argv[6]);
 

@@ -75,6 +75,10 @@ static void post(const struct worker *worker, struct operation *operation)
 	};
 	int fd = worker->operations_fd;
 
+	if (lane == SILENT_READ) {
+		transfer.flags = RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT;
+		message.length = 0;
+	}
 	operation->epoch = worker->host->epoch;
 	if (!was_taken(lane == LASTING_ADD ? post_add(fd, &message, operation) :
 		       rdsx_post(fd, &message, &transfer), "posting an operation"))

@@ -29,6 +29,9 @@ enum event {
 	LOG_CLOSING,
 	LOG_KILLED,
 	LOG_EXITED,
+	LOG_ANSWERED,
+	LOG_LEFT,
+	LOG_INHERITED,
 };
 
 struct record {

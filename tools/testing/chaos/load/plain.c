@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "worker.h"
 
@@ -32,11 +33,12 @@ bool was_taken(int result, const char *what)
 	return !result;
 }
 
-bool plain_sent(const struct rdsx_message *message, int result)
+bool plain_sent(const struct rdsx_message *message, int result, bool has_cookie)
 {
 	if (!was_taken(result, "sending a datagram"))
 		return false;
-	log_add(LOG_SENT, 0, message->length, checksum(message->data, message->length), 0);
+	log_add(LOG_SENT, 0, message->length, checksum(message->data, message->length),
+		has_cookie);
 	return true;
 }
 
@@ -44,5 +46,34 @@ bool plain_send(const struct worker *worker, struct header header, __u32 length)
 {
 	struct rdsx_message message = plain_compose(worker, header, length);
 
-	return plain_sent(&message, rdsx_send(worker->plain_fd, &message));
+	return plain_sent(&message, rdsx_send(worker->plain_fd, &message), false);
+}
+
+/* It is no part of the stream, and may be refused. */
+void plain_answer(const struct worker *worker, const struct sockaddr_in *to, __u32 id)
+{
+	struct header answer = { .type = ANSWER, .id = id };
+	struct rdsx_message message = { to, &answer, sizeof(answer), MSG_DONTWAIT };
+
+	was_taken(rdsx_send(worker->plain_fd, &message), "answering");
+}
+
+/* No socket can be bound while the address or its device is away. */
+void plain_say_farewell(const struct worker *worker)
+{
+	struct sockaddr_in local = { .sin_family = AF_INET, .sin_addr = worker->host->local };
+	struct header farewell = { .type = FAREWELL };
+	int fd = rdsx_open(&local);
+
+	if (fd < 0)
+		return;
+	for (int left = 1 + random_below(3); left; left--) {
+		__u32 length = sizeof(farewell) + random_below(2 * KIB);
+		struct rdsx_message message = plain_compose(worker, farewell, length);
+
+		if (was_taken(rdsx_send(fd, &message), "saying farewell"))
+			log_add(LOG_LEFT, 0, length, checksum(message.data, length), 0);
+	}
+	if (close(fd))
+		err(1, "close");
 }

@@ -69,6 +69,8 @@ static __u32 length_for(enum lane lane)
 {
 	if (lane == LASTING_ADD)
 		return sizeof(__u64);
+	if (lane == SILENT_READ)
+		return 8 * KIB;
 	/* A reset must be able to hit it half way. */
 	if (lane == LASTING_READ)
 		return LARGE_BYTES + random_below(MAX_BYTES - LARGE_BYTES);
@@ -138,7 +140,7 @@ static bool offer(const struct worker *worker, enum lane lane)
 		result = send_new_region(worker, region, &message);
 	if (result == -ENODEV && region->cookie)
 		release(worker, region);
-	region->offered = plain_sent(&message, result);
+	region->offered = plain_sent(&message, result, !worker->host->mainline);
 	if (region->offered)
 		log_add(LOG_OFFERED, region->id, header.length, region->buffer->sum, 0);
 	return region->offered;
@@ -147,7 +149,7 @@ static bool offer(const struct worker *worker, enum lane lane)
 /* Makes one offer. The idle lanes take turns. */
 void target_offer(const struct worker *worker)
 {
-	unsigned int lanes = worker->host->atomics ? LANES : LASTING_ADD;
+	unsigned int lanes = worker->host->lanes;
 	static unsigned int turn;
 
 	if (awaits_partner)

@@ -13,6 +13,7 @@
 /* Three pairs then ask for most of what the lab's link can carry. */
 #define TICK_MS		40
 #define MAX_BURST	8
+#define TICKS_PER_FAREWELL 4
 
 static struct sockaddr_in address_of(struct in_addr host, unsigned int port)
 {
@@ -40,7 +41,16 @@ static void take_datagram(const struct worker *worker, const __u8 *payload,
 
 	if (item->length >= sizeof(header))
 		memcpy(&header, payload, sizeof(header));
+	if (header.type == ANSWER) {
+		log_add(LOG_ANSWERED, header.id, 0, 0, 0);
+		return;
+	}
+	if (header.type == FAREWELL) {
+		log_add(LOG_INHERITED, 0, item->length, checksum(payload, item->length), 0);
+		return;
+	}
 	if (item->from.sin_port != worker->partner.sin_port && header.type == NOTICE) {
+		plain_answer(worker, &item->from, header.id);
 		target_notice(worker, header.id);
 		return;
 	}
@@ -114,6 +124,8 @@ static void work(const struct worker *worker)
 		if (desk->started && !desk->draining) {
 			target_offer(worker);
 			send_burst(worker);
+			if (!worker->host->mainline && !random_below(TICKS_PER_FAREWELL))
+				plain_say_farewell(worker);
 		} else if (desk->draining && !quiet && target_is_idle()) {
 			quiet = true;
 			log_add(LOG_QUIET, 0, 0, 0, 0);

@@ -6,10 +6,12 @@
  *	target				initiator
  *	OFFER, with a cookie	->
  *				<-	the operation, with its NOTICE
+ *	ANSWER, at once		->
  *				<-	DONE, once that has a status
  *
  * OFFER and DONE are part of the plain stream. Operations have a socket of their
- * own, so that cancelling them drops no plain datagram.
+ * own, so that cancelling them drops no plain datagram. A silent Read has no
+ * NOTICE. FAREWELLs are a second stream, from sockets that close at once.
  */
 #ifndef CHAOS_WORKER_H
 #define CHAOS_WORKER_H
@@ -21,11 +23,11 @@
 #include "log.h"
 
 /* An operation's id modulo LANES is its lane. */
-enum lane { ONCE_WRITE, ONCE_READ, LASTING_WRITE, LASTING_READ, LASTING_ADD, LANES };
+enum lane { ONCE_WRITE, ONCE_READ, LASTING_WRITE, LASTING_READ, SILENT_READ, LASTING_ADD, LANES };
 
 enum strike { STRIKE_NONE, RESET_NOW, RESET_IN_MESSAGE, RESET_IN_READ, DIE_IN_READ };
 
-enum message_type { FILLER, OFFER, NOTICE, DONE };
+enum message_type { FILLER, OFFER, NOTICE, ANSWER, DONE, FAREWELL };
 
 /* Starts each datagram that is long enough. Those that are not are fillers. */
 struct header {
@@ -44,7 +46,8 @@ struct host {
 	struct in_addr remote;
 	__u32 seed;
 	bool mainline;
-	bool atomics;
+	/* So many of the first lanes are in use. */
+	unsigned int lanes;
 	/* The number of the last fault that has ended. */
 	atomic_uint epoch;
 	/* When it changes, all regions are freed. */
@@ -80,15 +83,17 @@ struct worker {
 
 static inline bool is_read(enum lane lane)
 {
-	return lane == ONCE_READ || lane == LASTING_READ;
+	return lane == ONCE_READ || lane == LASTING_READ || lane == SILENT_READ;
 }
 
 noreturn void worker_run(struct host *host, struct desk *desk);
 
 struct rdsx_message plain_compose(const struct worker *worker, struct header header,
 				  __u32 length);
-bool plain_sent(const struct rdsx_message *message, int result);
+bool plain_sent(const struct rdsx_message *message, int result, bool has_cookie);
 bool plain_send(const struct worker *worker, struct header header, __u32 length);
+void plain_answer(const struct worker *worker, const struct sockaddr_in *to, __u32 id);
+void plain_say_farewell(const struct worker *worker);
 bool was_taken(int result, const char *what);
 
 void strike_if(const struct worker *worker, enum strike strike);

@@ -11,7 +11,8 @@ CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 # Last, as some leave connections to come up that would disturb the counters.
 ROBUSTNESS := races hazards limits
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
-	    reads atomic snapshot peers $(CONFORMANCE) $(ROBUSTNESS)
+	    reads atomic snapshot peers order closing cookies \
+	    $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
 # The same source as a 32-bit program, where the compiler can make one.
@@ -30,7 +31,7 @@ override LDFLAGS += -no-pie -pthread
 all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
-$(CONFORMANCE): spec.o
+closing $(CONFORMANCE): spec.o
 ownership $(ROBUSTNESS): pins.o spec.o
 $(ROBUSTNESS): child.o
 

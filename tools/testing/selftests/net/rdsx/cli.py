@@ -4,6 +4,7 @@
 import json
 import re
 
+from host import TREE
 from support import WAIT_SECONDS, Program, tool
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -19,9 +20,10 @@ stay()
 
 def with_tool(host, script):
     """A copy is on the PATH, since other users may not reach the tree."""
+    folder = "/run/tmp/bin" + ("" if host.tree == str(TREE) else "-release")
     return f"""
-        [ -e /run/tmp/bin/rdsx ] || install -D {tool(host)} /run/tmp/bin/rdsx
-        export PATH=/run/tmp/bin:$PATH
+        [ -e {folder}/rdsx ] || install -D {tool(host)} {folder}/rdsx
+        export PATH={folder}:$PATH
         {script}"""
 
 

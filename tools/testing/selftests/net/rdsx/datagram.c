@@ -427,4 +427,20 @@ PAIR_TEST(congestion_blocks_sender)
 		expect_datagrams(&link, sent + 1, 4 * KIB);
 }
 
+/* Too few to fill the send buffer, which would make one ask for an ack. */
+PAIR_TEST(quiet_peer_acknowledges_the_last_datagrams)
+{
+	struct link link = connected_link();
+
+	skip_unless(pair.rdsx || pair.b, "rdsx on side a");
+	if (pair.a) {
+		for (int i = 0; i < 24; i++)
+			send_datagram(&link, KIB, i);
+		WAIT_UNTIL(!unacknowledged(&link));
+	} else {
+		expect_datagrams(&link, 24, KIB);
+	}
+	round_trip(&link);
+}
+
 TEST_HARNESS_MAIN

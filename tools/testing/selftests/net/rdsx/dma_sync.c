@@ -267,6 +267,95 @@ PAIR_TEST(free_mr_keeps_edits_beside_what_was_handed_back)
 	target_sees_parts(&region, REWRITTEN, EDITED, EDITED);
 }
 
+#define SLOTS	16
+#define SLOT	(SIZE / SLOTS)
+
+/* No two in a row touch. */
+static size_t scattered(int round)
+{
+	return round * 5 % SLOTS * SLOT;
+}
+
+static void edit_each_slot_after(__u64 flags, bool with_cookie)
+{
+	struct region region = three_parts(0);
+
+	for (int i = 0; i < SLOTS; i++) {
+		if (with_cookie)
+			hand_over(&region);
+		if (flags == READ)
+			read_range(&region, scattered(i), SLOT, ORIGINAL, READ);
+		else
+			write_range(&region, scattered(i), SLOT, WRITTEN, WRITE);
+		target_sees(&region, scattered(i), SLOT, flags == READ ? ORIGINAL : WRITTEN);
+		target_edits(&region, scattered(i), SLOT);
+	}
+	release(&region);
+	target_sees(&region, 0, SLOTS * SLOT, EDITED);
+}
+
+PAIR_TEST(free_mr_keeps_edits_of_scattered_slots)
+{
+	edit_each_slot_after(WRITE, false);
+	edit_each_slot_after(READ, false);
+}
+
+PAIR_TEST(free_mr_keeps_them_when_each_request_has_the_cookie)
+{
+	edit_each_slot_after(WRITE, true);
+	edit_each_slot_after(READ, true);
+}
+
+/* As when requests overlap: one is answered while the next is sent. */
+PAIR_TEST(cookie_carries_edits_and_undoes_no_write)
+{
+	struct region region = three_parts(0);
+
+	write_range(&region, 0, PART, WRITTEN, SILENT_WRITE);
+	target_edits(&region, PART, PART);
+	hand_over(&region);
+	read_range(&region, 0, PART, WRITTEN, SILENT_READ);
+	read_range(&region, PART, PART, EDITED, SILENT_READ);
+	release(&region);
+	target_sees_parts(&region, WRITTEN, EDITED, ORIGINAL);
+}
+
+PAIR_TEST(sync_of_unknown_bytes_keeps_edits)
+{
+	struct region region = three_parts(RDSX_REGION_EVENTS);
+
+	write_middle_beside_edits(&region, WRITE | IMMEDIATE);
+	expect_event(&region);
+	target_sees_parts(&region, EDITED, WRITTEN, EDITED);
+	/* This message names only the key, as mainline's do. */
+	write_range(&region, PART, PART, REWRITTEN, WRITE);
+	target_sees_parts(&region, EDITED, REWRITTEN, EDITED);
+}
+
+/* The peer writes the same again, over edits that were never handed over. */
+PAIR_TEST(message_brings_all_of_its_range)
+{
+	struct region region = three_parts(0);
+
+	write_range(&region, 0, SIZE, WRITTEN, WRITE);
+	target_edits(&region, 0, SIZE);
+	write_range(&region, PART, PART, WRITTEN, WRITE);
+	target_sees_parts(&region, EDITED, WRITTEN, EDITED);
+}
+
+/* A Write lands and its message is lost. The program stores what was there before. */
+PAIR_TEST(store_over_an_unannounced_write_reaches_the_peer)
+{
+	struct region region = three_parts(0);
+
+	write_range(&region, 0, SIZE, WRITTEN, SILENT_WRITE);
+	break_connection(&region.link);
+	if (pair.b)
+		fill(region.data, 0, SIZE, ORIGINAL);
+	hand_over(&region);
+	read_range(&region, 0, SIZE, ORIGINAL, SILENT_READ);
+}
+
 static void fill_neighbours(const struct region *region, unsigned int seed)
 {
 	fill(region->data - BEFORE, 0, BEFORE, seed);

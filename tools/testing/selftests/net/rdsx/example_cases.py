@@ -6,9 +6,9 @@ import functools
 import itertools
 import re
 import shlex
+from pathlib import Path
 
 import build
-from host import TREE
 from local import make
 from support import PRELUDE, wait_until
 from tool_cases import Side
@@ -23,18 +23,18 @@ ports = itertools.count(29000)
 
 
 @functools.cache
-def compiled():
-    folder = TREE / "build/examples"
-    build.copy_source(TREE / "examples", folder)
-    make(folder, f"RDSX_TREE={TREE}", "CFLAGS=-O2 -Wall -Wextra -Werror")
+def compiled(tree):
+    folder = Path(tree) / "build/examples"
+    build.copy_source(Path(tree) / "examples", folder)
+    make(folder, f"RDSX_TREE={tree}", "CFLAGS=-O2 -Wall -Wextra -Werror")
     return folder
 
 
-def example(name):
+def example(host, name):
     if not name.endswith(".py"):
-        return shlex.quote(str(compiled() / name))
-    return shlex.join(["env", f"LD_LIBRARY_PATH={TREE}/tools/rdsx", "python3",
-                       "-S", f"{TREE}/examples/{name}"])
+        return shlex.quote(str(compiled(host.tree) / name))
+    return shlex.join(["env", f"LD_LIBRARY_PATH={host.tree}/tools/rdsx",
+                       "python3", "-S", f"{host.tree}/examples/{name}"])
 
 
 def says(job, text, times=1):
@@ -88,8 +88,8 @@ class Service:
 
 @contextlib.contextmanager
 def block_service(a, b):
-    with Service(a, b, f"{example('block-server')} WHERE disk",
-                 example("block-client"), "serving") as service:
+    with Service(a, b, f"{example(a, 'block-server')} WHERE disk",
+                 example(a, "block-client"), "serving") as service:
         service.b.run(f"truncate -s {SIZE} disk")
         service.start()
         yield service
@@ -174,7 +174,7 @@ def test_wrong_requests_change_nothing(a, b):
 
 
 def test_block_errors(a, b):
-    server, client = example("block-server"), example("block-client")
+    server, client = example(a, "block-server"), example(a, "block-client")
     with block_service(a, b) as service:
         for command, cause, status in (
                 (server, "usage", 2),
@@ -194,7 +194,7 @@ def test_block_errors(a, b):
 
 
 def test_datagrams_outlast_a_reload(a, b):
-    script = example("datagram.py")
+    script = example(a, "datagram.py")
     with Service(a, b, f"{script} serve WHERE", f"{script} ask",
                  "serving") as service:
         service.a.run("mkfifo resume")
@@ -213,7 +213,7 @@ def test_datagrams_outlast_a_reload(a, b):
 
 
 def test_snapshots_reach_the_watcher(a, b):
-    script = example("snapshot.py")
+    script = example(a, "snapshot.py")
     with Service(a, b, f"{script} watch WHERE", f"{script} publish",
                  "watching") as service:
         publisher = service.a.start(f"seq 20 | {service.client}")
@@ -229,7 +229,7 @@ def test_snapshots_reach_the_watcher(a, b):
 
 
 def test_python_errors(a, b):
-    datagram, snapshot = example("datagram.py"), example("snapshot.py")
+    datagram, snapshot = example(a, "datagram.py"), example(a, "snapshot.py")
     side = Side(a)
     try:
         fails(side, f"echo | {datagram} ask --attempts 1 {a.address} "

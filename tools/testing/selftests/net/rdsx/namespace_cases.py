@@ -269,3 +269,37 @@ def test_rdma_deletion_under_traffic_frees_all(a, b):
             one.delete()
             two.delete()
         wait_until(lambda: holdings(a), lambda now: now == before)
+
+
+LAST_WORD = f"""
+bound(sys.argv[1]).sendto(b"bye", (sys.argv[2], {PORT}))
+"""
+LISTENER = f"""
+rds = bound(sys.argv[1], {PORT})
+print("bound")
+assert receive(rds) == b"bye"
+"""
+
+
+def leave_datagram(source, address):
+    with Program(source.host, LAST_WORD, source.address, address,
+                 prefix=source.enter) as program:
+        program.succeeds()
+
+
+def test_rdma_datagram_outlasts_the_last_socket(a, b):
+    """Nobody answers until the namespace has stopped listening once."""
+    with modules(a, b, "rdsx", "none"), joined_namespaces(a) as (one, two):
+        idle = listeners(a)
+        leave_datagram(one, two.address)
+        wait_until(lambda: listeners(a), lambda now: now == idle)
+        with Program(a, LISTENER, two.address, prefix=two.enter) as listener:
+            listener.succeeds()
+
+
+def test_rdma_lingering_datagram_lets_its_namespace_end(a, b):
+    with modules(a, b, "rdsx", "none"):
+        a.run("echo 3600000 > /sys/module/rdsx/parameters/linger_ms")
+        with joined_namespaces(a) as (one, two):
+            leave_datagram(one, two.address)
+        wait_until(a.counters, lambda now: now["datagrams_abandoned"] == 1)

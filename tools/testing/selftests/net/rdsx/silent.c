@@ -360,4 +360,25 @@ PAIR_TEST(event_after_reconnect)
 	target_sees(&region, 0, PAGE, REWRITTEN);
 }
 
+/* Each lost answer makes the target give it again. */
+PAIR_TEST(reads_outlast_lost_answers)
+{
+	struct region region = rdsx_offer(8 * KIB, 0);
+	struct counters start;
+
+	need_netem();
+	read_counters(&start);
+	if (pair.b)
+		impair_link("loss 1%");
+	meet();
+	for (int i = 0; pair.a && i < 300; i++) {
+		fill(region.data, 0, region.length, BLANK);
+		CHECK(!try_transfer(&region, 0, region.length, SILENT_READ, 0));
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		verify(region.data, 0, region.length, ORIGINAL);
+	}
+	meet();
+	CHECK_EQ(counted_since(&start, "connections_lost"), 0);
+}
+
 TEST_HARNESS_MAIN

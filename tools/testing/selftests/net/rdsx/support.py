@@ -50,6 +50,37 @@ def next_event(rds):
     number, = struct.unpack_from("I", event, 128)
     return ("up", "down", "restarted")[number - 1]
 
+def register(rds, length=4096):
+    import ctypes, mmap
+    RDS_GET_MR = 2
+    memory, cookie = mmap.mmap(-1, length), ctypes.c_uint64()
+    rds.setsockopt(SOL_RDS, RDS_GET_MR, struct.pack(
+        "4Q", ctypes.addressof(ctypes.c_char.from_buffer(memory)), length,
+        ctypes.addressof(cookie), 0))
+    return memory, cookie.value
+
+def write(rds, peer, cookie, data, offset=0):
+    import array
+    RDS_CMSG_RDMA_ARGS, READWRITE_AND_NOTIFY_ME = 1, 0x21
+    local = array.array("B", data)
+    vector = array.array("Q", local.buffer_info())
+    rds.sendmsg([b"written"], [(SOL_RDS, RDS_CMSG_RDMA_ARGS, struct.pack(
+        "7Q", cookie, offset, len(data), vector.buffer_info()[0], 1,
+        READWRITE_AND_NOTIFY_ME, 0))], 0, peer)
+    return local
+
+def next_status(rds):
+    (_, _, status), = rds.recvmsg(0, socket.CMSG_SPACE(16))[1]
+    number, = struct.unpack_from("i", status, 8)
+    return ("success", "remote error", "cancelled", "dropped", "other")[number]
+
+# Says so, and waits for Program.go_on().
+def pause(line):
+    import signal
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    print(line, os.getpid())
+    signal.sigwait([signal.SIGUSR1])
+
 def stay():
     select.select([], [], [])
 """
@@ -112,6 +143,15 @@ class Program:
     def says(self, line):
         """Wait until it has printed that line."""
         wait_until(self.lines, lambda lines: line in lines)
+
+    def word_after(self, start):
+        """Wait for a line that starts so, and return its last word."""
+        return wait_until(lambda: [line.split()[-1] for line in self.lines()
+                                   if line.startswith(f"{start} ")], bool)[0]
+
+    def go_on(self, line):
+        """Wait until it is in pause(line), and end that."""
+        self.host.run(f"kill -USR1 {self.word_after(line)}")
 
     def succeeds(self):
         status, _ = self.job.wait(2 * WAIT_SECONDS)

@@ -249,6 +249,32 @@ def test_read_error_is_reported_at_both_ends(a, b):
                            "cannot read .*Is a directory")
 
 
+def test_old_file_stays_until_the_new_one_is_whole(a, b):
+    def is_untouched():
+        return pair.b.run("cat out; ls -A | grep -v pid") == "old\nout\n"
+
+    with Pair(a, b) as pair:
+        pair.b.run("echo old > out; chmod 640 out; chown 65534:65534 out")
+        pair.b.fails(pair.b.start(f"{pair.recv} -t 1 out"), "no sender")
+        assert is_untouched()
+
+        receiver = pair.b.start(f"{pair.recv} out")
+        pair.a.run("mkfifo in")
+        pair.a.start(f"{{ head -c {MIB} /dev/zero; sleep {PATIENCE}; }} > in")
+        sender = pair.a.start_victim(f"{pair.send} in")
+        pair.b.run("until [ \"$(find . -type f -size +1)\" ]; do :; done")
+        pair.a.signal("TERM")
+        pair.a.fails(sender, "signal")
+        pair.b.fails(receiver, "gave up")
+        assert is_untouched()
+
+        pair.a.run("rm in")
+        pair.b.run("ln -s out link")
+        pair.transfer(5000, f"{pair.send} in", f"{pair.recv} link")
+        assert pair.b.run("stat -c '%a %u %g' out; readlink link; ls -A") == (
+            "640 65534 65534\nout\nlink\nout\n")
+
+
 def test_nobody_there(a, b):
     with Pair(a, b) as pair:
         pair.a.fails(pair.a.start(f"{pair.send} --timeout 1 /dev/null"),

@@ -4,7 +4,8 @@
 import contextlib
 
 from lab import impairment
-from support import DEBUGFS, Program, modules, silenced, unload, wait_until
+from support import (DEBUGFS, Program, modules, silenced, table, unload,
+                     wait_until)
 
 PORT = 25100
 # Each datagram is its number, repeated. The small ones share frames.
@@ -85,10 +86,10 @@ while True:
 """
 
 
-def roll(a, b, bystander):
-    with (modules(a, b, bystander, "mainline"),
+def roll(a, b, bystander, old="mainline"):
+    with (modules(a, b, bystander, old),
           Program(a, CLIENT, a.address, b.address) as client):
-        for life, module in enumerate(("mainline", "rdsx", "mainline"), 1):
+        for life, module in enumerate((old, "rdsx", old), 1):
             if module != b.loaded:
                 unload(b, a)
                 b.use(module)
@@ -96,7 +97,8 @@ def roll(a, b, bystander):
                 client.says(f"talking to {life}")
             if bystander == "rdsx":
                 peers = a.run(f"cat {DEBUGFS}/peers")
-                assert f" {module} " in peers, peers
+                kind = module if module == "mainline" else "rdsx"
+                assert f" {kind} " in peers, peers
 
 
 def test_rolling_upgrade_beside_mainline(a, b):
@@ -125,15 +127,11 @@ stay()
 """
 # Not even a ping may arrive first: it would tell mainline where numbers start.
 LATER_SENDER = f"""
-import signal
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 rds = bound(sys.argv[1])
 subscribe(rds, sys.argv[2])
 while next_event(rds) != "up":
     pass
-print(os.getpid())
-print("connected")
-signal.sigwait([signal.SIGUSR1])
+pause("connected")
 for number in range({EARLIER}, {EARLIER + LATER}):
     rds.sendto(b"%d" % number, (sys.argv[2], {PORT}))
 stay()
@@ -151,10 +149,9 @@ def break_first_connection(a, b, predecessor):
         b.use("rdsx")
 
         with Program(b, LATER_SENDER, b.address, a.address) as sender:
-            sender.says("connected")
-            pid = sender.lines()[0]
+            sender.word_after("connected")
             with silenced(b):
-                b.run(f"kill -USR1 {pid}")
+                sender.go_on("connected")
                 wait_until(b.counters,
                            lambda now: now["datagrams_sent"] >= LATER)
                 b.run(f"echo {a.address} > {DEBUGFS}/reset")
@@ -168,6 +165,105 @@ def test_first_connection_breaks_after_upgrade(a, b):
 
 def test_first_connection_breaks_after_reload(a, b):
     break_first_connection(a, b, "rdsx")
+
+
+# The receiver's side makes the connection, so that no datagram comes first.
+CALLING_COUNTER = COUNTER.replace('print("bound")', """
+subscribe(keeper := bound(sys.argv[1]), sys.argv[2])
+print("bound")""")
+RESTARTED_SENDER = f"""
+rds = bound(sys.argv[1])
+pause("bound")
+for number in range({EARLIER}, {EARLIER + LATER}):
+    rds.sendto(b"%d" % number, (sys.argv[2], {PORT}))
+print("sent")
+stay()
+"""
+
+
+def is_connected(host):
+    return [row["state"] for row in table(host, "peers")] == ["up"]
+
+
+def test_first_connection_of_a_restarted_mainline_breaks(a, b):
+    with (modules(a, b, "rdsx", "mainline"),
+          Program(a, CALLING_COUNTER, a.address, b.address) as receiver):
+        receiver.says("bound")
+        with Program(b, EARLIER_SENDER, b.address, a.address):
+            receiver.says("has the earlier ones")
+        unload(b, a)
+        a.run(f"echo {b.address} > {DEBUGFS}/reset")
+        b.use("mainline")
+
+        with Program(b, RESTARTED_SENDER, b.address, a.address) as sender:
+            wait_until(lambda: is_connected(a), bool)
+            with silenced(b):
+                sender.go_on("bound")
+                sender.says("sent")
+                a.run(f"echo {b.address} > {DEBUGFS}/reset")
+            receiver.succeeds()
+
+
+OWNER = f"""
+rds = bound(sys.argv[1], {PORT})
+memory, cookie = register(rds)
+print("cookie", cookie)
+while rds.recv(9):
+    print(memory[:5].decode())
+"""
+WRITER = f"""
+rds = bound(sys.argv[1])
+for round in "first", "second":
+    pause(round)
+    local = write(rds, (sys.argv[2], {PORT}),
+                  int(open("/run/tmp/cookie").read()), round[:5].encode())
+    print(round + "-queued")
+    print(round + ":", next_status(rds))
+"""
+
+
+def write_to(owner, writer, round):
+    writer.host.run(f"echo {owner.word_after('cookie')} > /run/tmp/cookie")
+    writer.go_on(round)
+    writer.says(f"{round}-queued")
+
+
+@contextlib.contextmanager
+def writer_of_a_dead_life(a, b, module):
+    """Has written once. Host b's module is unloaded."""
+    with (modules(a, b, "rdsx", module),
+          Program(a, WRITER, a.address, b.address) as writer):
+        with Program(b, OWNER, b.address) as owner:
+            write_to(owner, writer, "first")
+            writer.says("first: success")
+        b.use("none")
+        a.run(f"echo {b.address} > {DEBUGFS}/reset")
+        yield writer
+
+
+def fail_operation_for_an_earlier_life(a, b, module):
+    with writer_of_a_dead_life(a, b, module) as writer:
+        posted = a.counters()["write_requests"]
+        writer.go_on("second")
+        writer.says("second-queued")
+        b.use(module)
+        writer.says("second: remote error")
+        assert a.counters()["write_requests"] == posted
+
+
+def test_operation_for_an_earlier_life_is_never_posted(a, b):
+    fail_operation_for_an_earlier_life(a, b, "rdsx")
+
+
+def test_cookie_of_the_new_life_works_before_its_greeting(a, b):
+    with writer_of_a_dead_life(a, b, "rdsx") as writer:
+        with contextlib.ExitStack() as programs:
+            with silenced(a):
+                b.use("rdsx")
+                owner = programs.enter_context(Program(b, OWNER, b.address))
+                write_to(owner, writer, "second")
+            writer.says("second: success")
+            owner.says("secon")
 
 
 WATCHER = """

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a status or a message says of the operations before it. */
+#include <sys/resource.h>
+
+#include "fixture.h"
+#include "region.h"
+
+#define ROUNDS	60
+#define SLOT	((size_t)104)
+
+enum question { ASK_READ, ASK_WRITE, ASK_SILENTLY, ASK_ATOMIC };
+
+static void ask(const struct region *region, enum question question)
+{
+	static const __u64 flags[] = { READ, WRITE, SILENT_WRITE };
+	struct rds_atomic_args args = atomic_on(region, 0, (__u64 *)region->data, 0);
+
+	if (question == ASK_ATOMIC)
+		CHECK(!try_atomic(&region->link, RDS_CMSG_ATOMIC_FADD, &args));
+	else
+		CHECK(!try_transfer(region, 0, 100, flags[question], 0));
+	if (question == ASK_SILENTLY)
+		send_datagram(&region->link, NOTE_SIZE, 0);
+}
+
+/* Leaves the module's work items as little of this CPU as a program can. */
+static void spin_until_readable(const struct link *link)
+{
+	double end = deadline();
+
+	while (recv(link->fd, NULL, 0, MSG_PEEK | MSG_DONTWAIT) < 0)
+		CHECK(errno == EAGAIN && seconds_now() < end);
+}
+
+static void status_comes_first(const struct region *region, enum question question)
+{
+	CHECK(pair.b || !setpriority(PRIO_PROCESS, 0, -10));
+	for (int i = 0; i < ROUNDS; i++) {
+		if (pair.a) {
+			ask(region, question);
+			spin_until_readable(&region->link);
+			expect_status(&region->link, 0, RDS_RDMA_SUCCESS);
+			expect_datagram(&region->link, 20, i);
+		} else {
+			take_note(&region->link);
+			send_datagram(&region->link, 20, i);
+		}
+	}
+	release(region);
+}
+
+static struct region for_rdsx_to_ask(void)
+{
+	skip_unless(pair.rdsx || pair.b, "rdsx on side a");
+	return offer(PAGE, BY_GET_MR, 0);
+}
+
+PAIR_TEST(status_of_a_transfer_comes_before_the_answer)
+{
+	for (int question = ASK_READ; question <= ASK_SILENTLY; question++) {
+		struct region region = for_rdsx_to_ask();
+
+		status_comes_first(&region, question);
+	}
+}
+
+PAIR_TEST(status_of_an_atomic_comes_before_the_answer)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	need_atomics(&region.link);
+	status_comes_first(&region, ASK_ATOMIC);
+}
+
+/* Side a's Write cannot end, so whatever b sends might be an answer to it. */
+PAIR_TEST(waiting_answer_holds_up_no_other_sender)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	struct link neighbour = bound_link(pair.local);
+	struct counters start;
+
+	need_netem();
+	neighbour.peer = region.link.self;
+	read_counters(&start);
+	if (pair.a) {
+		cut_link();
+		CHECK(!try_transfer(&region, 0, SLOT, SILENT_WRITE, 0));
+	}
+	meet();
+	if (pair.b) {
+		send_datagram(&region.link, 20, 1);
+	} else {
+		WAIT_UNTIL(counted_since(&start, "datagrams_received"));
+		send_datagram(&neighbour, 30, 2);
+		CHECK_EQ(take(&region.link, DATAGRAM).length, 30);
+		restore_link();
+		take(&region.link, STATUS);
+		expect_datagram(&region.link, 20, 1);
+	}
+}
+
+static void post_unheeded(const struct region *region, size_t offset, __u64 flags)
+{
+	struct rds_iovec local = { (uintptr_t)region->data + offset, SLOT };
+	struct rds_rdma_args args = operation(region, offset, &local, 1, flags);
+
+	args.flags &= ~RDS_RDMA_NOTIFY_ME;
+	CHECK(!try_post(&region->link, args, 0));
+}
+
+/* On side a: a silent Write to the first slot is posted, and goes with its connection. */
+static void lose_silent_write(const struct region *region, bool with_status)
+{
+	fill(region->data, 0, 2 * SLOT, WRITTEN);
+	cut_link();
+	if (with_status)
+		CHECK(!try_transfer(region, 0, SLOT, SILENT_WRITE, 0));
+	else
+		post_unheeded(region, 0, SILENT_WRITE);
+	reset_connection();
+}
+
+static void write_both_again(const struct region *region)
+{
+	round_trip(&region->link);
+	write_range(region, 0, SLOT, REWRITTEN, SILENT_WRITE);
+	write_range(region, SLOT, SLOT, REWRITTEN, WRITE);
+	target_sees(region, 0, 2 * SLOT, REWRITTEN);
+}
+
+static void announce_lost_write(bool with_status)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	need_netem();
+	if (pair.a) {
+		lose_silent_write(&region, with_status);
+		CHECK(!try_transfer(&region, SLOT, SLOT, WRITE, 0));
+		restore_link();
+		WAIT_UNTIL(!unacknowledged(&region.link));
+		if (with_status)
+			expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+		expect_status(&region.link, SLOT, RDS_RDMA_DROPPED);
+	}
+	write_both_again(&region);
+}
+
+PAIR_TEST(message_does_not_announce_a_lost_write)
+{
+	announce_lost_write(true);
+	announce_lost_write(false);
+}
+
+PAIR_TEST(program_that_has_heard_of_the_loss_goes_on)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	need_netem();
+	if (pair.a) {
+		lose_silent_write(&region, true);
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+		restore_link();
+	}
+	write_both_again(&region);
+}
+
+PAIR_TEST(program_without_statuses_loses_one_message)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	need_netem();
+	if (pair.a) {
+		lose_silent_write(&region, false);
+		post_unheeded(&region, SLOT, WRITE);
+		restore_link();
+	}
+	write_both_again(&region);
+}
+
+PAIR_TEST(refused_write_is_not_announced)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	struct rds_iovec local = { (uintptr_t)region.data, SLOT };
+	struct counters start;
+
+	read_counters(&start);
+	if (pair.a) {
+		CHECK(!try_post(&region.link, operation(&region, PAGE, &local, 1, SILENT_WRITE), 0));
+		WAIT_UNTIL(counted_since(&start, "connections_lost"));
+		CHECK(!try_transfer(&region, SLOT, SLOT, WRITE, 0));
+		WAIT_UNTIL(!unacknowledged(&region.link));
+		expect_access_error(&region.link);
+		expect_status(&region.link, SLOT, RDS_RDMA_DROPPED);
+	}
+	write_both_again(&region);
+}
+
+TEST_HARNESS_MAIN

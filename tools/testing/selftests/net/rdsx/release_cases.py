@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The last release: beside this module, and its programs on this module."""
+
+import example_cases
+import probe_cases
+import release
+import tool_cases
+import upgrade_cases
+from cli import healthy, only, shown, text
+from support import ping
+
+
+def test_rolling_upgrade_beside_the_release(a, b):
+    upgrade_cases.roll(a, b, "release", "release")
+
+
+def test_rolling_upgrade_beside_rdsx(a, b):
+    upgrade_cases.roll(a, b, "rdsx", "release")
+
+
+def test_its_restart_fails_a_queued_operation(a, b):
+    upgrade_cases.fail_operation_for_an_earlier_life(a, b, "release")
+
+
+def with_its_programs(case, on="ab"):
+    def run(a, b):
+        hosts = [host for host in (a, b) if host.name in on]
+        for host in hosts:
+            host.tree = str(release.tree())
+        try:
+            case(a, b)
+        finally:
+            for host in hosts:
+                del host.tree
+    return run
+
+
+def look_around(a, b):
+    ping(a, b.address)
+    healthy(a, b.address)
+    assert only(shown(a, f"peers {b.address}"), local=a.address, tos=0)
+    assert "datagrams_sent" in text(a, "rdsx stats")
+    text(a, f"rdsx ports && rdsx regions && rdsx reset {b.address}")
+
+
+test_its_tool_looks_and_acts = with_its_programs(look_around)
+test_its_tool_sends = with_its_programs(tool_cases.test_odd_sizes, "a")
+test_its_tool_receives = with_its_programs(tool_cases.test_odd_sizes, "b")
+test_its_tool_publishes = with_its_programs(
+    tool_cases.test_publish_counter, "a")
+test_its_tool_watches = with_its_programs(tool_cases.test_publish_counter, "b")
+test_its_tool_measures = with_its_programs(
+    probe_cases.test_perf_reports_what_the_kernel_moved)
+test_its_block_example = with_its_programs(
+    example_cases.test_blocks_outlast_restarts)
+test_its_datagram_example = with_its_programs(
+    example_cases.test_datagrams_outlast_a_reload)
+test_its_library_takes_snapshots = with_its_programs(
+    example_cases.test_snapshots_reach_the_watcher)

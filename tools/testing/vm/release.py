@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The last release, built from git. What works with it must go on working."""
+
+import functools
+from pathlib import Path
+
+import build
+import kernel
+from host import TREE, LabError
+from local import call, make
+
+COMMIT = "f9c69a90351be4cde3a5dbc023ad480d931f4f9c"
+
+
+@functools.cache
+def tree() -> Path:
+    """With its tool and library built."""
+    folder = TREE / "build/release" / COMMIT
+    if not (folder / "unpacked").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            call("git", "archive", "-o", folder / "tar", COMMIT, cwd=TREE)
+        except LabError:
+            raise LabError(f"the history lacks the last release, {COMMIT}: "
+                           "run 'git fetch --unshallow' in a clone")
+        call("tar", "-xf", "tar", cwd=folder)
+        (folder / "tar").rename(folder / "unpacked")
+    make(folder / "tools/rdsx")
+    return folder
+
+
+@functools.cache
+def module() -> Path:
+    linux = kernel.prepare()
+    folder = build.output(linux) / "release" / COMMIT
+    build.copy_module(folder, tree())
+    build.kbuild(linux, folder, "KCFLAGS=-g0")
+    return build.stripped(folder / "net/rdsx/rdsx.ko", folder / "rdsx.ko")
