@@ -23,6 +23,7 @@ from host import LabError, SshHost
 from lab import boot, consoles
 from rows import SECTIONS, Machine, Section
 from runner import Opener, Runner
+from workloads import RdsStress, rds_stress
 
 TREE = Path(__file__).resolve().parents[3]
 LAB_SPARES = IPv4Address("10.77.1.1")
@@ -98,6 +99,9 @@ def select(section: Section, args: argparse.Namespace) -> Section:
               and name in ("scale/associations", "scale/memory")):
             print(f"skipping {name}: it needs --spare-addresses",
                   file=sys.stderr)
+        elif isinstance(row.subject.workload, RdsStress) and not rds_stress():
+            print(f"skipping {name}: it needs rds-stress, of Oracle's "
+                  "rds-tools, on the PATH", file=sys.stderr)
         else:
             rows.append(row)
     return replace(section, rows=rows, rounds=args.rounds or section.rounds,

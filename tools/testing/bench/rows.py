@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bed import Setup
 from results import MICROSECONDS
 from workloads import (MEGABYTES, PER_SECOND, Memory, Own, Perftest,
-                       Qperf, Workload)
+                       Qperf, RdsStress, Workload)
 
 K = 1024
 M = 1024 * K
@@ -113,6 +113,20 @@ COMMON = [
     versus("write-1m", "1 MiB Writes", WRITES, mainline(WRITES, 1),
            raw("rc_rdma_write_bw", WRITES, 0.9)),
 ]
+
+
+def default_rows() -> list[Row]:
+    loads: list[tuple[str, str, Workload]] = [
+        ("stream-64", "qperf rds_bw, 64 B", SMALL),
+        ("stream-64k", "qperf rds_bw, 64 KiB",
+         replace(LARGE, default_buffers=True)),
+        ("latency", "qperf rds_lat, 64 B", LATENCY),
+        *((name, f"rds-stress {options}", RdsStress(options))
+          for name, options in (("requests", "-t 4 -d 16"),
+                                ("rdma-8k", "-t 4 -d 8 -D 8192"),
+                                ("rdma-1m", "-t 1 -d 4 -D 1048576")))]
+    return [versus(name, title, load, mainline(load))
+            for name, title, load in loads]
 
 
 def mixed_rows() -> list[Row]:
@@ -222,6 +236,9 @@ def sweep_rows() -> list[Row]:
 
 
 SECTIONS = [
+    Section("defaults", "Default settings",
+            "No socket buffer is set for these programs. rds-stress has "
+            "requests and replies of 256 bytes.", default_rows(), seconds=3),
     Section("targets", "rdsx at both ends",
             "The 64 KiB stream needs only one of its two targets, and has "
             "socket buffers of 2 MiB on both modules. qperf keeps one raw "

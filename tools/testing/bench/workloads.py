@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Ways to load a testbed. Each gives one Sample or raises LabError."""
 
+import itertools
 import json
 import math
 import re
+import shlex
+import shutil
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,6 +17,8 @@ from results import KIB, MICROSECONDS, Sample
 PER_SECOND = "op/s"
 MEGABYTES = "MB/s"
 QPERF_ATTEMPTS = 3
+# Each run takes one for TCP, and the next ones for its tasks.
+STRESS_PORTS = itertools.count(5000, 10)
 
 # Each is a request, a doorbell and a completion on the device's own QP.
 KEY_CHANGES = ("registrations", "local_invalidations")
@@ -37,6 +42,11 @@ class Workload(Protocol):
 
     def measure(self, bed: Testbed, seconds: float) -> Sample:
         """Runs for about that long, on modules already arranged."""
+
+
+def rds_stress() -> str:
+    """Its path, or "". Debian has no package of rds-tools."""
+    return shutil.which("rds-stress") or ""
 
 
 def _find(pattern: str, output: str) -> str:
@@ -119,6 +129,7 @@ class Qperf:
     test: str
     size: int
     unit: str
+    default_buffers: bool = False
 
     def _run(self, bed: Testbed, seconds: int) -> str:
         command = (f"qperf {bed.server.address} -t {seconds} -to 20 -uu -e 9 "
@@ -126,7 +137,7 @@ class Qperf:
         if self.test.startswith("rc_"):
             # iWARP needs rdma_cm, which also picks the port's own MTU.
             command += " -cm1"
-        elif _socket_buffer(self.size):
+        elif _socket_buffer(self.size) and not self.default_buffers:
             command += f" -sb {_socket_buffer(self.size)}"
         attempt = 1
         while True:
@@ -150,6 +161,32 @@ class Qperf:
                                output)) / self.size
         return _watched(self, output, rate, rate * whole,
                         raw=self.test.startswith("rc_"))
+
+
+@dataclass(frozen=True)
+class RdsStress:
+    """Requests of Oracle's rds-stress. Both hosts have it where we do."""
+    options: str
+    size: int = 256
+    unit: str = PER_SECOND
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        port, program = next(STRESS_PORTS), shlex.quote(rds_stress())
+        server = bed.server.start(
+            f"exec {program} -r {bed.server.address} -p {port}")
+        try:
+            bed.server.run(f"until ss -ltn | grep -q ':{port} '; "
+                           "do sleep 0.1; done", 20)
+            output = bed.client.run(
+                f"{program} -r {bed.client.address} -s {bed.server.address} "
+                f"-p {port} -q {self.size} -a {self.size} {self.options} -z "
+                f"-T {math.ceil(seconds)}", seconds + 60)
+            server.wait(20)
+        finally:
+            server.kill()
+        # The columns begin with the tasks, and the datagrams sent a second.
+        rate = float(_find(r"^\s*\d+\s+(\d+) .*\(average\)", output))
+        return Sample(_value(self, rate))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def clean_log():
         if name != "SILENT_READ":
             add(Event.NOTICE, number, 1, result)
             add(Event.ANSWERED, number)
-        add(Event.SETTLED, number, 1, REFILLED, REFILLED)
+        last = OFFERED if name == "SILENT_READ" else REFILLED
+        add(Event.SETTLED, number, 1, last, last)
         add(Event.RECHECKED, number, 8, REFILLED, REFILLED)
     add(Event.CLOSING, ms=200)
     add(Event.EXITED, ms=230)

@@ -17,9 +17,10 @@ from host import TREE, LabError, run_main, use_modules
 
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
-    r"(?m)^\t\s*(?:.*[ (])?(ib_dma_sync_\w+|sync_bytes|sync_buffer|kill_key|"
-    r"rdsx_region_(?:sync|lend|announce|invalidated)|rdsx_recv_open|"
-    r"rdsx_registrar_invalidate|rdsx_device_retire_mr)\(")
+    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|sync_bytes|sync_buffer|"
+    r"kill_key|rdsx_region_(?:sync|sync_changes|announce|invalidated)|"
+    r"rdsx_stand_in_sync|rdsx_recv_open|rdsx_registrar_invalidate|"
+    r"rdsx_device_retire_mr)\(")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,32 +50,38 @@ class Mutant:
 
 
 REGION, PORT, POOL = "memory/region.c", "port/regions.c", "verbs/recv_pool.c"
+STAND_IN = "memory/stand_in.c"
+CHANGES = "rdsx_region_sync_changes(region, true)"
 TO_RECEIVE = "swiotlb copies nothing towards a buffer that only receives"
 MUTANTS = (
-    Mutant("every region sync for the CPU", REGION,
-           "ib_dma_sync_single_for_cpu("),
-    Mutant("every region sync for the device", REGION,
-           "ib_dma_sync_single_for_device("),
-    Mutant("every sync on request", REGION,
-           "sync_bytes(region, offset, len, for_cpu"),
+    Mutant("every region sync for the CPU", STAND_IN,
+           "dma_sync_single_for_cpu("),
+    Mutant("every region sync for the device", STAND_IN,
+           "dma_sync_single_for_device("),
+    Mutant("every region sync", REGION, "rdsx_stand_in_sync("),
+    Mutant("every sync of a range", REGION, "sync_bytes(region, offset,"),
+    Mutant("every sync of changes", REGION, "sync_bytes(region, 0,"),
+    Mutant("the care for bytes that have not changed", REGION,
+           "RDSX_CHANGES |", new=""),
     Mutant("sync at registration", REGION, "rdsx_region_sync(region, 0,"),
     Mutant("sync when a cookie is passed on", PORT,
-           "rdsx_region_sync(region, 0, region->len, false"),
+           "rdsx_region_sync_changes(region, false"),
     Mutant("the sync call", PORT, "rdsx_region_sync(region, offset,"),
-    Mutant("sync before an event", PORT,
-           "rdsx_region_sync(region, 0, region->len, true"),
+    Mutant("sync before an event", PORT, CHANGES + ";\n\treturn",
+           new="0; return"),
+    Mutant("sync at a break", PORT, CHANGES + ";\n\t\trdsx", new="rdsx"),
     Mutant("sync before a message", REGION,
-           "sync_bytes(region, offset, len, true"),
+           "rdsx_region_sync(region, offset,"),
+    Mutant("the same, if it names only the key", REGION,
+           CHANGES + ";\n\telse", new="0; else"),
     Mutant("a message's handover", "port/inbox.c", "rdsx_region_announce("),
-    Mutant("sync at release, first part", REGION, "sync_bytes(region, 0,"),
-    Mutant("sync at release, second part", REGION,
-           "sync_bytes(region, region->cpu_end,"),
+    Mutant("sync at release", REGION, CHANGES + ";\n\tif", new="0; if"),
     Mutant("sync before a region is a local buffer", "memory/borrow.c",
-           "rdsx_region_lend("),
-    Mutant("the same, one call down", REGION,
-           "sync_bytes(region, offset, len, false"),
+           "rdsx_region_sync(region, op->"),
     Mutant("sync after a Read into a region", "memory/borrow.c",
-           "rdsx_region_announce("),
+           "rdsx_region_sync(region, part->"),
+    Mutant("the quarantine of a dead key's pages", REGION,
+           "detain_pages(region)", "cookies", device="siw"),
     Mutant("invalidation and deregistration", REGION, "kill_key(region)",
            "ownership"),
     Mutant("the same, one call down", REGION, "rdsx_device_retire_mr(",

@@ -61,8 +61,9 @@ PAIR_TEST(first_datagram_to_a_new_peer)
 	struct link link;
 
 	skip_unless(pair.rdsx || pair.b, "rdsx on side a");
-	link = tos_link(unused_tos());
+	link = open_link();
 	if (pair.a) {
+		CHECK(!try_tos(link.fd, unused_tos()));
 		send_datagram(&link, LENGTH, 0);
 		CHECK(!close(link.fd));
 	} else {
