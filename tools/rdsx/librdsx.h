@@ -237,8 +237,7 @@ int rdsx_reader_open(int fd, size_t capacity, struct rdsx_reader **reader);
  * rdsx_reader_cookie() - get the cookie that the writer needs
  * @reader: the reader
  *
- * Pass it on as payload. rdsx_send_cookie() would sync the region for the
- * device, which can undo Writes that the reader has not yet seen.
+ * Pass it on as payload, or by rdsx_send_cookie().
  */
 rds_rdma_cookie_t rdsx_reader_cookie(const struct rdsx_reader *reader);
 

@@ -152,7 +152,7 @@ static bool put_port(struct sk_buff *skb, struct rdsx_sock *rs)
 
 	/* Its address may have moved since it last looked. */
 	if (rdsx_port_is_bound(port)) {
-		struct rdsx_device *device = rdsx_port_device(port);
+		struct rdsx_device *device = rdsx_port_device(port, false);
 
 		if (!IS_ERR(device))
 			rdsx_device_put(device);

@@ -82,12 +82,13 @@ void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access)
 {
 	u32 offset = access->addr - rdsx_cookie_offset(region->cookie);
+	bool has_range = access->kind != RDSX_ACCESS_UNKNOWN && offset <= region->len &&
+			 access->len <= region->len - offset;
 
-	if (access->kind == RDSX_ACCESS_UNKNOWN || offset > region->len ||
-	    access->len > region->len - offset)
-		rdsx_region_sync_changes(region, true);
-	else if (access->kind != RDSX_ACCESS_READ)
+	if (has_range && access->kind != RDSX_ACCESS_READ)
 		rdsx_region_sync(region, offset, access->len, true);
+	if (!has_range || access->kind == RDSX_ACCESS_AFTER_SILENT)
+		rdsx_region_sync_changes(region, true);
 }
 
 static void region_free(struct kref *ref)
@@ -281,7 +282,7 @@ static int map_pages(struct rdsx_region *region, struct page **pages)
 			return -EBUSY;
 		}
 		if (!region->stand_in && !ib_uses_virt_dma(ib) &&
-		    dma_need_sync(ib->dma_device, region->dma[i])) {
+		    rdsx_needs_stand_in(ib->dma_device, pages[i], region->dma[i])) {
 			unmap_pages(region, i + 1);
 			return -EAGAIN;
 		}

@@ -21,6 +21,7 @@ struct rdsx_use;
  * @token: the program's
  * @status: RDS_RDMA_*
  * @failure_only: the program has not asked to hear of success
+ * @tells_of_loss: by it the program learns that a silent Write may not have landed
  * @failed_use: counts it until it is read; or NULL
  * @due: if not NULL, its operation has begun, and the fields below are valid
  * @port: the sender
@@ -35,6 +36,7 @@ struct rdsx_notice {
 	u64 token;
 	s32 status;
 	bool failure_only;
+	bool tells_of_loss;
 	struct rdsx_use *failed_use;
 
 	struct rdsx_due *due;

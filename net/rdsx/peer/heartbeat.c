@@ -32,13 +32,15 @@ static unsigned long share(unsigned int percent)
 /* Without room or credits, what would bring them is as good an answer. */
 void rdsx_heartbeat_probe(struct rdsx_conn *conn)
 {
-	enum rdsx_frame_kind kind = conn->remote.extended ? RDSX_FRAME_PROBE : RDSX_FRAME_PLAIN;
+	struct rdsx_header probe = {
+		.kind = conn->remote.extended ? RDSX_FRAME_PROBE : RDSX_FRAME_PLAIN,
+	};
 	struct rdsx_send_queue *sq = &conn->queue.sq;
 
 	if (!conn->tx.greeted || rdsx_sq_awaits_completion(sq))
 		return;
 	sq->probing = true;
-	if (!rdsx_frame_control(conn, (struct rdsx_header) { .kind = kind }))
+	if (!rdsx_frame_control(conn, probe))
 		rdsx_count(probes);
 	if (rdsx_sq_ring(sq, true))
 		rdsx_conn_fail(conn, "cannot post");
@@ -58,7 +60,8 @@ static bool is_stuck(struct rdsx_conn *conn)
 	/* On iWARP one completion can stand for a whole backlog. */
 	if (conn->device->iwarp)
 		limit += LEAST_STUCK;
-	if (sq->reaped != tx->reaped_before || !rdsx_sq_awaits_completion(sq)) {
+	if (sq->reaped != tx->reaped_before ||
+	    !(rdsx_sq_awaits_completion(sq) || rdsx_queue_wants_probe(&conn->queue))) {
 		tx->reaped_before = sq->reaped;
 		tx->moved_at = jiffies;
 	}

@@ -13,10 +13,11 @@
 
 static void set_error(struct rdsx_peer_link *link, const char *why, u16 port, u64 when)
 {
-	guard(spinlock)(&link->lock);
+	spin_lock(&link->lock);
 	link->history.error = why;
 	link->history.error_port = port;
 	link->history.error_at = when;
+	spin_unlock(&link->lock);
 }
 
 static void show_offence(struct rdsx_peer_link *link)

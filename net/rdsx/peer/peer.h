@@ -45,9 +45,9 @@ enum rdsx_peer_events {
  * @nr_pongs: answers to pings in both lists
  * @nr_lingering: datagrams there whose socket has closed. Read without the lock.
  * @lingering_memory: their footprint
- * @fencing: @queue waits behind a Read, for a device that cannot fence, or for
- *	the peer's first frame. Read without the lock by those who sleep on the
- *	association's wait queue.
+ * @fencing: @queue waits for a moment: behind a Read, on a device that cannot
+ *	fence; for the peer's first frame; or for a look at the local address. Read
+ *	without the lock by those who sleep on the association's wait queue.
  * @ops_ended: counts operations that have ended
  * @last_op_end: when one last did, in jiffies
  * @work: reaps and transmits when completions call for it

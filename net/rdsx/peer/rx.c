@@ -98,7 +98,7 @@ int rdsx_rx_deliver(const struct rdsx_peer_key *key, const struct rdsx_header *h
 static struct rdsx_origin origin_of(struct rdsx_conn *conn, bool brings_ack)
 {
 	return (struct rdsx_origin) {
-		.due = &conn->peer->due,
+		.due = conn->peer->key.mirror ? NULL : &conn->peer->due,
 		.acked = brings_ack && conn->rx.extended ? atomic64_read(&conn->acked) : U64_MAX,
 	};
 }

@@ -47,8 +47,13 @@ static bool takes_events(const struct rdsx_conn *conn)
 static void expect_status(struct rdsx_conn *conn, struct rdsx_message *message,
 			  struct rdsx_notice *notice)
 {
-	rdsx_order_expect(&conn->peer->due, message->port, notice,
-			  message->silent ? 0 : conn->tx.last_seq);
+	struct rdsx_peer *peer = conn->peer;
+
+	if (rdsx_addr_equal(&peer->key.local, &peer->key.remote))
+		rdsx_order_expect(&message->port->own_due, message->port, notice, 0);
+	else
+		rdsx_order_expect(&peer->due, message->port, notice,
+				  message->silent ? 0 : conn->tx.last_seq);
 }
 
 static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
@@ -266,6 +271,7 @@ static void transmit(struct rdsx_peer *peer, enum push push)
 	rdsx_retire_finished(conn);
 
 	if (unlikely(rdsx_conn_is_in_doubt(conn))) {
+		set_fencing(peer, true);
 		rdsx_kick_link(peer);
 		rdsx_settle_later(peer);
 		return;

@@ -20,11 +20,7 @@ void rdsx_use_add(struct rdsx_use *use, struct rdsx_message *message)
 	message->position = use->peer->tx.next_seq;
 	WRITE_ONCE(use->nr_messages, use->nr_messages + 1);
 
-	if (likely(!use->write_lost))
-		return;
-	if (use->told && !atomic_read(&use->unheard))
-		use->write_lost = false;
-	else if (!message->silent)
+	if (unlikely(use->loss_untold || atomic_read(&use->losses_unheard)) && !message->silent)
 		use->doomed_until = message->position + 1;
 }
 
@@ -42,28 +38,44 @@ void rdsx_use_remove(struct rdsx_message *message, s32 status)
 		wake_up_all(&use->peer->wait);
 }
 
+/*
+ * A lost Write is told by its own status, or by that of the next silent Write or
+ * operation with a message that fails. A program that wants no status of that
+ * message does not want to know.
+ */
+static void note_loss(const struct rdsx_message *message, struct rdsx_attachment *attachment)
+{
+	struct rdsx_use *use = message->use;
+
+	if (message->silent && attachment->op->kind == RDSX_OP_READ)
+		return;
+	if (message->silent) {
+		use->loss_untold = true;
+		use->doomed_until = use->peer->tx.next_seq;
+	}
+	if (use->loss_untold && attachment->notice) {
+		attachment->notice->tells_of_loss = true;
+		atomic_inc(&use->losses_unheard);
+	}
+	if (attachment->notice || !message->silent)
+		use->loss_untold = false;
+}
+
 /* Comes before the status is queued. */
 void rdsx_use_op_failed(const struct rdsx_message *message,
 			struct rdsx_attachment *attachment)
 {
 	struct rdsx_use *use = message->use;
-	u64 next = use->peer->tx.next_seq;
 
 	if (message->position < use->failed_from ||
-	    (message->position >= use->failed_until && !atomic_read(&use->unheard)))
+	    (message->position >= use->failed_until && !atomic_read(&use->failures_unheard)))
 		use->failed_from = message->position;
-	use->failed_until = next;
-
-	if (message->silent && attachment->op->kind != RDSX_OP_READ) {
-		use->write_lost = true;
-		use->told = false;
-		use->doomed_until = next;
-	}
+	use->failed_until = use->peer->tx.next_seq;
 	if (attachment->notice) {
 		attachment->notice->failed_use = use;
-		atomic_inc(&use->unheard);
+		atomic_inc(&use->failures_unheard);
 	}
-	use->told |= attachment->notice || !message->silent;
+	note_loss(message, attachment);
 }
 
 /* Whether @message, whose operations have not begun, would announce a lost Write. */
@@ -77,8 +89,8 @@ static bool follows_failure(const struct rdsx_message *message)
 	const struct rdsx_use *use = message->use;
 
 	return use->failed_until && message->position >= use->failed_from &&
-	       (message->position < use->failed_until || atomic_read(&use->unheard) ||
-		(use->write_lost && !use->told));
+	       (message->position < use->failed_until || use->loss_untold ||
+		atomic_read(&use->failures_unheard));
 }
 
 /* Whether @message may outlive its socket. Its cookie would be dead, its pong unread. */

@@ -11,9 +11,9 @@
  * @port: the socket's
  * @nr_messages: that still count against @port. Read without the lock by close().
  * @closing: close() has begun, and keeps what may stay
- * @write_lost: a silent Write has failed, and the program may not know
- * @told: since then, it has been given a failure, or has asked to hear of none
- * @unheard: statuses of failures that it has not read
+ * @loss_untold: a silent Write has failed, and no status tells the program yet
+ * @losses_unheard: statuses that do, and that it has not read
+ * @failures_unheard: of any operation
  * @doomed_until: operations with a message fail if their position is below this
  * @failed_from: the position of the first of the latest operations to fail
  * @failed_until: that of the next message, when the last of them did
@@ -26,9 +26,9 @@ struct rdsx_use {
 	unsigned int nr_messages;
 	bool closing;
 
-	bool write_lost;
-	bool told;
-	atomic_t unheard;
+	bool loss_untold;
+	atomic_t losses_unheard;
+	atomic_t failures_unheard;
 	u64 doomed_until;
 	u64 failed_from;
 	u64 failed_until;
@@ -44,8 +44,10 @@ bool rdsx_use_may_stay(const struct rdsx_message *message);
 /* The program has read @notice. Needs no lock. */
 static inline void rdsx_use_heard(const struct rdsx_notice *notice)
 {
+	if (notice->tells_of_loss)
+		atomic_dec(&notice->failed_use->losses_unheard);
 	if (notice->failed_use)
-		atomic_dec(&notice->failed_use->unheard);
+		atomic_dec(&notice->failed_use->failures_unheard);
 }
 
 #endif

@@ -279,6 +279,7 @@ void rdsx_inbox_init(struct rdsx_port *port)
 	INIT_LIST_HEAD(&port->datagrams);
 	INIT_LIST_HEAD(&port->unready);
 	INIT_LIST_HEAD(&port->notices);
+	rdsx_order_init(&port->own_due);
 	INIT_WORK(&port->region_work, serve_regions);
 }
 

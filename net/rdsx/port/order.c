@@ -41,18 +41,24 @@ void rdsx_order_expect(struct rdsx_due *due, struct rdsx_port *port,
 struct rdsx_notice *rdsx_order_holder(struct rdsx_port *port,
 				      const struct rdsx_origin *origin)
 {
-	struct rdsx_notice *notice;
+	struct rdsx_due *due = origin ? origin->due ?: &port->own_due : NULL;
+	struct rdsx_notice *notice, *holder = NULL;
 
 	lockdep_assert_held(&port->lock);
-	if (!origin || list_empty(&origin->due->notices))
+	if (!due || list_empty(&due->notices))
 		return NULL;
 
-	/* The send queue bounds this walk. */
-	guard(spinlock)(&origin->due->lock);
-	list_for_each_entry_reverse(notice, &origin->due->notices, node)
-		if (notice->port == port && notice->after <= origin->acked)
-			return notice;
-	return NULL;
+	/* The send queue bounds this walk. No datagram may overtake an event. */
+	spin_lock(&due->lock);
+	list_for_each_entry_reverse(notice, &due->notices, node) {
+		if (notice->port == port &&
+		    (notice->after <= origin->acked || !list_empty(&notice->events))) {
+			holder = notice;
+			break;
+		}
+	}
+	spin_unlock(&due->lock);
+	return holder;
 }
 
 /* The status is about to be queued. Moves into the inbox what has waited for it. */

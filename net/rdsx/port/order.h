@@ -5,15 +5,9 @@
 #include "message/message.h"
 #include "port/port.h"
 
-/* The statuses that are due on one association, in the order of their operations. */
-struct rdsx_due {
-	spinlock_t lock;	/* guards the list; inside a port's lock */
-	struct list_head notices;
-};
-
 /* Where something has come from, and the last datagram that its sender had by then. */
 struct rdsx_origin {
-	struct rdsx_due *due;
+	struct rdsx_due *due;	/* NULL: from the port's own address */
 	u64 acked;
 };
 

@@ -132,11 +132,13 @@ struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *add
 	return rhashtable_lookup(&ports, &key, table_params);
 }
 
-static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch)
+static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch, bool wait)
 {
-	struct rdsx_device *device = rdsx_device_for_address(port->key.net, &port->key.addr);
-	struct rdsx_device *old;
+	const struct rdsx_port_key *key = &port->key;
+	struct rdsx_device *device, *old;
 
+	device = wait ? rdsx_await_device(key->net, &key->addr) :
+			rdsx_device_for_address(key->net, &key->addr);
 	if (IS_ERR(device))
 		return device;
 	spin_lock_bh(&port->lock);
@@ -150,9 +152,10 @@ static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch)
 
 /*
  * Returns a reference to the device that serves a bound port now, or an error.
- * While no interface has the address, that is the last one. Sleeps.
+ * If none does, the last one is as good as any, unless it is @for_region and an
+ * interface has the address. Sleeps.
  */
-struct rdsx_device *rdsx_port_device(struct rdsx_port *port)
+struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region)
 {
 	int epoch = atomic_read(&rdsx_address_epoch);
 	struct rdsx_device *last, *device;
@@ -168,8 +171,9 @@ struct rdsx_device *rdsx_port_device(struct rdsx_port *port)
 	if (likely(current_one && !READ_ONCE(last->dead)))
 		return last;
 
-	device = follow_address(port, epoch);
-	if (device == ERR_PTR(-EADDRNOTAVAIL) && !READ_ONCE(last->dead))
+	device = follow_address(port, epoch, for_region && !READ_ONCE(last->dead));
+	if (IS_ERR(device) && !READ_ONCE(last->dead) &&
+	    (!for_region || PTR_ERR(device) == -EADDRNOTAVAIL))
 		return last;
 	rdsx_device_put(last);
 	return device == ERR_PTR(-EADDRNOTAVAIL) ? ERR_PTR(-ENODEV) : device;

@@ -18,6 +18,12 @@ struct rdsx_port_key {
 	u32 number;
 };
 
+/* The statuses that are due on one association, in the order of their operations. */
+struct rdsx_due {
+	spinlock_t lock;	/* guards the list; inside a port's lock */
+	struct list_head notices;
+};
+
 /**
  * struct rdsx_port - what a socket owns
  * @sk: its limits, wait queue and lifetime; freed after an RCU grace period
@@ -39,6 +45,8 @@ struct rdsx_port_key {
  * @congested: its bit in @local_map
  * @unready: datagrams that wait for their region's sync or release
  * @notices: unread statuses
+ * @own_due: statuses of its operations on its own address, whose answers come by
+ *	another association
  * @changed: regions with an unread event
  * @news: unread peer events
  * @congestion_monitor: RDS_CONG_MONITOR
@@ -76,6 +84,7 @@ struct rdsx_port {
 	bool congested;
 	struct list_head unready;
 	struct list_head notices;
+	struct rdsx_due own_due;
 	struct list_head changed;
 	struct list_head news;
 
@@ -120,7 +129,7 @@ int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
 void rdsx_port_close(struct rdsx_port *port);
 struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *addr,
 				 u16 number);
-struct rdsx_device *rdsx_port_device(struct rdsx_port *port);
+struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region);
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events);
 
 #endif

@@ -60,7 +60,7 @@ int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 
 	if (!rdsx_port_is_bound(port))
 		return -ENOTCONN;
-	device = rdsx_port_device(port);
+	device = rdsx_port_device(port, true);
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 

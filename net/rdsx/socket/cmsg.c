@@ -224,7 +224,7 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 
 /*
  * Programs follow silent Writes by one with a message, and count on the target
- * to sync them all. So a socket that does so stops saying which bytes it wrote.
+ * to sync them all. So the messages of a socket that does so say that.
  */
 static void note_silent_write(struct rdsx_sock *rs, const struct rdsx_op *op)
 {
@@ -249,10 +249,12 @@ static struct rdsx_access access_of(struct rdsx_sock *rs, const struct rdsx_op *
 		access.kind = RDSX_ACCESS_ATOMIC;
 	else if (silent == (RDSX_SILENT_ONE_KEY | op->key) ||
 		 silent == RDSX_SILENT_ANY_KEY)
-		access.kind = RDSX_ACCESS_UNKNOWN;
+		access.kind = RDSX_ACCESS_AFTER_SILENT;
 	else
 		access.kind = op->kind == RDSX_OP_WRITE ? RDSX_ACCESS_WRITE :
 							  RDSX_ACCESS_READ;
+	if (access.kind == RDSX_ACCESS_AFTER_SILENT && op->kind == RDSX_OP_READ)
+		access.len = 0;
 	return access;
 }
 
@@ -293,7 +295,7 @@ static void count_transfer(const struct rdsx_op *op)
 static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		      struct rdsx_message *message)
 {
-	struct rdsx_device *device = rdsx_port_device(&rs->port);
+	struct rdsx_device *device = rdsx_port_device(&rs->port, false);
 	int err = 0;
 
 	if (IS_ERR(device))

@@ -28,8 +28,9 @@ int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 
 static struct rdsx_use *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 {
-	struct rdsx_use *use, *old;
 	struct rdsx_peer *peer;
+	struct rdsx_use *use;
+	int err;
 
 	lock_sock(&rs->port.sk);
 	rs->tos_fixed = true;
@@ -47,14 +48,15 @@ static struct rdsx_use *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 	use->peer = peer;
 	use->port = &rs->port;
 
-	old = xa_cmpxchg(&rs->uses, peer->id, NULL, use, GFP_KERNEL_ACCOUNT);
-	if (!old) {
+	err = xa_insert(&rs->uses, peer->id, use, GFP_KERNEL_ACCOUNT);
+	if (!err) {
 		rdsx_link_use(peer);
 		return use;
 	}
-	rdsx_peer_put(peer);
 	kfree(use);
-	return xa_is_err(old) ? ERR_PTR(xa_err(old)) : old;
+	use = err == -EBUSY ? xa_load(&rs->uses, peer->id) : ERR_PTR(err);
+	rdsx_peer_put(peer);
+	return use;
 }
 
 /* The bound socket is a user of the association from here until it closes. */

@@ -2,10 +2,13 @@
 /* Which device serves an address, and when that may have changed. */
 
 #include <linux/inetdevice.h>
+#include <linux/wait_bit.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_cm.h>
 
 #include "verbs/locate.h"
+
+#define GID_PATIENCE	(HZ / 2)
 
 atomic_t rdsx_address_epoch;
 
@@ -50,9 +53,29 @@ struct rdsx_device *rdsx_device_for_address(struct net *net,
 	return device ?: ERR_PTR(err == -ENOMEM || err == -EADDRNOTAVAIL ? err : -ENODEV);
 }
 
+/* The same, but RoCE has time to add the GID of an address that has just come. */
+struct rdsx_device *rdsx_await_device(struct net *net, const struct rdsx_address *addr)
+{
+	struct rdsx_device *device;
+	long left = GID_PATIENCE;
+
+	do {
+		int epoch = atomic_read(&rdsx_address_epoch);
+
+		device = rdsx_device_for_address(net, addr);
+		if (device != ERR_PTR(-ENODEV))
+			break;
+		left = wait_var_event_timeout(&rdsx_address_epoch,
+					      atomic_read(&rdsx_address_epoch) != epoch, left);
+	} while (left > 1);
+	return device;
+}
+
 static int anything_changed(struct notifier_block *block, unsigned long event, void *data)
 {
 	atomic_inc(&rdsx_address_epoch);
+	smp_mb__after_atomic(); /* as wake_up_var() demands */
+	wake_up_var(&rdsx_address_epoch);
 	return NOTIFY_DONE;
 }
 

@@ -12,5 +12,6 @@ int rdsx_locate_init(void);
 void rdsx_locate_exit(void);
 struct rdsx_device *rdsx_device_for_address(struct net *net,
 					    const struct rdsx_address *addr);
+struct rdsx_device *rdsx_await_device(struct net *net, const struct rdsx_address *addr);
 
 #endif

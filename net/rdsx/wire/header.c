@@ -38,6 +38,7 @@ enum extension_type {
 	EXT_WROTE	= 16,	/* address, length; qualifies EXT_RDMA */
 	EXT_READ	= 17,	/* the same */
 	EXT_ATOMIC	= 18,	/* key, address */
+	EXT_WROTE_MORE	= 19,	/* as EXT_WROTE, after silent Writes */
 };
 
 static const u8 body_bytes[] = {
@@ -50,6 +51,13 @@ static const u8 body_bytes[] = {
 	[EXT_WROTE]	 = 8,
 	[EXT_READ]	 = 8,
 	[EXT_ATOMIC]	 = 8,
+	[EXT_WROTE_MORE] = 8,
+};
+
+static const u8 qualifier[] = {
+	[RDSX_ACCESS_WRITE]	   = EXT_WROTE,
+	[RDSX_ACCESS_READ]	   = EXT_READ,
+	[RDSX_ACCESS_AFTER_SILENT] = EXT_WROTE_MORE,
 };
 
 static unsigned int put_extension(u8 *out, u8 type, u32 first, u32 second)
@@ -79,10 +87,7 @@ unsigned int rdsx_extensions_encode(u8 *out, const struct rdsx_header *header,
 
 	len = put_extension(out, EXT_RDMA, access->key, 0);
 	if (extended && access->kind != RDSX_ACCESS_UNKNOWN)
-		len += put_extension(out + len,
-				     access->kind == RDSX_ACCESS_WRITE ?
-				     EXT_WROTE : EXT_READ,
-				     access->addr, access->len);
+		len += put_extension(out + len, qualifier[access->kind], access->addr, access->len);
 	return len;
 }
 
@@ -103,10 +108,11 @@ static void get_extension(struct rdsx_header *header, u8 type, const u8 *body)
 		break;
 	case EXT_WROTE:
 	case EXT_READ:
+	case EXT_WROTE_MORE:
 		if (access->kind != RDSX_ACCESS_UNKNOWN)
 			break;
 		access->kind = type == EXT_WROTE ? RDSX_ACCESS_WRITE :
-						   RDSX_ACCESS_READ;
+			       type == EXT_READ ? RDSX_ACCESS_READ : RDSX_ACCESS_AFTER_SILENT;
 		access->addr = get_unaligned_be32(body);
 		access->len = get_unaligned_be32(body + 4);
 		break;

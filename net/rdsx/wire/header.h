@@ -35,6 +35,7 @@ enum rdsx_access_kind {
 	RDSX_ACCESS_UNKNOWN,	/* a Read or Write, somewhere in the region */
 	RDSX_ACCESS_WRITE,
 	RDSX_ACCESS_READ,
+	RDSX_ACCESS_AFTER_SILENT,	/* as WRITE, perhaps of no bytes, and others too */
 	RDSX_ACCESS_ATOMIC,
 };
 

@@ -43,7 +43,7 @@ static mode_t default_mode(void)
 static mode_t inherit_owner(int fd, const struct stat *old)
 {
 	if (fchown(fd, old->st_uid, old->st_gid) && fchown(fd, -1, old->st_gid))
-		return old->st_mode & (S_IRWXU | S_IRWXO);
+		return old->st_mode & 0707;
 	return old->st_mode & ACCESSPERMS;
 }
 

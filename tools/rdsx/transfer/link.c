@@ -20,6 +20,8 @@
 
 static void link_open(struct link *link, union address local, int timeout_ms)
 {
+	struct linger discard = { .l_onoff = 1 };
+
 	*link = (struct link){
 		.fd = must_open_bound(&local),
 		.signals = -1,
@@ -27,8 +29,7 @@ static void link_open(struct link *link, union address local, int timeout_ms)
 		.local = local,
 	};
 	/* A call that outlived us would tie up the next listener. */
-	if (setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
-		       sizeof(struct linger)))
+	if (setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &discard, sizeof(discard)))
 		die("cannot set SO_LINGER: %s", strerror(errno));
 }
 

@@ -23,8 +23,8 @@ class Worker:
         self.cancelled: set[int] = set()
         self.late_notices: list[int] = []
         newest: dict[Lane, int] = {}
-        self.early_answers: list[int] = []
-        settled, ended = set(), set()
+        self.late_statuses: list[int] = []
+        settled, answered = set(), set()
         for record in records:
             self.events[record.event].append(record)
             if record.event == Event.POSTED:
@@ -35,10 +35,10 @@ class Worker:
                 settled.add(record.id)
             elif record.event == Event.NOTICE and record.id in settled:
                 self.late_notices.append(record.id)
-            elif record.event == Event.STATUS:
-                ended.add(record.id)
-            elif record.event == Event.ANSWERED and record.id not in ended:
-                self.early_answers.append(record.id)
+            elif record.event == Event.ANSWERED:
+                answered.add(record.id)
+            elif record.event == Event.STATUS and record.id in answered:
+                self.late_statuses.append(record.id)
         self.cut_short = self.cancelled | set(newest.values())
         self.unfinished = set(newest.values())
 
@@ -189,7 +189,7 @@ def check_statuses(initiator: Worker, drained: bool) -> Iterator[Violation]:
 def check_operations(initiator: Worker, target: Worker,
                      drained: bool) -> Iterator[Violation]:
     yield from check_statuses(initiator, drained)
-    for number in initiator.early_answers if initiator.rdsx else ():
+    for number in initiator.late_statuses if initiator.rdsx else ():
         yield "late status", f"the answer to operation {number} came first"
     notices = target.by_id(Event.NOTICE)
     for number, seen in notices.items():

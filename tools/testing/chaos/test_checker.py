@@ -274,7 +274,7 @@ class Times(Run):
         for log in self.a, self.b:
             log.insert(1, Record(60, 0, Event.MARK, 1))
         self.finds("stall")
-        self.assertIn("fault 1 (outage): 12 of 12", str(self.verdict()))
+        self.assertIn("fault 1 (outage): 14 of 14", str(self.verdict()))
 
     def test_slow_close(self):
         self.change(self.a, Event.EXITED, ms=5201)
@@ -301,7 +301,7 @@ class Times(Run):
 class Summary(Run):
     def test_clean_run(self):
         self.finds()
-        for text in ("8 received", "success 20", "close 30 ms",
+        for text in ("8 received", "success 24", "close 30 ms",
                      "resumption 50 ms", "rmmod 300 ms"):
             self.assertIn(text, str(self.verdict()))
 

@@ -62,13 +62,13 @@ ALSO = (
     Also("repost", "verbs/recv_pool.c", "ib_post_recv", devices="siw"),
     Also("ping", "message/message.c", "kmalloc"),
     Also("write", "memory/pin.c", "pin_user_pages_fast", (1, 2)),
-    Also("write", "socket/cmsg.c", "kmalloc"),
+    Also("write", "socket/cmsg.c", "kzalloc"),
     Also("write", *CONTEXT, (1, 2), errno.EINVAL),
     Also("write", *POST, error=errno.EINVAL),
     Also("read", *CONTEXT),
     Also("read", *POST, error=errno.EINVAL),
     Also("atomic", *POST, error=errno.EINVAL, devices=ROCE),
-    Also("local_region", "socket/cmsg.c", "kmalloc"),
+    Also("local_region", "socket/cmsg.c", "kzalloc"),
     Also("local_region", *POST, error=errno.EINVAL),
     Also("immediate", *CONTEXT),
     Also("loopback", "message/datagram.c", "kmalloc", (1, 2)),
@@ -78,7 +78,9 @@ ALSO = (
 
 # Devices, file, call (empty for all), and why those devices do not get there.
 OUT_OF_REACH = (
-    (ROCE, "verbs/scratch.c", "", "only iWARP confirms by a Read"),
+    (ROCE, "verbs/scratch.c", "ib_alloc_mr", "only iWARP registers it"),
+    (ROCE, "verbs/scratch.c", "ib_map_mr_sg", "only iWARP registers it"),
+    ("rxe siw", "memory/stand_in.c", "", "only bounce needs syncs"),
     (ROCE, "verbs/device.c", "ib_query_port", "only iWARP is tried out"),
     (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
     (ROCE, "peer/conn.c", "kthread_create", "only siw's connect blocks"),

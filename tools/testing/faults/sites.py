@@ -39,7 +39,8 @@ FALLIBLE = {call: failure for failure, calls in {
 
 INFALLIBLE = set((
     # These return nothing.
-    """dma_unmap_page_attrs ib_dma_sync_single_for_cpu
+    """dma_sync_single_for_cpu dma_sync_single_for_device
+    dma_unmap_page_attrs ib_dma_sync_single_for_cpu
     ib_dma_sync_single_for_device ib_dma_unmap_page ib_dma_unmap_single
     ib_drain_sq ib_free_cq ib_set_client_data ib_unregister_client
     ib_register_event_handler ib_unregister_event_handler
@@ -56,7 +57,8 @@ INFALLIBLE = set((
     rhashtable_lookup_fast xa_err xa_for_each xa_for_each_marked xa_get_mark
     xa_is_err xa_load """
     # It fails only for a block that is on the chain already.
-    """atomic_notifier_chain_register register_inet6addr_notifier """
+    """atomic_notifier_chain_register register_inet6addr_notifier
+    register_inetaddr_notifier """
     # The CM holds the device while it has the id, so this succeeds.
     """ib_device_put ib_device_try_get """
     # Its result is the thread's own.

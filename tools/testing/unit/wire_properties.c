@@ -96,6 +96,10 @@ static void check_extensions(const struct rdsx_header *header, const u8 *list, s
 		REQUIRE(has_entry(list, len, access->kind == RDSX_ACCESS_WRITE ? 16 : 17,
 				  access->addr, access->len));
 		break;
+	case RDSX_ACCESS_AFTER_SILENT:
+		REQUIRE(has_entry(list, len, 2, access->key, 0));
+		REQUIRE(has_entry(list, len, 19, access->addr, access->len));
+		break;
 	case RDSX_ACCESS_ATOMIC:
 		REQUIRE(has_entry(list, len, 18, access->key, access->addr));
 		REQUIRE(access->len == 8);

@@ -108,7 +108,7 @@ static void mix_extensions(u8 *list, size_t len)
 		if (random_below(4))
 			at += rdsx_extensions_encode(mixed + at, &header, true);
 		else
-			mixed[at++] = random_below(20);
+			mixed[at++] = random_below(21);
 	}
 	memcpy(list, mixed, len);
 }

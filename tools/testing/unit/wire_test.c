@@ -25,7 +25,7 @@
 #define DATA_BYTES	SEQ_BYTES "\x11\x12\x13\x14\x15\x16\x17\x18\0\x01\x23\x45" \
 			PORT_BYTES "\x06\x07\0\0\0\0"
 
-enum { PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP, WROTE, READ, ATOMIC, HELLO, EVENT, PACKED };
+enum { PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP, WROTE, READ, ATOMIC, HELLO, EVENT, PACKED, MORE };
 
 /* Those before WROTE are mainline's own. */
 static const struct rdsx_header headers[] = {
@@ -40,6 +40,7 @@ static const struct rdsx_header headers[] = {
 	[HELLO]		= { .kind = RDSX_FRAME_HELLO, .seq = SEQ, .len = RDSX_HELLO_MAGIC },
 	[EVENT]		= { .kind = RDSX_FRAME_EVENT, .len = KEY },
 	[PACKED]	= { .kind = RDSX_FRAME_PACKED, .seq = SEQ, .len = 38 },
+	[MORE]		= { DATA, .access = { RDSX_ACCESS_AFTER_SILENT, KEY, 0x80000123, 0x2000 } },
 };
 
 static const u8 golden[][RDSX_HEADER_BYTES] = {
@@ -55,6 +56,7 @@ static const u8 golden[][RDSX_HEADER_BYTES] = {
 			    [30] = 0x08, 0x0f },
 	[EVENT]		= { [16] = 0xaa, 0xbb, 0xcc, 0xdd, [26] = 3, [30] = 0x85, 0x66 },
 	[PACKED]	= { 1, 2, 3, 4, 5, 6, 7, 8, [19] = 38, [26] = 1, [30] = 0xee, 0xc5 },
+	[MORE]		= DATA_BYTES "\x1a\x5b\x02" KEY_BYTES "\x13" RANGE_BYTES,
 };
 
 static const u8 golden_records[14 + 24] =
@@ -166,7 +168,7 @@ TEST(extension_lists_are_parsed_as_far_as_they_make_sense)
 		{ "\x07\x08\x09\x0a\x0b\x0c\x0f" COOKIE_BYTES, WITH_COOKIE },	/* just fits */
 		{ "\7\7\7\7\7\7\7\7\x03" KEY_BYTES "\1\1\1", PLAIN },		/* one short */
 		{ "\0" COOKIE_BYTES, PLAIN },
-		{ "\x13" COOKIE_BYTES, PLAIN },
+		{ "\x14" COOKIE_BYTES, PLAIN },
 		{ "\x02" KEY_BYTES "\xff" COOKIE_BYTES, WITH_RDMA },
 		{ "\x10" RANGE_BYTES, PLAIN },					/* of no key */
 	};

@@ -63,18 +63,21 @@ def some(file: str, tests: str) -> list[str]:
 QUICK: Schedule = {
     Setup("rxe"): (
         "datagram", "connection", "fastpath", "silent", "atomic", "peers",
-        *CONFORMANCE[:-1], "oracle", "hazards", "limits",
+        "order", *CONFORMANCE[:-1], "oracle", "closing", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
             device_removal_does_not_wait_for_a_page_fault"""),
         "insight_cases", "limit_cases",
         *some("tool_cases", """mode_chooses_the_operation receiver_killed
-            bad_arguments publish_counter"""),
+            bad_arguments publish_counter
+            old_file_stays_until_the_new_one_is_whole"""),
         *some("dropin_cases", "ping_enable_stops_pongs"),
         *some("upgrade_cases", """frames_fall_back_for_mainline
-            reload_is_reported_as_restart"""),
-        "namespace_cases",
+            reload_is_reported_as_restart
+            operation_for_an_earlier_life_is_never_posted
+            first_connection_of_a_restarted_mainline_breaks"""),
+        "namespace_cases", "operator_cases",
         *some("example_cases", """wrong_requests_change_nothing
             snapshots_reach_the_watcher"""),
         *some("admin_cases", """peers_reset_and_forget peers_over_ipv6
@@ -93,7 +96,7 @@ QUICK: Schedule = {
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
                       LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
-                   "reads", "spec_hosts"),
+                   "reads", "cookies", "spec_hosts"),
     TO_MAINLINE: ("datagram", "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
 }

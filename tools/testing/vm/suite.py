@@ -43,6 +43,7 @@ class Setup:
             ("a device with masked atomics", not model.has_masked_atomics),
             ("max_sgl_rd", not model.max_sgl_rd or self.force_mr),
             ("regions of 1 MiB", model.pages < 256),
+            ("without bounce buffers", model.name == "bounce"),
             ("can stall a Write", not model.is_lab_rxe),
             ("needs rdsx on", "mainline" in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),

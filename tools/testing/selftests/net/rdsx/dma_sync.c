@@ -327,7 +327,7 @@ PAIR_TEST(sync_of_unknown_bytes_keeps_edits)
 	write_middle_beside_edits(&region, WRITE | IMMEDIATE);
 	expect_event(&region);
 	target_sees_parts(&region, EDITED, WRITTEN, EDITED);
-	/* This message names only the key, as mainline's do. */
+	/* This message is about silent Writes too, anywhere in the region. */
 	write_range(&region, PART, PART, REWRITTEN, WRITE);
 	target_sees_parts(&region, EDITED, REWRITTEN, EDITED);
 }
@@ -341,6 +341,18 @@ PAIR_TEST(message_brings_all_of_its_range)
 	target_edits(&region, 0, SIZE);
 	write_range(&region, PART, PART, WRITTEN, WRITE);
 	target_sees_parts(&region, EDITED, WRITTEN, EDITED);
+	write_range(&region, PART, PART, REWRITTEN, SILENT_WRITE);
+	write_range(&region, 0, PART, WRITTEN, WRITE);
+	target_sees_parts(&region, WRITTEN, REWRITTEN, EDITED);
+}
+
+PAIR_TEST(coherent_device_gets_the_programs_own_pages)
+{
+	struct region region = three_parts(0);
+
+	skip_unless(!flag_from("RDSX_BOUNCE"), "a device without bounce buffers");
+	write_range(&region, 0, SIZE, WRITTEN, SILENT_WRITE);
+	target_sees(&region, 0, SIZE, WRITTEN);
 }
 
 /* A Write lands and its message is lost. The program stores what was there before. */

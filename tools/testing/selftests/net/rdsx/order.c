@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a status or a message says of the operations before it. */
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include "fixture.h"
@@ -32,20 +33,33 @@ static void spin_until_readable(const struct link *link)
 		CHECK(errno == EAGAIN && seconds_now() < end);
 }
 
-static void status_comes_first(const struct region *region, enum question question)
+static void ask_each(const struct region *region, enum question question)
 {
-	CHECK(pair.b || !setpriority(PRIO_PROCESS, 0, -10));
+	CHECK(!setpriority(PRIO_PROCESS, 0, -10));
 	for (int i = 0; i < ROUNDS; i++) {
-		if (pair.a) {
-			ask(region, question);
-			spin_until_readable(&region->link);
-			expect_status(&region->link, 0, RDS_RDMA_SUCCESS);
-			expect_datagram(&region->link, 20, i);
-		} else {
-			take_note(&region->link);
-			send_datagram(&region->link, 20, i);
-		}
+		ask(region, question);
+		spin_until_readable(&region->link);
+		expect_status(&region->link, 0, RDS_RDMA_SUCCESS);
+		expect_datagram(&region->link, 20, i);
 	}
+}
+
+static void *answer_each(void *link)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		take_note(link);
+		send_datagram(link, 20, i);
+	}
+	return NULL;
+}
+
+static void status_comes_first(struct region *region, enum question question)
+{
+	if (pair.a)
+		ask_each(region, question);
+	else
+		answer_each(&region->link);
+	meet();
 	release(region);
 }
 
@@ -70,6 +84,25 @@ PAIR_TEST(status_of_an_atomic_comes_before_the_answer)
 
 	need_atomics(&region.link);
 	status_comes_first(&region, ASK_ATOMIC);
+}
+
+/* There the question and the answer go by two associations. */
+PAIR_TEST(status_comes_first_within_one_address)
+{
+	struct region region, lent;
+	struct link asker, owner;
+	pthread_t thread;
+
+	need_rdsx_pair();
+	if (pair.b)
+		return;
+	loopback_links(&asker, &owner);
+	region = new_region(asker, 0, PAGE);
+	lent = new_region(owner, 0, PAGE);
+	CHECK(!try_register(&lent, BY_GET_MR, 0, &region.cookie));
+	CHECK(!pthread_create(&thread, NULL, answer_each, &owner));
+	ask_each(&region, ASK_READ);
+	CHECK(!pthread_join(thread, NULL));
 }
 
 /* Side a's Write cannot end, so whatever b sends might be an answer to it. */
@@ -164,6 +197,29 @@ PAIR_TEST(program_that_has_heard_of_the_loss_goes_on)
 	write_both_again(&region);
 }
 
+/* It repeats each as it reads the status, so some failure is always unread. */
+PAIR_TEST(pipeline_recovers_from_a_lost_write)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+
+	need_netem();
+	if (pair.a) {
+		lose_silent_write(&region, false);
+		for (int slot = 1; slot <= 3; slot++)
+			CHECK(!try_transfer(&region, slot * SLOT, SLOT, WRITE, 0));
+		restore_link();
+		for (int i = 0; i < 6; i++) {
+			struct rds_rdma_notify notify = take(&region.link, STATUS).notify;
+
+			CHECK_EQ(notify.status, i < 3 ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS);
+			if (notify.status)
+				CHECK(!try_transfer(&region, notify.user_token, SLOT, WRITE, 0));
+		}
+	}
+	for (int i = 0; pair.b && i < 3; i++)
+		take_note(&region.link);
+}
+
 PAIR_TEST(program_without_statuses_loses_one_message)
 {
 	struct region region = rdsx_offer(PAGE, 0);
@@ -181,11 +237,12 @@ PAIR_TEST(refused_write_is_not_announced)
 {
 	struct region region = rdsx_offer(PAGE, 0);
 	struct rds_iovec local = { (uintptr_t)region.data, SLOT };
+	struct rds_rdma_args past_end = operation(&region, PAGE, &local, 1, SILENT_WRITE);
 	struct counters start;
 
 	read_counters(&start);
 	if (pair.a) {
-		CHECK(!try_post(&region.link, operation(&region, PAGE, &local, 1, SILENT_WRITE), 0));
+		CHECK(!try_post(&region.link, past_end, 0));
 		WAIT_UNTIL(counted_since(&start, "connections_lost"));
 		CHECK(!try_transfer(&region, SLOT, SLOT, WRITE, 0));
 		WAIT_UNTIL(!unacknowledged(&region.link));
