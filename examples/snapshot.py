@@ -75,7 +75,6 @@ def watch(lib: ctypes.CDLL, rds: socket.socket) -> None:
                 ctypes.string_at(value.data, value.length) + b"\n")
             sys.stdout.buffer.flush()
         if message == HELLO:
-            # As payload: RDS_CMSG_RDMA_DEST could undo Writes not yet seen.
             # If this send is refused, the publisher asks again.
             with contextlib.suppress(OSError):
                 rds.sendto(OFFER.pack(cookie, value.sequence), publisher)

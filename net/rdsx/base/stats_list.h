@@ -32,6 +32,7 @@ RDSX_COUNTER(mr_pool_waits)
 RDSX_COUNTER(transfers)
 RDSX_COUNTER(bytes_read)
 RDSX_COUNTER(bytes_written)
+RDSX_COUNTER(operations_withheld)	/* after a restart or a lost Write; atomics too */
 
 /* Regions. */
 RDSX_COUNTER(registrations)

@@ -60,7 +60,7 @@ struct rdsx_attachment {
  * @port: the sender; NULL for the module's own messages, and once cancelled or left
  * @use: the sender's of that association, for as long as it has @port
  * @position: its sequence number, or if @silent that of the next datagram
- * @aimed_at: by the boot clock, when it got its operations
+ * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
  * @expires: if it @lingers, when it is given up, in jiffies
  * @header: all that does not change from one frame to the next
  * @attached: its operations

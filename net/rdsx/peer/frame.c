@@ -142,8 +142,7 @@ int rdsx_frame_message(struct rdsx_conn *conn, struct rdsx_message *message,
 
 bool rdsx_frame_can_pack(const struct rdsx_message *message)
 {
-	return rdsx_payload_is_small(&message->payload) && !message->silent &&
-	       !rdsx_message_has_ops(message);
+	return rdsx_payload_is_small(&message->payload) && !message->aimed_at;
 }
 
 /*

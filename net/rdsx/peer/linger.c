@@ -5,12 +5,41 @@
  * their time is up.
  */
 
+#include <linux/mm.h>
 #include <linux/sizes.h>
 
 #include "base/stats.h"
 #include "peer/cancel.h"
 #include "peer/linger.h"
 #include "peer/retire.h"
+
+/* Of the host's memory, for all associations. Killing a process frees none of it. */
+#define HOST_SHARE	16
+
+static atomic_long_t host_memory;
+
+static void begin_lingering(struct rdsx_peer_tx *tx, struct rdsx_message *message,
+			    unsigned long expires)
+{
+	size_t footprint = rdsx_message_footprint(message);
+
+	message->lingers = true;
+	message->expires = expires;
+	tx->lingering_memory += footprint;
+	atomic_long_add(footprint, &host_memory);
+	WRITE_ONCE(tx->nr_lingering, tx->nr_lingering + 1);
+	rdsx_count(datagrams_left);
+}
+
+/* Under the send lock. */
+void rdsx_linger_end(struct rdsx_peer_tx *tx, const struct rdsx_message *message)
+{
+	size_t footprint = rdsx_message_footprint(message);
+
+	tx->lingering_memory -= footprint;
+	atomic_long_sub(footprint, &host_memory);
+	WRITE_ONCE(tx->nr_lingering, tx->nr_lingering - 1);
+}
 
 static void abandon(struct rdsx_peer *peer, struct rdsx_message *message)
 {
@@ -44,10 +73,12 @@ static void expiry_work(struct work_struct *work)
 /* As with a socket's budget, the last one may overshoot the limit. */
 static bool has_room(const struct rdsx_peer_tx *tx)
 {
-	return tx->lingering_memory < (u64)rdsx_tunable(linger_kib) * SZ_1K;
+	return tx->lingering_memory < (u64)rdsx_tunable(linger_kib) * SZ_1K &&
+	       atomic_long_read(&host_memory) >> PAGE_SHIFT < totalram_pages() / HOST_SHARE;
 }
 
-static void leave_in(struct rdsx_use *use, struct list_head *list, unsigned long expires)
+static void leave_in(struct rdsx_use *use, struct list_head *list, unsigned long expires,
+		     bool *full)
 {
 	struct rdsx_peer_tx *tx = &use->peer->tx;
 	struct rdsx_message *message, *next;
@@ -55,16 +86,14 @@ static void leave_in(struct rdsx_use *use, struct list_head *list, unsigned long
 	list_for_each_entry_safe(message, next, list, node) {
 		if (message->use != use)
 			continue;
-		if (!has_room(tx)) {
+		/* Room that others make meanwhile must not leave a gap. */
+		*full = *full || !has_room(tx);
+		if (*full) {
 			abandon(use->peer, message);
 			continue;
 		}
 		rdsx_use_remove(message, RDS_RDMA_CANCELED);
-		message->lingers = true;
-		message->expires = expires;
-		tx->lingering_memory += rdsx_message_footprint(message);
-		WRITE_ONCE(tx->nr_lingering, tx->nr_lingering + 1);
-		rdsx_count(datagrams_left);
+		begin_lingering(tx, message, expires);
 	}
 }
 
@@ -72,12 +101,13 @@ static void leave(struct rdsx_use *use)
 {
 	unsigned long expires = jiffies + msecs_to_jiffies(rdsx_tunable(linger_ms));
 	struct rdsx_peer_tx *tx = &use->peer->tx;
+	bool full = false;
 
 	guard(mutex)(&tx->mutex);
 	if (!use->nr_messages)
 		return;
-	leave_in(use, &tx->sent, expires);
-	leave_in(use, &tx->queue, expires);
+	leave_in(use, &tx->sent, expires, &full);
+	leave_in(use, &tx->queue, expires, &full);
 	queue_delayed_work(rdsx_data_wq, &tx->expiry, HZ);
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/stats.h"
 #include "peer/frame.h"
+#include "peer/linger.h"
 #include "peer/retire.h"
 #include "port/budget.h"
 #include "port/inbox.h"
@@ -104,10 +105,8 @@ void rdsx_retire_message(struct rdsx_peer *peer, struct rdsx_message *message,
 		trace_rdsx_datagram_retired(&peer->key, &message->header,
 					    message->cancelled ? RDS_RDMA_CANCELED : status);
 	rdsx_use_remove(message, status);
-	if (message->lingers) {
-		tx->lingering_memory -= rdsx_message_footprint(message);
-		WRITE_ONCE(tx->nr_lingering, tx->nr_lingering - 1);
-	}
+	if (message->lingers)
+		rdsx_linger_end(tx, message);
 	leave_queue(tx, message);
 	list_del(&message->node);
 	tx->queued_bytes -= message->payload.len;

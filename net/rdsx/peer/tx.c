@@ -110,28 +110,34 @@ static int post_datagram(struct rdsx_conn *conn, struct rdsx_message *message)
 	return rdsx_frame_message(conn, message, false);
 }
 
-/* The status for operations that must never be posted, or 0. */
+/*
+ * The status for operations that must never be posted, or 0. If they have ended
+ * already, it is their datagram that must not be repeated.
+ */
 static s32 reason_not_to_begin(const struct rdsx_peer *peer, const struct rdsx_message *message)
 {
 	if (message->aimed_at < atomic64_read(&peer->born_at))
 		return RDS_RDMA_REMOTE_ERROR;
-	return rdsx_use_is_doomed(message) ? RDS_RDMA_DROPPED : 0;
+	return rdsx_message_has_ops(message) && rdsx_use_is_doomed(message) ? RDS_RDMA_DROPPED : 0;
 }
 
 static int post_message(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	int err = 0;
 
-	if (rdsx_message_has_ops(message)) {
+	if (message->aimed_at) {
 		s32 verdict;
 
 		if (conn->tx.may_be_reborn && !test_bit_acquire(RDSX_CONN_HEARD, &conn->events))
 			return -EINPROGRESS;
 		verdict = message->begun ? 0 : reason_not_to_begin(conn->peer, message);
 		if (verdict) {
+			rdsx_count(operations_withheld);
 			rdsx_retire_message(conn->peer, message, verdict);
 			return 0;
 		}
+	}
+	if (rdsx_message_has_ops(message)) {
 		conn->tx.wants_signal = true;
 		err = post_ops(conn, message);
 	}

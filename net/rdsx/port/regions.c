@@ -93,9 +93,16 @@ static struct rdsx_region *find(struct rdsx_port *port, u64 cookie)
 	return NULL;
 }
 
-static int check_alive(const struct rdsx_region *region)
+/* Its device may be gone, or the port's address have moved to another. */
+static int check_reachable(struct rdsx_port *port, const struct rdsx_region *region)
 {
-	return READ_ONCE(region->state) > RDSX_REGION_INVALID ? -ENODEV : 0;
+	struct rdsx_device *device = rdsx_port_device(port, false);
+	bool reachable = device == region->device &&
+			 READ_ONCE(region->state) <= RDSX_REGION_INVALID;
+
+	if (!IS_ERR(device))
+		rdsx_device_put(device);
+	return reachable ? 0 : -ENODEV;
 }
 
 int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
@@ -108,7 +115,7 @@ int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 		return err;
 	if (offset <= region->len && len <= region->len - offset) {
 		rdsx_region_sync(region, offset, len, for_cpu);
-		err = check_alive(region);
+		err = check_reachable(port, region);
 	}
 	rdsx_region_put(region);
 	return err;
@@ -123,7 +130,7 @@ int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 	if (!region)
 		return -EINVAL;
 	rdsx_region_sync_changes(region, false);
-	err = check_alive(region);
+	err = check_reachable(port, region);
 	rdsx_region_put(region);
 	return err;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,6 +48,36 @@ static mode_t inherit_owner(int fd, const struct stat *old)
 	return old->st_mode & ACCESSPERMS;
 }
 
+/* One without a name goes with us even if we are killed. NFS has no such files. */
+static int create_draft(void)
+{
+	int fd = open(folder, O_TMPFILE | O_RDWR, 0600);
+
+	if (fd >= 0 || errno != EOPNOTSUPP)
+		return fd;
+	draft = format("%s/.rdsx-XXXXXX", folder);
+	fd = mkstemp(draft);
+	if (fd >= 0)
+		atexit(remove_draft);
+	return fd;
+}
+
+/* Only rename() can replace a file, and it needs a name to start from. */
+static int name_draft(int fd)
+{
+	struct stat status;
+
+	if (draft)
+		return 0;
+	if (fstat(fd, &status))
+		return -1;
+	draft = format("%s/.rdsx-%ju", folder, (uintmax_t)status.st_ino);
+	if (linkat(AT_FDCWD, format("/proc/self/fd/%d", fd), AT_FDCWD, draft, AT_SYMLINK_FOLLOW))
+		return -1;
+	atexit(remove_draft);
+	return 0;
+}
+
 /* Once for each process. @old is NULL if @path is new. Returns a descriptor, or dies. */
 int draft_open(const char *path, const struct stat *old)
 {
@@ -54,14 +85,12 @@ int draft_open(const char *path, const struct stat *old)
 
 	target = follow_links(path);
 	folder = dirname(need(strdup(target)));
-	draft = format("%s/.rdsx-XXXXXX", folder);
-	fd = mkstemp(draft);
+	fd = create_draft();
 	if (fd < 0 && old)
 		die("cannot make a new %s beside the old one: %s; to write in place, use '>'",
 		    path, strerror(errno));
 	if (fd < 0)
 		die("cannot open %s: %s", path, strerror(errno));
-	atexit(remove_draft);
 	/* Some file systems have no modes. */
 	fchmod(fd, old ? inherit_owner(fd, old) : default_mode());
 	return fd;
@@ -72,7 +101,7 @@ int draft_commit(int fd)
 {
 	int error;
 
-	if (fsync(fd) || close(fd) || rename(draft, target))
+	if (fsync(fd) || name_draft(fd) || close(fd) || rename(draft, target))
 		return errno;
 	/* A folder that may only be written to cannot be synced. */
 	fd = open(folder, O_RDONLY | O_DIRECTORY);

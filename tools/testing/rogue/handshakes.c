@@ -75,6 +75,42 @@ static void bad_reply(void)
 	ask(ASK_HANG_UP, 0);
 }
 
+/* Returns how many datagrams rdsx repeats when it has called again. */
+static __u64 repeated_on_next_connection(void)
+{
+	struct offer offer = conn_offer(&rogue);
+
+	hang_up();
+	conn_accept(&rogue, &offer);
+	rogue.withholds_acks = true;
+	AWAIT(&rogue, rogue.heard.frames);
+	conn_greet(&rogue);
+	conn_start(&rogue);
+	ping();
+	return rogue.heard.tally.count;
+}
+
+/* The last sample announces a Write, which a new life has not had. */
+static void restarts_before_it_acknowledges(void)
+{
+	__u64 samples;
+
+	qp_listen(&rogue.qp);
+	ask(ASK_CALL, 0);
+	rogue.withholds_acks = true;
+	samples = ask(ASK_SAMPLES, device.scratch_key).tally.count;
+	AWAIT(&rogue, rogue.heard.tally.count == samples);
+	ping();
+	check(repeated_on_next_connection() == samples, "the same life has not got them all");
+
+	rogue.incarnation += 2;
+	check(repeated_on_next_connection() == samples - 1, "the new life has got %llu of %llu",
+	      rogue.heard.tally.count, samples);
+	rogue.withholds_acks = false;
+	deliver(conn_datagram(&rogue, 1));
+	ask(ASK_HANG_UP, 0);
+}
+
 static void junk_in_reserved_bytes(void)
 {
 	flawed = conn_offer(&rogue);
@@ -147,6 +183,7 @@ void handshake_cases(void)
 	};
 
 	RUN(junk_in_reserved_bytes);
+	RUN(restarts_before_it_acknowledges);
 	RUN(never_speaks);
 	RUN_ON(IWARP_ONLY, more_credits_than_buffers);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++)

@@ -49,6 +49,8 @@ HOOKS = (
          r"rv = (rdma_model_be_late(qp->base_qp.device), \1)"),
     before("rxe/rxe_resp.c", r"err = rxe_mr_copy\(qp->resp.mr, qp->resp.va",
            "rdma_model_stall_write();"),
+    after("siw/siw_qp_rx.c",
+          r"IB_ACCESS_REMOTE_WRITE, bytes\);", "rdma_model_stall_write();"),
     Edit("rxe/rxe_recv.c", r"rxe_resp_queue_pkt\(pkt->qp, skb\);",
          r"(void)(rdma_model_hold_packet(&pkt->qp->ibqp, skb) || "
          r"(rxe_resp_queue_pkt(pkt->qp, skb), 0));"),

@@ -67,6 +67,11 @@ class Model:
         return not self.is_iwarp and self != RXE
 
     @property
+    def can_stall(self) -> bool:
+        """An adapter's model on siw would not wait for the Write."""
+        return self.is_lab_rxe or self == SIW
+
+    @property
     def second(self) -> "Model":
         """The device of the other link, which is of the other kind."""
         if self.is_iwarp:

@@ -81,6 +81,8 @@ MUTANTS = (
            "rdsx_region_sync(region, part->"),
     Mutant("the quarantine of a dead key's pages", REGION,
            "detain_pages(region)", "cookies", device="siw"),
+    Mutant("the wait for siw's Write", "verbs/device.c",
+           "synchronize_rcu_expedited(", "ownership", device="siw"),
     Mutant("invalidation and deregistration", REGION, "kill_key(region)",
            "ownership"),
     Mutant("the same, one call down", REGION, "rdsx_device_retire_mr(",

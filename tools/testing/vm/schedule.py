@@ -108,5 +108,7 @@ SLOW = (
     *some("peers", """only_heartbeat_notices_silence
         healthy_idle_link_stays_up"""),
     *some("insight_cases", "tuning_under_load_loses_nothing"),
+    *some("operator_cases",
+          "closed_sockets_get_a_sixteenth_of_the_memory"),
     *some("limit_cases", "unreachable_peer_is_tried_only_while_needed"),
 )

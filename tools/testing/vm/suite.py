@@ -44,7 +44,8 @@ class Setup:
             ("max_sgl_rd", not model.max_sgl_rd or self.force_mr),
             ("regions of 1 MiB", model.pages < 256),
             ("without bounce buffers", model.name == "bounce"),
-            ("can stall a Write", not model.is_lab_rxe),
+            ("can stall a Write", not model.can_stall),
+            ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),
         ) if expected)
@@ -103,7 +104,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "READ_SEGMENTS": str(guest.model.read_sges),
         "IOMMU": "1" if guest.model.iommu else "",
         "STALL": ("/sys/module/rdma_model/parameters/stall"
-                  if guest.model.is_lab_rxe else ""),
+                  if guest.model.can_stall else ""),
     }
     return shlex.join(
         ["env", *(f"RDSX_{name}={value}"

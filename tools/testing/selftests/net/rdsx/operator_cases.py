@@ -4,7 +4,8 @@
 import contextlib
 
 from cli import diagnose, has, healthy, matches, only, shown, text
-from support import Program, modules, ping, run_script, silenced, wait_until
+from support import (DEBUGFS, Program, modules, ping, run_script, silenced,
+                     wait_until)
 
 PORT = 25400
 # Of the link that an address moves to.
@@ -16,6 +17,12 @@ print("bound")
 regions = []
 while True:
     _, client = rds.recvfrom(9)
+    for _, cookie in regions:
+        try:
+            rds.sendmsg([b""], [(SOL_RDS, 2, struct.pack("Q", cookie))], 0,
+                        (client[0], 9))
+        except OSError as error:
+            print("old cookie:", error.strerror)
     regions.append(register(rds))
     rds.sendto(b"%d" % regions[-1][1], client)
     assert rds.recv(9) == b"written" and regions[-1][0][:5] == b"hello"
@@ -73,6 +80,7 @@ def test_socket_follows_its_address(a, b):
             put_on("eth1", a, b)
             has(only(shown(b, "ports"), local_port=PORT), device=OTHER_DEVICE)
             write_once(a, owner, 2)
+            owner.says("old cookie: No such device")
             finding = diagnose(b, "rdsx doctor", "left_behind")
             matches(finding["detail"], f"{MOVING}:{PORT} .* 1 region behind "
                                        f"on {b.rdma_device};.*")
@@ -128,3 +136,23 @@ def test_datagrams_of_closed_sockets_show_and_hold_up_nothing(a, b):
         a.run("echo 3600000 > /sys/module/rdsx/parameters/linger_ms")
         run_script(a, LEAVER, a.address, b.address)
         a.use("none")
+
+
+HOARDER = f"""
+for host in range(100, 200):
+    rds = bound(sys.argv[1])
+    rds.setsockopt(socket.SOL_SOCKET, 32, 1 << 22)  # SO_SNDBUFFORCE
+    for _ in range(4):
+        rds.sendto(bytes(1 << 20), (sys.argv[2] + str(host), {PORT}))
+    rds.close()
+    if "abandoned 0" not in open("{DEBUGFS}/counters").read():
+        break
+"""
+
+
+def test_closed_sockets_get_a_sixteenth_of_the_memory(a, b):
+    share = int(a.run("head -1 /proc/meminfo").split()[1]) * 1024 // 16
+    with modules(a, b, "rdsx", "rdsx"):
+        run_script(a, HOARDER, a.address, a.address.rstrip("0123456789"))
+        held = sum(peer["lingering_memory"] for peer in shown(a, "peers"))
+        assert share <= held < share + (2 << 20), (held, share)

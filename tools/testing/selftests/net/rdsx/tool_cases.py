@@ -253,23 +253,34 @@ def test_old_file_stays_until_the_new_one_is_whole(a, b):
     def is_untouched():
         return pair.b.run("cat out; ls -A | grep -v pid") == "old\nout\n"
 
+    def start_and_stall():
+        pair.a.run("rm -f in; mkfifo in")
+        pair.a.start(f"{{ head -c {MIB} /dev/zero; sleep {PATIENCE}; }} > in")
+        jobs = (pair.b.start_victim(f"{pair.recv} out"),
+                pair.a.start_victim(f"{pair.send} in"))
+        pair.b.run("until find -L /proc/$(cat pid)/fd -type f -size +99 "
+                   "| grep -q .; do :; done 2>&-")
+        return jobs
+
     with Pair(a, b) as pair:
         pair.b.run("echo old > out; chmod 640 out; chown 65534:65534 out")
         pair.b.fails(pair.b.start(f"{pair.recv} -t 1 out"), "no sender")
         assert is_untouched()
 
-        receiver = pair.b.start(f"{pair.recv} out")
-        pair.a.run("mkfifo in")
-        pair.a.start(f"{{ head -c {MIB} /dev/zero; sleep {PATIENCE}; }} > in")
-        sender = pair.a.start_victim(f"{pair.send} in")
-        pair.b.run("until [ \"$(find . -type f -size +1)\" ]; do :; done")
+        receiver, sender = start_and_stall()
         pair.a.signal("TERM")
         pair.a.fails(sender, "signal")
         pair.b.fails(receiver, "gave up")
         assert is_untouched()
 
+        receiver, sender = start_and_stall()
+        pair.b.signal("KILL")
+        pair.b.finish(receiver)
+        assert is_untouched()
+        pair.a.signal("KILL")
+
         pair.a.run("rm in")
-        pair.b.run("ln -s out link")
+        pair.b.run("rm pid; ln -s out link")
         pair.transfer(5000, f"{pair.send} in", f"{pair.recv} link")
         assert pair.b.run("stat -c '%a %u %g' out; readlink link; ls -A") == (
             "640 65534 65534\nout\nlink\nout\n")
