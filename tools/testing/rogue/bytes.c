@@ -74,7 +74,8 @@ static __u32 extensions_size(const __u8 *list)
 	if (list[0] == EXT_COOKIE || list[0] == EXT_ATOMIC)
 		return 9;
 	if (list[0] == EXT_KEY)
-		return list[5] == EXT_WROTE || list[5] == EXT_READ ? 14 : 5;
+		return list[5] == EXT_WROTE || list[5] == EXT_READ ||
+		       list[5] == EXT_WROTE_MORE ? 14 : 5;
 	return 0;
 }
 
@@ -87,7 +88,8 @@ static void check_unused_fields(const struct frame *frame, const __u8 *in)
 	if (empty || frame->kind != PLAIN) {
 		check_zero(in, 20, 25, "a header without a datagram");
 		check_zero(in, 32, HEADER_BYTES, "a header without a datagram");
-		check(frame->size == (frame->kind == PACKED ? frame->len : 0),
+		check(frame->size == (frame->kind == PACKED ? frame->len :
+				      frame->kind == GREETING ? GREETING_BYTES : 0),
 		      "a frame of kind %u and length %u has a payload of %u",
 		      frame->kind, frame->len, frame->size);
 	}

@@ -13,6 +13,7 @@
 #define PACKED_BYTES	4048
 #define MAP_BYTES	8192
 #define GREETING_MAGIC	0x72647378
+#define GREETING_BYTES	16
 #define SIGNATURE	0xd578
 #define ALL_FEATURES	0x07
 
@@ -36,7 +37,7 @@ enum {
 
 enum { PLAIN, PACKED, GREETING, EVENT, PROBE, NR_KINDS };
 enum { MAP_FLAG = 1, ACK_REQUIRED = 2, RETRANSMITTED = 4 };
-enum { EXT_KEY = 2, EXT_COOKIE = 3, EXT_WROTE = 16, EXT_READ = 17, EXT_ATOMIC = 18 };
+enum { EXT_KEY = 2, EXT_COOKIE = 3, EXT_WROTE = 16, EXT_READ, EXT_ATOMIC, EXT_WROTE_MORE };
 enum checksum { RIGHT_CHECKSUM, NO_CHECKSUM, WRONG_CHECKSUM };
 
 /* A frame, or a record of a packed one. */

@@ -11,6 +11,7 @@ const char * const counter_names[NR_COUNTERS] = {
 	[PROTOCOL_ERRORS] = "protocol_errors",
 	[BAD_CHECKSUMS] = "bad_checksums",
 	[CONNECTIONS_LOST] = "connections_lost",
+	[CONNECTIONS_CROSSED] = "connections_crossed",
 	[ASSOCIATIONS_CREATED] = "associations_created",
 	[DATAGRAMS_RECEIVED] = "datagrams_received",
 	[DATAGRAMS_DUPLICATE] = "datagrams_duplicate",

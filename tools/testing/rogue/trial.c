@@ -146,10 +146,21 @@ void expect_refusal(void)
 	expect_end();
 }
 
+/*
+ * rdsx connects by itself to report a bad cookie, and its request stands if ours
+ * crosses it. It may reject ours for no other reason.
+ */
 void request(const struct offer *offer)
 {
+	__u64 crossings = counted(CONNECTIONS_CROSSED);
+
 	hang_up();
-	check(conn_request(&rogue, offer), "rdsx has rejected the handshake");
+	while (!conn_request(&rogue, offer)) {
+		__u64 earlier = crossings;
+
+		crossings = counted(CONNECTIONS_CROSSED);
+		check(crossings > earlier, "rdsx has rejected the handshake");
+	}
 }
 
 void reconnect(void)
@@ -206,6 +217,7 @@ static void begin_trial(const struct answer *answer)
 	memcpy(trial.before, answer->counters, sizeof(trial.before));
 	/* Every new connection brings one. */
 	expect_any_count(CONGESTION_MAPS_RECEIVED);
+	expect_any_count(CONNECTIONS_CROSSED);
 }
 
 /* Traffic goes both ways, on a new connection if the case has announced an end. */

@@ -63,7 +63,8 @@ def some(file: str, tests: str) -> list[str]:
 QUICK: Schedule = {
     Setup("rxe"): (
         "datagram", "connection", "fastpath", "silent", "atomic", "peers",
-        "order", *CONFORMANCE[:-1], "oracle", "closing", "hazards", "limits",
+        "order/status_of_an_atomic_comes_before_the_answer",
+        *CONFORMANCE[:-1], "oracle", "closing", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
@@ -75,8 +76,7 @@ QUICK: Schedule = {
         *some("dropin_cases", "ping_enable_stops_pongs"),
         *some("upgrade_cases", """frames_fall_back_for_mainline
             reload_is_reported_as_restart
-            operation_for_an_earlier_life_is_never_posted
-            first_connection_of_a_restarted_mainline_breaks"""),
+            operation_for_an_earlier_life_is_never_posted"""),
         "namespace_cases", "operator_cases",
         *some("example_cases", """wrong_requests_change_nothing
             snapshots_reach_the_watcher"""),
@@ -110,5 +110,15 @@ SLOW = (
     *some("insight_cases", "tuning_under_load_loses_nothing"),
     *some("operator_cases",
           "closed_sockets_get_a_sixteenth_of_the_memory"),
-    *some("limit_cases", "unreachable_peer_is_tried_only_while_needed"),
+    *some("order", """program_that_has_heard_of_the_loss_goes_on
+        message_does_not_announce_a_lost_write
+        pipeline_recovers_from_a_lost_write
+        program_without_statuses_loses_one_message"""),
+    *some("closing", """datagrams_stay_when_that_time_is_up
+        they_are_given_up_in_time limit_cuts_off_the_tail
+        nothing_follows_a_dropped_operation dead_cookie_is_not_delivered
+        nothing_follows_a_cancelled_operation
+        failure_that_was_heard_of_discards_nothing"""),
+    *some("limit_cases", """unreachable_peer_is_tried_only_while_needed
+        unsent_datagrams_are_charged_to_the_cgroup"""),
 )

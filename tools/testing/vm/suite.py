@@ -45,6 +45,7 @@ class Setup:
             ("regions of 1 MiB", model.pages < 256),
             ("without bounce buffers", model.name == "bounce"),
             ("can stall a Write", not model.can_stall),
+            ("MRs are recycled", not model.adapter),
             ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),

@@ -36,13 +36,6 @@ static void lose_connection(void)
 	reset_connection();
 }
 
-static void set_linger(const struct link *link, int seconds)
-{
-	struct linger linger = { 1, seconds };
-
-	CHECK(!setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
-}
-
 /* Exactly the first @count arrive: an association keeps its order. */
 static void only_these_arrive(const struct links *links, int count)
 {

@@ -301,6 +301,7 @@ PAIR_TEST(association_limit)
 		count++;
 	CHECK_ERRNO(send_to_nobody(&link, count), ENOSPC);
 	CHECK_GE(count, 1);
+	set_linger(&link, 0);
 	CHECK(!close(link.fd));
 
 	link = bound_link(pair.local);

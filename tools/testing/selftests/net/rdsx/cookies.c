@@ -92,8 +92,8 @@ static void release_under_a_read(__u64 flags)
 {
 	struct region region = rdsx_offer(long_length(), flags), piece = region;
 
-	skip_unless(!is_iwarp(&region.link) ||
-		    has_quirk(region.link.device.name, "lazy_deregistration"),
+	skip_unless(is_iwarp(&region.link), "iWARP, where a Write can pass a stuck answer");
+	skip_unless(has_quirk(region.link.device.name, "lazy_deregistration"),
 		    "no model on siw, which has siw's defect and not its quirk");
 	need_netem();
 	/* A new TCP connection takes little of the answer. */

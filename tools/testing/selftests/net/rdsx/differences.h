@@ -29,6 +29,8 @@ DIFFERENCE(send_status, "Oracle's status for a plain send",
 	   "EINVAL", "RDSX_CMSG_SEND_STATUS")
 DIFFERENCE(reset, "Oracle's connection reset",
 	   "EOPNOTSUPP on a bound socket", "RDSX_SO_RESET")
+DIFFERENCE(closing, "Unacknowledged datagrams at close()",
+	   "dropped", "still delivered, unless SO_LINGER is 0")
 
 DIFFERENCE(send_flags, "MSG_NOSIGNAL, MSG_EOR and MSG_MORE",
 	   "EOPNOTSUPP", "accepted")

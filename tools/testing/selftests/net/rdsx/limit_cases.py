@@ -52,6 +52,7 @@ before = charged("kernel")
 for _ in range({COUNT}):
     rds.sendto(bytes({SIZE}), (sys.argv[2], {PORT}))
 comes_to("kernel", lambda now: now - before >= {COUNT * SIZE * 0.9})
+rds.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 rds.close()
 comes_to("kernel", lambda now: now - before < {COUNT * SIZE * 0.1})
 """

@@ -22,6 +22,13 @@ void set_option(const struct link *link, int level, int name, int value)
 	CHECK(!setsockopt(link->fd, level, name, &value, sizeof(value)));
 }
 
+void set_linger(const struct link *link, int seconds)
+{
+	struct linger linger = { 1, seconds };
+
+	CHECK(!setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+}
+
 /* On a fresh port, with buffers so large that they stay out of the way. */
 struct link bound_link(struct in_addr local)
 {

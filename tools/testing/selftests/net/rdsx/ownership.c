@@ -180,10 +180,12 @@ PAIR_TEST(use_once_with_local_invalidation)
 
 PAIR_TEST(recycled_region_has_a_new_key)
 {
-	/* Every device recycles a spent region's MR, the oldest first. */
+	/* A spent region's MR is recycled, the oldest first. */
 	struct region first = rdsx_offer(100 * PAGE, RDSX_REGION_USE_ONCE), next = first;
 	int turns = 0;
 
+	skip_unless(!has_quirk(first.link.device.name, "lazy_invalidation"),
+		    "a device whose MRs are recycled");
 	write_range(&first, 0, PAGE, WRITTEN, WRITE);
 	for (;;) {
 		publish(&next, BY_GET_MR, 0);

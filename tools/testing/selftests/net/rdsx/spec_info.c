@@ -451,7 +451,8 @@ PAIR_TEST(unsent_messages)
 	else
 		CHECK_EQ(connection.next_tx_seq, 3);
 
-	/* There is no lingering. */
+	if (differs(closing))
+		set_linger(&link, 0);
 	CHECK(!close(link.fd));
 	CHECK_EQ(unsent(&link, &last), 0);
 	restore_link();
