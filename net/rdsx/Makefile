@@ -19,9 +19,9 @@ rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/stand_in.o memory/transfer.o
-rdsx-y += verbs/capabilities.o verbs/device.o verbs/locate.o verbs/mr_pool.o \
-	  verbs/quarantine.o verbs/queue.o verbs/quirks.o verbs/recv_pool.o \
-	  verbs/registrar.o verbs/scratch.o verbs/self_link.o \
+rdsx-y += verbs/caller.o verbs/capabilities.o verbs/device.o verbs/locate.o \
+	  verbs/mr_pool.o verbs/quarantine.o verbs/queue.o verbs/quirks.o \
+	  verbs/recv_pool.o verbs/registrar.o verbs/scratch.o verbs/self_link.o \
 	  verbs/send_queue.o verbs/sizing.o
 rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o

@@ -22,16 +22,6 @@ static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status
 	rdsx_op_part_ended(part, status);
 }
 
-/*
- * A target acknowledges a repeated Send or Write with the number of the last
- * packet that it has carried out. If that was an atomic whose answer got lost,
- * rxe takes the ack for the answer. A Read in between makes it retry instead.
- */
-static bool needs_guard(const struct rdsx_send_queue *sq)
-{
-	return sq->quirks->acks_end_atomics && sq->added != sq->reaped;
-}
-
 /* Returns as rdsx_transfer_post() does. */
 int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 {
@@ -44,7 +34,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 	/* The address may have moved to another device since sendmsg(). */
 	if (!rdsx_atomic_supported(queue->device, &op->atomic))
 		return -EOPNOTSUPP;
-	if (!rdsx_sq_has_room(sq, 1 + needs_guard(sq)))
+	if (!rdsx_sq_has_room(sq, 1 + rdsx_sq_atomic_needs_guard(sq)))
 		return -EAGAIN;
 
 	sge->addr = ib_dma_map_page(ib, sg_page(op->sg), op->sg->offset,
@@ -69,7 +59,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 		.swap = op->atomic.swap,
 		.swap_mask = op->atomic.swap_mask,
 	};
-	if (needs_guard(sq))
+	if (rdsx_sq_atomic_needs_guard(sq))
 		rdsx_sq_add_guard(sq, op->key, op->remote_addr);
 	rdsx_sq_add_chain(sq, &part->atomic.wr);
 	rdsx_count(atomic_requests);

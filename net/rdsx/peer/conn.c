@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One connection's way through the connection manager. */
 
-#include <linux/kthread.h>
 #include <trace/events/rdsx.h>
 
 #include "base/address.h"
@@ -17,8 +16,6 @@
 #define ACK_TIMEOUT		17
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
 #define RNR_RETRIES		7
-/* Reads and atomics in flight; some adapters share few among all their QPs. */
-#define MAX_READS		32
 
 #define DISCONNECT_PATIENCE	(HZ / 4)
 
@@ -180,10 +177,8 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 		       void *data)
 {
 	const struct rdsx_recv_shape *shape = &conn->queue.pool->shape;
-	const struct ib_device_attr *attrs = &conn->device->ib->attrs;
 	const struct rdsx_peer_key *key = &conn->peer->key;
 	const struct ib_mr *scratch = conn->queue.scratch.mr;
-	int reads = conn->device->quirks->waits_block_answers ? U8_MAX : MAX_READS;
 	struct rdsx_handshake ours = {
 		.credits = conn->credited ? shape->depth : 0,
 		.scratch_key = scratch ? scratch->rkey : 0,
@@ -200,8 +195,8 @@ static void make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
 	*param = (struct rdma_conn_param) {
 		.private_data = data,
 		.private_data_len = rdsx_handshake_encode(data, &ours, is_v4(conn)),
-		.responder_resources = min(attrs->max_qp_rd_atom, reads),
-		.initiator_depth = min(attrs->max_qp_init_rd_atom, reads),
+		.responder_resources = conn->device->max_reads_served,
+		.initiator_depth = conn->device->max_reads_posted,
 		.retry_count = TRANSPORT_RETRIES,
 		.rnr_retry_count = RNR_RETRIES,
 	};
@@ -221,28 +216,6 @@ static int call(void *context)
 	return 0;
 }
 
-/* A work item cannot be interrupted, but kthread_stop() acts as a signal. */
-static void call_aside(struct rdsx_conn *conn)
-{
-	struct task_struct *caller = kthread_create(call, conn, "rdsx_connect");
-
-	if (IS_ERR(caller)) {
-		rdsx_conn_fail(conn, "cannot start a thread");
-		return;
-	}
-	conn->caller = get_task_struct(caller);
-	wake_up_process(caller);
-}
-
-static void stop_calling(struct rdsx_conn *conn)
-{
-	if (!conn->caller)
-		return;
-	kthread_stop(conn->caller);
-	put_task_struct(conn->caller);
-	conn->caller = NULL;
-}
-
 static void send_request(struct rdsx_conn *conn)
 {
 	struct sa_path_rec *path = conn->id->route.path_rec;
@@ -256,10 +229,8 @@ static void send_request(struct rdsx_conn *conn)
 	set_state(conn, RDSX_CONN_REQUESTED);
 	if (create_queue(conn))
 		rdsx_conn_fail(conn, "cannot create a QP");
-	else if (conn->device->quirks->blocking_connect)
-		call_aside(conn);
-	else
-		call(conn);
+	else if (rdsx_caller_start(&conn->caller, conn->device, call, conn))
+		rdsx_conn_fail(conn, "cannot start a thread");
 }
 
 void rdsx_conn_accept(struct rdsx_conn *conn)
@@ -375,7 +346,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 			rdsx_conn_fail(conn, "the handshake lacks what iWARP needs");
 			break;
 		}
-		stop_calling(conn);
+		rdsx_caller_stop(&conn->caller);
 		set_state(conn, RDSX_CONN_UP);
 		if (conn->accepted)
 			rdsx_count(connections_accepted);
@@ -421,7 +392,7 @@ static bool may_disconnect(const struct rdsx_conn *conn)
  */
 void rdsx_conn_quiesce(struct rdsx_conn *conn)
 {
-	stop_calling(conn);
+	rdsx_caller_stop(&conn->caller);
 	rdsx_queue_stop(&conn->queue);
 	wait_event_timeout(conn->peer->wait, may_disconnect(conn), DISCONNECT_PATIENCE);
 	rdsx_destroy_id(conn->id);

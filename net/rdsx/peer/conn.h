@@ -6,6 +6,7 @@
 #include "base/work.h"
 #include "message/datagram.h"
 #include "peer/peer.h"
+#include "verbs/caller.h"
 #include "verbs/locate.h"
 #include "verbs/queue.h"
 #include "wire/greeting.h"
@@ -74,8 +75,8 @@ struct rdsx_conn_tx {
  * @device_epoch: the rdsx_address_epoch at which that had the local address
  * @user: attached to @device
  * @queue: zeroed until it has @device
- * @caller: with a driver whose connect blocks, the thread that it blocks. The
- *	link's work owns it, and stops it before the connection is up or torn down.
+ * @caller: makes our request. The link's work owns it, and stops it before the
+ *	connection is up or torn down.
  * @state: owned by the link's work
  * @up_since: in jiffies, once UP
  * @heard_at: when last a request succeeded, in either direction
@@ -102,7 +103,7 @@ struct rdsx_conn {
 	int device_epoch;
 	struct rdsx_device_user user;
 	struct rdsx_queue queue;
-	struct task_struct *caller;
+	struct rdsx_caller caller;
 
 	enum rdsx_conn_state state;
 	unsigned long up_since;

@@ -102,7 +102,7 @@ static int post_datagram(struct rdsx_conn *conn, struct rdsx_message *message)
 {
 	bool fence = needs_fence(message);
 
-	if (!fence || !conn->device->quirks->waits_block_answers)
+	if (!fence || conn->device->can_fence)
 		return rdsx_frame_message(conn, message, fence);
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
 		if (message->attached[i].op && !rdsx_op_confirmed(message->attached[i].op))

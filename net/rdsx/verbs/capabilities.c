@@ -10,6 +10,8 @@
 
 /* Keeps a region's addresses clear of bit 31, which marks it use-once. */
 #define MAX_REGION_BYTES	SZ_1G
+/* Reads and atomics in flight; some adapters share few among all their QPs. */
+#define MAX_READS		32
 
 /* One request is kept to drain with. */
 static u32 max_send_depth(const struct ib_device *ib)
@@ -53,6 +55,17 @@ const char *rdsx_device_lack(const struct ib_device *ib)
 }
 
 /* @device has its ib_device, which lacks nothing, and its PD. */
+static void limit_reads(struct rdsx_device *device)
+{
+	const struct ib_device_attr *attrs = &device->ib->attrs;
+	bool may_wait = !device->quirks->waits_block_answers;
+	int reads = may_wait ? MAX_READS : U8_MAX;
+
+	device->max_reads_posted = min(attrs->max_qp_init_rd_atom, reads);
+	device->max_reads_served = min(attrs->max_qp_rd_atom, reads);
+	device->can_fence = may_wait;
+}
+
 void rdsx_read_capabilities(struct rdsx_device *device)
 {
 	struct ib_device *ib = device->ib;
@@ -72,6 +85,7 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 	device->max_rw_pages = min_t(u32, pages, RDSX_RW_MR_PAGES);
 	device->max_direct_read = device->iwarp ? 0 :
 				  attrs->max_sgl_rd ?: U32_MAX;
+	limit_reads(device);
 
 	device->max_segment = ib_dma_max_seg_size(ib);
 	if (!ib_uses_virt_dma(ib))

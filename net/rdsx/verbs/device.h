@@ -31,6 +31,9 @@ struct rdsx_recv_pool;
  * @max_rw_pages: the longest page list of an MR of the RDMA core
  * @max_segment: the most bytes that one DMA mapping takes
  * @max_direct_read: see struct rdsx_device_info
+ * @max_reads_posted: the most Reads and atomics that a QP may have in flight
+ * @max_reads_served: the most that its peer may
+ * @can_fence: a request may carry IB_SEND_FENCE
  * @iwarp: it speaks iWARP
  * @atomics: it can initiate the plain atomics
  * @masked_atomics: and the masked ones
@@ -63,6 +66,9 @@ struct rdsx_device {
 	u32 max_rw_pages;
 	u32 max_segment;
 	u32 max_direct_read;
+	u8 max_reads_posted;
+	u8 max_reads_served;
+	bool can_fence;
 	bool iwarp;
 	bool atomics;
 	bool masked_atomics;

@@ -116,6 +116,16 @@ static inline bool rdsx_sq_has_own_failure(const struct rdsx_send_queue *sq)
 	return failure && failure != IB_WC_WR_FLUSH_ERR;
 }
 
+/*
+ * A target acknowledges a repeated Send or Write with the number of the last
+ * packet that it has carried out. If that was an atomic whose answer got lost,
+ * rxe takes the ack for the answer. A Read in between makes it retry instead.
+ */
+static inline bool rdsx_sq_atomic_needs_guard(const struct rdsx_send_queue *sq)
+{
+	return sq->quirks->acks_end_atomics && sq->added != sq->reaped;
+}
+
 /* Something is held that no completion on its way will release. */
 static inline bool rdsx_sq_needs_signal(const struct rdsx_send_queue *sq)
 {

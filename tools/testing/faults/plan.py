@@ -83,7 +83,7 @@ OUT_OF_REACH = (
     ("rxe siw", "memory/stand_in.c", "", "only bounce needs syncs"),
     (ROCE, "verbs/device.c", "ib_query_port", "only iWARP is tried out"),
     (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
-    (ROCE, "peer/conn.c", "kthread_create", "only siw's connect blocks"),
+    (ROCE, "verbs/caller.c", "kthread_create", "only siw's connect blocks"),
     ("siw", "verbs/recv_pool.c", "ib_post_srq_recv", "iWARP shares no queue"),
     ("siw", "memory/atomic.c", "", "siw has no atomics"),
     ("rxe siw", "memory/region.c", "dma_map_page_attrs",

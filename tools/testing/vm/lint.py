@@ -41,6 +41,12 @@ def layers() -> None:
     silent(upward)
 
 
+def quirks() -> None:
+    silent("".join(f"{name} reads a quirk, which only verbs/ may do\n"
+                   for name in files("net/rdsx/*.[ch]", ":!net/rdsx/verbs")
+                   if "quirks->" in (TREE / name).read_text()))
+
+
 def checkpatch() -> None:
     script = kernel.prepare().source / "scripts/checkpatch.pl"
     silent(call("perl", script, "--no-tree", "--strict", "--quiet", "--terse",
@@ -139,9 +145,9 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, checkpatch, module_types, other_kernels, in_kernel_tree, sampler,
-    kernel_doc, tool_warnings, fallible_calls, shellcheck, flake8, mypy,
-    manual)
+    layers, quirks, checkpatch, module_types, other_kernels, in_kernel_tree,
+    sampler, kernel_doc, tool_warnings, fallible_calls, shellcheck, flake8,
+    mypy, manual)
 
 
 def main() -> int:
