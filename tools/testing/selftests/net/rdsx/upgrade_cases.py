@@ -204,6 +204,42 @@ def test_first_connection_of_a_restarted_mainline_breaks(a, b):
             receiver.succeeds()
 
 
+QUIET_PEERS = [f"10.77.2.{n}" for n in range(1, 9)]
+QUIET_READER = f"""
+sockets = [bound(address, {PORT}) for address in sys.argv[1:]]
+print("bound")
+for rds in sockets:
+    for _ in range(24):
+        receive(rds)
+print("has all")
+stay()
+"""
+BURSTER = f"""
+import fcntl, termios
+rds = bound(sys.argv[1])
+for address in sys.argv[2:]:
+    for _ in range(24):
+        rds.sendto(bytes(1024), (address, {PORT}))
+while any(fcntl.ioctl(rds, termios.TIOCOUTQ, bytes(4))):
+    time.sleep(0.01)
+print("acknowledged")
+"""
+
+
+def test_quiet_mainline_peers_acknowledge_all(a, b):
+    try:
+        for address in QUIET_PEERS:
+            b.run(f"ip address add {address}/16 dev eth0")
+        with (modules(a, b, "rdsx", "mainline"),
+              Program(b, QUIET_READER, *QUIET_PEERS) as reader):
+            reader.says("bound")
+            with Program(a, BURSTER, a.address, *QUIET_PEERS) as sender:
+                reader.says("has all")
+                sender.says("acknowledged")
+    finally:
+        b.run("ip address flush to 10.77.2.0/24")
+
+
 OWNER = f"""
 rds = bound(sys.argv[1], {PORT})
 memory, cookie = register(rds)
