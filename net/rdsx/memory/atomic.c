@@ -16,14 +16,18 @@ bool rdsx_atomic_supported(const struct rdsx_device *device,
 static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
+	struct rdsx_op *op = part->op;
 
 	ib_dma_unmap_page(part->qp->device, part->sge.addr, sizeof(u64),
 			  DMA_FROM_DEVICE);
+	op->unanswered = rdsx_unmark_answer(&op->mark, op->sg);
+	if (op->unanswered && status == IB_WC_SUCCESS)
+		status = IB_WC_BAD_RESP_ERR;
 	rdsx_op_part_ended(part, status);
 }
 
-/* Returns as rdsx_transfer_post() does. */
-int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
+/* @reported: a failure would reach the program. Returns as rdsx_transfer_post() does. */
+int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported)
 {
 	struct rdsx_op_part *part = &op->first_part;
 	struct ib_device *ib = queue->qp->device;
@@ -37,10 +41,14 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue)
 	if (!rdsx_sq_has_room(sq, 1 + rdsx_sq_atomic_needs_guard(sq)))
 		return -EAGAIN;
 
+	if (reported)
+		rdsx_mark_answer(&op->mark, op->sg, sq);
 	sge->addr = ib_dma_map_page(ib, sg_page(op->sg), op->sg->offset,
 				    sizeof(u64), DMA_FROM_DEVICE);
-	if (ib_dma_mapping_error(ib, sge->addr))
+	if (ib_dma_mapping_error(ib, sge->addr)) {
+		rdsx_unmark_answer(&op->mark, op->sg);
 		return -ENOMEM;
+	}
 	sge->length = sizeof(u64);
 	sge->lkey = queue->qp->pd->local_dma_lkey;
 

@@ -6,6 +6,7 @@
 #include <linux/scatterlist.h>
 #include <rdma/rw.h>
 
+#include "verbs/answer_mark.h"
 #include "verbs/queue.h"
 
 struct rdsx_region;
@@ -47,6 +48,7 @@ struct rdsx_op_part {
  * @remote_addr: of its first byte there
  * @len: in bytes
  * @atomic: for RDSX_OP_ATOMIC
+ * @mark: on the word for its result
  * @region: if not NULL, its near end, which counts as one segment
  * @region_offset: where in that
  * @nr_pages: size of @pages
@@ -56,6 +58,7 @@ struct rdsx_op_part {
  * @bytes_posted: their size
  * @parts_in_flight: parts whose requests have not been released
  * @failure: why a part did not succeed, or IB_WC_SUCCESS
+ * @unanswered: an atomic has ended without its old value, so it cannot succeed
  * @first_part: saves an allocation; most operations have no other
  * @sg: the local bytes, adjacent ones merged
  *
@@ -67,6 +70,7 @@ struct rdsx_op {
 	u64 remote_addr;
 	u32 len;
 	struct rdsx_atomic atomic;
+	struct rdsx_answer_mark mark;
 
 	struct rdsx_region *region;
 	u32 region_offset;
@@ -78,6 +82,7 @@ struct rdsx_op {
 	u32 bytes_posted;
 	unsigned int parts_in_flight;
 	enum ib_wc_status failure;
+	bool unanswered;
 	struct rdsx_op_part first_part;
 	struct scatterlist sg[];
 };

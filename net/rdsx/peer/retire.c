@@ -71,6 +71,8 @@ static void end_op(struct rdsx_message *message,
 
 	if (!attachment->op)
 		return;
+	if (status == RDS_RDMA_SUCCESS && attachment->op->unanswered)
+		status = RDS_RDMA_DROPPED;
 	trace_rdsx_op_ended(&peer->key, attachment->op, status);
 	if (status && (status != RDS_RDMA_CANCELED || message->use->closing))
 		rdsx_use_op_failed(message, attachment);

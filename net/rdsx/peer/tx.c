@@ -70,7 +70,7 @@ static int post_ops(struct rdsx_conn *conn, struct rdsx_message *message)
 		if (!op || rdsx_op_posted(op))
 			continue;
 		if (op->kind == RDSX_OP_ATOMIC)
-			err = rdsx_atomic_post(op, &conn->queue);
+			err = rdsx_atomic_post(op, &conn->queue, attachment->notice);
 		else
 			err = rdsx_transfer_post(op, &conn->queue,
 						 message->immediate &&

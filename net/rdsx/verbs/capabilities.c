@@ -54,7 +54,6 @@ const char *rdsx_device_lack(const struct ib_device *ib)
 	return NULL;
 }
 
-/* @device has its ib_device, which lacks nothing, and its PD. */
 static void limit_reads(struct rdsx_device *device)
 {
 	const struct ib_device_attr *attrs = &device->ib->attrs;
@@ -66,6 +65,7 @@ static void limit_reads(struct rdsx_device *device)
 	device->can_fence = may_wait;
 }
 
+/* @device has its ib_device, which lacks nothing, and its PD. */
 void rdsx_read_capabilities(struct rdsx_device *device)
 {
 	struct ib_device *ib = device->ib;

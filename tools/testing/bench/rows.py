@@ -255,7 +255,8 @@ SECTIONS = [
             "Each baseline has that one mechanism turned off.", lever_rows(),
             seconds=0.5),
     Section("sweep", "Rate against datagram size",
-            "qperf's rds_bw, and its rc_bw for raw verbs.", sweep_rows()),
+            "qperf's rds_bw, and its rc_bw for raw verbs. Above 4 KiB the "
+            "socket buffers hold 32 datagrams, up to a limit.", sweep_rows()),
     Section("scale", "Idle sockets and associations",
             "Memory includes the driver's share, on the host that pays more.",
             scale_rows()),

@@ -22,6 +22,10 @@ static u64 shifts[4096];
 static unsigned int stall;
 module_param(stall, uint, 0644);
 
+/* A test sets it to 1. The next atomic clears it, and gets a plain ack for its answer. */
+static unsigned int lose_answer;
+module_param(lose_answer, uint, 0644);
+
 /* A test sets it to 1. It is 2 while a packet is held, and 0 once that has gone on. */
 static unsigned int late_packet;
 module_param(late_packet, uint, 0644);
@@ -108,6 +112,13 @@ void rdma_model_stall_write(void)
 	WRITE_ONCE(stall, 0);
 }
 EXPORT_SYMBOL_GPL(rdma_model_stall_write);
+
+/* As if the ack of a repeated Send had overtaken the answer. */
+bool rdma_model_loses_answer(void)
+{
+	return xchg(&lose_answer, 0);
+}
+EXPORT_SYMBOL_GPL(rdma_model_loses_answer);
 
 /* A request has passed rxe's checks. Its CPU may now be held up for any time. */
 bool rdma_model_hold_packet(struct ib_qp *qp, struct sk_buff *skb)

@@ -51,6 +51,8 @@ HOOKS = (
            "rdma_model_stall_write();"),
     after("siw/siw_qp_rx.c",
           r"IB_ACCESS_REMOTE_WRITE, bytes\);", "rdma_model_stall_write();"),
+    Edit("rxe/rxe_resp.c", r"IB_OPCODE_RC_ATOMIC_ACKNOWLEDGE",
+         r"rdma_model_loses_answer() ? IB_OPCODE_RC_ACKNOWLEDGE : \g<0>"),
     Edit("rxe/rxe_recv.c", r"rxe_resp_queue_pkt\(pkt->qp, skb\);",
          r"(void)(rdma_model_hold_packet(&pkt->qp->ibqp, skb) || "
          r"(rxe_resp_queue_pkt(pkt->qp, skb), 0));"),

@@ -94,7 +94,7 @@ QUICK: Schedule = {
         ipv6_is_refused_by_a_device_that_comes_later
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
-                      LATE_PACKET),
+                      "atomic/plain_ack_is_no_answer", LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "cookies", "spec_hosts"),
     TO_MAINLINE: ("datagram", "rdma"),

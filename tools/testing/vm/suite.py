@@ -45,6 +45,7 @@ class Setup:
             ("regions of 1 MiB", model.pages < 256),
             ("without bounce buffers", model.name == "bounce"),
             ("can stall a Write", not model.can_stall),
+            ("lose an atomic's answer", not model.is_lab_rxe),
             ("MRs are recycled", not model.adapter),
             ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
@@ -106,6 +107,8 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "IOMMU": "1" if guest.model.iommu else "",
         "STALL": ("/sys/module/rdma_model/parameters/stall"
                   if guest.model.can_stall else ""),
+        "LOSE_ANSWER": ("/sys/module/rdma_model/parameters/lose_answer"
+                        if guest.model.is_lab_rxe else ""),
     }
     return shlex.join(
         ["env", *(f"RDSX_{name}={value}"

@@ -69,6 +69,40 @@ PAIR_TEST(compare_and_swap)
 	expect_change(&region, RDS_CMSG_ATOMIC_CSWP, args, 5, args.cswp.swap);
 }
 
+/* An adapter asks again. rxe takes the ack for the answer, and reports success. */
+PAIR_TEST(plain_ack_is_no_answer)
+{
+	struct region region = word_holding(5, BY_MAP, 0);
+	const char *lose_answer = getenv("RDSX_LOSE_ANSWER");
+	__u64 *old = (__u64 *)region.data;
+	struct rds_atomic_args args;
+	bool is_fooled;
+
+	need_atomics(&region.link);
+	skip_unless(lose_answer, "a way to lose an atomic's answer, named in RDSX_LOSE_ANSWER");
+	is_fooled = has_quirk(region.link.device.name, "acks_end_atomics");
+	for (int silent = 0; silent <= 1; silent++) {
+		args = on_word(&region, silent ? RDS_RDMA_SILENT : 0);
+		args.fadd.add = 1;
+		if (pair.b)
+			store_number(lose_answer, 1);
+		meet();
+		if (pair.a) {
+			*old = 99;
+			CHECK(!try_atomic(&region.link, RDS_CMSG_ATOMIC_FADD, &args));
+			expect_status(&region.link, WORD,
+				      is_fooled ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS);
+			CHECK_EQ(*old, is_fooled ? 99 : 5 + silent);
+		} else if (!silent) {
+			take_note(&region.link);
+		}
+		meet();
+	}
+	args = on_word(&region, 0);
+	args.fadd.add = 1;
+	expect_change(&region, RDS_CMSG_ATOMIC_FADD, args, 7, 8);
+}
+
 PAIR_TEST(trivial_masks_need_no_masked_opcode)
 {
 	struct region region = word_holding(5, BY_MAP, 0);

@@ -21,6 +21,7 @@
  *   RDSX_IOMMU=1		an IOMMU merges its segments
  *   RDSX_READ_SEGMENTS		that the device takes in one Read, if fewer than 8
  *   RDSX_STALL			the lab's switch that stalls an incoming Write
+ *   RDSX_LOSE_ANSWER		and that which loses the answer to an atomic
  *
  * A test passes on either side only if it has passed on both.
  */
