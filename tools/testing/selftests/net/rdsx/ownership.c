@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A released region's key is dead and its pages are free; a live one has limits. */
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "fixture.h"
 #include "pins.h"
 #include "region.h"
@@ -74,26 +77,57 @@ PAIR_TEST(free_mr_during_outage)
 	expect_dead(&old);
 }
 
-/* The device has checked the Write's key, and stalls before it copies. */
+static void *release_once_stalled(void *region)
+{
+	const char *stall = getenv("RDSX_STALL");
+	static atomic_bool claimed;
+
+	WAIT_UNTIL(claimed || number_in(stall) == 2);
+	if (atomic_exchange(&claimed, true))
+		return NULL;
+	store_number(stall, 3);
+	CHECK(!try_free(region, 0));
+	CHECK_EQ(number_in(stall), 0);
+	return NULL;
+}
+
+static pthread_t start_on_cpu(int cpu, void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	CHECK(!pthread_attr_init(&attributes));
+	CHECK(!pthread_attr_setaffinity_np(&attributes, sizeof(only), &only));
+	CHECK(!pthread_create(&thread, &attributes, run, argument));
+	return thread;
+}
+
+/*
+ * The device has checked the Write's key, and stalls before it copies. siw does so
+ * in softirq, which also stops the thread that it has interrupted: so there are two.
+ */
 PAIR_TEST(release_outlasts_a_running_write)
 {
 	const char *stall = getenv("RDSX_STALL");
 	struct region region = rdsx_offer(PAGE, 0);
+	pthread_t watchers[2];
 
 	skip_unless(stall, "a device that can stall a Write, named in RDSX_STALL");
 	if (pair.b)
 		store_number(stall, 1);
+	for (int cpu = 0; pair.b && cpu < 2; cpu++)
+		watchers[cpu] = start_on_cpu(cpu, release_once_stalled, &region);
 	meet();
 	if (pair.a) {
 		fill(region.data, 0, 100, WRITTEN);
 		CHECK(!try_transfer(&region, 0, 100, SILENT_WRITE, 0));
 		take(&region.link, STATUS);
-	} else {
-		WAIT_UNTIL(number_in(stall) == 2);
-		store_number(stall, 3);
-		CHECK(!try_free(&region, 0));
-		CHECK_EQ(number_in(stall), 0);
 	}
+	for (int cpu = 0; pair.b && cpu < 2; cpu++)
+		CHECK(!pthread_join(watchers[cpu], NULL));
 	target_sees(&region, 0, 100, WRITTEN);
 	round_trip(&region.link);
 }
