@@ -46,7 +46,7 @@ class Setup:
             ("without bounce buffers", model.name == "bounce"),
             ("can stall a Write", not model.can_stall),
             ("lose an atomic's answer", not model.is_lab_rxe),
-            ("MRs are recycled", not model.adapter),
+            ("MRs are recycled", not model.adapter or model.name == "awkward"),
             ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),

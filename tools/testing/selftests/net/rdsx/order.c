@@ -66,7 +66,7 @@ static void status_comes_first(struct region *region, enum question question)
 static struct region for_rdsx_to_ask(void)
 {
 	skip_unless(pair.rdsx || pair.b, "rdsx on side a");
-	return offer(PAGE, BY_GET_MR, 0);
+	return offer(PAGE, BY_MAP, 0);
 }
 
 PAIR_TEST(status_of_a_transfer_comes_before_the_answer)
