@@ -101,7 +101,7 @@ def select(section: Section, args: argparse.Namespace) -> Section:
                   file=sys.stderr)
         elif isinstance(row.subject.workload, RdsStress) and not rds_stress():
             print(f"skipping {name}: it needs rds-stress, of Oracle's "
-                  "rds-tools, on the PATH", file=sys.stderr)
+                  "rds-tools 2.0.7, on the PATH", file=sys.stderr)
         else:
             rows.append(row)
     return replace(section, rows=rows, rounds=args.rounds or section.rounds,

@@ -237,8 +237,9 @@ def sweep_rows() -> list[Row]:
 
 SECTIONS = [
     Section("defaults", "Default settings",
-            "No socket buffer is set for these programs. rds-stress has "
-            "requests and replies of 256 bytes.", default_rows(), seconds=3),
+            "qperf has the default socket buffers, and rds-stress those that "
+            "it sets itself. Its requests and replies have 256 bytes.",
+            default_rows(), seconds=3),
     Section("targets", "rdsx at both ends",
             "The 64 KiB stream needs only one of its two targets, and has "
             "socket buffers of 2 MiB on both modules. qperf keeps one raw "
@@ -256,7 +257,7 @@ SECTIONS = [
             seconds=0.5),
     Section("sweep", "Rate against datagram size",
             "qperf's rds_bw, and its rc_bw for raw verbs. Above 4 KiB the "
-            "socket buffers hold 32 datagrams, up to a limit.", sweep_rows()),
+            "socket buffers hold 32 datagrams, up to 4 MiB.", sweep_rows()),
     Section("scale", "Idle sockets and associations",
             "Memory includes the driver's share, on the host that pays more.",
             scale_rows()),
