@@ -9,7 +9,7 @@
  * A CM id keeps its namespace alive, so that could never be deleted if we always
  * listened. Other than the initial one, a namespace has CM ids only while it has
  * a socket on an RDMA address, and for a moment after. If datagrams still linger
- * then, it gets further moments, and between them the chance to end.
+ * then, it gets further moments to connect in, and between them the chance to end.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -313,6 +313,12 @@ static void resume(struct rdsx_peer *peer, void *unused)
 	rdsx_link_resume(peer);
 }
 
+static void end_pause(struct listeners *listeners)
+{
+	listeners->paused = false;
+	rdsx_peers_visit(listeners->net, resume, NULL);
+}
+
 static int start_listening(struct listeners *listeners)
 {
 	int err = open_listener(listeners->net, &listeners->v4);
@@ -322,8 +328,7 @@ static int start_listening(struct listeners *listeners)
 		return err;
 	}
 	survey(listeners);
-	listeners->paused = false;
-	rdsx_peers_visit(listeners->net, resume, NULL);
+	end_pause(listeners);
 	return 0;
 }
 
@@ -344,14 +349,15 @@ static void grace_work(struct work_struct *work)
 	if (!net)
 		return;
 	mutex_lock(&listeners->mutex);
-	if (!listeners->holders && listeners->v4.id) {
+	if (!listeners->holders && listeners->paused) {
+		end_pause(listeners);
+		queue_delayed_work(rdsx_control_wq, &listeners->grace, GRACE);
+	} else if (!listeners->holders) {
 		stop_listening(listeners);
 		rdsx_peers_visit(net, hang_up, listeners);
 		rdsx_devices_leave(net);
 		if (listeners->paused)
 			queue_delayed_work(rdsx_control_wq, &listeners->grace, PAUSE);
-	} else if (!listeners->holders && listeners->paused && !start_listening(listeners)) {
-		queue_delayed_work(rdsx_control_wq, &listeners->grace, GRACE);
 	}
 	mutex_unlock(&listeners->mutex);
 	put_net(net);
