@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A released region's key is dead and its pages are free; a live one has limits. */
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "fixture.h"
 #include "pins.h"
@@ -80,10 +79,10 @@ PAIR_TEST(free_mr_during_outage)
 static void *release_once_stalled(void *region)
 {
 	const char *stall = getenv("RDSX_STALL");
-	static atomic_bool claimed;
+	static int claimed;
 
-	WAIT_UNTIL(claimed || number_in(stall) == 2);
-	if (atomic_exchange(&claimed, true))
+	WAIT_UNTIL(__atomic_load_n(&claimed, __ATOMIC_RELAXED) || number_in(stall) == 2);
+	if (__atomic_exchange_n(&claimed, 1, __ATOMIC_RELAXED))
 		return NULL;
 	store_number(stall, 3);
 	CHECK(!try_free(region, 0));
