@@ -172,20 +172,26 @@ except PermissionError:
     a.run(f"chmod 400 {DEBUGFS}/regions {DEBUGFS}/counters")
 
 
-@contextlib.contextmanager
-def traced(host):
-    """Yields a function that returns each event's name and fields."""
-    def events():
-        lines = re.findall(r": rdsx_(\w+): (.*)",
-                           host.run(f"cat {TRACING}/trace"))
-        return [(name, dict(re.findall(r"(\w+)=(.*?)(?= \w+=|$)", fields)))
-                for name, fields in lines]
+def events_of(host):
+    """Each event's name and fields."""
+    lines = re.findall(r": rdsx_(\w+): (.*)", host.run(f"cat {TRACING}/trace"))
+    return [(name, dict(re.findall(r"(\w+)=(.*?)(?= \w+=|$)", fields)))
+            for name, fields in lines]
 
-    host.run(f"cd {TRACING}; echo > trace; echo 1 > events/rdsx/enable")
-    try:
-        yield events
-    finally:
-        host.run(f"echo 0 > {TRACING}/events/rdsx/enable")
+
+@contextlib.contextmanager
+def traced(a, b):
+    """Yields, for each host, a function that returns its events so far.
+
+    QEMU 7.2 can run stale code while another CPU patches it, and switching an
+    event patches. So they go on in an idle module and off with its removal,
+    and record-cmd, which would patch the scheduler, stays off.
+    """
+    with modules(a, b, "rdsx", "rdsx"):
+        for host in (a, b):
+            host.run(f"cd {TRACING} && echo 0 > options/record-cmd && "
+                     "echo > trace && echo 1 > events/rdsx/enable")
+        yield lambda: events_of(a), lambda: events_of(b)
 
 
 def course(events, prefix, **wanted):
@@ -196,7 +202,7 @@ def course(events, prefix, **wanted):
 
 
 def test_tracepoints_follow_a_datagram_and_a_connection(a, b):
-    with modules(a, b, "rdsx", "rdsx"), traced(a) as ours, traced(b) as theirs:
+    with traced(a, b) as (ours, theirs):
         with Program(b, """
 rds = bound(sys.argv[1], 7002)
 print("bound")
@@ -229,7 +235,7 @@ stay()""", a.address, b.address):
 
 
 def test_tracepoints_follow_a_region_and_an_operation(a, b):
-    with traced(a) as ours, traced(b) as theirs:
+    with traced(a, b) as (ours, theirs):
         receiver = b.start(f"{tool(b)} recv {b.address}:7005 > /dev/null")
         a.run(f"head -c 12345 /dev/zero | {tool(a)} send --write "
               f"{b.address}:7005")
