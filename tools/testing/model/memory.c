@@ -3,6 +3,7 @@
 
 #include <linux/delay.h>
 #include <linux/iommu.h>
+#include <linux/kobject.h>
 #include <linux/module.h>
 
 #include "model.h"
@@ -17,10 +18,10 @@ static u64 shifts[4096];
 
 /*
  * A test sets it to 1. The next Write sets it to 2, and stalls. The test answers
- * with 3, and STALL_MS later the Write sets it to 0 and goes on.
+ * with 3, and STALL_MS later the Write sets it to 0 and goes on. It is no module
+ * parameter, since those share a mutex that the interrupted thread might hold.
  */
 static unsigned int stall;
-module_param(stall, uint, 0644);
 
 /* A test sets it to 1. The next atomic clears it, and gets a plain ack for its answer. */
 static unsigned int lose_answer;
@@ -31,6 +32,31 @@ static unsigned int late_packet;
 module_param(late_packet, uint, 0644);
 static struct ib_qp *held_for;
 static struct sk_buff *held;
+
+static ssize_t stall_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%u\n", READ_ONCE(stall));
+}
+
+static ssize_t stall_store(struct kobject *kobj, struct kobj_attribute *attr,
+			   const char *text, size_t length)
+{
+	return kstrtouint(text, 10, &stall) ?: length;
+}
+
+static struct kobj_attribute stall_attribute = __ATTR_RW(stall);
+
+static int __init add_stall_switch(void)
+{
+	return sysfs_create_file(&THIS_MODULE->mkobj.kobj, &stall_attribute.attr);
+}
+module_init(add_stall_switch);
+
+static void __exit remove_stall_switch(void)
+{
+	sysfs_remove_file(&THIS_MODULE->mkobj.kobj, &stall_attribute.attr);
+}
+module_exit(remove_stall_switch);
 
 int model_use_dma(struct device *pci, const struct model_traits *traits)
 {

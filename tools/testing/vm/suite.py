@@ -105,7 +105,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "BOUNCE": "1" if guest.model.name == "bounce" else "",
         "READ_SEGMENTS": str(guest.model.read_sges),
         "IOMMU": "1" if guest.model.iommu else "",
-        "STALL": ("/sys/module/rdma_model/parameters/stall"
+        "STALL": ("/sys/module/rdma_model/stall"
                   if guest.model.can_stall else ""),
         "LOSE_ANSWER": ("/sys/module/rdma_model/parameters/lose_answer"
                         if guest.model.is_lab_rxe else ""),

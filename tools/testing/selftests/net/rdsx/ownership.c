@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A released region's key is dead and its pages are free; a live one has limits. */
+#include <fcntl.h>
 #include <pthread.h>
 
 #include "fixture.h"
@@ -76,17 +77,32 @@ PAIR_TEST(free_mr_during_outage)
 	expect_dead(&old);
 }
 
-static void *release_once_stalled(void *region)
+/* Open beforehand: open() and close() take a lock that the stopped thread might hold. */
+struct watcher {
+	pthread_t thread;
+	int stall;
+	struct region *region;
+};
+
+static int stall_state(const struct watcher *watcher)
 {
-	const char *stall = getenv("RDSX_STALL");
+	char digit;
+
+	CHECK_EQ(pread(watcher->stall, &digit, 1, 0), 1);
+	return digit - '0';
+}
+
+static void *release_once_stalled(void *argument)
+{
+	const struct watcher *watcher = argument;
 	static int claimed;
 
-	WAIT_UNTIL(__atomic_load_n(&claimed, __ATOMIC_RELAXED) || number_in(stall) == 2);
+	WAIT_UNTIL(__atomic_load_n(&claimed, __ATOMIC_RELAXED) || stall_state(watcher) == 2);
 	if (__atomic_exchange_n(&claimed, 1, __ATOMIC_RELAXED))
 		return NULL;
-	store_number(stall, 3);
-	CHECK(!try_free(region, 0));
-	CHECK_EQ(number_in(stall), 0);
+	CHECK_EQ(pwrite(watcher->stall, "3", 1, 0), 1);
+	CHECK(!try_free(watcher->region, 0));
+	CHECK_EQ(stall_state(watcher), 0);
 	return NULL;
 }
 
@@ -112,13 +128,19 @@ PAIR_TEST(release_outlasts_a_running_write)
 {
 	const char *stall = getenv("RDSX_STALL");
 	struct region region = rdsx_offer(PAGE, 0);
-	pthread_t watchers[2];
+	struct watcher watchers[2];
 
 	skip_unless(stall, "a device that can stall a Write, named in RDSX_STALL");
 	if (pair.b)
 		store_number(stall, 1);
-	for (int cpu = 0; pair.b && cpu < 2; cpu++)
-		watchers[cpu] = start_on_cpu(cpu, release_once_stalled, &region);
+	for (int cpu = 0; pair.b && cpu < 2; cpu++) {
+		struct watcher *watcher = &watchers[cpu];
+
+		watcher->region = &region;
+		watcher->stall = open(stall, O_RDWR | O_CLOEXEC);
+		CHECK(watcher->stall >= 0);
+		watcher->thread = start_on_cpu(cpu, release_once_stalled, watcher);
+	}
 	meet();
 	if (pair.a) {
 		fill(region.data, 0, 100, WRITTEN);
@@ -126,7 +148,7 @@ PAIR_TEST(release_outlasts_a_running_write)
 		take(&region.link, STATUS);
 	}
 	for (int cpu = 0; pair.b && cpu < 2; cpu++)
-		CHECK(!pthread_join(watchers[cpu], NULL));
+		CHECK(!pthread_join(watchers[cpu].thread, NULL));
 	target_sees(&region, 0, 100, WRITTEN);
 	round_trip(&region.link);
 }
