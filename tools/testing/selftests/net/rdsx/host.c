@@ -48,7 +48,7 @@ static long field(const char *text, const char *name)
 	fail("no line for %s", name);
 }
 
-long number_in(const char *path)
+static long number_in(const char *path)
 {
 	char text[32];
 

@@ -30,7 +30,6 @@ struct association {
 void record_changes_in(struct changes *log);
 void undo_changes(struct changes *log);
 
-long number_in(const char *path);
 void store_number(const char *path, long value);
 bool has_quirk(const char *device, const char *quirk);
 
