@@ -23,7 +23,8 @@ rdsx-y += verbs/caller.o verbs/capabilities.o verbs/device.o verbs/locate.o \
 	  verbs/mr_pool.o verbs/quarantine.o verbs/queue.o verbs/quirks.o \
 	  verbs/recv_pool.o verbs/registrar.o verbs/scratch.o verbs/self_link.o \
 	  verbs/send_queue.o verbs/sizing.o
-rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/pack.o
+rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/note.o \
+	  wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o
 
 ccflags-y += -I$(src)

@@ -75,6 +75,11 @@ struct rdsx_sync_args {
  * of that region gives EBUSY.
  */
 #define RDSX_RDMA_LOCAL_REGION	0x2
+/*
+ * The Write may land twice. If its connection breaks, it is posted again, where
+ * it would end as RDS_RDMA_DROPPED. Its datagram still arrives once, after it.
+ */
+#define RDSX_RDMA_REPEATABLE	0x4
 
 /**
  * struct rdsx_rdma_options - qualifies the RDS_CMSG_RDMA_ARGS beside it

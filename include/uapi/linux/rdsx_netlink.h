@@ -20,7 +20,7 @@
  *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, LINGERING,
  *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], after a failure
  *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
- *	and while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US]
+ *	and while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES]
  * @RDSX_CMD_GET_PORTS: dump the sockets: INODE, UID, [LOCAL], [REMOTE], TOS,
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
  *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
@@ -86,6 +86,7 @@ enum rdsx_attribute {
 	RDSX_A_LINGERING,	/* u32: unacknowledged datagrams of closed sockets */
 	RDSX_A_LINGERING_MEMORY, /* u64: what they count against linger_kib */
 	RDSX_A_ERROR_PORT,	/* u16: which used the bad cookie, if that is known */
+	RDSX_A_LANES,		/* u32: connections that are up, whichever end opened them */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1
@@ -123,5 +124,6 @@ enum rdsx_cause {
 #define RDSX_EXTENSION_INVALIDATION	0x04
 #define RDSX_EXTENSION_EVENTS		0x08
 #define RDSX_EXTENSION_INCARNATION	0x10
+#define RDSX_EXTENSION_FLOWS		0x20
 
 #endif /* _UAPI_LINUX_RDSX_NETLINK_H */

@@ -16,8 +16,10 @@ enum rdsx_culprit {
 /* The payload of a greeting, in host order. A 0 means that nothing is known. */
 struct rdsx_greeting {
 	u64 age_ms;	/* of the sender's module, rounded up */
+	u32 refused_key;	/* of the sender's operation that ended the last connection */
 	u16 port;	/* the culprit's */
 	u8 culprit;	/* enum rdsx_culprit */
+	bool flows;	/* both ends have RDSX_FEATURE_FLOWS */
 };
 
 void rdsx_greeting_encode(void *out, const struct rdsx_greeting *greeting);

@@ -21,7 +21,8 @@ struct wire_handshake {
 	__be16	version;
 	__be16	minor_mask;
 	u8	tos;
-	u8	reserved[3];
+	u8	lane;
+	u8	reserved[2];
 	/* To mainline, which has no iWARP, these two are an ack that must be 0. */
 	__be32	unused;
 	__be32	scratch_key;
@@ -49,6 +50,7 @@ unsigned int rdsx_handshake_encode(void *out,
 	if (handshake->extended) {
 		wire.signature = cpu_to_be16(SIGNATURE);
 		wire.features = handshake->features;
+		wire.lane = handshake->lane;
 		wire.scratch_key = cpu_to_be32(handshake->scratch_key);
 		wire.frame_units = handshake->frame_bytes / RDSX_FRAGMENT_BYTES;
 	}
@@ -123,6 +125,8 @@ int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
 
 	handshake->extended = true;
 	handshake->features = wire.features;
+	if (wire.features & RDSX_FEATURE_FLOWS)
+		handshake->lane = wire.lane;
 	handshake->scratch_key = be32_to_cpu(wire.scratch_key);
 	handshake->frame_bytes = wire.frame_units * RDSX_FRAGMENT_BYTES;
 	return 0;

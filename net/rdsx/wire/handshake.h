@@ -16,6 +16,7 @@
 #define RDSX_FEATURE_PACKED	0x01
 #define RDSX_FEATURE_INVALIDATE	0x02	/* Send with Invalidate */
 #define RDSX_FEATURE_EVENTS	0x04	/* Write with Immediate, event frames */
+#define RDSX_FEATURE_FLOWS	0x08	/* pieces, notes and further lanes */
 
 /* The private data of a connect request or reply, in host order. */
 struct rdsx_handshake {
@@ -27,6 +28,7 @@ struct rdsx_handshake {
 	u16 version;
 	u8 tos;
 	u8 features;
+	u8 lane;		/* 0 without RDSX_FEATURE_FLOWS */
 	bool extended;		/* the sender is rdsx */
 };
 

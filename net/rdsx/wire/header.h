@@ -28,6 +28,8 @@ enum rdsx_frame_kind {
 	RDSX_FRAME_HELLO,	/* seq is the sender's incarnation */
 	RDSX_FRAME_EVENT,	/* len is the key of a region just written */
 	RDSX_FRAME_PROBE,	/* an ack-only frame that is a heartbeat */
+	RDSX_FRAME_PIECE,	/* a fragment that is not the last, and has no number */
+	RDSX_FRAME_NOTE,	/* see note.h */
 };
 
 enum rdsx_access_kind {
