@@ -72,6 +72,33 @@ TEST_F(seeded, records_survive_a_round_trip)
 	}
 }
 
+TEST_F(seeded, greetings_survive_a_round_trip)
+{
+	u8 bytes[RDSX_GREETING_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_greeting sent = random_greeting(), got;
+
+		rdsx_greeting_encode(bytes, &sent);
+		rdsx_greeting_decode(&got, bytes, sizeof(bytes));
+		ASSERT_TRUE(same_greeting(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST_F(seeded, notes_survive_a_round_trip)
+{
+	u8 bytes[RDSX_NOTE_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_note sent = random_note(), got;
+
+		rdsx_note_encode(bytes, &sent);
+		ASSERT_TRUE(!rdsx_note_decode(&got, bytes, sizeof(bytes)) && same_note(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
 /* Cuts the input, lengthens it, or overwrites a part. Returns its new size. */
 static size_t damage(u8 *input, size_t len)
 {
@@ -125,6 +152,16 @@ TEST_F(seeded, damaged_handshakes_keep_the_properties)
 TEST_F(seeded, damaged_packed_frames_keep_the_properties)
 {
 	check_damaged(_metadata, sample_pack, check_pack);
+}
+
+TEST_F(seeded, damaged_greetings_keep_the_properties)
+{
+	check_damaged(_metadata, sample_greeting, check_greeting);
+}
+
+TEST_F(seeded, damaged_notes_keep_the_properties)
+{
+	check_damaged(_metadata, sample_note, check_note);
 }
 
 int main(int argc, char **argv)

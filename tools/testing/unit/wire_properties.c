@@ -52,7 +52,20 @@ bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake 
 	       !memcmp(a->recipient, b->recipient, sizeof(a->recipient)) &&
 	       a->credits == b->credits && a->scratch_key == b->scratch_key &&
 	       a->frame_bytes == b->frame_bytes && a->version == b->version &&
-	       a->tos == b->tos && a->features == b->features && a->extended == b->extended;
+	       a->tos == b->tos && a->features == b->features && a->lane == b->lane &&
+	       a->extended == b->extended;
+}
+
+bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b)
+{
+	return a->age_ms == b->age_ms && a->refused_key == b->refused_key && a->port == b->port &&
+	       a->culprit == b->culprit && a->flows == b->flows;
+}
+
+bool same_note(const struct rdsx_note *a, const struct rdsx_note *b)
+{
+	return a->type == b->type && a->flags == b->flags && a->port == b->port &&
+	       a->key == b->key && a->taken == b->taken && a->arrived == b->arrived;
 }
 
 static u16 be16_at(const u8 *bytes)
@@ -201,6 +214,7 @@ static int expect_handshake(struct rdsx_handshake *expected, const u8 *rest, boo
 	if (expected->extended) {
 		expected->scratch_key = get_unaligned_be32(rest + 12);
 		expected->features = rest[22];
+		expected->lane = rest[22] & 0x08 ? rest[5] : 0;
 		expected->frame_bytes *= rest[23];
 	}
 	if (!expected->version)
@@ -331,4 +345,62 @@ bool check_pack(const u8 *input, size_t len)
 	}
 	free(in);
 	return size > 0;
+}
+
+bool check_greeting(const u8 *input, size_t len)
+{
+	u8 *in = exact_copy(input, len);
+	u8 said[16] = {}, again[16];
+	struct rdsx_greeting got;
+
+	memset(&got, 0xee, sizeof(got));
+	rdsx_greeting_decode(&got, in, len);
+	free(in);
+	if (len >= sizeof(said))
+		memcpy(said, input, sizeof(said));
+	/* The other flags are reserved. */
+	said[11] &= 0x01;
+
+	REQUIRE(got.age_ms == be64_at(said) && got.port == be16_at(said + 8));
+	REQUIRE(got.culprit == said[10] && got.flows == said[11]);
+	REQUIRE(got.refused_key == get_unaligned_be32(said + 12));
+	for (int fill = 0; fill <= 0xee; fill += 0xee) {
+		memset(again, fill, sizeof(again));
+		rdsx_greeting_encode(again, &got);
+		REQUIRE(!memcmp(said, again, sizeof(said)));
+	}
+	return len >= sizeof(said);
+}
+
+static bool is_note(const u8 *in, size_t len)
+{
+	if (len < 24 || in[0] < 1 || in[0] > 6)
+		return false;
+	return in[0] != 1 || be64_at(in + 8) <= be64_at(in + 16);
+}
+
+bool check_note(const u8 *input, size_t len)
+{
+	u8 *in = exact_copy(input, len);
+	struct rdsx_note got;
+	u8 again[24];
+	int err;
+
+	memset(&got, 0xee, sizeof(got));
+	err = rdsx_note_decode(&got, in, len);
+	free(in);
+	REQUIRE(err == (is_note(input, len) ? 0 : -EBADMSG));
+	if (err)
+		return false;
+
+	REQUIRE(got.type == input[0] && got.flags == input[1]);
+	REQUIRE(got.port == be16_at(input + 2) && got.key == get_unaligned_be32(input + 4));
+	REQUIRE(got.taken == be64_at(input + 8) && got.addr == got.taken);
+	REQUIRE(got.arrived == be64_at(input + 16) && got.len == got.arrived);
+	for (int fill = 0; fill <= 0xee; fill += 0xee) {
+		memset(again, fill, sizeof(again));
+		rdsx_note_encode(again, &got);
+		REQUIRE(!memcmp(input, again, sizeof(again)));
+	}
+	return true;
 }

@@ -3,7 +3,9 @@
 #ifndef WIRE_PROPERTIES_H
 #define WIRE_PROPERTIES_H
 
+#include "wire/greeting.h"
 #include "wire/handshake.h"
+#include "wire/note.h"
 #include "wire/pack.h"
 
 #define HEADER_KIND_AT		26
@@ -24,9 +26,15 @@ bool check_header(const u8 *input, size_t len);
 bool check_handshake(const u8 *input, size_t len);
 /* The sequence number of a packed frame, then its payload. */
 bool check_pack(const u8 *input, size_t len);
+/* The payload of a greeting. None is refused, so it returns whether this one is read. */
+bool check_greeting(const u8 *input, size_t len);
+/* The payload of a note. */
+bool check_note(const u8 *input, size_t len);
 
 bool same_header(const struct rdsx_header *a, const struct rdsx_header *b);
 bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake *b);
+bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b);
+bool same_note(const struct rdsx_note *a, const struct rdsx_note *b);
 /* A copy with no slack, so that ASan sees any read past its end. */
 u8 *exact_copy(const void *bytes, size_t len);
 

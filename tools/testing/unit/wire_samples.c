@@ -71,7 +71,7 @@ struct rdsx_header random_header(void)
 	header.ack = random64();
 	header.len = random_below(4) ? random32() : RDSX_HELLO_MAGIC;
 	header.credits = random32();
-	header.kind = random_below(random_below(4) ? RDSX_FRAME_PROBE + 1 : 256);
+	header.kind = random_below(random_below(4) ? RDSX_FRAME_NOTE + 1 : 256);
 	return header;
 }
 
@@ -93,7 +93,35 @@ struct rdsx_handshake random_handshake(bool v4)
 		handshake.features = random32();
 		handshake.frame_bytes *= 1 + random_below(255);
 	}
+	if (handshake.features & RDSX_FEATURE_FLOWS)
+		handshake.lane = random32();
 	return handshake;
+}
+
+struct rdsx_greeting random_greeting(void)
+{
+	struct rdsx_greeting greeting = { .age_ms = random64() };
+
+	greeting.refused_key = random32();
+	greeting.port = random32();
+	greeting.culprit = random_below(RDSX_CULPRIT_RECIPIENT + 1);
+	greeting.flows = random_below(2);
+	return greeting;
+}
+
+struct rdsx_note random_note(void)
+{
+	struct rdsx_note note = { .type = RDSX_NOTE_REPORT + random_below(RDSX_NOTE_ACK_NOW) };
+
+	note.flags = random32();
+	note.port = random32();
+	note.key = random32();
+	note.addr = random64();
+	note.len = random64();
+	/* Near the bound, which a little damage then crosses. */
+	if (note.type == RDSX_NOTE_REPORT)
+		note.arrived = note.taken | random_below(4);
+	return note;
 }
 
 /* A list that no encoder makes: several of theirs and stray types, cut off at @len. */
@@ -156,4 +184,20 @@ size_t sample_pack(u8 *out)
 			mix_extensions(record + RECORD_FIXED_BYTES, record[RECORD_FIXED_BYTES - 1]);
 	} while (random_below(3));
 	return len;
+}
+
+size_t sample_greeting(u8 *out)
+{
+	struct rdsx_greeting greeting = random_greeting();
+
+	rdsx_greeting_encode(out, &greeting);
+	return RDSX_GREETING_BYTES;
+}
+
+size_t sample_note(u8 *out)
+{
+	struct rdsx_note note = random_note();
+
+	rdsx_note_encode(out, &note);
+	return RDSX_NOTE_BYTES;
 }

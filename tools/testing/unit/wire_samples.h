@@ -17,10 +17,14 @@ void random_bytes(u8 *bytes, size_t len);
 struct rdsx_header random_datagram(void);
 struct rdsx_header random_header(void);
 struct rdsx_handshake random_handshake(bool v4);
+struct rdsx_greeting random_greeting(void);
+struct rdsx_note random_note(void);
 
 /* Each makes an input that its check_*() accepts, and returns its size, up to SAMPLE_BYTES. */
 size_t sample_header(u8 *out);
 size_t sample_handshake(u8 *out);
 size_t sample_pack(u8 *out);
+size_t sample_greeting(u8 *out);
+size_t sample_note(u8 *out);
 
 #endif

@@ -5,7 +5,6 @@
  */
 #include "kselftest_harness.h"
 
-#include "wire/greeting.h"
 #include "wire_properties.h"
 
 #define SEQ		0x0102030405060708ULL
@@ -25,7 +24,10 @@
 #define DATA_BYTES	SEQ_BYTES "\x11\x12\x13\x14\x15\x16\x17\x18\0\x01\x23\x45" \
 			PORT_BYTES "\x06\x07\0\0\0\0"
 
-enum { PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP, WROTE, READ, ATOMIC, HELLO, EVENT, PACKED, MORE };
+enum {
+	PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP,
+	WROTE, READ, ATOMIC, HELLO, EVENT, PACKED, MORE, PROBE, PIECE, NOTE,
+};
 
 /* Those before WROTE are mainline's own. */
 static const struct rdsx_header headers[] = {
@@ -41,6 +43,9 @@ static const struct rdsx_header headers[] = {
 	[EVENT]		= { .kind = RDSX_FRAME_EVENT, .len = KEY },
 	[PACKED]	= { .kind = RDSX_FRAME_PACKED, .seq = SEQ, .len = 38 },
 	[MORE]		= { DATA, .access = { RDSX_ACCESS_AFTER_SILENT, KEY, 0x80000123, 0x2000 } },
+	[PROBE]		= { .kind = RDSX_FRAME_PROBE, .ack = 9 },
+	[PIECE]		= { .kind = RDSX_FRAME_PIECE, .len = 0x12345, PORTS },
+	[NOTE]		= { .kind = RDSX_FRAME_NOTE, .ack = 9 },
 };
 
 static const u8 golden[][RDSX_HEADER_BYTES] = {
@@ -57,6 +62,10 @@ static const u8 golden[][RDSX_HEADER_BYTES] = {
 	[EVENT]		= { [16] = 0xaa, 0xbb, 0xcc, 0xdd, [26] = 3, [30] = 0x85, 0x66 },
 	[PACKED]	= { 1, 2, 3, 4, 5, 6, 7, 8, [19] = 38, [26] = 1, [30] = 0xee, 0xc5 },
 	[MORE]		= DATA_BYTES "\x1a\x5b\x02" KEY_BYTES "\x13" RANGE_BYTES,
+	[PROBE]		= { [15] = 9, [26] = 4, [30] = 0xfb, 0xf6 },
+	[PIECE]		= { [17] = 0x01, 0x23, 0x45, 0x0f, 0xa0, 0x0f, 0xa1, [26] = 5,
+			    [30] = 0xb8, 0x78 },
+	[NOTE]		= { [15] = 9, [26] = 6, [30] = 0xf9, 0xf6 },
 };
 
 static const u8 golden_records[14 + 24] =
@@ -67,6 +76,28 @@ static const u8 golden_records[14 + 24] =
 static const u8 mainline_request[56] = { 10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5 };
 static const u8 rdsx_request[32] = {
 	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, [24] = 0, 0, 0x01, 0x02, 0xd5, 0x78, 0x07, 8,
+};
+
+static const u8 lane_request[32] = {
+	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, 9, [26] = 0x01, 0x02, 0xd5, 0x78, 0x0f, 8,
+};
+
+/* The last byte of each row is beyond the note. */
+static const struct {
+	struct rdsx_note note;
+	u8 bytes[RDSX_NOTE_BYTES + 1];
+} notes[] = {
+	{ { .type = RDSX_NOTE_REPORT }, "\1" },
+	{ { .type = RDSX_NOTE_REPORT, .flags = RDSX_REPORT_REFUSED, .taken = 9, .arrived = SEQ },
+	  "\1\1\0\0\0\0\0\0\0\0\0\0\0\0\0\x09" SEQ_BYTES "\xff" },
+	{ { .type = RDSX_NOTE_REPORT, .flags = RDSX_REPORT_KEY_ALIVE }, "\1\2" },
+	{ { .type = RDSX_NOTE_REFUSAL, .port = 4001 }, "\2\0\x0f\xa1" },
+	{ { .type = RDSX_NOTE_RESUME }, "\3" },
+	{ { .type = RDSX_NOTE_CHECK, .flags = RDSX_CHECK_READS, .key = KEY, .addr = SEQ, .len = 8 },
+	  "\4\1\0\0" KEY_BYTES SEQ_BYTES "\0\0\0\0\0\0\0\x08\xff" },
+	{ { .type = RDSX_NOTE_CHECK, .flags = RDSX_CHECK_WRITES }, "\4\2" },
+	{ { .type = RDSX_NOTE_VERDICT, .flags = RDSX_VERDICT_ALLOWED }, "\5\1" },
+	{ { .type = RDSX_NOTE_ACK_NOW }, "\6" },
 };
 
 static bool encodes_as(const struct rdsx_header *header, bool extended, const u8 *bytes)
@@ -119,6 +150,7 @@ TEST(only_a_greeting_is_recognised_before_the_greeting)
 
 	EXPECT_TRUE(decodes_as(golden[HELLO], false, &headers[HELLO]));
 	EXPECT_TRUE(decodes_as(no_magic, false, &headers[ACK]));
+	EXPECT_TRUE(decodes_as(golden[NOTE], false, &headers[ACK]));
 	EXPECT_TRUE(decodes_as(golden[EVENT], false, &(struct rdsx_header){ .len = KEY }));
 	EXPECT_TRUE(decodes_as(golden[WROTE], false, &headers[WITH_RDMA]));
 	EXPECT_TRUE(decodes_as(golden[ATOMIC], false, &headers[PLAIN]));
@@ -126,20 +158,97 @@ TEST(only_a_greeting_is_recognised_before_the_greeting)
 
 TEST(greeting_payload)
 {
-	static const u8 bytes[RDSX_GREETING_BYTES + 1] = SEQ_BYTES "\x0f\xa0\x02\0\0\0\0\0\xff";
-	struct rdsx_greeting greeting = { SEQ, 4000, RDSX_CULPRIT_RECIPIENT };
+	static const u8 bytes[RDSX_GREETING_BYTES + 1] = SEQ_BYTES "\x0f\xa0\2\1" KEY_BYTES "\xff";
+	static const struct rdsx_greeting nothing, whole = {
+		.age_ms = SEQ,
+		.port = 4000,
+		.culprit = RDSX_CULPRIT_RECIPIENT,
+		.flows = true,
+		.refused_key = KEY,
+	};
+	struct rdsx_greeting got;
 	u8 out[RDSX_GREETING_BYTES];
 
-	rdsx_greeting_encode(out, &greeting);
+	rdsx_greeting_encode(out, &whole);
 	EXPECT_EQ(0, memcmp(out, bytes, sizeof(out)));
 	for (unsigned int len = 0; len <= sizeof(bytes); len++) {
-		bool whole = len >= RDSX_GREETING_BYTES;
-
-		rdsx_greeting_decode(&greeting, bytes, len);
-		EXPECT_EQ(whole ? SEQ : 0, greeting.age_ms);
-		EXPECT_EQ(whole ? 4000 : 0, greeting.port);
-		EXPECT_EQ(whole ? 2 : 0, greeting.culprit);
+		rdsx_greeting_decode(&got, bytes, len);
+		EXPECT_TRUE(same_greeting(len >= RDSX_GREETING_BYTES ? &whole : &nothing, &got))
+			TH_LOG("%u bytes", len);
 	}
+}
+
+TEST(greeting_without_flows_is_that_of_earlier_releases)
+{
+	u8 bytes[RDSX_GREETING_BYTES] = SEQ_BYTES "\x0f\xa0\1", out[RDSX_GREETING_BYTES];
+	struct rdsx_greeting got, old = {
+		.age_ms = SEQ,
+		.port = 4000,
+		.culprit = RDSX_CULPRIT_SENDER,
+	};
+
+	rdsx_greeting_encode(out, &old);
+	EXPECT_EQ(0, memcmp(out, bytes, sizeof(out)));
+	/* Unknown flags mean nothing. */
+	bytes[11] = 0xfe;
+	rdsx_greeting_decode(&got, bytes, sizeof(bytes));
+	EXPECT_TRUE(same_greeting(&old, &got));
+}
+
+static int decode_note(struct rdsx_note *note, const u8 *bytes, size_t len)
+{
+	u8 *copy = exact_copy(bytes, len);
+	int err = rdsx_note_decode(note, copy, len);
+
+	free(copy);
+	return err;
+}
+
+TEST(notes_match_golden_bytes)
+{
+	struct rdsx_note got;
+	u8 out[24];
+
+	for (size_t i = 0; i < ARRAY_SIZE(notes); i++) {
+		memset(out, 0xee, sizeof(out));
+		rdsx_note_encode(out, &notes[i].note);
+		EXPECT_EQ(0, memcmp(notes[i].bytes, out, sizeof(out)))
+			TH_LOG("row %zu", i);
+		for (size_t len = sizeof(out); len <= sizeof(notes[i].bytes); len++) {
+			EXPECT_TRUE(!decode_note(&got, notes[i].bytes, len) &&
+				    same_note(&notes[i].note, &got))
+				TH_LOG("row %zu, %zu bytes", i, len);
+		}
+	}
+}
+
+TEST(short_and_unknown_notes_are_refused)
+{
+	u8 bytes[RDSX_NOTE_BYTES] = { 6 };
+	struct rdsx_note got;
+
+	for (size_t len = 0; len < 24; len++) {
+		EXPECT_EQ(-EBADMSG, decode_note(&got, bytes, len))
+			TH_LOG("cut to %zu bytes", len);
+	}
+	for (int type = 0; type < 256; type++) {
+		bytes[0] = type;
+		EXPECT_EQ(type >= 1 && type <= 6 ? 0 : -EBADMSG,
+			  decode_note(&got, bytes, sizeof(bytes)))
+			TH_LOG("type %d", type);
+	}
+}
+
+TEST(report_cannot_have_taken_more_than_arrived)
+{
+	static const u8 all[RDSX_NOTE_BYTES] = { 1, [15] = 9, [23] = 9 };
+	static const u8 one_more[RDSX_NOTE_BYTES] = { 1, [15] = 10, [23] = 9 };
+	static const u8 top_bit[RDSX_NOTE_BYTES] = { 1, [8] = 0x80, [23] = 9 };
+	struct rdsx_note got;
+
+	EXPECT_EQ(0, decode_note(&got, all, sizeof(all)));
+	EXPECT_EQ(-EBADMSG, decode_note(&got, one_more, sizeof(one_more)));
+	EXPECT_EQ(-EBADMSG, decode_note(&got, top_bit, sizeof(top_bit)));
 }
 
 TEST(checksum_catches_every_flipped_bit)
@@ -312,6 +421,33 @@ TEST(handshakes_encode_to_golden_bytes)
 	ours.credits = 0x102;
 	rdsx_handshake_encode(bytes, &ours, true);
 	EXPECT_EQ(0, memcmp(rdsx_request, bytes, sizeof(bytes)));
+	ours.features |= RDSX_FEATURE_FLOWS;
+	ours.lane = 9;
+	rdsx_handshake_encode(bytes, &ours, true);
+	EXPECT_EQ(0, memcmp(lane_request, bytes, sizeof(bytes)));
+	ours.extended = false;
+	ours.credits = 0;
+	rdsx_handshake_encode(bytes, &ours, true);
+	EXPECT_EQ(0, memcmp(mainline_request, bytes, sizeof(bytes)));
+}
+
+TEST(lane_counts_only_with_its_feature)
+{
+	struct rdsx_handshake theirs;
+	u8 bytes[sizeof(lane_request)];
+
+	memcpy(bytes, lane_request, sizeof(bytes));
+	for (int request = 0; request < 2; request++) {
+		ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), request));
+		EXPECT_EQ(9, theirs.lane);
+	}
+	bytes[30] = 0xf7;
+	ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), true));
+	EXPECT_EQ(0, theirs.lane);
+	/* The feature, but no signature. */
+	memcpy(bytes + 28, "\xd5\x79\x0f", 3);
+	ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), true));
+	EXPECT_EQ(0, theirs.lane);
 }
 
 TEST(ipv6_handshake_differs_only_in_its_addresses)
@@ -320,11 +456,12 @@ TEST(ipv6_handshake_differs_only_in_its_addresses)
 	u8 golden[RDSX_HANDSHAKE_BYTES] = { 0xfd, [15] = 1, 0xfe, 0x80, [31] = 2 };
 	u8 bytes[sizeof(golden)];
 
-	memcpy(golden + 32, rdsx_request + 8, sizeof(rdsx_request) - 8);
+	memcpy(golden + 32, lane_request + 8, sizeof(lane_request) - 8);
 	ASSERT_EQ(0, rdsx_handshake_decode(&seen, golden, sizeof(golden), false, true));
 	EXPECT_EQ(0, memcmp(golden, seen.sender, 16));
 	EXPECT_EQ(0, memcmp(golden + 16, seen.recipient, 16));
 	EXPECT_EQ(5, seen.tos);
+	EXPECT_EQ(9, seen.lane);
 	EXPECT_EQ(sizeof(bytes), rdsx_handshake_encode(bytes, &seen, false));
 	EXPECT_EQ(0, memcmp(golden, bytes, sizeof(bytes)));
 	EXPECT_EQ(-EBADMSG, rdsx_handshake_decode(&seen, golden, 51, false, true));
