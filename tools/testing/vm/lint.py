@@ -8,13 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import build
+import cycles
 import kernel
 from host import TREE, LabError
 from local import call, make
 
 # Top to bottom. A file may include from its own layer and those below.
-LAYERS = ("admin", "socket", "peer", "port", "message", "memory", "verbs",
-          "wire", "base")
+LAYERS = ("admin", "socket", "peer", "link", "lane", "port", "message",
+          "memory", "verbs", "wire", "base")
 CROSS: dict[str, list[str]] = {
     "x86": [], "arm64": ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]}
 
@@ -39,6 +40,10 @@ def layers() -> None:
             if LAYERS.index(layer) < own:
                 upward += f"{name} includes from {layer}/, above it\n"
     silent(upward)
+
+
+def file_cycles() -> None:
+    silent(cycles.report(TREE / "net/rdsx"))
 
 
 def quirks() -> None:
@@ -145,9 +150,9 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, quirks, checkpatch, module_types, other_kernels, in_kernel_tree,
-    sampler, kernel_doc, tool_warnings, fallible_calls, shellcheck, flake8,
-    mypy, manual)
+    layers, file_cycles, quirks, checkpatch, module_types, other_kernels,
+    in_kernel_tree, sampler, kernel_doc, tool_warnings, fallible_calls,
+    shellcheck, flake8, mypy, manual)
 
 
 def main() -> int:
