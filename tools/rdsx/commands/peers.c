@@ -14,6 +14,8 @@ static void print_connection(json_object *peer)
 	printf("  device: %s, frames of %s\n", device,
 	       human_bytes(get_number(peer, "frame_bytes")).text);
 	printf("  extensions: %s\n", *extensions ? extensions : "none");
+	if (get(peer, "lanes"))
+		printf("  lanes: %s\n", get_text(peer, "lanes"));
 	free(extensions);
 	free(device);
 }

@@ -65,6 +65,7 @@ static const struct name extensions[] = {
 	{ RDSX_EXTENSION_INVALIDATION, "invalidation" },
 	{ RDSX_EXTENSION_EVENTS, "events" },
 	{ RDSX_EXTENSION_INCARNATION, "incarnation" },
+	{ RDSX_EXTENSION_FLOWS, "flows" },
 	{}
 };
 
@@ -188,6 +189,7 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_ERROR_PORT]	 = { "error_port", MNL_TYPE_U16, as_number, NULL },
 	[RDSX_A_LINGERING]	 = { "lingering", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_LINGERING_MEMORY] = { "lingering_memory", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_LANES]		 = { "lanes", MNL_TYPE_U32, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)
