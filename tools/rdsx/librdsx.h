@@ -110,6 +110,13 @@ int rdsx_send_map(int fd, const struct rdsx_message *message, void *addr,
 int rdsx_send_cookie(int fd, const struct rdsx_message *message,
 		     rds_rdma_cookie_t cookie);
 
+/*
+ * Among an operation's flags: the Write may land twice, so a broken connection
+ * need not drop it. See RDSX_RDMA_REPEATABLE in rdsx(7). A Read gives -EINVAL,
+ * as does a module that lacks the option.
+ */
+#define RDSX_POST_REPEATABLE 0x80000000U
+
 /**
  * struct rdsx_operation - an RDMA Read or Write
  * @cookie: the peer's region
@@ -117,7 +124,7 @@ int rdsx_send_cookie(int fd, const struct rdsx_message *message,
  * @local: the buffer here, which is the kernel's until the operation ends
  * @length: bytes to move
  * @flags: RDS_RDMA_READWRITE for a Write; RDS_RDMA_NOTIFY_ME, RDS_RDMA_FENCE,
- *	RDS_RDMA_SILENT
+ *	RDS_RDMA_SILENT, RDSX_POST_REPEATABLE
  * @immediate: announce a Write by a region event; the payload must be empty
  * @token: comes back in the status
  */

@@ -7,7 +7,7 @@
 
 struct control {
 	size_t used;
-	/* Room for the largest combination: an immediate Write. */
+	/* Room for the largest combination: a Write with options. */
 	char bytes[CMSG_SPACE(sizeof(struct rds_rdma_args)) +
 		   CMSG_SPACE(sizeof(struct rdsx_rdma_options))];
 };
@@ -80,14 +80,18 @@ int rdsx_post(int fd, const struct rdsx_message *message,
 		.remote_vec = { operation->offset, operation->length },
 		.local_vec_addr = (uintptr_t)&local,
 		.nr_local = 1,
-		.flags = operation->flags,
+		.flags = operation->flags & ~RDSX_POST_REPEATABLE,
 		.user_token = operation->token,
 	};
-	struct rdsx_rdma_options options = { .flags = RDSX_RDMA_IMMEDIATE };
+	struct rdsx_rdma_options options = {};
 	struct control control = {};
 
-	control_add(&control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 	if (operation->immediate)
+		options.flags |= RDSX_RDMA_IMMEDIATE;
+	if (operation->flags & RDSX_POST_REPEATABLE)
+		options.flags |= RDSX_RDMA_REPEATABLE;
+	control_add(&control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	if (options.flags)
 		control_add(&control, RDSX_CMSG_RDMA_OPTIONS, &options, sizeof(options));
 	return transmit(fd, message, &control);
 }
