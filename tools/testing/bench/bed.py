@@ -73,11 +73,17 @@ class Testbed:
     def _program(host: Host) -> str:
         return shlex.quote(f"{host.tree}/{PROGRAM}")
 
+    def load_command(self, words: str) -> str:
+        """The client's rdsx-bench."""
+        return (f"{self._program(self.client)} run {self.server.address} "
+                f"{shlex.quote(words)}")
+
     def run(self, words: str, command: str = "", timeout: float = 60) -> str:
-        """Runs rdsx-bench on the client; a failure keeps all its output."""
-        job = self.client.start(
-            f"exec {self._program(self.client)} run {self.server.address} "
-            f"{shlex.quote(words)} {command}")
+        return self.on_client(f"{self.load_command(words)} {command}", timeout)
+
+    def on_client(self, command: str, timeout: float) -> str:
+        """A failure keeps all its output."""
+        job = self.client.start(f"exec {command}")
         try:
             status, output = job.wait(timeout)
         except LabError:

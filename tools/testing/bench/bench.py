@@ -32,7 +32,7 @@ LAB_MTU = 4096
 
 @contextmanager
 def open_lab(machine: Machine) -> Iterator[Testbed]:
-    with boot(device=machine.device, cpus=1, netem=False,
+    with boot(device=machine.device, cpus=1, netem=machine.netem,
               force_mr=machine.force_mr) as (client, server), \
             Testbed(client, server, LAB_SPARES) as bed:
         if machine.device == "rxe" and bed.rdma_mtu() != LAB_MTU:

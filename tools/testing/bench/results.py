@@ -11,6 +11,7 @@ import stats
 
 # The units in which less is better. All others are rates.
 MICROSECONDS = "us"
+MILLISECONDS = "ms"
 KIB = "KiB"
 
 
@@ -57,7 +58,7 @@ class Outcome:
 
     @property
     def less_is_better(self) -> bool:
-        return self.unit in (MICROSECONDS, KIB)
+        return self.unit in (MICROSECONDS, MILLISECONDS, KIB)
 
     def ratio(self, baseline: Series) -> float | None:
         if not self.subject.samples or not baseline.samples:

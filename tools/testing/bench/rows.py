@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from bed import Setup
 from results import MICROSECONDS
+from strains import Closing, Connecting, MemoryAfterLosses, StoppedReader
 from workloads import (MEGABYTES, PER_SECOND, Memory, Own, Perftest,
                        Qperf, RdsStress, Workload)
 
@@ -19,6 +20,7 @@ class Machine:
     """The arguments of the lab's boot."""
     device: str = "rxe"
     force_mr: bool = False
+    netem: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,36 @@ def scale_rows() -> list[Row]:
         Row("associations", "64 B stream, 256 associations",
             rdsx(replace(STREAM, idle_peers=255)), (alone,)),
         Row("memory", "memory per idle association", rdsx(memory),
-            (mainline(memory),), limit=512),
+            (mainline(memory),), limit=192),
+    ]
+
+
+def strained(name: str, title: str, workload: Workload, baseline: Contender,
+             limit: float | None = None) -> Row:
+    return Row(name, title, rdsx(workload), (baseline,), limit=limit,
+               machine=Machine(netem=True))
+
+
+def backlog_rows() -> list[Row]:
+    alone = Contender("alone", Own("pingpong", 64, MICROSECONDS), RDSX, 1.2)
+    return [
+        strained("stopped-sockets", "round trip beside 200 held sockets",
+                 StoppedReader(200), alone),
+        strained("stopped-buffer", "round trip beside 64 MiB held",
+                 StoppedReader(1, 64 * M), alone),
+        strained("close", "closing 5,000 sockets", Closing(5000),
+                 Contender("500 sockets", Closing(500), RDSX, 15), limit=1000),
+    ]
+
+
+def recovery_rows() -> list[Row]:
+    return [
+        strained("outage", "2,500 associations after an outage",
+                 Connecting(10, 250, outage_seconds=10),
+                 Contender("at first", Connecting(10, 250), RDSX, 3)),
+        strained("losses", "memory per association after 260 losses",
+                 MemoryAfterLosses(260),
+                 Contender("before", MemoryAfterLosses(0), RDSX, 1.2)),
     ]
 
 
@@ -261,6 +292,16 @@ SECTIONS = [
     Section("scale", "Idle sockets and associations",
             "Memory includes the driver's share, on the host that pays more.",
             scale_rows()),
+    Section("backlogs", "Datagrams that cannot leave",
+            "Held sockets stream 1,100 bytes at a time to a port that nobody "
+            "reads, starting with full send buffers; a reset fails the row. "
+            "Each socket that is closed has 20 datagrams for a dead host.",
+            backlog_rows()),
+    Section("recovery", "After connections were lost",
+            "The outage lasts 10 s, and the time runs until each association "
+            "has answered a ping. The 260 losses are of one association, "
+            "while others, made along the way, stay up. Each baseline has "
+            "freshly loaded modules.", recovery_rows(), rounds=1),
     Section("reads", "Reads with and without registration",
             "Registration is forced by ib_core's force_mr, in a boot of its "
             "own: compare the ratios. qperf keeps one raw Read on the wire; "

@@ -57,6 +57,12 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(row([512], unit="KiB", limit=512).verdict(), "met")
         self.assertEqual(row([513], unit="KiB", limit=512).verdict(), "MISSED")
 
+    def test_a_time_needs_its_limit_and_its_ratio(self):
+        for ms, tenth, verdict in ((900, 90, "met"), (900, 50, "MISSED"),
+                                   (1100, 110, "MISSED")):
+            self.assertEqual(row([ms], series("tenth", [tenth], 15), unit="ms",
+                                 limit=1000).verdict(), verdict)
+
     def test_no_target_no_verdict(self):
         self.assertEqual(row([1], series("raw", [2])).verdict(), "")
 

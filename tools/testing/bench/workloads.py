@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Callable, Protocol
 
 from bed import DEBUGFS, MAX_BUFFER, Testbed
 from host import Host, LabError
@@ -86,6 +86,14 @@ def _value(workload: Workload, rate: float) -> float:
             MICROSECONDS: 1e6 / rate}[workload.unit]
 
 
+def own_sample(workload: Workload, output: str) -> Sample:
+    """From what rdsx-bench has printed of a load of its own."""
+    ends = _ends(output)
+    rate = sum(end["operations"] / end["seconds"] for end in ends)
+    return Sample(_value(workload, rate),
+                  _costs(ends, [rate * end["seconds"] for end in ends]))
+
+
 def _socket_buffer(size: int) -> int:
     """0 keeps the default, which holds too few large datagrams to stream."""
     return min(32 * size, MAX_BUFFER) if size > 4096 else 0
@@ -109,10 +117,8 @@ class Own:
             words += (f" idle_peers={self.idle_peers}"
                       f" first_peer={bed.spare_addresses()}")
             bed.spoil()
-        ends = _ends(bed.run(words, timeout=seconds + 90 + self.idle_peers))
-        rate = sum(end["operations"] / end["seconds"] for end in ends)
-        return Sample(_value(self, rate),
-                      _costs(ends, [rate * end["seconds"] for end in ends]))
+        return own_sample(
+            self, bed.run(words, timeout=seconds + 90 + self.idle_peers))
 
 
 def _watched(workload: Workload, output: str, rate: float, operations: float,
@@ -231,6 +237,18 @@ def _kernel_kib(host: Host) -> int:
     return total - sum(others) - at_hand * int(text.split()[0]) // 1024
 
 
+def growth_kib(bed: Testbed, action: Callable[[], object]) -> int:
+    """Of the kernel's memory, on the host where it is larger."""
+    before = [_kernel_kib(host) for host in bed.hosts]
+    action()
+    growth = max(_kernel_kib(host) - used
+                 for host, used in zip(bed.hosts, before))
+    if growth <= 0:
+        raise LabError(f"memory in use changed by {growth} KiB; is "
+                       "something else running?")
+    return growth
+
+
 @dataclass(frozen=True)
 class Memory:
     """What each association after the first costs, on the dearer host."""
@@ -240,17 +258,11 @@ class Memory:
 
     def measure(self, bed: Testbed, seconds: float) -> Sample:
         bed.spare_addresses()
-        before = [_kernel_kib(host) for host in bed.hosts]
-        Own("pingpong", 0, PER_SECOND, idle_peers=self.peers).measure(
-            bed, seconds)
-        growth = max(_kernel_kib(host) - used
-                     for host, used in zip(bed.hosts, before))
+        load = Own("pingpong", 0, PER_SECOND, idle_peers=self.peers)
+        growth = growth_kib(bed, lambda: load.measure(bed, seconds))
         if bed.setup and bed.setup.client == "rdsx":
             up = bed.client.run(f"cat {DEBUGFS}/peers").split().count("up")
             if up <= self.peers:
                 raise LabError(f"{up} associations are up, not "
                                f"{self.peers + 1}")
-        if growth <= 0:
-            raise LabError(f"memory in use changed by {growth} KiB; is "
-                           "something else running?")
         return Sample(growth / self.peers)
