@@ -11,16 +11,25 @@ CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
 # races, hazards and limits leave connections to come up that would disturb
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
-              "spec_messages", "spec_hosts", "oracle", "closing", "races",
-              "hazards", "limits", "module_cases")
+              "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
+              "lanes", "neighbours", "races", "hazards", "limits",
+              "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
               "limit_cases", "dropin_cases", "upgrade_cases",
               "namespace_cases", "example_cases", "admin_cases",
-              "doctor_cases", "probe_cases")
+              "doctor_cases", "probe_cases", "lane_cases")
 ON_A_MODEL = ("datagram", *RDMA, "hazards")
+# For one model that names the request that was refused, and one that does not.
+WITH_REFUSALS = ("datagram", *RDMA[:-1], "breaks", "neighbours", "races",
+                 "hazards")
 # The models mend this race of rxe's by themselves.
 LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
+# Mainline runs on rxe only.
+LANES_TO_RELEASE = "lane_cases/queued_data_falls_back_for_the_release"
+# An older sender cannot hold a backlog back, so these need rdsx on guest a.
+STOPPED_READER = ("neighbours/stopped_reader_of_200_sockets",
+                  "neighbours/stopped_reader_of_a_large_send_buffer")
 WITH_MAINLINE = ("datagram", "connection", "rdma", "peers", "spec_hosts",
                  "order", "closing")
 WITH_RELEASE = ("datagram", "connection", "rdma", "atomic", "snapshot",
@@ -36,20 +45,23 @@ Schedule = dict[Setup, tuple[str, ...]]
 EVERYTHING: Schedule = {
     Setup("rxe"): (*ANY_DEVICE, *ONE_DEVICE, "operator_cases",
                    "insight_cases", "release_cases", "rogue_cases"),
-    Setup("bounce"): (*ANY_DEVICE, "example_device_cases"),
+    Setup("bounce"): (*ANY_DEVICE, "example_device_cases", LANES_TO_RELEASE),
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
-                   "operator_cases", "rogue_cases"),
+                   "operator_cases", "rogue_cases", LANES_TO_RELEASE),
     **{Setup(device): ON_A_MODEL for device in (*PROFILES, "iommu")},
-    Setup("mlx5"): (*ON_A_MODEL, LATE_PACKET, "model_cases"),
+    Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
+    Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
     **{Setup(device, force_mr=True): RDMA
        for device in ("rxe", "bounce", "siw")},
     Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
-    TO_MAINLINE: WITH_MAINLINE,
+    TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER),
     FROM_MAINLINE: WITH_MAINLINE,
     **{Setup(device, modules=modules): WITH_RELEASE
        for device in ("rxe", "siw")
        for modules in (("rdsx", "release"), ("release", "rdsx"))},
+    **{Setup(device, modules=("rdsx", "release")):
+       (*WITH_RELEASE, *STOPPED_READER) for device in ("rxe", "siw")},
     MAINLINE: CONFORMANCE,
 }
 
@@ -64,7 +76,19 @@ QUICK: Schedule = {
     Setup("rxe"): (
         "datagram", "connection", "fastpath", "silent", "atomic", "peers",
         "order/status_of_an_atomic_comes_before_the_answer",
-        *CONFORMANCE[:-1], "oracle", "closing", "hazards", "limits",
+        *CONFORMANCE[:-1], "oracle", "closing",
+        *some("breaks", """operations_behind_a_refused_write_run
+            write_whose_message_arrived_has_succeeded lost_read_is_repeated
+            only_a_write_can_be_repeatable
+            read_does_not_see_the_write_that_follows_it"""),
+        *some("lanes", """status_comes_before_an_answer_on_another_lane
+            resets_lose_nothing_on_either_lane"""),
+        *some("neighbours", """stopped_reader_at_its_cap
+            only_a_congested_port_is_overtaken
+            small_datagram_overtakes_large_writes
+            write_to_a_bad_offset_fails_alone
+            writes_to_a_killed_owner_stop_breaking_the_connection"""),
+        "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs

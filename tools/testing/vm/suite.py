@@ -41,6 +41,8 @@ class Setup:
             ("iWARP does not use", model.is_iwarp),
             ("a device with atomics", not model.has_atomics),
             ("a device with masked atomics", not model.has_masked_atomics),
+            ("names the refused request",
+             model.is_iwarp or model.blames_oldest),
             ("max_sgl_rd", not model.max_sgl_rd or self.force_mr),
             ("regions of 1 MiB", model.pages < 256),
             ("without bounce buffers", model.name == "bounce"),

@@ -12,6 +12,7 @@ CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 ROBUSTNESS := races hazards limits
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic snapshot peers order closing cookies \
+	    breaks lanes neighbours \
 	    $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
@@ -31,9 +32,9 @@ override LDFLAGS += -no-pie -pthread
 all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
-closing $(CONFORMANCE): spec.o
+closing breaks lanes neighbours $(CONFORMANCE): spec.o
 ownership $(ROBUSTNESS): pins.o spec.o
-$(ROBUSTNESS): child.o
+neighbours $(ROBUSTNESS): child.o
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)
 	$(LINK.o) -m32 $^ $(LDLIBS) -o $@
