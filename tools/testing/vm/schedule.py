@@ -18,7 +18,7 @@ ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
               "limit_cases", "dropin_cases", "upgrade_cases",
               "namespace_cases", "example_cases", "admin_cases",
-              "doctor_cases", "probe_cases", "lane_cases")
+              "doctor_cases", "probe_cases", "lane_cases", "scale_cases")
 ON_A_MODEL = ("datagram", *RDMA, "hazards")
 # For one model that names the request that was refused, and one that does not.
 WITH_REFUSALS = ("datagram", *RDMA[:-1], "breaks", "neighbours", "races",
