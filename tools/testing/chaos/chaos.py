@@ -12,6 +12,7 @@ from pathlib import Path
 import faults
 import lab
 import leaks
+import release
 from checker import Verdict, read_logs
 from guest import Guest, GuestJob
 from host import TREE, LabError, run_main, use_modules
@@ -24,10 +25,13 @@ SEEDS = 1 << 32
 SLOW_SECONDS = 6
 STATE = """
     cat /sys/kernel/debug/rdsx/peers /sys/kernel/debug/rdsx/counters
+    cat /sys/kernel/debug/rdsx/queues /sys/kernel/debug/rdsx/pools
     rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0"""
 # Each pong takes one receive buffer; these are two rounds of the largest pool.
+# The first CPU keeps to lane 0.
 PINGS = """
-import socket, sys
+import os, socket, sys
+os.sched_setaffinity(0, [0])
 rds = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
 rds.bind((sys.argv[1], 0))
 for _ in range(700):
@@ -40,8 +44,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(SEEDS))
     lab.add_device_option(parser, "rxe")
-    parser.add_argument("--peer", choices=("rdsx", "mainline"), default="rdsx",
-                        type=lambda text: text.strip().lower())
+    parser.add_argument("--peer", choices=("rdsx", "release", "mainline"),
+                        default="rdsx", type=lambda text: text.strip().lower())
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=float, help="deal faults so long")
     length.add_argument("--faults", type=int,
@@ -56,6 +60,9 @@ def parse_options() -> argparse.Namespace:
     if options.peer == "mainline" and options.device != "rxe":
         raise LabError("mainline refuses siw, and cannot be asked to sync a "
                        "region on bounce: use the device rxe")
+    if options.peer == "release" and options.device not in ("rxe", "siw"):
+        raise LabError("the last release lacks the mendings for syncs and "
+                       "for single drivers: use the device rxe or siw")
     return options
 
 
@@ -67,19 +74,27 @@ def check_kernels(traffic: Traffic) -> None:
 
 
 def has_whole_pool(guest: Guest) -> bool:
-    """There is no row while there is no connection."""
-    rows = guest.run("cat /sys/kernel/debug/rdsx/pools").splitlines()[1:]
-    if not rows:
+    """That of lane 0, whose row is the first of those for lanes that are up.
+
+    Further lanes share it, or have one that their traffic need not go round.
+    They can keep it in use after its last spare is gone.
+    """
+    rows = guest.run("cat /sys/kernel/debug/rdsx/pools").splitlines()
+    if len(rows) < 2:
         return False
-    depth, losses, circulating = map(int, rows[-1].split()[3:6])
+    pool = dict(zip(rows[0].split(), rows[1].split()))
+    depth, losses, circulating, spares = (
+        int(pool[name])
+        for name in ("depth", "losses", "circulating", "spares"))
     print(f"# {guest.name}: {circulating} receive buffers circulate in a "
           f"pool of {depth}, after {losses} possible losses")
-    return circulating >= depth
+    return circulating >= depth - max(losses - spares, 0)
 
 
-def deal_faults(traffic: Traffic, options: argparse.Namespace) -> None:
+def deal_faults(traffic: Traffic, options: argparse.Namespace) -> int:
+    """Return how many seconds it took."""
     journal = traffic.journal
-    kinds = faults.kinds_for(options.device, journal.mainline)
+    kinds = faults.kinds_for(options.device, journal.peer)
     count = None if options.minutes else options.faults or len(kinds)
     journal.faults.append("start")
     traffic.resume()
@@ -104,6 +119,7 @@ def deal_faults(traffic: Traffic, options: argparse.Namespace) -> None:
                 peers = guest.run("cat /sys/kernel/debug/rdsx/peers")
                 print(f"#   slow to resume: {peers.splitlines()[-1]}")
         check_kernels(traffic)
+    return round(time.monotonic() - start)
 
 
 def check_pool(guest: Guest) -> None:
@@ -118,7 +134,7 @@ def finish(traffic: Traffic) -> None:
     for guest in traffic.rdsx_guests:
         check_pool(guest)
     traffic.close()
-    # Mainline stays: its rmmod can hang.
+    # Mainline and the last release stay: their rmmod can hang.
     for guest in traffic.rdsx_guests:
         traffic.unload(guest)
     for guest in traffic.rdsx_guests:
@@ -147,18 +163,19 @@ def save_logs(traffic: Traffic, folder: Path) -> None:
 
 def run(options: argparse.Namespace, folder: Path) -> str:
     """Fill the folder. Return why the run broke off, if it did."""
-    mainline = options.peer == "mainline"
-    journal = Journal(mainline, atomics=not mainline
-                      and DEVICES[options.device].has_atomics)
+    journal = Journal(options.peer, DEVICES[options.device].has_atomics)
+    old = release.module() if options.peer == "release" else ""
     print(make(FOLDER), end="")
     with lab.boot(options.device, cpus=2) as guests:
+        guests[1].release_file = str(old)
         use_modules(guests, ("rdsx", options.peer))
         traffic = Traffic(guests, journal, options.seed)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         try:
-            deal_faults(traffic, options)
+            seconds = deal_faults(traffic, options)
             finish(traffic)
+            journal.seconds = seconds
         except LabError as error:
             for guest in guests:
                 save_state(guest, folder)

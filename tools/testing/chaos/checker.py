@@ -2,6 +2,7 @@
 """Judges a run of make chaos from its logs alone."""
 
 import argparse
+import math
 import signal
 import sys
 from collections import Counter, defaultdict
@@ -11,11 +12,13 @@ from pathlib import Path
 import promises
 from progress import RESUME_MS, Progress
 from promises import Violation, Worker
-from records import (HOSTS, LAYOUT, STREAMS, Event, Journal, Lane, Status,
-                     partner_of, unpack)
+from records import (HOSTS, LAYOUT, Event, Journal, Lane, Status, partner_of,
+                     unpack)
 
 END_MS = 5_000
 MOST_SHOWN = 20
+# A run so long between two of these modules must have opened further lanes.
+LANES_SECONDS = 120
 
 
 class Verdict:
@@ -28,6 +31,8 @@ class Verdict:
         self.slowest_ms: Counter[str] = Counter()
         # By fault: both ends may have broken the same connection.
         self.resets: set[int] = set()
+        self.sheltered = dict(journal.sheltered)
+        self.neighbours: Counter[str] = Counter()
 
         progress = Progress(journal)
         # Kept packed: half an hour makes millions of records.
@@ -45,25 +50,53 @@ class Verdict:
             self.check_time("rdsx", "rmmod", ms)
         if not self.resets and any("reset" in name for name in journal.faults):
             self.report("the run", [("harmless", "no reset broke anything")])
+        for fault, lost in journal.floods:
+            if lost:
+                self.report(f"fault {fault}", [
+                    ("neighbour", f"the flood cost {lost} connections")])
+        if (journal.peer == "rdsx" and journal.seconds >= LANES_SECONDS
+                and not journal.lanes_opened):
+            self.report("the run", [("one lane", "no further lane opened")])
 
     def report(self, where: str, found: Iterable[Violation]) -> None:
         self.violations += [(kind, f"{where}: {text}") for kind, text in found]
 
     def check_pair(self, pair: int, logs: Mapping[str, bytearray]) -> None:
-        workers = {host: Worker(self.journal.runs_rdsx(host), unpack(log))
+        workers = {host: Worker(self.journal.module_of(host), unpack(log))
                    for host, log in logs.items()}
         drained = pair in self.journal.drained
+        # The driver has waited for what was sent before this mark.
+        due = math.inf if drained else max(
+            (fault for fault, pairs in enumerate(self.journal.expected)
+             if pair in pairs), default=0)
         for host, worker in workers.items():
             here, partner = f"{host}{pair}", workers[partner_of(host)]
             way = f"{here} to {partner_of(host)}{pair}"
-            for stream in STREAMS:
-                self.report(way, promises.check_datagrams(worker, partner,
-                                                          drained, stream))
+            self.report(way, promises.check_datagrams(worker, partner,
+                                                      drained))
+            self.report(way, promises.check_farewells(worker, partner, due))
+            self.report(way, promises.check_twins(worker, partner, due))
             self.report(way, promises.check_operations(worker, partner,
                                                        drained))
             self.report(here, promises.check_released(worker))
+            self.check_shelter(here, host, worker)
             self.check_end(here, worker)
             self.count(worker)
+
+    def check_shelter(self, where: str, host: str, worker: Worker) -> None:
+        for status in worker.events[Event.STATUS]:
+            if status.other not in self.sheltered:
+                continue
+            if status.value == Status.SUCCESS:
+                self.neighbours["succeeded"] += 1
+            elif (host == self.sheltered[status.other]
+                  and promises.is_undecidable(worker, status)):
+                self.neighbours["dropped at the refusing host"] += 1
+            else:
+                self.report(where, [("neighbour", (
+                    f"operation {status.id} ({Lane.of(status.id).name}), "
+                    f"posted after mark {status.other}, has status "
+                    f"{status.value} at {status.ms} ms"))])
 
     def check_time(self, where: str, what: str, ms: int) -> None:
         self.slowest_ms[what] = max(self.slowest_ms[what], ms)
@@ -112,6 +145,8 @@ class Verdict:
                              in sorted(counts.items())) or "none"
 
         kinds = Counter(kind for kind, _ in self.violations)
+        faults = Counter(name for name in self.journal.faults[1:]
+                         if not name.startswith("during "))
         return "\n".join([
             *(f"{kind.upper()}: {text}"
               for kind, text in self.violations[:MOST_SHOWN]),
@@ -119,11 +154,18 @@ class Verdict:
             f"{self.totals[Event.INHERITED]} from closed sockets",
             f"answers:       {self.totals[Event.ANSWERED]} checked against "
             "their status",
+            f"order:         {self.totals[Event.TWIN_RECEIVED]} datagrams to "
+            f"two ports, {self.totals[Event.TRAILER]} behind silent "
+            "operations",
             f"operations:    {listed(self.lanes)}",
             f"statuses:      {listed(self.statuses)}",
+            f"by bystanders: {listed(self.neighbours)}; "
+            f"{self.journal.refusals} datagrams of floods refused",
+            f"further lanes: {self.journal.lanes_opened} opened, "
+            f"{self.journal.sockets_moved} sockets moved",
             f"buffers:       {self.totals[Event.RECHECKED]} checked after "
             "their release",
-            f"faults:        {listed(Counter(self.journal.faults[1:]))}",
+            f"faults:        {listed(faults)}",
             f"forced resets: {len(self.resets)}; crossed requests seen: "
             f"{self.journal.crossings}",
             f"slowest:       {listed(self.slowest_ms, ' ms')}",

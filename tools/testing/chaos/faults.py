@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 import lab
 from guest import Guest
 from models import DEVICES
-from records import Event
-from traffic import Traffic
+from records import Event, Role
+from traffic import TUNABLES, Traffic
 
 Fault = Callable[[Traffic, random.Random], None]
 # Copies of each kind of reset in every deck but the first.
@@ -20,6 +20,11 @@ RESET_CARDS = 12
 DECKS_PER_RENEWAL = 4
 # A large datagram or Read is on the lab's link for at least 3 ms.
 STRIKE_WITHIN_US = 2000
+# A connection that a fault has doomed may last for a heartbeat of 5 s, and on
+# iWARP for 5 s more.
+DOOM_SECONDS = 6
+IWARP_DOOM_SECONDS = 11
+LEAST_RECV_KIB = 2048
 
 
 def set_netem(guests: Sequence[Guest], rule: str) -> None:
@@ -76,18 +81,15 @@ def outage(traffic: Traffic, dice: random.Random) -> None:
 
 def crossed_connects(traffic: Traffic, dice: random.Random) -> None:
     """Both ends ask for a new connection before either hears the other."""
-    def crossings() -> int:
-        return sum(guest.counters()["connections_crossed"]
-                   for guest in traffic.rdsx_guests)
-
     pair = dice.choice(traffic.pairs)
-    before = crossings()
+    before = traffic.total("connections_crossed")
     with netem(traffic.guests, f"delay {dice.randint(100, 200)}ms"):
         traffic.command([(guest, pair, "reset")
                          for guest in traffic.rdsx_guests], Event.RESET)
         traffic.free_mainline()
         time.sleep(0.5)
-        traffic.journal.crossings += crossings() - before
+        traffic.journal.crossings += (traffic.total("connections_crossed")
+                                      - before)
 
 
 def strike(traffic: Traffic, dice: random.Random, order: str) -> None:
@@ -119,10 +121,70 @@ def stopped_reader(traffic: Traffic, dice: random.Random) -> None:
 
 def revocation(traffic: Traffic, dice: random.Random) -> None:
     """Regions are freed under operations, which a delay keeps in flight."""
-    victim = dice.choice(traffic.guests)
+    victim = dice.choice(traffic.rdsx_guests)
     with netem([victim.partner], f"delay {dice.randint(20, 60)}ms"):
         time.sleep(0.2)
         traffic.renew(victim)
+
+
+def calm(traffic: Traffic, dice: random.Random) -> None:
+    """No fault: waits until earlier ones can break no more connections."""
+    if traffic.journal.faults[:-1] == ["start"]:
+        return
+    seconds = DOOM_SECONDS if is_rxe(traffic.guests[0]) else IWARP_DOOM_SECONDS
+    lost, since = -1, 0.0
+
+    def is_calm() -> bool:
+        nonlocal lost, since
+        if (now := traffic.total("connections_lost")) != lost:
+            lost, since = now, time.monotonic()
+        return time.monotonic() - since > seconds
+
+    traffic.wait(f"{seconds} s without a lost connection", is_calm,
+                 lambda: time.sleep(0.5))
+
+
+def misbehave(traffic: Traffic, dice: random.Random, offender: Guest,
+              role: Role, partner_role: Role) -> None:
+    """It has a mark of its own, and goes on until every stream has advanced.
+
+    Each worker's operations from before the last mark have ended by now.
+    """
+    journal, model = traffic.journal, offender.model
+    last = len(journal.expected) - 1
+    refuser = offender.partner.name if partner_role == Role.LENDER else ""
+    if not refuser or not (model.is_iwarp or model.blames_oldest):
+        journal.sheltered += [(last, refuser), (last + 1, refuser)]
+    with traffic.bystanders(offender, role, partner_role):
+        time.sleep(dice.uniform(0.2, 1.5))
+        journal.faults.insert(-1, f"during {journal.faults[-1]}")
+        traffic.resume()
+
+
+def flood(traffic: Traffic, dice: random.Random) -> None:
+    """Many sockets send to a port that nobody reads, and whose cap is low."""
+    offender, journal = dice.choice(traffic.guests), traffic.journal
+    cap = f"{TUNABLES}/socket_recv_kib"
+    usual = offender.partner.run(f"cat {cap} && echo {LEAST_RECV_KIB} > {cap}")
+    before = [guest.counters() for guest in traffic.guests]
+    misbehave(traffic, dice, offender, Role.FLOODER, Role.SLEEPER)
+    after = [guest.counters() for guest in traffic.guests]
+    lost, refused = (sum(new[name] - old[name]
+                         for old, new in zip(before, after))
+                     for name in ("connections_lost", "datagrams_refused"))
+    journal.floods.append((len(journal.expected), lost))
+    journal.refusals += refused
+    offender.partner.run(f"echo {int(usual)} > {cap}")
+
+
+def bad_cookies(traffic: Traffic, dice: random.Random) -> None:
+    misbehave(traffic, dice, dice.choice(traffic.guests), Role.TRESPASSER,
+              Role.LENDER)
+
+
+def revoked_writes(traffic: Traffic, dice: random.Random) -> None:
+    misbehave(traffic, dice, dice.choice(traffic.guests), Role.WRITER,
+              Role.LENDER)
 
 
 def is_rxe(guest: Guest) -> bool:
@@ -162,7 +224,7 @@ def reload_module(traffic: Traffic, dice: random.Random, guest: Guest) -> None:
     traffic.end_workers(guest, {pair: ("close", "kill")[index % 2]
                                 for index, pair in enumerate(pairs)})
     traffic.unload(guest)
-    guest.use("rdsx")
+    traffic.load(guest)
 
 
 def reload(traffic: Traffic, dice: random.Random) -> None:
@@ -184,21 +246,30 @@ RENEWALS: tuple[Fault, ...] = (
 FAULTS: tuple[Fault, ...] = (
     loss, delay, duplication, reordering, outage, crossed_connects, *RESETS,
     kill, stopped_reader, revocation, *RENEWALS)
+# These open each deck in this order, so that they need only one calm, and no
+# break by a bad cookie is taken for the flood's.
+BYSTANDERS: tuple[Fault, ...] = (calm, flood, bad_cookies, revoked_writes)
 
 
-def kinds_for(device: str, mainline: bool) -> list[Fault]:
-    """A bad Write wedges mainline, and siw may finish one after a release."""
-    return [fault for fault in FAULTS if fault is not revocation
-            or not (mainline or DEVICES[device].is_iwarp)]
+def kinds_for(device: str, peer: str) -> list[Fault]:
+    """A bad Write wedges mainline, and siw may finish one after a release.
+
+    Neighbours are safe only with this module at both ends.
+    """
+    return [fault for fault in (*BYSTANDERS, *FAULTS)
+            if (fault not in BYSTANDERS or peer == "rdsx")
+            and (fault is not revocation
+                 or not (peer == "mainline" or DEVICES[device].is_iwarp))]
 
 
 def deal(kinds: Sequence[Fault],
          seed: int) -> Iterator[tuple[Fault, random.Random]]:
     """The first deck has each kind once. Every fault has dice of its own."""
     dice = random.Random(seed)
-    deck = list(kinds)
+    opening = [fault for fault in kinds if fault in BYSTANDERS]
+    deck = others = [fault for fault in kinds if fault not in BYSTANDERS]
     for number in itertools.count(1):
-        for fault in dice.sample(deck, len(deck)):
+        for fault in opening + dice.sample(deck, len(deck)):
             yield fault, random.Random(dice.getrandbits(64))
-        deck = [fault for fault in (*kinds, *RESETS * (RESET_CARDS - 1))
+        deck = [fault for fault in (*others, *RESETS * (RESET_CARDS - 1))
                 if fault not in RENEWALS or not number % DECKS_PER_RENEWAL]

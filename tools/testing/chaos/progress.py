@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """When each stream first advanced after each fault."""
 
-from records import HOSTS, Event, Journal, Lane, Record, Status
+import math
+from collections import defaultdict
+
+from records import (HOSTS, SPLIT_STREAMS, Event, Journal, Lane, Record,
+                     Status)
 
 RESUME_MS = 10_000
 DATAGRAMS = "DATAGRAMS"
+SENDS, RECEIPTS = zip(*SPLIT_STREAMS)
 
 
 class Progress:
@@ -14,8 +19,17 @@ class Progress:
         self.journal = journal
         self.marks: dict[tuple[int, str], int] = {}
         self.first: dict[tuple[int, str, int, str], int] = {}
+        # By pair and sum, the datagrams of split streams that only one end has
+        # logged so far, with the sender's mark.
+        self.unmatched: defaultdict[int, dict[int, float]] = defaultdict(dict)
 
     def add(self, host: str, record: Record) -> None:
+        if record.event in SENDS or record.event in RECEIPTS:
+            unmatched = self.unmatched[record.pair]
+            if unmatched.pop(record.sum, None) is None:
+                unmatched[record.sum] = (record.other if record.event in SENDS
+                                         else math.inf)
+            return
         if record.event == Event.MARK:
             self.marks[record.id, host] = record.ms
             return
@@ -43,4 +57,7 @@ class Progress:
         return delays
 
     def has_resumed(self, fault: int) -> bool:
-        return None not in self.delays(fault).values()
+        """Those of the split streams that were sent before have come, too."""
+        return None not in self.delays(fault).values() and all(
+            mark >= fault for pair in self.journal.expected[fault]
+            for mark in self.unmatched[pair].values())

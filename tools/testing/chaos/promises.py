@@ -2,6 +2,7 @@
 """Compares what one worker did with what its partner saw."""
 
 import dataclasses
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -10,14 +11,18 @@ from records import Event, Lane, Record, Status
 # Its kind, and the evidence.
 Violation = tuple[str, str]
 READS = (Lane.ONCE_READ, Lane.LASTING_READ, Lane.SILENT_READ)
+SILENT = (Lane.SILENT_READ, Lane.SILENT_WRITE)
+UNREPEATABLE = (Lane.LASTING_WRITE, Lane.SILENT_WRITE, Lane.LASTING_ADD)
 WORD = 1 << 64
 
 
 class Worker:
     """One process's records, sorted by what they are about."""
 
-    def __init__(self, rdsx: bool, records: Iterable[Record]) -> None:
-        self.rdsx = rdsx
+    def __init__(self, module: str, records: Iterable[Record]) -> None:
+        self.rdsx = module != "mainline"
+        # Not the last release either.
+        self.current = module == "rdsx"
         self.events: defaultdict[int, list[Record]] = defaultdict(list)
         # Operations that a cancel, or a close, may have cut short.
         self.cancelled: set[int] = set()
@@ -25,20 +30,30 @@ class Worker:
         newest: dict[Lane, int] = {}
         self.late_statuses: list[int] = []
         settled, answered = set(), set()
+        # Operations that were posted behind a silent Write which then failed.
+        self.withheld: set[int] = set()
+        behind: list[int] = []
         for record in records:
             self.events[record.event].append(record)
             if record.event == Event.POSTED:
                 newest[Lane.of(record.id)] = record.id
+                behind.append(record.id)
+                if Lane.of(record.id) == Lane.SILENT_WRITE:
+                    behind.clear()
             elif record.event == Event.CANCELLED:
                 self.cancelled.update(newest.values())
             elif record.event == Event.SETTLED:
                 settled.add(record.id)
-            elif record.event == Event.NOTICE and record.id in settled:
-                self.late_notices.append(record.id)
+            elif record.event in (Event.NOTICE, Event.TRAILER):
+                if record.id in settled:
+                    self.late_notices.append(record.id)
             elif record.event == Event.ANSWERED:
                 answered.add(record.id)
-            elif record.event == Event.STATUS and record.id in answered:
-                self.late_statuses.append(record.id)
+            elif record.event == Event.STATUS:
+                if record.id in answered:
+                    self.late_statuses.append(record.id)
+                if record.value and Lane.of(record.id) == Lane.SILENT_WRITE:
+                    self.withheld.update(behind)
         self.cut_short = self.cancelled | set(newest.values())
         self.unfinished = set(newest.values())
 
@@ -54,6 +69,10 @@ class Worker:
         return found
 
 
+def contents(records: list[Record]) -> list[tuple[int, int]]:
+    return [(record.value, record.sum) for record in records]
+
+
 def without_dead_cookies(sent: list[Record],
                          got: list[tuple[int, int]]) -> list[Record]:
     """From some point on, a close has discarded those with a cookie."""
@@ -62,19 +81,18 @@ def without_dead_cookies(sent: list[Record],
     return sent[:at] + [record for record in sent[at:] if not record.other]
 
 
-def check_datagrams(sender: Worker, receiver: Worker, drained: bool,
-                    stream: tuple[Event, Event]) -> Iterator[Violation]:
-    """Unless the pair was drained, a closed socket may cut off the tail."""
-    sends, receipts = sender.events[stream[0]], receiver.events[stream[1]]
-    got = [(r.value, r.sum) for r in receipts]
-    sent = [(r.value, r.sum) for r in
-            (sends if drained else without_dead_cookies(sends, got))]
-    if sender.was_killed and len(got) == len(sent) + 1 and (
+def compare(sends: list[Record], receipts: list[Record], owed: int,
+            killed: bool) -> Iterator[Violation]:
+    """From one socket to one port. The first so many must have come."""
+    sent, got = contents(sends), contents(receipts)
+    if killed and len(got) == len(sent) + 1 and (
             got[-1] not in sent or got[-1][0] < 8):
         got.pop()
     if got == sent[:len(got)]:
-        if drained and len(got) < len(sent):
-            yield "lost", f"the last {len(sent) - len(got)} of {len(sent)}"
+        if len(got) < owed:
+            first = sends[len(got)]
+            yield "lost", (f"the last {len(sent) - len(got)} of {len(sent)}, "
+                           f"{Event(first.event).name} from {first.ms} ms on")
         return
 
     at = next((i for i, (one, other) in enumerate(zip(sent, got))
@@ -88,10 +106,52 @@ def check_datagrams(sender: Worker, receiver: Worker, drained: bool,
         kind = "reordered"
     else:
         kind = "lost"
-    yield kind, (f"from datagram {at} on, {stream[1].name} at "
-                 f"{receipts[at].ms} ms: lengths "
+    yield kind, (f"from datagram {at} on, {Event(receipts[at].event).name} "
+                 f"at {receipts[at].ms} ms: lengths "
                  f"{[length for length, _ in sent[at:at + 5]]} were sent, "
                  f"{[length for length, _ in got[at:at + 5]]} came")
+
+
+def check_datagrams(sender: Worker, receiver: Worker,
+                    drained: bool) -> Iterator[Violation]:
+    """Unless the pair was drained, a closed socket may cut off the tail."""
+    sends = sender.events[Event.SENT]
+    receipts = receiver.events[Event.RECEIVED]
+    if not drained:
+        sends = without_dead_cookies(sends, contents(receipts))
+    return compare(sends, receipts, len(sends) if drained else 0,
+                   sender.was_killed)
+
+
+def check_farewells(sender: Worker, receiver: Worker,
+                    due: float) -> Iterator[Violation]:
+    """Each socket by itself. What was sent before mark due must have come."""
+    sends, receipts = sender.by_id(Event.LEFT), receiver.by_id(Event.INHERITED)
+    sockets = sorted(sends.keys() | receipts.keys())
+    for socket in sockets:
+        yield from compare(sends[socket], receipts[socket],
+                           sum(record.other < due for record in sends[socket]),
+                           sender.was_killed and socket == sockets[-1])
+
+
+def check_twins(sender: Worker, receiver: Worker,
+                due: float) -> Iterator[Violation]:
+    """Of those not yet due, a close discards any behind a failed operation."""
+    came = {record.sum: record.other
+            for record in receiver.events[Event.TWIN_RECEIVED]}
+    sends = sender.by_id(Event.TWIN_SENT)
+    receipts = receiver.by_id(Event.TWIN_RECEIVED)
+    for port in sorted(sends.keys() | receipts.keys()):
+        owed = [record for record in sends[port]
+                if record.other < due or record.sum in came]
+        yield from compare(owed, receipts[port], len(owed), sender.was_killed)
+    for first, second in itertools.pairwise(
+            record for record in sender.events[Event.TWIN_SENT]
+            if record.sum in came):
+        if (early := came[first.sum] - came[second.sum]) > 0:
+            yield "reordered", (
+                f"what was sent to twin {second.id} at {second.ms} ms came "
+                f"{early} us before the datagram before it, to {first.id}")
 
 
 @dataclasses.dataclass
@@ -103,16 +163,28 @@ class Operation:
     posted: Record | None
     status: Record | None
     notice: Record | None
+    trailer: Record | None
     revoked: Record | None
     settled: Record | None
 
     @property
+    def look(self) -> Record | None:
+        """The datagram on which the owner looked, and then stored anew."""
+        datagram = self.notice or self.trailer
+        return datagram if datagram and datagram.value else None
+
+    @property
     def found(self) -> int | None:
-        """The region's sum when its owner first had it back."""
-        if self.notice and self.notice.value:
-            return self.notice.sum
-        look = self.revoked or self.settled
-        return look.sum if look else None
+        """The region's sum when its owner first had it back, if that tells."""
+        if self.posted and self.posted.other:
+            return None
+        if look := self.look or self.revoked:
+            return look.sum
+        # Nothing has synced a silent Write to a region that lost its device.
+        if self.settled and (self.settled.value
+                             or self.lane != Lane.SILENT_WRITE):
+            return self.settled.sum
+        return None
 
     def after(self, runs: int) -> int:
         """The sum that the region should have after so many whole runs."""
@@ -125,9 +197,10 @@ class Operation:
 
 def check_region(op: Operation) -> Iterator[Violation]:
     """What must hold whatever the status."""
-    if (op.notice and op.notice.value and op.settled
-            and op.settled.sum != op.settled.other):
-        yield "run twice", "the region changed again after its datagram"
+    if op.look and op.settled and op.settled.sum != op.settled.other:
+        yield (("run twice", "the region changed again after its datagram")
+               if op.notice else
+               ("reordered", "the region changed after its trailer"))
     if op.found is None or op.found == op.after(1):
         return
     if op.found == op.after(2):
@@ -150,7 +223,7 @@ def falsehood(op: Operation, status: Record, initiator: Worker,
             return "but it fetched other bytes than the region had"
         # Mainline never sends an operation's datagram again.
         if (initiator.rdsx and op.settled and not op.notice
-                and op.lane != Lane.SILENT_READ
+                and op.lane not in SILENT
                 and status.id not in initiator.cut_short):
             return "but its datagram never came"
     elif not initiator.rdsx:
@@ -189,10 +262,10 @@ def check_statuses(initiator: Worker, drained: bool) -> Iterator[Violation]:
 def check_operations(initiator: Worker, target: Worker,
                      drained: bool) -> Iterator[Violation]:
     yield from check_statuses(initiator, drained)
-    for number in initiator.late_statuses if initiator.rdsx else ():
+    for number in initiator.late_statuses if initiator.current else ():
         yield "late status", f"the answer to operation {number} came first"
-    notices = target.by_id(Event.NOTICE)
-    for number, seen in notices.items():
+    notices, trailers = target.by_id(Event.NOTICE), target.by_id(Event.TRAILER)
+    for number, seen in (*notices.items(), *trailers.items()):
         if len(seen) > 1:
             yield "doubled", f"the datagram of operation {number}"
     for number in target.late_notices:
@@ -200,7 +273,7 @@ def check_operations(initiator: Worker, target: Worker,
                             "one that was sent once it had ended")
 
     tables = (initiator.by_id(Event.POSTED), initiator.by_id(Event.STATUS),
-              notices, target.by_id(Event.REVOKED),
+              notices, trailers, target.by_id(Event.REVOKED),
               target.by_id(Event.SETTLED))
     for offer in target.events[Event.OFFERED]:
         op = Operation(Lane.of(offer.id), offer, *(
@@ -216,6 +289,16 @@ def check_operations(initiator: Worker, target: Worker,
             yield kind, (f"operation {offer.id} ({op.lane.name}, "
                          f"{offer.value} bytes, offered at {offer.ms} ms): "
                          f"{text}")
+
+
+def is_undecidable(worker: Worker, status: Record) -> bool:
+    """For a worker whose host has refused a request.
+
+    That ends the QP, and so cuts off the host's own requests. Nobody can tell
+    whether they have run, and these must not run twice.
+    """
+    return status.value == Status.DROPPED and (
+        Lane.of(status.id) in UNREPEATABLE or status.id in worker.withheld)
 
 
 def check_released(worker: Worker) -> Iterator[Violation]:

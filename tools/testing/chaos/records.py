@@ -22,6 +22,7 @@ class Event(enum.IntEnum):
     RECEIVED = 3    # value: length; sum; other: the sender's last mark
     REFUSED = 4     # value: the errno of a send
     OFFERED = 5     # value: length; sum: of the region
+    # In the next, other says that a Write over the region bears its trailer.
     POSTED = 6      # value: length; sum: of the local buffer, or the addend
     STATUS = 7      # value; sum: of the local buffer; other: mark at posting
     NOTICE = 8      # its datagram came; sum: of the region, if value
@@ -36,23 +37,42 @@ class Event(enum.IntEnum):
     KILLED = 17
     EXITED = 18     # value: the wait status
     ANSWERED = 19   # the target's answer to its datagram came
-    LEFT = 20       # as SENT, by a socket that then closed
-    INHERITED = 21  # as RECEIVED, of such a datagram
+    LEFT = 20       # id: a socket that then closed; value; sum; other: mark
+    INHERITED = 21  # such a datagram came; id, value and sum as above
+    TRAILER = 22    # as NOTICE, of the datagram that follows a silent one
+    TWIN_SENT = 23  # as LEFT, by one socket to port id of two
+    TWIN_RECEIVED = 24  # as INHERITED; other: the kernel's time stamp
+    PROVOKED = 25   # a bystander has met congestion, or a failure
 
 
-# The two ends of each stream of plain datagrams.
-STREAMS = (Event.SENT, Event.RECEIVED), (Event.LEFT, Event.INHERITED)
+# The two ends of each stream of plain datagrams. All but the first are split
+# by id, and keep their order only within each part.
+SPLIT_STREAMS = ((Event.LEFT, Event.INHERITED),
+                 (Event.TWIN_SENT, Event.TWIN_RECEIVED))
+STREAMS = (Event.SENT, Event.RECEIVED), *SPLIT_STREAMS
+
+
+class Role(enum.IntEnum):
+    """As in load/worker.h. All but the first are bystanders."""
+
+    WORKER = 0
+    SLEEPER = 1     # never reads
+    FLOODER = 2
+    LENDER = 3      # frees its region after some Writes
+    WRITER = 4      # and goes on when they fail
+    TRESPASSER = 5  # reads and writes past the region's end
 
 
 class Lane(enum.IntEnum):
-    """As in load/worker.h."""
+    """As in load/worker.h: a kind of operation, not the module's lane."""
 
     ONCE_WRITE = 0
     ONCE_READ = 1
     LASTING_WRITE = 2
     LASTING_READ = 3
     SILENT_READ = 4
-    LASTING_ADD = 5
+    SILENT_WRITE = 5
+    LASTING_ADD = 6
 
     @classmethod
     def of(cls, operation: int) -> "Lane":
@@ -89,7 +109,8 @@ def partner_of(host: str) -> str:
 class Journal:
     """What the driver did. Fault 0 is the start."""
 
-    mainline: bool = False
+    # What b runs: "rdsx" as a does, the last "release", or "mainline".
+    peer: str = "rdsx"
     atomics: bool = False
     faults: list[str] = dataclasses.field(default_factory=list)
     # For each fault that has ended, the pairs that must then advance.
@@ -98,15 +119,33 @@ class Journal:
     drained: list[int] = dataclasses.field(default_factory=list)
     rmmod_ms: list[int] = dataclasses.field(default_factory=list)
     crossings: int = 0
+    # Marks after which no worker's operation may fail, until the next. With
+    # each, the host that refuses a bystander's requests then, or "".
+    sheltered: list[tuple[int, str]] = dataclasses.field(default_factory=list)
+    # Each flood's number as a fault, and the connections lost during it.
+    floods: list[tuple[int, int]] = dataclasses.field(default_factory=list)
+    # The module's own counts.
+    refusals: int = 0
+    lanes_opened: int = 0
+    sockets_moved: int = 0
+    # For how long faults were dealt; 0 if the run broke off.
+    seconds: int = 0
+
+    @property
+    def mainline(self) -> bool:
+        return self.peer == "mainline"
 
     @property
     def lanes(self) -> list[Lane]:
-        """Mainline ends a silent operation only on a later datagram's ack."""
-        return list(Lane)[:Lane.SILENT_READ if self.mainline else
+        """Mainline ends a silent operation only on a later datagram's ack.
+
+        The last release mishandles silent Reads and atomics under loss.
+        """
+        return list(Lane)[:Lane.SILENT_READ if self.peer != "rdsx" else
                           None if self.atomics else Lane.LASTING_ADD]
 
-    def runs_rdsx(self, host: str) -> bool:
-        return host == HOSTS[0] or not self.mainline
+    def module_of(self, host: str) -> str:
+        return "rdsx" if host == HOSTS[0] else self.peer
 
     def save(self, folder: Path) -> None:
         (folder / "journal.json").write_text(json.dumps(vars(self)))

@@ -6,24 +6,33 @@ import unittest
 from pathlib import Path
 
 from checker import Verdict
-from records import HOSTS, LAYOUT, Event, Journal, Lane, Record, Status
+from progress import Progress
+from records import HOSTS, LAYOUT, Event, Journal, Lane, Record, Role, Status
 
 FIRST = {lane: len(Lane) + lane for lane in Lane}
 WRITE, READ, ADD = (FIRST[lane] for lane in (
     Lane.LASTING_WRITE, Lane.LASTING_READ, Lane.LASTING_ADD))
+SILENT_READ, SILENT_WRITE = FIRST[Lane.SILENT_READ], FIRST[Lane.SILENT_WRITE]
 OFFERED, LOCAL, REFILLED, JUNK = 1000, 7, 2000, 666
 
 
 def clean_log():
-    """Both hosts do the same: four datagrams, and two rounds of each lane."""
+    """Both hosts do the same: a few datagrams, and two rounds of each lane."""
     def add(event, *fields, ms=100, pair=1):
         log.append(Record(ms, pair, event, *fields))
 
     log = []
     add(Event.MARK, 0, ms=50, pair=0)
-    for event in Event.SENT, Event.RECEIVED, Event.LEFT, Event.INHERITED:
-        for number in range(4):
-            add(event, 0, 64, number)
+    for number in range(4):
+        add(Event.SENT, 0, 64, number)
+        add(Event.LEFT, number // 2, 64, number)
+        add(Event.TWIN_SENT, number % 2, 64, 10 + number)
+    for number in range(4):
+        add(Event.RECEIVED, 0, 64, number)
+    for number in range(4):
+        add(Event.INHERITED, number // 2, 64, number)
+    for number in 1, 3, 0, 2:
+        add(Event.TWIN_RECEIVED, number % 2, 64, 10 + number, 500 + number)
     for number in range(len(Lane), 3 * len(Lane)):
         name = Lane.of(number).name
         result = (LOCAL if "WRITE" in name else OFFERED if "READ" in name
@@ -32,11 +41,12 @@ def clean_log():
         add(Event.POSTED, number, 8, LOCAL)
         add(Event.STATUS, number, Status.SUCCESS,
             LOCAL if "WRITE" in name else OFFERED)
-        if name != "SILENT_READ":
+        if "SILENT" in name:
+            add(Event.TRAILER, number, 1, result)
+        else:
             add(Event.NOTICE, number, 1, result)
             add(Event.ANSWERED, number)
-        last = OFFERED if name == "SILENT_READ" else REFILLED
-        add(Event.SETTLED, number, 1, last, last)
+        add(Event.SETTLED, number, 1, REFILLED, REFILLED)
         add(Event.RECHECKED, number, 8, REFILLED, REFILLED)
     add(Event.CLOSING, ms=200)
     add(Event.EXITED, ms=230)
@@ -145,6 +155,152 @@ class Datagrams(Run):
         self.finds("corrupt")
 
 
+class ClosedSockets(Run):
+    def inherit(self, *sums):
+        at = self.index(self.b, Event.INHERITED)
+        self.b[at:at + 4] = [self.b[at]._replace(id=sum // 2, sum=sum)
+                             for sum in sums]
+
+    def test_order_holds_for_each_socket_only(self):
+        self.inherit(2, 0, 3, 1)
+        self.finds()
+        self.setUp()
+        self.inherit(0, 1, 3, 2)
+        self.finds("reordered")
+
+    def test_doubled(self):
+        self.inherit(0, 1, 2, 3, 1)
+        self.finds("doubled")
+
+    def test_a_whole_socket_is_lost(self):
+        self.inherit(2, 3)
+        self.finds("lost")
+
+    def test_a_kill_excuses_only_what_the_driver_did_not_await(self):
+        self.kill(self.a)
+        self.inherit(2, 3)
+        self.finds()
+        self.journal.faults.append("outage")
+        self.journal.expected.append([1])
+        self.finds("lost", "stall")
+
+    def test_a_kill_excuses_an_unlogged_send_of_the_last_socket(self):
+        self.kill(self.a)
+        self.b.append(Record(100, 1, Event.INHERITED, 2, 64, JUNK))
+        self.finds()
+        self.b.append(Record(100, 1, Event.INHERITED, 0, 64, JUNK))
+        self.finds("corrupt")
+
+    def test_the_driver_awaits_those_from_before_the_mark(self):
+        self.journal.expected.append([1])
+        progress = Progress(self.journal)
+        progress.delays = lambda fault: {}
+        for event, number, mark, resumed in ((Event.LEFT, 1, 1, True),
+                                             (Event.LEFT, 2, 0, False),
+                                             (Event.INHERITED, 2, 0, True),
+                                             (Event.INHERITED, 3, 0, True),
+                                             (Event.LEFT, 3, 0, True)):
+            progress.add("a", Record(100, 1, event, 0, 64, number, mark))
+            self.assertEqual(progress.has_resumed(1), resumed)
+
+
+class Order(Run):
+    def test_one_port_overtakes_the_other(self):
+        self.change(self.b, Event.TWIN_RECEIVED, 1, other=500)
+        self.finds()
+        self.change(self.b, Event.TWIN_RECEIVED, 1, other=499)
+        self.finds("reordered")
+
+    def test_reordered_at_one_port(self):
+        self.b.append(self.remove(self.b, Event.TWIN_RECEIVED, 1))
+        self.finds("reordered")
+
+    def test_lost_at_one_port(self):
+        self.remove(self.b, Event.TWIN_RECEIVED, 1)
+        self.finds("lost")
+        self.kill(self.a)
+        self.finds()
+
+    def test_a_datagram_overtakes_a_silent_write(self):
+        self.change(self.b, Event.TRAILER, SILENT_WRITE, sum=OFFERED)
+        self.finds("false status")
+
+    def test_a_dropped_write_may_be_partial_but_not_late(self):
+        self.change(self.a, Event.STATUS, SILENT_WRITE, value=Status.DROPPED)
+        self.change(self.b, Event.TRAILER, SILENT_WRITE, sum=JUNK)
+        self.finds()
+        self.change(self.b, Event.SETTLED, SILENT_WRITE, sum=LOCAL)
+        self.finds("reordered")
+
+    def test_a_silent_write_needs_a_device_to_be_seen(self):
+        self.remove(self.b, Event.TRAILER, SILENT_WRITE)
+        self.finds("false status")
+        self.change(self.b, Event.SETTLED, SILENT_WRITE, value=0)
+        self.finds()
+
+    def test_a_datagram_overtakes_a_silent_read(self):
+        self.change(self.a, Event.STATUS, SILENT_READ, sum=REFILLED)
+        self.finds("false status")
+
+    def test_a_write_overtakes_a_silent_read(self):
+        self.change(self.b, Event.TRAILER, SILENT_READ, sum=0)
+        self.finds("corrupt")
+        self.change(self.a, Event.POSTED, SILENT_READ, other=1)
+        self.finds()
+        self.change(self.a, Event.STATUS, SILENT_READ, sum=0)
+        self.finds("false status")
+
+    def test_trailer_doubled(self):
+        self.repeat(self.b, Event.TRAILER, SILENT_READ)
+        self.finds("doubled")
+
+    def test_trailer_late(self):
+        self.b.append(self.remove(self.b, Event.TRAILER, SILENT_READ))
+        self.finds("reordered")
+
+
+class Neighbours(Run):
+    def drop(self, number):
+        self.change(self.a, Event.STATUS, number, value=Status.DROPPED)
+
+    def test_an_innocent_operation_fails(self):
+        self.drop(WRITE)
+        self.journal.sheltered = [(1, "b")]
+        self.finds()
+        for refuser in "b", "":
+            self.journal.sheltered = [(0, refuser)]
+            self.finds("neighbour")
+
+    def test_the_refusing_host_may_drop_only_what_cannot_be_repeated(self):
+        self.journal.sheltered = [(0, "a")]
+        self.drop(WRITE)
+        self.drop(ADD)
+        self.finds()
+        self.assertIn("refusing host 2", str(self.verdict()))
+        self.drop(READ)
+        self.finds("neighbour")
+
+    def test_it_may_not_fail_otherwise(self):
+        self.journal.sheltered = [(0, "a")]
+        self.end_unannounced(WRITE, Status.OTHER_ERROR, OFFERED)
+        self.finds("neighbour")
+
+    def test_it_withholds_what_follows_a_lost_silent_write(self):
+        self.journal.sheltered = [(0, "a")]
+        self.drop(SILENT_WRITE)
+        self.drop(READ)
+        self.finds("neighbour")
+        posted = self.remove(self.a, Event.POSTED, READ)
+        self.a.insert(self.index(self.a, Event.STATUS, SILENT_WRITE), posted)
+        self.finds()
+
+    def test_a_flood_costs_a_connection(self):
+        self.journal.floods = [(3, 0)]
+        self.finds()
+        self.journal.floods.append((50, 1))
+        self.finds("neighbour")
+
+
 class Operations(Run):
     def test_atomic_run_twice(self):
         self.change(self.b, Event.NOTICE, ADD, sum=OFFERED + 2 * LOCAL)
@@ -162,6 +318,15 @@ class Operations(Run):
         answer = self.remove(self.a, Event.ANSWERED, READ)
         self.a.insert(self.index(self.a, Event.STATUS, READ), answer)
         self.finds("late status")
+
+    def test_the_last_release_promised_true_statuses_but_not_early_ones(self):
+        answer = self.remove(self.b, Event.ANSWERED, READ)
+        self.b.insert(self.index(self.b, Event.STATUS, READ), answer)
+        self.finds("late status")
+        self.journal.peer = "release"
+        self.finds()
+        self.change(self.b, Event.STATUS, WRITE, value=Status.REMOTE_ERROR)
+        self.finds("false status")
 
     def test_datagram_doubled(self):
         self.repeat(self.b, Event.NOTICE, WRITE)
@@ -274,7 +439,7 @@ class Times(Run):
         for log in self.a, self.b:
             log.insert(1, Record(60, 0, Event.MARK, 1))
         self.finds("stall")
-        self.assertIn("fault 1 (outage): 14 of 14", str(self.verdict()))
+        self.assertIn("fault 1 (outage): 16 of 16", str(self.verdict()))
 
     def test_slow_close(self):
         self.change(self.a, Event.EXITED, ms=5201)
@@ -301,7 +466,7 @@ class Times(Run):
 class Summary(Run):
     def test_clean_run(self):
         self.finds()
-        for text in ("8 received", "success 24", "close 30 ms",
+        for text in ("8 received", "success 28", "close 30 ms",
                      "resumption 50 ms", "rmmod 300 ms"):
             self.assertIn(text, str(self.verdict()))
 
@@ -318,10 +483,23 @@ class Summary(Run):
         self.b.append(Record(100, 1, Event.RESET, 1, 1))
         self.finds()
 
+    def test_a_long_run_must_open_further_lanes(self):
+        self.journal.seconds = 119
+        self.finds()
+        self.journal.seconds = 120
+        self.finds("one lane")
+        self.journal.peer = "release"
+        self.finds()
+        self.journal.peer, self.journal.lanes_opened = "rdsx", 3
+        self.finds()
+        self.assertIn("further lanes: 3 opened", str(self.verdict()))
+
     def test_numbers_are_the_workloads(self):
         load = Path(__file__).parent / "load"
         self.assertEqual(
             re.findall(r"\tLOG_(\w+),", (load / "log.h").read_text()),
             [event.name for event in Event])
+        header = " ".join((load / "worker.h").read_text().split())
         self.assertIn(", ".join(lane.name for lane in Lane) + ", LANES",
-                      (load / "worker.h").read_text())
+                      header)
+        self.assertIn(", ".join(role.name for role in Role), header)

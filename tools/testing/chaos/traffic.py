@@ -1,21 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The workers on both guests: orders to them, and waits for their records."""
 
+import contextlib
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from guest import Guest
 from host import LabError
 from progress import RESUME_MS, Progress
-from records import LAYOUT, STREAMS, Event, Journal, Record, unpack
+from records import LAYOUT, STREAMS, Event, Journal, Record, Role, unpack
 
 FOLDER = Path(__file__).resolve().parent
 ORDERS = "/run/tmp/chaos.orders"
 LOG = "chaos.log"
 PAIRS = 3
+TUNABLES = "/sys/module/rdsx/parameters"
 # Beyond the checker's bounds, so that it can tell slow from hung.
 PATIENCE_SECONDS = 3 * RESUME_MS / 1000
 POLL_SECONDS = 0.02
@@ -28,8 +30,9 @@ class Traffic:
                  seed: int) -> None:
         self.guests = guests
         self.journal = journal
+        # Those with this module. Only they lose keys, processes or devices.
         self.rdsx_guests = [guest for guest in guests
-                            if journal.runs_rdsx(guest.name)]
+                            if journal.module_of(guest.name) == "rdsx"]
         self.progress = Progress(journal)
         self.logs = {guest.name: bytearray() for guest in guests}
         self.counts: Counter[tuple[str, int, int]] = Counter()
@@ -41,13 +44,14 @@ class Traffic:
         self.pairs: list[int] = []
         self.widows: list[tuple[Guest, int]] = []
 
+        for guest in self.rdsx_guests:
+            self.load(guest)
         for guest in guests:
             (guest.share / LOG).touch()
             guest.run(f"mkfifo {ORDERS}")
         self.foremen = [guest.start("exec " + shlex.join([
             str(FOLDER / "rdsx-chaos"), guest.address, guest.partner.address,
-            "rdsx" if guest in self.rdsx_guests else "mainline",
-            str(len(journal.lanes)), str(seed),
+            journal.module_of(guest.name), str(len(journal.lanes)), str(seed),
             f"/run/share/{LOG}"]) + f" <>{ORDERS}") for guest in guests]
         # A FIFO forgets what is written before its reader has come.
         for guest in guests:
@@ -103,7 +107,7 @@ class Traffic:
         for guest, pair, name in orders:
             key = guest.name, pair, answer
             before[key] = self.counts[key]
-            self.order(guest, name, pair, value)
+            self.order(guest, name, pair, int(value))
         names = " ".join(f"{host}{pair}" for host, pair, _ in before)
         self.wait(f"{answer.name} from {names}", lambda: all(
             self.counts[key] > count for key, count in before.items()))
@@ -168,12 +172,29 @@ class Traffic:
         for guest, pair, name in self.to_all("start", new):
             self.order(guest, name, pair)
         self.pairs += new
-        self.wait("every stream to advance",
+        self.wait("every stream to advance, and for earlier datagrams",
                   lambda: self.progress.has_resumed(fault),
                   self.free_mainline_if_silent)
         self.command([(guest, pair, "close") for guest, pair in self.widows],
                      Event.EXITED)
         self.widows.clear()
+
+    @contextlib.contextmanager
+    def bystanders(self, offender: Guest, role: Role,
+                   partner_role: Role) -> Iterator[None]:
+        """The body runs while the misbehaviour has its effect."""
+        self.last_pair += 1
+        pair, partner = self.last_pair, offender.partner
+        self.command([(partner, pair, "open")], Event.OPENED, partner_role)
+        self.command([(offender, pair, "open")], Event.OPENED, role)
+        self.order(partner, "start", pair)
+        self.command([(offender, pair, "start")], Event.PROVOKED)
+        yield
+        for guest in offender, partner:
+            self.command([(guest, pair, "close")], Event.EXITED)
+
+    def total(self, counter: str) -> int:
+        return sum(guest.counters()[counter] for guest in self.rdsx_guests)
 
     def drain(self) -> None:
         """Stop the traffic, and wait for all that is under way."""
@@ -195,8 +216,16 @@ class Traffic:
         self.command(self.to_all("close", self.pairs), Event.EXITED)
         self.pairs.clear()
 
+    def load(self, guest: Guest) -> None:
+        """So that the workers' modest rates call for further lanes."""
+        guest.use("rdsx")
+        guest.run(f"echo 1 > {TUNABLES}/lane_load")
+
     def unload(self, guest: Guest) -> None:
         """The time includes that of starting a shell and rmmod."""
+        counters = guest.counters()
+        self.journal.lanes_opened += counters["lanes_opened"]
+        self.journal.sockets_moved += counters["sockets_moved"]
         start = time.monotonic()
         guest.use("none")
         self.journal.rmmod_ms.append(round(1000 * (time.monotonic() - start)))

@@ -50,7 +50,7 @@ static struct desk *desk_of(unsigned int pair)
 	return NULL;
 }
 
-static void hire(unsigned int pair)
+static void hire(unsigned int pair, enum role role)
 {
 	struct desk *desk = desk_of(0);
 	static char name[32];
@@ -60,13 +60,18 @@ static void hire(unsigned int pair)
 		errx(1, "more than %d workers: close some first", MAX_WORKERS);
 	memset(desk, 0, sizeof(*desk));
 	desk->pair = pair;
+	desk->role = role;
 	pid = fork();
 	if (pid < 0)
 		err(1, "fork");
 	if (!pid) {
 		snprintf(name, sizeof(name), "pair %u", pair);
 		program_invocation_short_name = name;
-		worker_run(host, desk);
+		random_seed((__u64)host->seed << 32 | (host->local.s_addr ^ pair));
+		log_attach(&desk->ring, pair);
+		if (role == WORKER)
+			worker_run(host, desk);
+		bystander_run(host, desk);
 	}
 	pids[desk - desks] = pid;
 }
@@ -114,7 +119,7 @@ static void obey(void)
 	} else if (!strcmp(name, "distrust")) {
 		host->trusted = value;
 	} else if (!strcmp(name, "open")) {
-		hire(pair);
+		hire(pair, value);
 	} else if (pair && desk_of(pair)) {
 		order_worker(desk_of(pair), name, value);
 	}
@@ -145,8 +150,9 @@ int main(int argc, char **argv)
 	host = shared_memory(sizeof(*host));
 	desks = shared_memory(MAX_WORKERS * sizeof(*desks));
 	if (argc != 7 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
-		errx(2, "give LOCAL REMOTE rdsx|mainline LANES SEED LOG");
+		errx(2, "give LOCAL REMOTE rdsx|release|mainline LANES SEED LOG");
 	host->mainline = !strcmp(argv[3], "mainline");
+	host->current = !strcmp(argv[3], "rdsx");
 	host->lanes = strtoul(argv[4], NULL, 0);
 	host->seed = strtoul(argv[5], NULL, 0);
 	log_create(argv[6]);

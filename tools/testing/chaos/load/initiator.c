@@ -7,7 +7,9 @@
 #include "worker.h"
 
 struct operation {
-	enum { IDLE, OFFERED, POSTED, ENDED } state;
+	enum { IDLE, OFFERED, POSTED } state;
+	/* The id for which a DONE is still to be sent, or 0. */
+	__u32 done_due;
 	struct header offer;
 	rds_rdma_cookie_t cookie;
 	struct pool pool;
@@ -60,6 +62,28 @@ static int post_add(int fd, const struct rdsx_message *message,
 	return sendmsg(fd, &header, message->flags) < 0 ? -errno : 0;
 }
 
+/*
+ * A plain datagram, or that of a Write over the region. Neither may overtake the
+ * silent operation. If the socket refuses it, there is none.
+ */
+static void send_trailer(const struct worker *worker, const struct operation *operation,
+			 bool overwrites)
+{
+	static __u8 zeros[SILENT_READ_BYTES];
+	struct header trailer = { .type = TRAILER, .id = operation->offer.id };
+	struct rdsx_message message = plain_compose(worker, trailer, sizeof(trailer));
+	struct rdsx_operation write = {
+		.cookie = operation->cookie,
+		.local = zeros,
+		.length = sizeof(zeros),
+		.flags = RDS_RDMA_READWRITE,
+	};
+	int fd = worker->operations_fd;
+
+	was_taken(overwrites ? rdsx_post(fd, &message, &write) : rdsx_send(fd, &message),
+		  "sending a trailer");
+}
+
 static void post(const struct worker *worker, struct operation *operation)
 {
 	struct header notice = { .type = NOTICE, .id = operation->offer.id };
@@ -73,10 +97,12 @@ static void post(const struct worker *worker, struct operation *operation)
 		.flags = RDS_RDMA_NOTIFY_ME | (is_read(lane) ? RDS_RDMA_FENCE : RDS_RDMA_READWRITE),
 		.token = notice.id,
 	};
+	bool silent = lane == SILENT_READ || lane == SILENT_WRITE;
+	bool overwrites = lane == SILENT_READ && random_below(2);
 	int fd = worker->operations_fd;
 
-	if (lane == SILENT_READ) {
-		transfer.flags = RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT;
+	if (silent) {
+		transfer.flags = (transfer.flags & ~RDS_RDMA_FENCE) | RDS_RDMA_SILENT;
 		message.length = 0;
 	}
 	operation->epoch = worker->host->epoch;
@@ -84,11 +110,21 @@ static void post(const struct worker *worker, struct operation *operation)
 		       rdsx_post(fd, &message, &transfer), "posting an operation"))
 		return;
 	operation->state = POSTED;
-	log_add(LOG_POSTED, notice.id, buffer->length, buffer->sum, 0);
+	log_add(LOG_POSTED, notice.id, buffer->length, buffer->sum, overwrites);
+	if (silent)
+		send_trailer(worker, operation, overwrites);
 	if (lane == LASTING_READ) {
 		strike_if(worker, RESET_IN_READ);
 		strike_if(worker, DIE_IN_READ);
 	}
+	if (worker->host->current)
+		twins_send(worker);
+}
+
+static void end(struct operation *operation)
+{
+	operation->state = IDLE;
+	operation->done_due = operation->offer.id;
 }
 
 void initiator_status(const struct rds_rdma_notify *status)
@@ -102,21 +138,29 @@ void initiator_status(const struct rds_rdma_notify *status)
 	}
 	log_add(LOG_STATUS, id, status->status, buffer_sum(operation->buffer), operation->epoch);
 	buffer_rest(operation->buffer, id);
-	operation->state = ENDED;
+	end(operation);
+}
+
+static void say_done(const struct worker *worker, struct operation *operation)
+{
+	struct header done = { .type = DONE, .id = operation->done_due };
+	struct rdsx_message message = plain_compose(worker, done, sizeof(done));
+
+	if (was_taken(rdsx_send(worker->operations_fd, &message), "saying done"))
+		operation->done_due = 0;
 }
 
 void initiator_advance(const struct worker *worker)
 {
 	for (int lane = 0; lane < LANES; lane++) {
 		struct operation *operation = &operations[lane];
-		struct header done = { .type = DONE, .id = operation->offer.id };
 
 		if (operation->state == OFFERED && operation->offer.generation < trusted)
-			operation->state = ENDED;
+			end(operation);
 		if (operation->state == OFFERED)
 			post(worker, operation);
-		if (operation->state == ENDED && plain_send(worker, done, sizeof(done)))
-			operation->state = IDLE;
+		if (operation->done_due)
+			say_done(worker, operation);
 	}
 }
 
@@ -142,6 +186,10 @@ void initiator_obey(const struct worker *worker)
 			if (setsockopt(worker->operations_fd, SOL_RDS, RDS_CANCEL_SENT_TO,
 				       &worker->partner, sizeof(worker->partner)))
 				err(1, "cancelling operations");
+			/* A DONE may have gone with them. */
+			for (int lane = 0; lane < LANES; lane++)
+				if (operations[lane].state == IDLE)
+					end(&operations[lane]);
 		}
 	}
 	if (confirmed != trusted && !any_posted()) {

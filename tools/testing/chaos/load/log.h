@@ -32,6 +32,10 @@ enum event {
 	LOG_ANSWERED,
 	LOG_LEFT,
 	LOG_INHERITED,
+	LOG_TRAILER,
+	LOG_TWIN_SENT,
+	LOG_TWIN_RECEIVED,
+	LOG_PROVOKED,
 };
 
 struct record {

@@ -62,17 +62,19 @@ void plain_answer(const struct worker *worker, const struct sockaddr_in *to, __u
 void plain_say_farewell(const struct worker *worker)
 {
 	struct sockaddr_in local = { .sin_family = AF_INET, .sin_addr = worker->host->local };
-	struct header farewell = { .type = FAREWELL };
+	static __u32 sockets;
+	struct header farewell = { .type = FAREWELL, .id = sockets++ };
 	int fd = rdsx_open(&local);
 
 	if (fd < 0)
 		return;
 	for (int left = 1 + random_below(3); left; left--) {
-		__u32 length = sizeof(farewell) + random_below(2 * KIB);
+		__u32 length = unique_length();
 		struct rdsx_message message = plain_compose(worker, farewell, length);
 
 		if (was_taken(rdsx_send(fd, &message), "saying farewell"))
-			log_add(LOG_LEFT, 0, length, checksum(message.data, length), 0);
+			log_add(LOG_LEFT, farewell.id, length, checksum(message.data, length),
+				worker->host->epoch);
 	}
 	if (close(fd))
 		err(1, "close");

@@ -70,7 +70,7 @@ static __u32 length_for(enum lane lane)
 	if (lane == LASTING_ADD)
 		return sizeof(__u64);
 	if (lane == SILENT_READ)
-		return 8 * KIB;
+		return SILENT_READ_BYTES;
 	/* A reset must be able to hit it half way. */
 	if (lane == LASTING_READ)
 		return LARGE_BYTES + random_below(MAX_BYTES - LARGE_BYTES);
@@ -185,12 +185,27 @@ void target_notice(const struct worker *worker, __u32 id)
 	sync_region(worker, region, RDSX_SYNC_FOR_DEVICE);
 }
 
+/* The silent operation before it is over, whatever its status. */
+void target_trailer(const struct worker *worker, __u32 id)
+{
+	struct region *region = &regions[id % LANES];
+	bool looks = region->offered && region->id == id && region->buffer &&
+		     sync_region(worker, region, RDSX_SYNC_FOR_CPU);
+
+	log_add(LOG_TRAILER, id, looks, looks ? buffer_sum(region->buffer) : 0, 0);
+	if (!looks)
+		return;
+	/* A Read that was overtaken will fetch these bytes, and a Write spoil them. */
+	buffer_refill(region->buffer);
+	sync_region(worker, region, RDSX_SYNC_FOR_DEVICE);
+}
+
 void target_done(const struct worker *worker, __u32 id)
 {
 	struct region *region = &regions[id % LANES];
 	bool alive;
 
-	/* The checker will find the datagram to be doubled or corrupt. */
+	/* It may be said again after a cancel. */
 	if (!region->offered || region->id != id)
 		return;
 	region->offered = false;

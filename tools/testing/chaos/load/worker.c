@@ -3,19 +3,21 @@
 #include <err.h>
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "worker.h"
 
-#define FIRST_PORT	10000
 /* Three pairs then ask for most of what the lab's link can carry. */
 #define TICK_MS		40
 #define MAX_BURST	8
 #define TICKS_PER_FAREWELL 4
+#define TICKS_PER_HOP	50
 
-static struct sockaddr_in address_of(struct in_addr host, unsigned int port)
+struct sockaddr_in address_of(struct in_addr host, unsigned int port)
 {
 	return (struct sockaddr_in){
 		.sin_family = AF_INET,
@@ -24,7 +26,7 @@ static struct sockaddr_in address_of(struct in_addr host, unsigned int port)
 	};
 }
 
-static int open_socket(struct in_addr host, unsigned int port)
+int open_socket(struct in_addr host, unsigned int port)
 {
 	struct sockaddr_in local = address_of(host, port);
 	int fd = rdsx_open(&local);
@@ -46,12 +48,20 @@ static void take_datagram(const struct worker *worker, const __u8 *payload,
 		return;
 	}
 	if (header.type == FAREWELL) {
-		log_add(LOG_INHERITED, 0, item->length, checksum(payload, item->length), 0);
+		log_add(LOG_INHERITED, header.id, item->length, checksum(payload, item->length), 0);
 		return;
 	}
 	if (item->from.sin_port != worker->partner.sin_port && header.type == NOTICE) {
 		plain_answer(worker, &item->from, header.id);
 		target_notice(worker, header.id);
+		return;
+	}
+	if (header.type == TRAILER) {
+		target_trailer(worker, header.id);
+		return;
+	}
+	if (header.type == DONE) {
+		target_done(worker, header.id);
 		return;
 	}
 	log_add(LOG_RECEIVED, 0, item->length, checksum(payload, MIN(item->length, MAX_BYTES)),
@@ -60,8 +70,6 @@ static void take_datagram(const struct worker *worker, const __u8 *payload,
 	if (header.type == OFFER)
 		initiator_offered(&header, item->cookie ?:
 					   (__u64)header.offset << 32 | header.key);
-	else if (header.type == DONE)
-		target_done(worker, header.id);
 }
 
 static void receive_all(const struct worker *worker, int fd)
@@ -83,16 +91,32 @@ static void receive_all(const struct worker *worker, int fd)
 static void await_input(const struct worker *worker, int64_t until_ms)
 {
 	struct pollfd fds[] = {
+		{ .fd = worker->twin_fds[0], .events = POLLIN },
+		{ .fd = worker->twin_fds[1], .events = POLLIN },
 		{ .fd = worker->operations_fd, .events = POLLIN },
 		{ .fd = worker->plain_fd, .events = POLLIN },
 	};
 	int64_t left = until_ms - rdsx_now_ms();
 
-	if (poll(fds, worker->desk->deaf ? 1 : 2, MAX(left, 0)) < 0)
+	if (poll(fds, TWINS + (worker->desk->deaf ? 1 : 2), MAX(left, 0)) < 0)
 		err(1, "poll");
-	for (int i = 0; i < 2; i++)
-		if (fds[i].revents)
+	for (int i = 0; i < TWINS + 2; i++) {
+		if (fds[i].revents && i < TWINS)
+			twin_receive(worker, i);
+		else if (fds[i].revents)
 			receive_all(worker, fds[i].fd);
+	}
+}
+
+/* The module opens further lanes for sockets on different CPUs, and moves them there. */
+static void hop_to(unsigned int cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu % get_nprocs(), &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		err(1, "changing the CPU");
 }
 
 static void send_burst(const struct worker *worker)
@@ -124,8 +148,10 @@ static void work(const struct worker *worker)
 		if (desk->started && !desk->draining) {
 			target_offer(worker);
 			send_burst(worker);
-			if (!worker->host->mainline && !random_below(TICKS_PER_FAREWELL))
+			if (worker->host->current && !random_below(TICKS_PER_FAREWELL))
 				plain_say_farewell(worker);
+			if (worker->host->current && !random_below(TICKS_PER_HOP))
+				hop_to(random_below(CPU_SETSIZE));
 		} else if (desk->draining && !quiet && target_is_idle()) {
 			quiet = true;
 			log_add(LOG_QUIET, 0, 0, 0, 0);
@@ -136,7 +162,7 @@ static void work(const struct worker *worker)
 
 noreturn void worker_run(struct host *host, struct desk *desk)
 {
-	unsigned int port = FIRST_PORT + 2 * desk->pair;
+	unsigned int port = port_of(desk);
 	struct worker worker = {
 		.host = host,
 		.desk = desk,
@@ -146,8 +172,10 @@ noreturn void worker_run(struct host *host, struct desk *desk)
 	};
 
 	worker.regions_fd = host->mainline ? open_socket(host->local, 0) : worker.plain_fd;
-	random_seed((__u64)host->seed << 32 | (host->local.s_addr ^ desk->pair));
-	log_attach(&desk->ring, desk->pair);
+	for (int twin = 0; twin < TWINS; twin++)
+		worker.twin_fds[twin] = twin_open(host->local, port + FIRST_TWIN + twin);
+	if (host->current)
+		hop_to(desk->pair);
 	log_add(LOG_OPENED, 0, getpid(), 0, 0);
 	work(&worker);
 
