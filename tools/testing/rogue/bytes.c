@@ -85,17 +85,21 @@ static void check_unused_fields(const struct frame *frame, const __u8 *in)
 
 	check_zero(in, 27, 30, "a header");
 	check_zero(in, 32 + extensions_size(in + 32), HEADER_BYTES, "a header");
-	if (empty || frame->kind != PLAIN) {
+	if (frame->kind == PIECE) {
+		check_zero(in, 24, 25, "the header of a piece");
+		check_zero(in, 32, HEADER_BYTES, "the header of a piece");
+	} else if (empty || frame->kind != PLAIN) {
 		check_zero(in, 20, 25, "a header without a datagram");
 		check_zero(in, 32, HEADER_BYTES, "a header without a datagram");
 		check(frame->size == (frame->kind == PACKED ? frame->len :
+				      frame->kind == NOTE ? NOTE_BYTES :
 				      frame->kind == GREETING ? GREETING_BYTES : 0),
 		      "a frame of kind %u and length %u has a payload of %u",
 		      frame->kind, frame->len, frame->size);
 	}
-	if (empty || frame->kind == PROBE)
-		check_zero(in, 16, 20, "an ack or a probe");
-	if (empty || frame->kind == PROBE || frame->kind == EVENT)
+	if (empty || frame->kind == PROBE || frame->kind == NOTE)
+		check_zero(in, 16, 20, "an ack, a probe or a note");
+	if (empty || frame->kind >= EVENT)
 		check_zero(in, 0, 8, "a frame without a number");
 	if (frame->flags & MAP_FLAG)
 		check(frame->flags == MAP_FLAG && frame->len == MAP_BYTES && !frame->seq &&
@@ -164,4 +168,52 @@ struct frame record_take(struct frame *packed)
 	packed->payload += size;
 	packed->size -= size;
 	return record;
+}
+
+/* A packed frame of one good record, with room for more. */
+struct frame packed(const struct frame *record)
+{
+	static __u8 records[2 * PACKED_BYTES];
+	__u32 size = record_encode(records, record, record->seq, 0);
+
+	return (struct frame) { .kind = PACKED, .seq = record->seq, .len = size,
+				.payload = records, .size = size };
+}
+
+/* The payload lasts until the next call, and may be lengthened to a fragment. */
+struct frame note_frame(struct note note)
+{
+	static __u8 bytes[FRAGMENT_BYTES];
+
+	bytes[0] = note.type;
+	bytes[1] = note.flags;
+	put_be(bytes + 2, 2, note.port);
+	put_be(bytes + 4, 4, note.key);
+	put_be(bytes + 8, 8, note.taken);
+	put_be(bytes + 16, 8, note.arrived);
+	return (struct frame) { .kind = NOTE, .payload = bytes, .size = NOTE_BYTES };
+}
+
+struct note note_decode(const __u8 *in)
+{
+	static const __u8 known_flags[END_OF_NOTES] = {
+		[REPORT] = QP_REFUSED | KEY_ALIVE, [CHECK] = READS | WRITES, [VERDICT] = ALLOWED,
+	};
+	struct note note = {
+		.type = in[0],
+		.flags = in[1],
+		.port = get_be(in + 2, 2),
+		.key = get_be(in + 4, 4),
+		.taken = get_be(in + 8, 8),
+		.arrived = get_be(in + 16, 8),
+	};
+
+	check(note.type >= REPORT && note.type < END_OF_NOTES &&
+	      !(note.flags & ~known_flags[note.type]),
+	      "rdsx sent a note of type %u with the flags %#x", note.type, note.flags);
+	if (note.type != REFUSAL)
+		check_zero(in, 2, 4, "a note without a port");
+	if (note.type != CHECK)
+		check_zero(in, 4, note.type == REPORT ? 8 : NOTE_BYTES, "a note");
+	return note;
 }

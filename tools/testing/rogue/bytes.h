@@ -14,8 +14,10 @@
 #define MAP_BYTES	8192
 #define GREETING_MAGIC	0x72647378
 #define GREETING_BYTES	16
+#define NOTE_BYTES	24
 #define SIGNATURE	0xd578
-#define ALL_FEATURES	0x07
+#define FEATURE_FLOWS	0x08
+#define ALL_FEATURES	0x0f
 
 /* Offsets in the handshake of IPv4. */
 enum {
@@ -24,7 +26,8 @@ enum {
 	AT_VERSION = 8,
 	AT_MINORS = 10,
 	AT_TOS = 12,
-	AT_RESERVED = 13,
+	AT_LANE = 13,
+	AT_RESERVED = 14,
 	AT_SCRATCH_KEY = 20,
 	AT_CREDITS = 24,
 	AT_SIGNATURE = 28,
@@ -35,9 +38,18 @@ enum {
 	LONGEST_HANDSHAKE = 56,
 };
 
-enum { PLAIN, PACKED, GREETING, EVENT, PROBE, NR_KINDS };
+/* Offsets in the payload of a greeting. */
+enum { AT_GREETING_FLAGS = 11, AT_REFUSED_KEY = 12 };
+enum { GREETS_WITH_FLOWS = 1 };
+
+enum { PLAIN, PACKED, GREETING, EVENT, PROBE, PIECE, NOTE, NR_KINDS };
 enum { MAP_FLAG = 1, ACK_REQUIRED = 2, RETRANSMITTED = 4 };
 enum { EXT_KEY = 2, EXT_COOKIE = 3, EXT_WROTE = 16, EXT_READ, EXT_ATOMIC, EXT_WROTE_MORE };
+enum { REPORT = 1, REFUSAL, RESUME, CHECK, VERDICT, ACK_NOW, END_OF_NOTES };
+/* The flags of a report, of a check and of a verdict. */
+enum { QP_REFUSED = 1, KEY_ALIVE = 2 };
+enum { READS = 1, WRITES = 2 };
+enum { ALLOWED = 1 };
 enum checksum { RIGHT_CHECKSUM, NO_CHECKSUM, WRONG_CHECKSUM };
 
 /* A frame, or a record of a packed one. */
@@ -59,6 +71,15 @@ struct frame {
 	__u32 invalidate;	/* a key, for a Send with Invalidate */
 };
 
+struct note {
+	__u8 type;
+	__u8 flags;
+	__u16 port;
+	__u32 key;
+	union { __u64 taken, addr; };
+	union { __u64 arrived, len; };
+};
+
 void put_be(__u8 *out, int size, __u64 value);
 __u64 get_be(const __u8 *in, int size);
 void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what);
@@ -68,5 +89,8 @@ struct frame frame_decode(const __u8 *in, __u32 size);
 __u32 record_encode(__u8 *out, const struct frame *record, __u64 base_seq,
 		    __u8 extension_bytes);
 struct frame record_take(struct frame *packed);
+struct frame packed(const struct frame *record);
+struct frame note_frame(struct note note);
+struct note note_decode(const __u8 *in);
 
 #endif

@@ -22,6 +22,7 @@ const char * const counter_names[NR_COUNTERS] = {
 	[PINGS_ANSWERED] = "pings_answered",
 	[REMOTE_INVALIDATIONS] = "remote_invalidations",
 	[REGION_EVENTS] = "region_events",
+	[REFUSALS_RECEIVED] = "refusals_received",
 };
 
 static __u64 mix(__u64 hash, __u64 value)

@@ -39,6 +39,7 @@ enum counter {
 	PINGS_ANSWERED,
 	REMOTE_INVALIDATIONS,
 	REGION_EVENTS,
+	REFUSALS_RECEIVED,
 	NR_COUNTERS
 };
 
@@ -58,6 +59,7 @@ enum request {
 	ASK_FREE,	/* the region .value; gives its bytes that are not 0 */
 	ASK_CALL,	/* open a socket that connects to the rogue */
 	ASK_SAMPLES,	/* send from it, and write to the key .value */
+	ASK_WRITE,	/* only write */
 	ASK_HANG_UP,	/* close it */
 };
 

@@ -38,6 +38,7 @@ static void take_fragment(struct conn *conn, const struct frame *frame)
 		return;
 	}
 	heard->seq = first->seq;
+	conn->taken = first->seq;
 	if (first->sport == QUERY_PORT)
 		memcpy(&heard->answer, heard->bytes, sizeof(heard->answer));
 	if (first->sport) {
@@ -47,6 +48,56 @@ static void take_fragment(struct conn *conn, const struct frame *frame)
 		heard->pongs++;
 		heard->pong_port = first->dport;
 	}
+}
+
+/* Returns whether @frame was the last fragment. */
+static bool join(struct heard *heard, const struct frame *frame)
+{
+	struct frame *pieces = &heard->pieces;
+	__u32 at = pieces->size;
+
+	check(!at || (frame->len == pieces->len && frame->sport == pieces->sport &&
+		      frame->dport == pieces->dport),
+	      "rdsx has mixed the pieces of two datagrams");
+	check(frame->len <= sizeof(heard->piece_bytes) &&
+	      (frame->kind == PLAIN ? at + frame->size == frame->len :
+	       frame->size && !(frame->size % FRAGMENT_BYTES) && at + frame->size < frame->len),
+	      "rdsx sent %u bytes of kind %u after %u of %u", frame->size, frame->kind, at,
+	      frame->len);
+	memcpy(heard->piece_bytes + at, frame->payload, frame->size);
+	*pieces = *frame;
+	pieces->payload = heard->piece_bytes;
+	pieces->size += at;
+	heard->nr_pieces += frame->kind == PIECE;
+	return frame->kind == PLAIN;
+}
+
+static void take_datagram_frame(struct conn *conn, const struct frame *frame)
+{
+	struct heard *heard = &conn->heard;
+
+	if (!conn->flows || frame->flags == MAP_FLAG || frame->size == frame->len) {
+		take_fragment(conn, frame);
+	} else if (join(heard, frame)) {
+		take_fragment(conn, &heard->pieces);
+		heard->pieces.size = 0;
+	}
+}
+
+static void take_note(struct heard *heard, struct note note)
+{
+	check(note.type != REPORT || !heard->notes[REPORT], "rdsx sent a second report");
+	heard->notes[note.type]++;
+	heard->note[note.type] = note;
+}
+
+static void check_greeting(const struct conn *conn, const __u8 *payload)
+{
+	if (conn->flows)
+		check(payload[AT_GREETING_FLAGS] == GREETS_WITH_FLOWS,
+		      "rdsx's greeting has the flags %#x", payload[AT_GREETING_FLAGS]);
+	else
+		check_zero(payload, AT_GREETING_FLAGS, GREETING_BYTES, "a greeting without flows");
 }
 
 static void received(struct qp *qp, const __u8 *bytes, __u32 size)
@@ -62,6 +113,8 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 	frame = frame_decode(bytes, size);
 	check(conn->extended ? (frame.kind == GREETING) == !heard->frames : frame.kind == PLAIN,
 	      "frame %u from rdsx is of kind %u", heard->frames, frame.kind);
+	check(conn->flows || frame.kind < PIECE, "rdsx sent kind %u without its feature",
+	      frame.kind);
 	if (!device.iwarp)
 		check_zero(bytes, 25, 26, "a header, on a fabric without credits");
 	heard->frames++;
@@ -69,8 +122,13 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 	heard->events += frame.kind == EVENT;
 	conn->credits += frame.credits;
 
-	if (frame.kind == PLAIN && (frame.size || frame.sport || frame.dport))
-		take_fragment(conn, &frame);
+	if (frame.kind == GREETING)
+		check_greeting(conn, frame.payload);
+	if (frame.kind == NOTE)
+		take_note(heard, note_decode(frame.payload));
+	if (frame.kind == PIECE ||
+	    (frame.kind == PLAIN && (frame.size || frame.sport || frame.dport)))
+		take_datagram_frame(conn, &frame);
 	while (frame.kind == PACKED && frame.size) {
 		struct frame record = record_take(&frame);
 
@@ -102,7 +160,7 @@ struct offer conn_offer(const struct conn *conn)
 		put_be(offer.bytes + AT_CREDITS, 4, RECV_DEPTH);
 	}
 	put_be(offer.bytes + AT_SIGNATURE, 2, SIGNATURE);
-	offer.bytes[AT_FEATURES] = ALL_FEATURES;
+	offer.bytes[AT_FEATURES] = ALL_FEATURES & ~(conn->offers_flows ? 0 : FEATURE_FLOWS);
 	offer.bytes[AT_FRAME_UNITS] = 1;
 	return offer;
 }
@@ -111,12 +169,13 @@ static void reset(struct conn *conn, const struct offer *offer)
 {
 	conn->extended = offer->len >= HANDSHAKE_BYTES &&
 			 get_be(offer->bytes + AT_SIGNATURE, 2) == SIGNATURE;
+	conn->flows = conn->extended && offer->bytes[AT_FEATURES] & FEATURE_FLOWS;
 	conn->withholds_acks = false;
 	conn->credits = 0;
 	conn->heard = (struct heard) {};
 }
 
-static void read_handshake(struct conn *conn, bool signed_by_rdsx)
+static void read_handshake(struct conn *conn, bool signed_by_rdsx, __u8 lane)
 {
 	const struct qp *qp = &conn->qp;
 	const __u8 *data = qp->data;
@@ -127,7 +186,10 @@ static void read_handshake(struct conn *conn, bool signed_by_rdsx)
 	      "rdsx's handshake has the addresses %016llx", get_be(data, 8));
 	check(get_be(data + AT_MINORS, 2) == 3, "rdsx's mask of versions is %#llx",
 	      get_be(data + AT_MINORS, 2));
-	check_zero(data, AT_TOS, device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE, "a handshake");
+	check(!data[AT_TOS] && data[AT_LANE] == lane, "rdsx's handshake has TOS %u and lane %u",
+	      data[AT_TOS], data[AT_LANE]);
+	check_zero(data, AT_RESERVED, device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE,
+		   "a handshake");
 	check_zero(data, signed_by_rdsx ? HANDSHAKE_BYTES : AT_SIGNATURE, qp->data_len,
 		   "a handshake");
 	if (signed_by_rdsx)
@@ -144,7 +206,7 @@ bool conn_request(struct conn *conn, const struct offer *offer)
 	reset(conn, offer);
 	qp_connect(&conn->qp, offer->bytes, offer->len, offer->buffers);
 	if (conn->qp.established)
-		read_handshake(conn, conn->extended);
+		read_handshake(conn, conn->extended, conn->flows ? offer->bytes[AT_LANE] : 0);
 	else
 		check_zero(conn->qp.data, 0, conn->qp.data_len, "a reject");
 	return conn->qp.established;
@@ -154,26 +216,45 @@ void conn_accept(struct conn *conn, const struct offer *offer)
 {
 	reset(conn, offer);
 	qp_accept(&conn->qp, offer->bytes, offer->len);
-	read_handshake(conn, true);
+	read_handshake(conn, true, 0);
 }
 
 /* On iWARP rdsx stays silent until it has had a frame, of whatever kind. */
 void conn_greet(struct conn *conn)
 {
+	__u8 payload[GREETING_BYTES] = { [AT_GREETING_FLAGS] = GREETS_WITH_FLOWS };
 	struct frame greeting = {
 		.kind = GREETING,
 		.seq = conn->incarnation,
 		.len = GREETING_MAGIC,
+		.payload = payload,
+		.size = conn->flows ? sizeof(payload) : 0,
 	};
 
+	put_be(payload + AT_REFUSED_KEY, 4, conn->refused_key);
+	conn->refused_key = 0;
 	conn_try_frame(conn, conn->extended ? greeting : (struct frame) {});
 }
 
-/* The exchange of maps. On return rdsx counts the connection as up. */
-void conn_start(struct conn *conn)
+/* On return rdsx counts the connection as up. */
+void conn_exchange_maps(struct conn *conn)
 {
 	conn_send_map(conn, MAP_BYTES, 0);
 	AWAIT(conn, conn->heard.maps);
+}
+
+void conn_report(struct conn *conn, __u64 taken)
+{
+	conn_note(conn, (struct note) { .type = REPORT, .taken = taken, .arrived = taken });
+	AWAIT(conn, conn->heard.notes[REPORT]);
+}
+
+/* What follows the greeting. */
+void conn_start(struct conn *conn)
+{
+	conn_exchange_maps(conn);
+	if (conn->flows)
+		conn_report(conn, conn->taken);
 }
 
 static void grant_credits(struct conn *conn)
@@ -227,6 +308,19 @@ struct frame start_of_map(__u32 len)
 	};
 }
 
+/* One fragment's worth of @datagram. */
+struct frame piece_of(struct frame datagram, __u32 at)
+{
+	return (struct frame) {
+		.kind = PIECE,
+		.len = datagram.len,
+		.sport = datagram.sport,
+		.dport = datagram.dport,
+		.payload = datagram.payload + at,
+		.size = FRAGMENT_BYTES,
+	};
+}
+
 /* Adds the true ack and credits, where @frame has none. The QP may be dead. */
 void conn_try_frame(struct conn *conn, struct frame frame)
 {
@@ -262,7 +356,12 @@ void conn_frame(struct conn *conn, struct frame frame)
 	conn_try_frame(conn, frame);
 }
 
-/* In fragments as large as rdsx takes. */
+void conn_note(struct conn *conn, struct note note)
+{
+	conn_frame(conn, note_frame(note));
+}
+
+/* In plain fragments as large as rdsx takes. */
 void conn_send(struct conn *conn, struct frame datagram)
 {
 	__u32 left = datagram.size;

@@ -27,6 +27,11 @@ struct heard {
 	struct frame first;	/* the first fragment of the last datagram */
 	__u32 filled;
 	__u8 bytes[MAP_BYTES];
+	struct frame pieces;	/* of the datagram under way, joined */
+	__u32 nr_pieces;
+	__u8 piece_bytes[MAP_BYTES];
+	__u32 notes[END_OF_NOTES];		/* how many of each type */
+	struct note note[END_OF_NOTES];		/* the last of each */
 };
 
 struct conn {
@@ -35,8 +40,12 @@ struct conn {
 	__u64 incarnation;
 	__u64 next_seq;
 	__u64 last_valid;	/* the last number that rdsx may acknowledge */
+	__u64 taken;		/* the last datagram from rdsx, on any QP */
+	bool offers_flows;	/* in conn_offer() */
+	__u32 refused_key;	/* for the next greeting */
 
 	bool extended;		/* our handshake had the signature */
+	bool flows;		/* and that feature */
 	bool withholds_acks;
 	__u32 frame_bytes;	/* the largest payload that rdsx takes */
 	int credits;
@@ -57,14 +66,18 @@ struct offer conn_offer(const struct conn *conn);
 bool conn_request(struct conn *conn, const struct offer *offer);
 void conn_accept(struct conn *conn, const struct offer *offer);
 void conn_greet(struct conn *conn);
+void conn_exchange_maps(struct conn *conn);
+void conn_report(struct conn *conn, __u64 taken);
 void conn_start(struct conn *conn);
 void conn_serve(struct conn *conn, int64_t deadline, const char *awaited);
 bool conn_lasts(struct conn *conn, int ms);
 
 struct frame conn_datagram(struct conn *conn, __u32 len);
 struct frame start_of_map(__u32 len);
+struct frame piece_of(struct frame datagram, __u32 at);
 void conn_try_frame(struct conn *conn, struct frame frame);
 void conn_frame(struct conn *conn, struct frame frame);
+void conn_note(struct conn *conn, struct note note);
 void conn_send(struct conn *conn, struct frame datagram);
 void conn_send_map(struct conn *conn, __u32 len, __u8 fill);
 void conn_write(struct conn *conn, __u64 cookie, const __u32 *immediate);

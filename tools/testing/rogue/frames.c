@@ -8,12 +8,6 @@
 #define SMALL		40
 #define TWO_FRAGMENTS	(2 * FRAGMENT_BYTES)
 
-static void refused(struct frame frame)
-{
-	conn_frame(&rogue, frame);
-	expect_refusal();
-}
-
 static void empty_send(void)
 {
 	refused((struct frame) { .cut = HEADER_BYTES });
@@ -167,16 +161,6 @@ static void map_between_fragments(void)
 {
 	second_fragment();
 	refused(start_of_map(MAP_BYTES));
-}
-
-/* A packed frame of one good record, with room for more. */
-static struct frame packed(const struct frame *record)
-{
-	static __u8 records[2 * PACKED_BYTES];
-	__u32 size = record_encode(records, record, record->seq, 0);
-
-	return (struct frame) { .kind = PACKED, .seq = record->seq, .len = size,
-				.payload = records, .size = size };
 }
 
 static struct frame packed_datagram(__u32 len)
@@ -333,7 +317,7 @@ static void junk_in_unread_fields(void)
 	deliver(frame);
 
 	/* Frames without a datagram do not become one by having ports and a payload. */
-	for (__u8 kind = GREETING; kind < NR_KINDS; kind++) {
+	for (__u8 kind = GREETING; kind <= PROBE; kind++) {
 		frame = conn_datagram(&rogue, SMALL);
 		frame.kind = kind;
 		conn_frame(&rogue, frame);

@@ -18,14 +18,9 @@ struct flaw {
 
 static struct offer flawed;
 
-/* It must not even cost the connection that this address has. */
 static void rejected(void)
 {
-	static struct conn second;
-
-	conn_init(&second, "second request", rogue.qp.local, rogue.qp.remote);
-	check(!conn_request(&second, &flawed), "rdsx has accepted the request");
-	qp_close(&second.qp);
+	check_rejected(&flawed);
 }
 
 static void served(void)
@@ -43,15 +38,6 @@ static void dropped(void)
 	request(&flawed);
 	conn_greet(&rogue);
 	expect_end();
-}
-
-static void take_samples(void)
-{
-	struct answer sent = ask(ASK_SAMPLES, device.scratch_key);
-
-	AWAIT(&rogue, rogue.heard.tally.count >= sent.tally.count);
-	check(rogue.heard.tally.hash == sent.tally.hash, "rdsx sent other bytes than it was given");
-	check(rogue.heard.events == 1, "%u events for one immediate Write", rogue.heard.events);
 }
 
 /* rdsx hangs up, tries again, and then sends all that it can, with no stray byte. */
@@ -111,11 +97,13 @@ static void restarts_before_it_acknowledges(void)
 	ask(ASK_HANG_UP, 0);
 }
 
+/* Without its feature, the lane is one of them. */
 static void junk_in_reserved_bytes(void)
 {
 	flawed = conn_offer(&rogue);
-	memset(flawed.bytes + AT_RESERVED, 0xff, AT_SCRATCH_KEY - AT_RESERVED);
+	memset(flawed.bytes + AT_LANE, 0xff, AT_SCRATCH_KEY - AT_LANE);
 	memset(flawed.bytes + AT_FEATURES, 0xff, LONGEST_HANDSHAKE - AT_FEATURES);
+	flawed.bytes[AT_FEATURES] &= ~FEATURE_FLOWS;
 	flawed.len = LONGEST_HANDSHAKE;
 	served();
 }

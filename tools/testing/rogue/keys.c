@@ -2,37 +2,8 @@
 /* Invalidations, announcements and events that name the wrong region. */
 
 #include <errno.h>
-#include <string.h>
 
 #include "trial.h"
-
-enum owner { SINK, ANOTHER_SOCKET };
-
-static __u64 add_region(enum owner owner, __u32 flags)
-{
-	struct query query = { .request = ASK_REGISTER, .foreign = owner, .value = flags };
-	struct answer answer = try_ask(query);
-
-	check(!answer.error, "cannot register a region: %s", strerror(-answer.error));
-	return answer.value;
-}
-
-static void check_free(__u64 cookie, int error, __u64 written)
-{
-	struct answer answer = try_ask((struct query) { .request = ASK_FREE, .value = cookie });
-
-	check(answer.error == error, "RDS_FREE_MR gives %lld, not %d", answer.error, error);
-	check(answer.value == written, "%llu bytes of the region have changed, not %llu",
-	      answer.value, written);
-}
-
-static __u64 freed_region(void)
-{
-	__u64 cookie = add_region(SINK, RDSX_REGION_EVENTS);
-
-	check_free(cookie, 0, 0);
-	return cookie;
-}
 
 /* A Write to a dead key would end the innocent's connection. */
 static void check_usable_and_free(__u64 cookie)

@@ -195,10 +195,12 @@ static void never_acknowledges_pongs(void)
 		check(rdsx_now_ms() < deadline, "rdsx has stopped taking pings");
 
 	reconnect();
-	deliver(conn_datagram(&rogue, 1));
-	check(rogue.heard.pongs >= MAX_PONGS / 2 && rogue.heard.pongs <= MAX_PONGS,
-	      "rdsx has held %u pongs; its limit is %d", rogue.heard.pongs, MAX_PONGS);
+	AWAIT(&rogue, rogue.heard.pongs >= MAX_PONGS / 2);
 	check(counted(PINGS_ANSWERED) <= MAX_PONGS, "rdsx has queued more pongs than it sent");
+	/* Its ack makes room for its pong, which follows the others. */
+	ping();
+	check(rogue.heard.pongs <= MAX_PONGS + 1, "rdsx has held %u pongs; its limit is %d",
+	      rogue.heard.pongs - 1, MAX_PONGS);
 	expect_any_count(PINGS_ANSWERED);
 }
 

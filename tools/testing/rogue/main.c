@@ -13,14 +13,23 @@
 
 #include "trial.h"
 
+static void flow_cases(void)
+{
+	piece_cases();
+	note_cases();
+	lane_cases();
+}
+
 static const struct group {
 	const char *name;
 	void (*run)(void);
+	bool flows;	/* the rogue offers that feature */
 } groups[] = {
-	{ "handshakes", handshake_cases },
-	{ "frames", frame_cases },
-	{ "keys", key_cases },
-	{ "limits", limit_cases },
+	{ "handshakes", handshake_cases, false },
+	{ "frames", frame_cases, false },
+	{ "keys", key_cases, false },
+	{ "limits", limit_cases, false },
+	{ "flows", flow_cases, true },
 };
 
 static const struct group *find_group(const char *name)
@@ -28,7 +37,7 @@ static const struct group *find_group(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		if (!strcmp(name, groups[i].name))
 			return &groups[i];
-	errx(2, "no group is called '%s': give handshakes, frames, keys or limits", name);
+	errx(2, "no group is called '%s': give handshakes, frames, keys, limits or flows", name);
 }
 
 int main(int argc, char **argv)
@@ -42,6 +51,7 @@ int main(int argc, char **argv)
 	conn_init(&rogue, "rogue", parse_address(argv[2]), target);
 	conn_init(&innocent, "innocent", parse_address(argv[3]), target);
 	group = find_group(argv[4]);
+	rogue.offers_flows = group->flows;
 	if (rogue.qp.local.sin_addr.s_addr == innocent.qp.local.sin_addr.s_addr)
 		errx(2, "ROGUE and INNOCENT are the same: give the device a second address");
 

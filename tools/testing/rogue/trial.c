@@ -94,6 +94,32 @@ __u64 counted(enum counter counter)
 	return ask(ASK_COUNTERS, 0).counters[counter] - trial.before[counter];
 }
 
+__u64 add_region(enum owner owner, __u32 flags)
+{
+	struct query query = { .request = ASK_REGISTER, .foreign = owner, .value = flags };
+	struct answer answer = try_ask(query);
+
+	check(!answer.error, "cannot register a region: %s", strerror(-answer.error));
+	return answer.value;
+}
+
+void check_free(__u64 cookie, int error, __u64 written)
+{
+	struct answer answer = try_ask((struct query) { .request = ASK_FREE, .value = cookie });
+
+	check(answer.error == error, "RDS_FREE_MR gives %lld, not %d", answer.error, error);
+	check(answer.value == written, "%llu bytes of the region have changed, not %llu",
+	      answer.value, written);
+}
+
+__u64 freed_region(void)
+{
+	__u64 cookie = add_region(SINK, RDSX_REGION_EVENTS);
+
+	check_free(cookie, 0, 0);
+	return cookie;
+}
+
 void expect_count(enum counter counter, __u64 more)
 {
 	trial.expected[counter] += more;
@@ -146,6 +172,22 @@ void expect_refusal(void)
 	expect_end();
 }
 
+void refused(struct frame frame)
+{
+	conn_frame(&rogue, frame);
+	expect_refusal();
+}
+
+/* It must not even cost the connection that this address has. */
+void check_rejected(const struct offer *offer)
+{
+	static struct conn second;
+
+	conn_init(&second, "second request", rogue.qp.local, rogue.qp.remote);
+	check(!conn_request(&second, offer), "rdsx has accepted the request");
+	qp_close(&second.qp);
+}
+
 /*
  * rdsx connects by itself to report a bad cookie, and its request stands if ours
  * crosses it. It may reject ours for no other reason.
@@ -172,7 +214,7 @@ void reconnect(void)
 	conn_start(&rogue);
 }
 
-static void deliver_from(struct conn *conn, struct frame datagram)
+void deliver_from(struct conn *conn, struct frame datagram)
 {
 	expect_delivery_from(conn, &datagram);
 	conn_send(conn, datagram);
@@ -209,6 +251,16 @@ void ping(void)
 	expect_count(PINGS_ANSWERED, 1);
 	conn_frame(&rogue, frame);
 	AWAIT(&rogue, rogue.heard.pong_port == frame.sport);
+}
+
+/* The first datagrams on this connection, after ASK_CALL. */
+void take_samples(void)
+{
+	struct answer sent = ask(ASK_SAMPLES, device.scratch_key);
+
+	AWAIT(&rogue, rogue.heard.tally.count >= sent.tally.count);
+	check(rogue.heard.tally.hash == sent.tally.hash, "rdsx sent other bytes than it was given");
+	check(rogue.heard.events == 1, "%u events for one immediate Write", rogue.heard.events);
 }
 
 static void begin_trial(const struct answer *answer)

@@ -9,6 +9,7 @@
 #include "conn.h"
 
 enum fabric { ANY_FABRIC, ROCE_ONLY, IWARP_ONLY };
+enum owner { SINK, ANOTHER_SOCKET };
 
 extern struct conn rogue, innocent;
 
@@ -25,24 +26,34 @@ void tune(const char *name, __u64 value);
 void drain_sink(void);
 void await_deliveries(void);
 __u64 counted(enum counter counter);
+__u64 add_region(enum owner owner, __u32 flags);
+void check_free(__u64 cookie, int error, __u64 written);
+__u64 freed_region(void);
 
 void expect_count(enum counter counter, __u64 more);
 void expect_any_count(enum counter counter);
 void expect_delivery(const struct frame *datagram);
 void expect_end(void);
 void expect_refusal(void);
+void refused(struct frame frame);
+void check_rejected(const struct offer *offer);
 
 void hang_up(void);
 void request(const struct offer *offer);
 void reconnect(void);
+void deliver_from(struct conn *conn, struct frame datagram);
 void deliver(struct frame datagram);
 void deliver_from_innocent(void);
 struct frame next_ping(void);
 void ping(void);
+void take_samples(void);
 
 void handshake_cases(void);
 void frame_cases(void);
 void key_cases(void);
 void limit_cases(void);
+void piece_cases(void);
+void note_cases(void);
+void lane_cases(void);
 
 #endif

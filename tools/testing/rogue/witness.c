@@ -145,17 +145,25 @@ static int call(void)
 	return setsockopt(caller, SOL_RDS, RDSX_SO_PEER, &args, sizeof(args)) ? -errno : 0;
 }
 
-/* Makes rdsx send frames of each layout: packed, fragments, extensions, an event. */
-static int send_samples(__u32 key, struct tally *tally)
+static int write_to(__u32 key, bool immediate)
 {
-	static const size_t sizes[] = { 0, 1, 101, 1024, 1025, 5001 };
-	static __u8 mapped[REGION_BYTES];
 	struct rdsx_operation write = {
 		.cookie = key,
 		.local = (void *)pattern(0),
 		.length = WRITE_BYTES,
 		.flags = RDS_RDMA_READWRITE,
+		.immediate = immediate,
 	};
+	struct rdsx_message message = { .to = &rogue };
+
+	return rdsx_post(caller, &message, &write);
+}
+
+/* Makes rdsx send frames of each layout: packed, fragments, extensions, an event. */
+static int send_samples(__u32 key, struct tally *tally)
+{
+	static const size_t sizes[] = { 0, 1, 101, 1024, 1025, 5001 };
+	static __u8 mapped[REGION_BYTES];
 	struct rdsx_message message = { .to = &rogue, .flags = MSG_MORE };
 	int error = 0;
 
@@ -169,11 +177,9 @@ static int send_samples(__u32 key, struct tally *tally)
 	message = (struct rdsx_message) { .to = &rogue };
 	tally_add(tally, local.sin_addr, ROGUE_PORT, NULL, 0);
 	error = error ?: rdsx_send_map(caller, &message, mapped, sizeof(mapped), 0, NULL);
-	write.immediate = true;
-	error = error ?: rdsx_post(caller, &message, &write);
-	write.immediate = false;
+	error = error ?: write_to(key, true);
 	tally_add(tally, local.sin_addr, ROGUE_PORT, NULL, 0);
-	return error ?: rdsx_post(caller, &message, &write);
+	return error ?: write_to(key, false);
 }
 
 static int serve(const struct query *query, struct answer *answer)
@@ -194,6 +200,8 @@ static int serve(const struct query *query, struct answer *answer)
 		return call();
 	case ASK_SAMPLES:
 		return send_samples(query->value, &answer->tally);
+	case ASK_WRITE:
+		return write_to(query->value, false);
 	case ASK_HANG_UP:
 		hang_up();
 		return 0;

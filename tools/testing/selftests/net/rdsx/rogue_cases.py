@@ -45,3 +45,7 @@ def test_keys(a, b):
 
 def test_limits(a, b):
     run_group(a, b, "limits")
+
+
+def test_flows(a, b):
+    run_group(a, b, "flows")
