@@ -7,22 +7,25 @@ rdsx-y += admin/debugfs.o admin/dump.o admin/names.o admin/netlink.o \
 	  admin/params.o admin/records.o admin/sysctl.o admin/sysfs.o \
 	  admin/trace.o
 rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
-	  socket/peers.o socket/recvmsg.o socket/sendmsg.o socket/sockopt.o \
-	  socket/stamps.o
-rdsx-y += peer/cancel.o peer/cause.o peer/conn.o peer/frame.o peer/greeting.o \
-	  peer/heartbeat.o peer/history.o peer/linger.o peer/link.o \
-	  peer/listen.o peer/loopback.o peer/mainline.o peer/presence.o \
-	  peer/request.o peer/retire.o peer/rx.o peer/status.o peer/table.o \
-	  peer/tx.o peer/use.o
-rdsx-y += port/account.o port/budget.o port/congestion.o port/inbox.o \
-	  port/order.o port/port.o port/regions.o port/watch.o
+	  socket/peers.o socket/recvmsg.o socket/sendmsg.o socket/socket.o \
+	  socket/sockopt.o socket/stamps.o
+rdsx-y += peer/lanes.o peer/loopback.o peer/presence.o peer/request.o \
+	  peer/status.o peer/table.o
+rdsx-y += link/cause.o link/conn.o link/gate.o link/heartbeat.o link/history.o \
+	  link/keeper.o link/listen.o
+rdsx-y += lane/cancel.o lane/flow.o lane/frame.o lane/life.o lane/mainline.o \
+	  lane/operations.o lane/probation.o lane/recovery.o lane/retire.o \
+	  lane/rx.o lane/spread.o lane/tx.o
+rdsx-y += port/account.o port/bind.o port/budget.o port/congestion.o \
+	  port/inbox.o port/order.o port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/stand_in.o memory/transfer.o
-rdsx-y += verbs/caller.o verbs/capabilities.o verbs/device.o verbs/locate.o \
-	  verbs/mr_pool.o verbs/quarantine.o verbs/queue.o verbs/quirks.o \
-	  verbs/recv_pool.o verbs/registrar.o verbs/scratch.o verbs/self_link.o \
-	  verbs/send_queue.o verbs/sizing.o
+rdsx-y += verbs/caller.o verbs/capabilities.o verbs/client.o verbs/device.o \
+	  verbs/locate.o verbs/mr_pool.o verbs/quarantine.o verbs/queue.o \
+	  verbs/quirks.o verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
+	  verbs/self_link.o verbs/send_queue.o verbs/sizing.o verbs/stage.o \
+	  verbs/throttle.o
 rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/note.o \
 	  wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o

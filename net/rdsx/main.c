@@ -7,10 +7,11 @@
 #include "admin/sysctl.h"
 #include "admin/sysfs.h"
 #include "base/work.h"
-#include "peer/listen.h"
+#include "link/listen.h"
+#include "peer/request.h"
 #include "peer/table.h"
-#include "port/port.h"
-#include "socket/socket.h"
+#include "port/bind.h"
+#include "socket/family.h"
 #include "verbs/locate.h"
 
 /*
@@ -28,7 +29,7 @@ static const struct {
 	{ rdsx_ports_init, rdsx_ports_exit },
 	{ rdsx_peers_init, rdsx_peers_exit },
 	{ rdsx_family_init, rdsx_family_exit },
-	{ rdsx_listen_init, rdsx_listen_exit },
+	{ rdsx_requests_init, rdsx_listen_exit },
 	{ rdsx_sysctl_init, rdsx_sysctl_exit },
 	{ rdsx_sysfs_init, rdsx_sysfs_exit },
 	{ rdsx_netlink_init, rdsx_netlink_exit },

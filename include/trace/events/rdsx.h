@@ -159,19 +159,24 @@ DECLARE_EVENT_CLASS(rdsx_conn,
 				     __array(u8, remote, RDSX_TRACE_ADDRESS)
 				     __array(char, state, RDSX_TRACE_NAME)
 				     __array(char, why, RDSX_TRACE_REASON)
-				     __field(u8, tos)),
-		    TP_fast_assign(const struct rdsx_peer_key *key = &conn->peer->key;
+				     __field(u8, tos)
+				     __field(u8, lane)),
+		    TP_fast_assign(const struct rdsx_lane *lane = conn->channel.lane;
+				   const struct rdsx_peer_key *key = &lane->association->key;
 
 				   __entry->conn = conn;
 				   rdsx_trace_address(__entry->local, &key->local);
 				   rdsx_trace_address(__entry->remote, &key->remote);
 				   strscpy_pad(__entry->state, rdsx_conn_states[conn->state],
 					       RDSX_TRACE_NAME);
-				   strscpy_pad(__entry->why, READ_ONCE(conn->error) ?: "not wanted",
+				   strscpy_pad(__entry->why,
+					       READ_ONCE(conn->channel.error) ?: "not wanted",
 					       RDSX_TRACE_REASON);
-				   __entry->tos = key->tos;),
-		    TP_printk("conn=%p local=%pISc remote=%pISc tos=%u state=%s", __entry->conn,
-			      __entry->local, __entry->remote, __entry->tos, __entry->state));
+				   __entry->tos = key->tos;
+				   __entry->lane = lane->number;),
+		    TP_printk("conn=%p local=%pISc remote=%pISc tos=%u lane=%u state=%s",
+			      __entry->conn, __entry->local, __entry->remote, __entry->tos,
+			      __entry->lane, __entry->state));
 
 DEFINE_EVENT(rdsx_conn, rdsx_conn_state,
 	     TP_PROTO(const struct rdsx_conn *conn),
@@ -180,9 +185,9 @@ DEFINE_EVENT(rdsx_conn, rdsx_conn_state,
 DEFINE_EVENT_PRINT(rdsx_conn, rdsx_conn_ended,
 		   TP_PROTO(const struct rdsx_conn *conn),
 		   TP_ARGS(conn),
-		   TP_printk("conn=%p local=%pISc remote=%pISc tos=%u state=%s why=%s",
+		   TP_printk("conn=%p local=%pISc remote=%pISc tos=%u lane=%u state=%s why=%s",
 			     __entry->conn, __entry->local, __entry->remote, __entry->tos,
-			     __entry->state, __entry->why));
+			     __entry->lane, __entry->state, __entry->why));
 
 #endif /* _TRACE_RDSX_H */
 

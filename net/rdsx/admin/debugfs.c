@@ -10,7 +10,7 @@
 #include "admin/names.h"
 #include "base/address.h"
 #include "base/stats.h"
-#include "peer/conn.h"
+#include "lane/tx.h"
 #include "peer/status.h"
 #include "peer/table.h"
 #include "port/regions.h"
@@ -39,22 +39,25 @@ static void show_address(struct seq_file *file, const struct rdsx_address *addr)
 
 static void show_key(struct seq_file *file, const struct rdsx_peer *peer)
 {
-	show_address(file, &peer->key.local);
-	show_address(file, &peer->key.remote);
-	seq_printf(file, "%u ", peer->key.tos);
+	show_address(file, &peer->association.key.local);
+	show_address(file, &peer->association.key.remote);
+	seq_printf(file, "%u ", peer->association.key.tos);
 }
 
 static void show_peer(struct rdsx_peer *peer, void *file)
 {
 	struct rdsx_peer_status status;
 
+	if (!READ_ONCE(peer->seated))
+		return;
 	rdsx_peer_describe(peer, &status);
 	show_key(file, peer);
 	seq_printf(file, "%s %s %s %llu %d %d %llu %llu %s\n", rdsx_states[status.state],
 		   rdsx_kinds[status.kind],
 		   !status.recv_depth ? "-" : status.shared_recv ? "shared" : "own",
 		   status.queued_bytes, atomic_read(&peer->users), atomic_read(&peer->keepers),
-		   status.next_seq, READ_ONCE(peer->rx_expected), status.history.error ?: "-");
+		   status.next_seq, READ_ONCE(peer->first.lane.rx.expected),
+		   status.history.error ?: "-");
 }
 
 static int peers_show(struct seq_file *file, void *unused)
@@ -66,51 +69,62 @@ static int peers_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(peers);
 
-static void show_queue(struct rdsx_peer *peer, void *file)
-{
-	const struct rdsx_send_queue *sq;
-	struct rdsx_conn *conn;
+struct lane_table {
+	struct seq_file *file;
+	void (*show_row)(struct seq_file *file, struct rdsx_channel *channel);
+};
 
-	guard(mutex)(&peer->tx.mutex);
-	conn = peer->tx.conn;
-	if (!conn)
-		return;
-	sq = &conn->queue.sq;
-	show_key(file, peer);
-	seq_printf(file, "%s %u %u %u %u %u %u %u %llu %lld %d %d\n", conn->device->name,
-		   sq->qp->qp_num, sq->depth, sq->added - sq->reaped, sq->added - sq->signalled,
-		   sq->stage_head - sq->stage_tail, sq->max_inline, conn->tx.frame_bytes,
-		   conn->tx.last_seq, atomic64_read(&conn->acked),
-		   conn->credited ? atomic_read(&conn->credits) : -1, peer->tx.fencing);
+/* A row for each lane that is up. */
+static void show_lanes(struct rdsx_peer *peer, void *data)
+{
+	const struct lane_table *table = data;
+
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link)) {
+		rdsx_lane_own(&link->lane);
+		if (link->lane.channel) {
+			show_key(table->file, peer);
+			table->show_row(table->file, link->lane.channel);
+		}
+		rdsx_lane_disown(&link->lane, RDSX_PUSH_NOTHING);
+	}
+}
+
+static void show_queue(struct seq_file *file, struct rdsx_channel *channel)
+{
+	const struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	seq_printf(file, "%s %u %u %u %u %u %u %u %llu %lld %d %u %u %u %u\n",
+		   channel->device->name, sq->qp->qp_num, sq->depth, sq->added - sq->reaped,
+		   sq->added - sq->signalled, sq->stage.head - sq->stage.tail, sq->max_inline,
+		   channel->tx.frame_bytes, channel->tx.last_seq, atomic64_read(&channel->acked),
+		   channel->credited ? atomic_read(&channel->credits) : -1, rdsx_sq_load(sq),
+		   READ_ONCE(sq->slice), channel->lane->number, channel->queue.cq->comp_vector);
 }
 
 static int queues_show(struct seq_file *file, void *unused)
 {
 	seq_puts(file, "local remote tos device qpn depth in_flight unsignalled staged ");
-	seq_puts(file, "inline frame posted_seq acked_seq credits fencing\n");
-	rdsx_peers_visit(current->nsproxy->net_ns, show_queue, file);
+	seq_puts(file, "inline frame posted_seq acked_seq credits load slice lane vector\n");
+	rdsx_peers_visit(current->nsproxy->net_ns, show_lanes,
+			 &(struct lane_table) { file, show_queue });
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(queues);
 
-static void show_pool(struct rdsx_peer *peer, void *file)
+static void show_pool(struct seq_file *file, struct rdsx_channel *channel)
 {
-	const struct rdsx_recv_pool *pool;
+	const struct rdsx_recv_pool *pool = channel->queue.pool;
 
-	guard(mutex)(&peer->tx.mutex);
-	if (!peer->tx.conn)
-		return;
-	pool = peer->tx.conn->queue.pool;
-	show_key(file, peer);
-	seq_printf(file, "%u %d %u %u %u %u %p\n", pool->shape.depth,
-		   atomic_read(&pool->losses), rdsx_recv_pool_circulating(pool), pool->spares,
+	seq_printf(file, "%u %u %u %u %u %u %p\n", pool->shape.depth,
+		   rdsx_recv_pool_most_lost(pool), rdsx_recv_pool_circulating(pool), pool->spares,
 		   pool->batch, pool->shape.body_bytes, pool);
 }
 
 static int pools_show(struct seq_file *file, void *unused)
 {
 	seq_puts(file, "local remote tos depth losses circulating spares batch buffer pool\n");
-	rdsx_peers_visit(current->nsproxy->net_ns, show_pool, file);
+	rdsx_peers_visit(current->nsproxy->net_ns, show_lanes,
+			 &(struct lane_table) { file, show_pool });
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(pools);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/rdsx_netlink.h>
+
 #include "admin/names.h"
-#include "memory/operation.h"
-#include "memory/region.h"
-#include "peer/conn.h"
+#include "link/link.h"
 
 const char * const rdsx_states[] = {
 	[RDSX_STATE_DOWN] = "down",
@@ -21,6 +21,7 @@ const char * const rdsx_kinds[] = {
 const char * const rdsx_conn_states[] = {
 	[RDSX_CONN_RESOLVING_ADDR] = "resolving_addr",
 	[RDSX_CONN_RESOLVING_ROUTE] = "resolving_route",
+	[RDSX_CONN_QUEUED] = "queued",
 	[RDSX_CONN_REQUESTED] = "requested",
 	[RDSX_CONN_ACCEPTING] = "accepting",
 	[RDSX_CONN_UP] = "up",

@@ -66,10 +66,10 @@ static int send_event(struct notifier_block *block, unsigned long event, void *d
 	record = skb ? genlmsg_put(skb, 0, 0, &family, 0, RDSX_CMD_EVENT) : NULL;
 	if (record && !rdsx_put_event(skb, peer, event)) {
 		genlmsg_end(skb, record);
-		genlmsg_multicast_netns(&family, peer->key.net, skb, 0, 0, GFP_ATOMIC);
+		genlmsg_multicast_netns(&family, peer->association.key.net, skb, 0, 0, GFP_ATOMIC);
 	} else {
 		nlmsg_free(skb);
-		genl_set_err(&family, peer->key.net, 0, 0, -ENOBUFS);
+		genl_set_err(&family, peer->association.key.net, 0, 0, -ENOBUFS);
 	}
 	return NOTIFY_OK;
 }

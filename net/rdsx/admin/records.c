@@ -5,7 +5,7 @@
 
 #include "admin/records.h"
 #include "base/stats.h"
-#include "peer/cause.h"
+#include "link/cause.h"
 #include "peer/status.h"
 #include "peer/table.h"
 #include "port/regions.h"
@@ -58,6 +58,7 @@ static bool put_connection(struct sk_buff *skb, const struct rdsx_peer_status *s
 	return nla_put_string(skb, RDSX_A_DEVICE, status->device) ||
 	       nla_put_u32(skb, RDSX_A_EXTENSIONS, status->extensions) ||
 	       nla_put_u32(skb, RDSX_A_FRAME_BYTES, status->frame_bytes) ||
+	       nla_put_u32(skb, RDSX_A_LANES, status->nr_lanes) ||
 	       (status->rtt_us && nla_put_u32(skb, RDSX_A_RTT_US, status->rtt_us));
 }
 
@@ -79,7 +80,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	struct rdsx_peer_status status;
 
 	rdsx_peer_describe(peer, &status);
-	return put_key(skb, &peer->key) ||
+	return put_key(skb, &peer->association.key) ||
 	       nla_put_u8(skb, RDSX_A_STATE, status.state) ||
 	       nla_put_u8(skb, RDSX_A_KIND, status.kind) ||
 	       nla_put_u32(skb, RDSX_A_SOCKETS, atomic_read(&peer->users)) ||
@@ -87,13 +88,14 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       nla_put_u32(skb, RDSX_A_LINGERING, status.nr_lingering) ||
 	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||
 	       put_history(skb, &status.history) ||
-	       put_congestion(skb, peer->remote_map) ||
+	       put_congestion(skb, peer->first.lane.remote_map) ||
 	       (status.frame_bytes && put_connection(skb, &status));
 }
 
 static void add_peer(struct rdsx_peer *peer, void *dump)
 {
-	struct sk_buff *skb = peer->key.mirror ? NULL : rdsx_dump_open(dump);
+	bool listed = !peer->association.key.mirror && READ_ONCE(peer->seated);
+	struct sk_buff *skb = listed ? rdsx_dump_open(dump) : NULL;
 
 	if (skb)
 		rdsx_dump_close(dump, put_peer(skb, peer));
@@ -109,8 +111,8 @@ bool rdsx_put_event(struct sk_buff *skb, const struct rdsx_peer *peer, u8 event)
 {
 	bool failure = event == RDSX_PEER_DOWN || event == RDSX_PEER_UNREACHED;
 
-	return nla_put_u8(skb, RDSX_A_EVENT, event) || put_key(skb, &peer->key) ||
-	       (failure && put_error(skb, &peer->link.history));
+	return nla_put_u8(skb, RDSX_A_EVENT, event) || put_key(skb, &peer->association.key) ||
+	       (failure && put_error(skb, &peer->first.history));
 }
 
 static bool put_owner(struct sk_buff *skb, struct rdsx_port *port)

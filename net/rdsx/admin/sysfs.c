@@ -4,6 +4,7 @@
 #include <linux/sysfs.h>
 
 #include "admin/sysfs.h"
+#include "verbs/client.h"
 #include "verbs/sizing.h"
 #include "wire/header.h"
 

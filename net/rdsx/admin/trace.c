@@ -4,9 +4,7 @@
 #include <linux/rdsx.h>
 
 #include "admin/names.h"
-#include "memory/operation.h"
-#include "memory/region.h"
-#include "peer/conn.h"
+#include "link/link.h"
 
 static void __maybe_unused rdsx_trace_address(void *field, const struct rdsx_address *addr)
 {

@@ -18,7 +18,7 @@ RDSX_COUNTER(read_requests)
 RDSX_COUNTER(atomic_requests)
 RDSX_COUNTER(confirm_requests)	/* iWARP's one-byte Reads */
 RDSX_COUNTER(guard_requests)	/* rxe's one-byte Reads */
-RDSX_COUNTER(control_frames)	/* acks, credits, greetings, events */
+RDSX_COUNTER(control_frames)	/* acks, credits, greetings, events, notes */
 RDSX_COUNTER(packed_frames)
 
 /* Which way each rdma_rw context went. */
@@ -32,7 +32,9 @@ RDSX_COUNTER(mr_pool_waits)
 RDSX_COUNTER(transfers)
 RDSX_COUNTER(bytes_read)
 RDSX_COUNTER(bytes_written)
-RDSX_COUNTER(operations_withheld)	/* after a restart or a lost Write; atomics too */
+RDSX_COUNTER(operations_withheld)	/* for a restart, a lost Write or a bad cookie */
+RDSX_COUNTER(operations_repeated)	/* after a break; both count atomics too */
+RDSX_COUNTER(cookies_checked)
 
 /* Regions. */
 RDSX_COUNTER(registrations)
@@ -70,10 +72,17 @@ RDSX_COUNTER(congested_sends_failed)
 RDSX_COUNTER(congested_sends_waited)
 RDSX_COUNTER(congestion_maps_sent)
 RDSX_COUNTER(congestion_maps_received)
+RDSX_COUNTER(flows_parked)
+RDSX_COUNTER(refusals_received)
 
 /* Connections. */
 RDSX_COUNTER(associations_created)
 RDSX_COUNTER(associations_freed)
+RDSX_COUNTER(associations_evicted)
+RDSX_COUNTER(lanes_opened)	/* further ones, by this host */
+RDSX_COUNTER(lanes_closed)	/* of those, for being idle */
+RDSX_COUNTER(sockets_moved)
+RDSX_COUNTER(connects_delayed)
 RDSX_COUNTER(connections_tried)
 RDSX_COUNTER(connections_made)	/* of those */
 RDSX_COUNTER(connections_accepted)

@@ -4,7 +4,7 @@
  * Its arguments: name, default, least, most, description.
  */
 
-RDSX_TUNABLE(send_depth, 224, 128, 4096,
+RDSX_TUNABLE(send_depth, 126, 96, 4096,
 	     "requests in the send queue of a new connection");
 RDSX_TUNABLE(shared_recv, 1, 0, 1,
 	     "new connections share one receive queue per device");
@@ -42,6 +42,10 @@ RDSX_TUNABLE(answer_pings, 1, 0, 1,
 	     "answer datagrams sent to port 0");
 RDSX_TUNABLE(max_peers, 4096, 1, 1048576,
 	     "RDMA associations of a namespace, and as many over loopback");
+RDSX_TUNABLE(max_lanes, 16, 1, 32,
+	     "lanes that this host's sockets use to one peer, and may be used by it");
+RDSX_TUNABLE(lane_load, 2000, 1, 100000000,
+	     "changes of CPU a second from which a lane's sockets are spread");
 RDSX_TUNABLE(socket_messages, 65536, 16, 16777216,
 	     "unacknowledged messages and unread statuses of a socket");
 RDSX_TUNABLE(socket_pinned_kib, 65536, 64, 16777216,

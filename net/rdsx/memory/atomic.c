@@ -56,6 +56,7 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported
 	part->op = op;
 	part->qp = queue->qp;
 	part->nr_sg = 1;
+	part->len = sizeof(u64);
 	part->atomic = (struct ib_atomic_wr) {
 		.wr.opcode = op->atomic.opcode,
 		.wr.sg_list = sge,
@@ -71,6 +72,6 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported
 		rdsx_sq_add_guard(sq, op->key, op->remote_addr);
 	rdsx_sq_add_chain(sq, &part->atomic.wr);
 	rdsx_count(atomic_requests);
-	rdsx_op_part_posted(part, sq, serial, sizeof(u64));
+	rdsx_op_part_posted(part, sq, serial);
 	return 0;
 }

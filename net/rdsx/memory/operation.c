@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The near end of a one-sided operation: user memory, as a scatter list. */
 
+#include <linux/rdsx.h>
+
 #include "memory/borrow.h"
 #include "memory/operation.h"
 #include "memory/pin.h"
+
+/*
+ * A transfer is sliced between segments, so a huge page must not be one. Three
+ * still hold the largest transfer: mlx5 reads so many without a registration.
+ */
+#define MAX_SEGMENT_BYTES	PAGE_ALIGN(DIV_ROUND_UP(RDSX_MAX_DATAGRAM, 3))
 
 /* A segment has to fit one DMA mapping, and one MR of the RDMA core. */
 static bool can_extend(const struct rdsx_device *device, struct scatterlist *sg,
@@ -13,7 +21,7 @@ static bool can_extend(const struct rdsx_device *device, struct scatterlist *sg,
 
 	return sg_phys(sg) + sg->length == page_to_phys(page) + offset &&
 	       !is_zone_device_page(sg_page(sg)) && !is_zone_device_page(page) &&
-	       total <= device->max_segment &&
+	       total <= min_t(u32, device->max_segment, MAX_SEGMENT_BYTES) &&
 	       rdsx_pages_spanned(sg->offset, total) <= device->max_rw_pages;
 }
 
@@ -86,36 +94,79 @@ struct rdsx_op *rdsx_op_create(const struct rdsx_device *device,
 
 	err = pin_vectors(op, device, iov, nr_iov);
 	if (err) {
-		rdsx_op_destroy(op);
+		rdsx_op_destroy(op, true);
 		return ERR_PTR(err);
 	}
 	return op;
 }
 
-/* No part is in flight. Sleeps. */
-void rdsx_op_destroy(struct rdsx_op *op)
+/* As rdsx_op_create(), for a range of @region, which it holds until it is destroyed. */
+struct rdsx_op *rdsx_op_create_borrowed(struct rdsx_region *region, enum rdsx_op_kind kind,
+					const struct rds_iovec *range)
 {
+	struct rdsx_op *op;
+
+	if (range->addr + range->bytes > region->len ||
+	    region->flags & RDSX_REGION_USE_ONCE ||
+	    (kind == RDSX_OP_READ && region->flags & RDSX_REGION_READ_ONLY))
+		return ERR_PTR(-EINVAL);
+	op = kzalloc(sizeof(*op), GFP_KERNEL_ACCOUNT);
+	if (!op)
+		return ERR_PTR(-ENOMEM);
+	if (!rdsx_borrow_begin(region)) {
+		kfree(op);
+		return ERR_PTR(-EINVAL);
+	}
+	op->kind = kind;
+	op->region = region;
+	op->region_offset = range->addr;
+	op->len = range->bytes;
+	return op;
+}
+
+/*
+ * Whether what has landed at its near end needs a sync, or pages to be marked as
+ * dirty. As in unpin_user_pages_dirty_lock(), one that is dirty now needs nothing.
+ */
+bool rdsx_op_destroy_sleeps(const struct rdsx_op *op)
+{
+	if (op->kind == RDSX_OP_WRITE || !(op->touched || op->posted.bytes))
+		return false;
+	if (op->region)
+		return op->region->stand_in;
+	for (unsigned int i = 0; i < op->nr_pages; i++)
+		if (!PageDirty(op->pages[i]))
+			return true;
+	return false;
+}
+
+/* The device is done with it. Unless @may_sleep, rdsx_op_destroy_sleeps() has said no. */
+void rdsx_op_destroy(struct rdsx_op *op, bool may_sleep)
+{
+	bool landed = may_sleep && op->kind != RDSX_OP_WRITE && (op->touched || op->posted.bytes);
+
+	if (op->region && landed)
+		rdsx_region_sync(op->region, op->region_offset,
+				 op->touched ? op->len : op->posted.bytes, true);
 	if (op->region)
 		rdsx_borrow_end(op->region);
-	unpin_user_pages_dirty_lock(op->pages, op->nr_pages,
-				    op->kind != RDSX_OP_WRITE &&
-				    rdsx_op_begun(op));
+	unpin_user_pages_dirty_lock(op->pages, op->nr_pages, landed);
 	kvfree(op);
 }
 
 /* The requests of @part, from @first_serial on, have just been added. */
 void rdsx_op_part_posted(struct rdsx_op_part *part, struct rdsx_send_queue *sq,
-			 u32 first_serial, u32 bytes)
+			 u32 first_serial)
 {
 	struct rdsx_op *op = part->op;
 
-	op->sg_posted += part->nr_sg;
-	op->bytes_posted += bytes;
+	op->posted.segments += part->nr_sg;
+	op->posted.bytes += part->len;
 	op->parts_in_flight++;
 	rdsx_sq_hold(sq, &part->hold, first_serial);
 }
 
-/* The device is done with @part, and it is unmapped. */
+/* The device is done with @part, and it is unmapped. Parts end in order. */
 void rdsx_op_part_ended(struct rdsx_op_part *part, enum ib_wc_status status)
 {
 	struct rdsx_op *op = part->op;
@@ -123,4 +174,18 @@ void rdsx_op_part_ended(struct rdsx_op_part *part, enum ib_wc_status status)
 	op->parts_in_flight--;
 	if (!op->failure)
 		op->failure = status;
+	if (!op->failure) {
+		op->done.segments += part->nr_sg;
+		op->done.bytes += part->len;
+	}
+}
+
+/* Its QP is gone. What is not known to have succeeded is to be posted again. */
+void rdsx_op_rewind(struct rdsx_op *op, bool may_have_run)
+{
+	op->touched |= may_have_run || op->done.bytes;
+	op->posted = op->done;
+	op->failure = IB_WC_SUCCESS;
+	op->checked = false;
+	op->unanswered = false;
 }

@@ -45,7 +45,7 @@ static int access_rights(const struct rdsx_region *region)
 static void enter(struct rdsx_region *region, enum rdsx_region_state state)
 {
 	lockdep_assert_held(&region->lock);
-	region->state = state;
+	WRITE_ONCE(region->state, state);
 	trace_rdsx_region_state(region);
 }
 
@@ -133,6 +133,36 @@ void rdsx_region_invalidated(struct rdsx_device *device, u32 key)
 		enter(region, RDSX_REGION_INVALID);
 	spin_unlock_bh(&region->lock);
 	rdsx_region_put(region);
+}
+
+/* Under RCU. */
+static const struct rdsx_region *live_region(struct rdsx_device *device, u32 key)
+{
+	const struct rdsx_region *region = xa_load(&device->keys, key);
+
+	return region && READ_ONCE(region->state) == RDSX_REGION_VALID ? region : NULL;
+}
+
+bool rdsx_region_is_alive(struct rdsx_device *device, u32 key)
+{
+	guard(rcu)();
+	return live_region(device, key);
+}
+
+/* Whether the device would let a peer do what @check describes. Does not sleep. */
+bool rdsx_region_allows(struct rdsx_device *device, const struct rdsx_note *check)
+{
+	int wanted = (check->flags & RDSX_CHECK_READS ? IB_ACCESS_REMOTE_READ : 0) |
+		     (check->flags & RDSX_CHECK_WRITES ? IB_ACCESS_REMOTE_WRITE : 0);
+	const struct rdsx_region *region;
+	u64 offset;
+
+	guard(rcu)();
+	region = live_region(device, check->key);
+	if (!region || wanted & ~access_rights(region))
+		return false;
+	offset = check->addr - rdsx_cookie_offset(region->cookie);
+	return offset <= region->len && check->len <= region->len - offset;
 }
 
 static void kill_key(struct rdsx_region *region)

@@ -9,6 +9,9 @@
 #include "memory/stand_in.h"
 #include "verbs/device.h"
 #include "wire/header.h"
+#include "wire/note.h"
+
+struct rdsx_port;
 
 /* In a cookie's offset: the initiator may invalidate the key by its Send. */
 #define RDSX_OFFSET_USE_ONCE	BIT(31)
@@ -86,7 +89,7 @@ struct rdsx_region {
 	unsigned int nr_pages;
 	struct page **pages;
 
-	void *owner;
+	struct rdsx_port *owner;
 	struct list_head owner_node;
 	u64 dma[];
 };
@@ -108,6 +111,8 @@ void rdsx_region_put(struct rdsx_region *region);
 
 struct rdsx_region *rdsx_region_find(struct xarray *by_key, u32 key);
 void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
+bool rdsx_region_is_alive(struct rdsx_device *device, u32 key);
+bool rdsx_region_allows(struct rdsx_device *device, const struct rdsx_note *check);
 
 /* Whether @addr, a cookie's offset or a remote address, belongs to @region. */
 static inline bool rdsx_region_has(const struct rdsx_region *region, u32 addr)

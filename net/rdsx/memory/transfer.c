@@ -42,8 +42,8 @@ static unsigned int direct_sges(const struct rdsx_op *op,
 static unsigned int run_length(const struct rdsx_op *op,
 			       const struct rdsx_queue *queue)
 {
-	const struct scatterlist *sg = &op->sg[op->sg_posted];
-	unsigned int most = min(op->nr_sg - op->sg_posted, RDSX_RW_MR_PAGES);
+	const struct scatterlist *sg = &op->sg[op->posted.segments];
+	unsigned int most = min(op->nr_sg - op->posted.segments, RDSX_RW_MR_PAGES);
 	unsigned int sges = direct_sges(op, queue), count, pages;
 
 	if (sges)
@@ -62,6 +62,20 @@ static unsigned int run_length(const struct rdsx_op *op,
 	}
 	/* A list that is too short to be registered may have gaps. */
 	return sges ? max(count, min(most, queue->device->max_direct_read)) : count;
+}
+
+static struct rdsx_op_part *part_create(struct rdsx_op *op,
+					void (*release)(struct rdsx_send_hold *hold,
+							enum ib_wc_status status))
+{
+	struct rdsx_op_part *part = op->parts_in_flight ? kzalloc(sizeof(*part), GFP_KERNEL) :
+							  &op->first_part;
+
+	if (part) {
+		part->hold.release = release;
+		part->op = op;
+	}
+	return part;
 }
 
 static void part_free(struct rdsx_op_part *part)
@@ -101,32 +115,33 @@ static void count_requests(const struct rdsx_op *op, const struct ib_send_wr *wr
 	}
 }
 
-static int post_part(struct rdsx_op *op, struct rdsx_queue *queue)
+static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
 {
-	unsigned int i, count = run_length(op, queue), sges = direct_sges(op, queue);
+	unsigned int most = run_length(op, queue), sges = direct_sges(op, queue), count;
+	struct scatterlist *sg = &op->sg[op->posted.segments];
 	struct rdsx_send_queue *sq = &queue->sq;
-	u32 first_serial = sq->added, bytes = 0;
+	u32 first_serial = sq->added, len = 0;
 	struct ib_qp *qp = queue->qp;
 	struct rdsx_op_part *part;
 	struct ib_send_wr *wr;
 	int err;
 
+	for (count = 0; count < most && len < slice; count++)
+		len += sg[count].length;
 	if (!rdsx_sq_has_room(sq, max(sges ? DIV_ROUND_UP(count, sges) : 0,
 				      MR_REQUESTS)))
 		return -EAGAIN;
 
-	part = rdsx_op_begun(op) ? kzalloc(sizeof(*part), GFP_KERNEL) :
-				   &op->first_part;
+	part = part_create(op, part_release);
 	if (!part)
 		return -ENOMEM;
-	part->hold.release = part_release;
-	part->op = op;
 	part->qp = qp;
-	part->sg = &op->sg[op->sg_posted];
+	part->sg = sg;
 	part->nr_sg = count;
+	part->len = len;
 
-	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, part->sg, count, 0,
-			       op->remote_addr + op->bytes_posted, op->key,
+	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, sg, count, 0,
+			       op->remote_addr + op->posted.bytes, op->key,
 			       direction(op));
 	if (err < 0) {
 		if (err == -EAGAIN)
@@ -139,38 +154,80 @@ static int post_part(struct rdsx_op *op, struct rdsx_queue *queue)
 	wr = rdma_rw_ctx_wrs(&part->rw, qp, qp->port, NULL, NULL);
 	count_requests(op, wr);
 	rdsx_sq_add_chain(sq, wr);
-	for (i = 0; i < count; i++)
-		bytes += part->sg[i].length;
-	rdsx_op_part_posted(part, sq, first_serial, bytes);
+	rdsx_op_part_posted(part, sq, first_serial);
+	return 0;
+}
+
+static void borrowed_part_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
+{
+	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
+
+	rdsx_borrow_leave_wire(part->op->region);
+	rdsx_op_part_ended(part, status);
+	part_free(part);
+}
+
+/* A region is one registered segment already, so on any device this is one request. */
+static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
+{
+	u32 offset = op->region_offset + op->posted.bytes, serial = queue->sq.added;
+	struct rdsx_region *region = op->region;
+	bool write = op->kind == RDSX_OP_WRITE;
+	struct rdsx_op_part *part;
+
+	if (!rdsx_sq_has_room(&queue->sq, 1))
+		return -EAGAIN;
+	part = part_create(op, borrowed_part_release);
+	if (!part)
+		return -ENOMEM;
+	if (!rdsx_borrow_enter_wire(region, queue->device)) {
+		part_free(part);
+		return -ENODEV;
+	}
+	part->len = min(op->len - op->posted.bytes, slice);
+	rdsx_region_sync(region, offset, part->len, false);
+
+	part->sge = (struct ib_sge) {
+		.addr = region->mr->local_addr + offset,
+		.length = part->len,
+		.lkey = region->mr->ib->lkey,
+	};
+	part->rdma = (struct ib_rdma_wr) {
+		.wr.opcode = write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ,
+		.wr.sg_list = &part->sge,
+		.wr.num_sge = 1,
+		.remote_addr = op->remote_addr + op->posted.bytes,
+		.rkey = op->key,
+	};
+	rdsx_sq_add_chain(&queue->sq, &part->rdma.wr);
+	if (write)
+		rdsx_count(write_requests);
+	else
+		rdsx_count(read_requests);
+	rdsx_op_part_posted(part, &queue->sq, serial);
 	return 0;
 }
 
 /**
- * rdsx_transfer_post() - add the requests of a Read or Write, or some more
+ * rdsx_transfer_post() - add the requests for the next part of a Read or Write
  * @op: not yet posted in full
- * @queue: whose send lock the caller holds
+ * @queue: whose lane the caller owns, since this sleeps
+ * @slice: the part ends with the segment that reaches so many bytes, or earlier
  * @immediate: the last Write carries the key as immediate data
  *
- * Return: 0 once all are added; -EAGAIN to be called again after a completion,
- * and -ENOMEM after a while; any other error is final.
+ * Return: 0; -EAGAIN to be called again after a completion, and -ENOMEM after a
+ * while; any other error is final.
  */
-int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue,
+int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice,
 		       bool immediate)
 {
-	int err;
+	int err = op->region ? post_borrowed(op, queue, slice) : post_segments(op, queue, slice);
 
-	do {
-		err = op->region ? rdsx_borrow_post(op, queue) :
-				   post_part(op, queue);
-		if (err)
-			return err;
-	} while (!rdsx_op_posted(op));
-
-	if (immediate) {
+	if (!err && immediate && rdsx_op_posted(op)) {
 		struct ib_send_wr *last = queue->sq.chain_last;
 
 		last->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
 		last->ex.imm_data = cpu_to_be32(op->key);
 	}
-	return 0;
+	return err;
 }

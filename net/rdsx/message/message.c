@@ -12,6 +12,8 @@ struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp)
 			  rdsx_payload_storage(len), gfp);
 	if (message)
 		*message = (struct rdsx_message) {
+			.node = LIST_HEAD_INIT(message->node),
+			.op_node = LIST_HEAD_INIT(message->op_node),
 			.refs = 1,
 			.header.len = len,
 			.dma = message->storage,
@@ -29,7 +31,7 @@ size_t rdsx_message_footprint(const struct rdsx_message *message)
 	return sizeof(*message) + rdsx_payload_storage(len) + rdsx_payload_pages(len) * PAGE_SIZE;
 }
 
-/* The last put sleeps, and drops any operation without a status. */
+/* The last put drops, without a status, any operation that was never queued. */
 void rdsx_message_put(struct rdsx_message *message)
 {
 	if (--message->refs)
@@ -38,7 +40,7 @@ void rdsx_message_put(struct rdsx_message *message)
 		struct rdsx_attachment *attachment = &message->attached[i];
 
 		if (attachment->op)
-			rdsx_op_destroy(attachment->op);
+			rdsx_op_destroy(attachment->op, false);
 		kfree(attachment->notice);
 	}
 	kfree(message->notice);
@@ -51,37 +53,27 @@ static size_t page_bytes(const struct rdsx_message *message, unsigned int index)
 	return min_t(size_t, message->payload.len - index * PAGE_SIZE, PAGE_SIZE);
 }
 
-static void unmap_pages(struct rdsx_message *message, unsigned int count)
+/* Maps the payload up to byte @end, as far as it is not. Returns 0 or -ENOMEM. */
+int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib, u32 end)
 {
-	while (count--)
-		ib_dma_unmap_page(message->ib, message->dma[count],
-				  page_bytes(message, count), DMA_TO_DEVICE);
-}
-
-/* Maps the payload's pages, unless they are. Returns 0 or -ENOMEM. */
-int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib)
-{
-	unsigned int i;
-
-	if (message->mapped)
-		return 0;
 	message->ib = ib;
-	for (i = 0; i < rdsx_payload_pages(message->payload.len); i++) {
+	for (u32 i = message->mapped; i < DIV_ROUND_UP(end, PAGE_SIZE); i++) {
 		message->dma[i] = ib_dma_map_page(ib, message->payload.pages[i],
 						  0, page_bytes(message, i),
 						  DMA_TO_DEVICE);
-		if (ib_dma_mapping_error(ib, message->dma[i])) {
-			unmap_pages(message, i);
+		if (ib_dma_mapping_error(ib, message->dma[i]))
 			return -ENOMEM;
-		}
+		message->mapped++;
 	}
-	message->mapped = true;
 	return 0;
 }
 
 void rdsx_message_unmap(struct rdsx_message *message)
 {
-	if (message->mapped)
-		unmap_pages(message, rdsx_payload_pages(message->payload.len));
-	message->mapped = false;
+	while (message->mapped) {
+		u32 i = --message->mapped;
+
+		ib_dma_unmap_page(message->ib, message->dma[i], page_bytes(message, i),
+				  DMA_TO_DEVICE);
+	}
 }

@@ -9,8 +9,7 @@
 #include "wire/header.h"
 
 struct rdsx_due;
-struct rdsx_port;
-struct rdsx_use;
+struct rdsx_sender;
 
 /* A Read or Write, then an atomic. */
 #define RDSX_MESSAGE_OPS	2
@@ -22,11 +21,10 @@ struct rdsx_use;
  * @status: RDS_RDMA_*
  * @failure_only: the program has not asked to hear of success
  * @tells_of_loss: by it the program learns that a silent Write may not have landed
- * @failed_use: counts it until it is read; or NULL
+ * @failed_sender: counts it until it is read; or NULL
  * @due: if not NULL, its operation has begun, and the fields below are valid
- * @port: the sender
  * @after: see rdsx_order_expect()
- * @datagrams: that wait for it, under the lock of @port
+ * @datagrams: that wait for it, under the lock of the sender's port
  * @events: and regions with an event
  *
  * It is made early, so that reporting cannot fail.
@@ -37,10 +35,9 @@ struct rdsx_notice {
 	s32 status;
 	bool failure_only;
 	bool tells_of_loss;
-	struct rdsx_use *failed_use;
+	struct rdsx_sender *failed_sender;
 
 	struct rdsx_due *due;
-	struct rdsx_port *port;
 	u64 after;
 	struct list_head datagrams;
 	struct list_head events;
@@ -53,57 +50,65 @@ struct rdsx_attachment {
 
 /**
  * struct rdsx_message - an outgoing datagram, and the operations before it
- * @node: in its association's lists
- * @refs: one for those lists, and one while requests use it
- * @owner: that association
- * @weight: what it adds to the weight of that association's queue
- * @port: the sender; NULL for the module's own messages, and once cancelled or left
- * @use: the sender's of that association, for as long as it has @port
- * @position: its sequence number, or if @silent that of the next datagram
+ * @node: in the list of its present stage, if that has one: see lane/lane.h
+ * @sender_node: among all messages of @sender
+ * @op_node: in its lane's lists of operations that have begun
+ * @refs: one for those lists, and one while requests use its pages
+ * @weight: what it takes of a packed frame, while it waits for one
+ * @sender: NULL for a congestion map, and for the rest of a cancelled datagram
+ * @position: counts the messages of @sender
  * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
- * @expires: if it @lingers, when it is given up, in jiffies
- * @header: all that does not change from one frame to the next
+ * @seq_before: the last datagram that its connection had when the operations began
+ * @seq_after: the number of the first datagram after their newest request
+ * @header: all that does not change from one frame to the next. It has a
+ *	sequence number once it is posted.
  * @attached: its operations
  * @notice: for the fate of a datagram without operations, or NULL
- * @silent: only the operations are sent, and there is no sequence number
+ * @silent: only the operations are sent
  * @immediate: silent, but the Write raises an event
- * @invalidates: the Send may invalidate the key in @header
+ * @repeatable: the program allows its Write to land twice
+ * @use_once: its datagram announces a Read or Write on a use-once region
+ * @invalidates: the Send may invalidate the key in @header. After a break or a long
+ *	wait that could be another region's.
  * @cancelled: not to be sent again
- * @lingers: its socket has closed
- * @begun: requests for it have been added on the current QP
- * @posted: all of them have
- * @mapped: @dma is valid
+ * @resent: its datagram has been posted before
+ * @begun: requests of its operations have been added on the current QP
+ * @repeats: how often they were posted again though they might have run
+ * @mapped: pages for which @dma is valid
  * @framed: payload bytes added on the current QP
- * @hold: keeps it until its requests have completed
+ * @hold: keeps it until the Sends of its pages have completed
  * @ib: the device that @dma is for
  * @dma: the address of each page of @payload
  * @payload: its bytes
  * @storage: of @dma and @payload
  *
- * Once queued, all of it is guarded by its association's send lock.
+ * Once queued, all of it is guarded by its lane's lock.
  */
 struct rdsx_message {
 	struct list_head node;
+	struct list_head sender_node;
+	struct list_head op_node;
 	unsigned int refs;
 	unsigned int weight;
-	void *owner;
-	struct rdsx_port *port;
-	struct rdsx_use *use;
+	struct rdsx_sender *sender;
 	u64 position;
 	u64 aimed_at;
-	unsigned long expires;
+	u64 seq_before;
+	u64 seq_after;
 	struct rdsx_header header;
 	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
 	struct rdsx_notice *notice;
 
 	bool silent;
 	bool immediate;
+	bool repeatable;
+	bool use_once;
 	bool invalidates;
 	bool cancelled;
-	bool lingers;
+	bool resent;
 	bool begun;
-	bool posted;
-	bool mapped;
+	u8 repeats;
+	u32 mapped;
 	u32 framed;
 
 	struct rdsx_send_hold hold;
@@ -118,10 +123,27 @@ static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
 	return message->attached[0].op || message->attached[1].op;
 }
 
+/* The first of its operations that has requests to add, or NULL. */
+static inline struct rdsx_attachment *rdsx_message_next_op(struct rdsx_message *message)
+{
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (message->attached[i].op && !rdsx_op_posted(message->attached[i].op))
+			return &message->attached[i];
+	return NULL;
+}
+
+/* One of its operations may have had an effect on an earlier connection. */
+static inline bool rdsx_message_is_touched(const struct rdsx_message *message)
+{
+	const struct rdsx_op *transfer = message->attached[0].op, *atomic = message->attached[1].op;
+
+	return (transfer && transfer->touched) || (atomic && atomic->touched);
+}
+
 struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp);
 size_t rdsx_message_footprint(const struct rdsx_message *message);
 void rdsx_message_put(struct rdsx_message *message);
-int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib);
+int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib, u32 end);
 void rdsx_message_unmap(struct rdsx_message *message);
 
 #endif

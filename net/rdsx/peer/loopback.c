@@ -7,19 +7,18 @@
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
-#include "base/tunables.h"
-#include "peer/conn.h"
+#include "lane/rx.h"
+#include "lane/tx.h"
 #include "peer/loopback.h"
-#include "peer/rx.h"
 #include "port/budget.h"
 #include "port/inbox.h"
 
-static int deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
+static int loopback_deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
 {
 	struct rdsx_peer_key their_view = {
-		.net = peer->key.net,
-		.local = peer->key.remote,
-		.remote = peer->key.local,
+		.net = peer->association.key.net,
+		.local = peer->association.key.remote,
+		.remote = peer->association.key.local,
 	};
 	struct rdsx_datagram *datagram;
 
@@ -27,21 +26,22 @@ static int deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
 	if (!datagram)
 		return -ENOMEM;
 	rdsx_payload_share(&datagram->payload, &message->payload);
-	return rdsx_rx_deliver(&their_view, &message->header, datagram, NULL);
+	return rdsx_lane_deliver(&their_view, &message->header, datagram, NULL);
 }
 
 /* A pong may be lost, as it is over a connection when the port is congested. */
-static void answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
+static void loopback_answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 {
 	struct rdsx_header header = { .dport = port->key.number };
 	struct rdsx_datagram *pong;
 
 	rdsx_count(pings_received);
-	if (!rdsx_tunable(answer_pings) || !rdsx_addr_is_loopback(&peer->key.remote) ||
+	if (!rdsx_tunable(answer_pings) ||
+	    !rdsx_addr_is_loopback(&peer->association.key.remote) ||
 	    rdsx_is_congested(port->local_map->map, header.dport))
 		return;
 	pong = rdsx_datagram_create(0, GFP_KERNEL);
-	if (pong && !rdsx_rx_deliver(&peer->key, &header, pong, NULL))
+	if (pong && !rdsx_lane_deliver(&peer->association.key, &header, pong, NULL))
 		rdsx_count(pings_answered);
 }
 
@@ -52,46 +52,47 @@ static void answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		       struct rdsx_message *message)
 {
+	struct rdsx_lane *lane = &peer->first.lane;
 	int err = 0;
 
-	mutex_lock(&peer->tx.mutex);
-	message->header.seq = peer->tx.next_seq++;
-	trace_rdsx_datagram_queued(&peer->key, &message->header, 0);
+	rdsx_lane_own(lane);
+	message->header.seq = lane->next_seq++;
+	trace_rdsx_datagram_queued(&peer->association.key, &message->header, 0);
 	if (message->header.dport)
-		err = deliver(peer, message);
+		err = loopback_deliver(peer, message);
 	else
-		answer_ping(peer, port);
-	mutex_unlock(&peer->tx.mutex);
+		loopback_answer_ping(peer, port);
+	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 
 	if (!err && message->notice) {
 		rdsx_budget_charge(port, message);
-		rdsx_inbox_acknowledge(message, RDS_RDMA_SUCCESS);
+		rdsx_inbox_acknowledge(port, message, RDS_RDMA_SUCCESS);
 	}
 	return err;
 }
 
 /* Waking senders takes locks that cannot nest inside the receiver's. */
-static void port_changed(struct rdsx_map_watcher *watcher,
-			 const struct rdsx_port *port)
+static void loopback_port_changed(struct rdsx_map_watcher *watcher,
+				  const struct rdsx_port *port)
 {
-	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), watcher);
+	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), first.lane.watcher);
 
 	if (port->congested)
 		return;
 	atomic64_or(RDS_CONG_MONITOR_MASK(port->key.number), &peer->ports_cleared);
-	rdsx_kick_tx(peer);
+	rdsx_lane_kick(&peer->first.lane);
 }
 
-static void wake_senders(struct work_struct *work)
+static void rdsx_loopback_wake_work(struct work_struct *work)
 {
-	struct rdsx_peer *peer = container_of(work, typeof(*peer), tx.work);
+	struct rdsx_peer *peer = container_of(work, typeof(*peer), first.lane.work);
 
-	rdsx_congestion_wake(peer->key.net, atomic64_xchg(&peer->ports_cleared, 0));
+	rdsx_congestion_wake(peer->association.key.net, atomic64_xchg(&peer->ports_cleared, 0));
 }
 
-/* After rdsx_tx_init(), whose two callbacks it replaces. */
+/* After rdsx_lane_init(), whose two callbacks it replaces. */
 void rdsx_loopback_init(struct rdsx_peer *peer)
 {
-	INIT_WORK(&peer->tx.work, wake_senders);
-	peer->watcher.changed = port_changed;
+	INIT_WORK(&peer->first.lane.work, rdsx_loopback_wake_work);
+	peer->first.lane.watcher.changed = loopback_port_changed;
 }

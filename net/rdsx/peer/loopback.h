@@ -2,7 +2,6 @@
 #ifndef RDSX_PEER_LOOPBACK_H
 #define RDSX_PEER_LOOPBACK_H
 
-#include "message/message.h"
 #include "peer/peer.h"
 
 void rdsx_loopback_init(struct rdsx_peer *peer);

@@ -7,7 +7,7 @@
 
 ATOMIC_NOTIFIER_HEAD(rdsx_presence_chain);
 
-static void tell(struct rdsx_watch *watch, u32 event)
+static void presence_tell(struct rdsx_watch *watch, u32 event)
 {
 	watch->told |= event != RDSX_PEER_RESTARTED;
 	rdsx_watch_raise(watch, event);
@@ -22,7 +22,7 @@ void rdsx_presence_report(struct rdsx_peer *peer, u32 event)
 	struct rdsx_peer_presence *presence = &peer->presence;
 	struct rdsx_watch *watch;
 
-	if (!peer->key.mirror)
+	if (!peer->association.key.mirror)
 		atomic_notifier_call_chain(&rdsx_presence_chain, event, peer);
 	if (event == RDSX_PEER_UNREACHED)
 		return;
@@ -33,11 +33,11 @@ void rdsx_presence_report(struct rdsx_peer *peer, u32 event)
 	if (event == RDSX_PEER_UP)
 		cancel_delayed_work(&presence->doubt);
 	list_for_each_entry(watch, &presence->watches, node)
-		tell(watch, event);
+		presence_tell(watch, event);
 	spin_unlock_bh(&presence->lock);
 }
 
-static void doubt_work(struct work_struct *work)
+static void rdsx_presence_doubt_work(struct work_struct *work)
 {
 	struct rdsx_peer_presence *presence;
 	struct rdsx_watch *watch;
@@ -46,7 +46,7 @@ static void doubt_work(struct work_struct *work)
 	spin_lock_bh(&presence->lock);
 	list_for_each_entry(watch, &presence->watches, node)
 		if (!watch->told)
-			tell(watch, RDSX_PEER_DOWN);
+			presence_tell(watch, RDSX_PEER_DOWN);
 	spin_unlock_bh(&presence->lock);
 }
 
@@ -59,7 +59,7 @@ void rdsx_presence_watch(struct rdsx_peer *peer, struct rdsx_watch *watch)
 	spin_lock_bh(&presence->lock);
 	list_add_tail(&watch->node, &presence->watches);
 	if (presence->up)
-		tell(watch, RDSX_PEER_UP);
+		presence_tell(watch, RDSX_PEER_UP);
 	else	/* a timer can be an eighth late */
 		queue_delayed_work(rdsx_data_wq, &presence->doubt, patience * 7 / 8);
 	spin_unlock_bh(&presence->lock);
@@ -82,7 +82,7 @@ void rdsx_presence_init(struct rdsx_peer *peer)
 
 	spin_lock_init(&presence->lock);
 	INIT_LIST_HEAD(&presence->watches);
-	INIT_DELAYED_WORK(&presence->doubt, doubt_work);
+	INIT_DELAYED_WORK(&presence->doubt, rdsx_presence_doubt_work);
 	presence->up = peer->loopback;
 }
 

@@ -2,8 +2,7 @@
 #ifndef RDSX_PEER_REQUEST_H
 #define RDSX_PEER_REQUEST_H
 
-#include <rdma/rdma_cm.h>
-
-int rdsx_request_take(struct rdma_cm_id *id, const struct rdma_conn_param *param);
+/* Starts the listeners. rdsx_listen_exit() stops them. */
+int rdsx_requests_init(void);
 
 #endif

@@ -14,8 +14,10 @@ struct rdsx_peer_status {
 	u64 queued_bytes;
 	u32 nr_lingering;
 	u64 lingering_memory;
+	u32 nr_lanes;		/* that are up */
+	bool sending;
 
-	/* Zero unless a connection is up. */
+	/* Zero unless lane 0 is up. */
 	char device[IB_DEVICE_NAME_MAX];
 	union ib_gid local_gid;
 	union ib_gid remote_gid;
@@ -29,9 +31,12 @@ struct rdsx_peer_status {
 	u32 max_region_pages;
 	u8 service_level;
 	bool shared_recv;
-	bool sending;
 };
 
+typedef void (*rdsx_datagram_visitor)(struct rdsx_peer *peer, const struct rdsx_header *header,
+				      bool posted, void *data);
+
 void rdsx_peer_describe(struct rdsx_peer *peer, struct rdsx_peer_status *status);
+u64 rdsx_peer_visit_datagrams(struct rdsx_peer *peer, rdsx_datagram_visitor visit, void *data);
 
 #endif

@@ -1,19 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Which associations exist. Each that may be used has one of max_peers seats.
+ *
+ * When none is free, a newcomer takes that of an association which nobody uses.
+ * The latter becomes dormant: it keeps its sequence numbers, since its peer may
+ * return with datagrams that we have delivered. Failing that, there is a reserve of
+ * seats for those who have few, so that one host or user cannot shut out the rest.
+ */
 
 #include <linux/delay.h>
-#include <linux/random.h>
 #include <linux/rhashtable.h>
 #include <net/netns/generic.h>
 
 #include "base/stats.h"
-#include "base/tunables.h"
-#include "base/work.h"
-#include "peer/greeting.h"
-#include "peer/link.h"
-#include "peer/loopback.h"
-#include "peer/presence.h"
+#include "lane/frame.h"
+#include "link/keeper.h"
+#include "peer/lanes.h"
 #include "peer/table.h"
-#include "peer/tx.h"
+
+/* The reserve is such a part of max_peers, and an owner gets such a part of what is left. */
+#define RESERVE_DIVISOR	4
+#define SHARE_DIVISOR	16
 
 /*
  * Guards changes to all of these, and the taking of a reference. The CM's
@@ -23,49 +30,16 @@ static DEFINE_MUTEX(peers_mutex);
 static struct rhashtable table;
 static LIST_HEAD(peers);
 static LIST_HEAD(forgotten);
-static unsigned long next_id;
+static unsigned long last_id;
 static unsigned int net_id;
 
-/* Counted apart, since any user can have millions of loopback addresses. */
-struct census {
-	unsigned int loopback;
-	unsigned int rdma;
-};
-
 static const struct rhashtable_params table_params = {
-	.key_offset = offsetof(struct rdsx_peer, key),
+	.key_offset = offsetof(struct rdsx_peer, association.key),
 	.key_len = sizeof(struct rdsx_peer_key),
 	.head_offset = offsetof(struct rdsx_peer, hash_node),
 };
 
-static bool is_loopback(const struct rdsx_peer_key *key)
-{
-	return rdsx_addr_is_loopback(&key->local) || rdsx_addr_is_loopback(&key->remote);
-}
-
-/* The count that an association with @key belongs to. */
-static unsigned int *count_for(const struct rdsx_peer_key *key)
-{
-	struct census *census = net_generic(key->net, net_id);
-
-	lockdep_assert_held(&peers_mutex);
-	return is_loopback(key) ? &census->loopback : &census->rdma;
-}
-
-static bool has_room_for(const struct rdsx_peer_key *key)
-{
-	return *count_for(key) < rdsx_tunable(max_peers);
-}
-
-static void peer_free(struct rdsx_peer *peer)
-{
-	rdsx_local_map_put(peer->local_map);
-	if (!peer->loopback)
-		kvfree(peer->remote_map);
-	kfree_rcu(peer, rcu);
-}
-
-static void reap(struct work_struct *work)
+static void rdsx_peers_reap_work(struct work_struct *work)
 {
 	struct rdsx_peer *peer, *next;
 	LIST_HEAD(list);
@@ -75,121 +49,202 @@ static void reap(struct work_struct *work)
 	mutex_unlock(&peers_mutex);
 
 	list_for_each_entry_safe(peer, next, &list, node) {
-		rdsx_link_finish_exit(peer);
-		rdsx_tx_exit(peer);
-		rdsx_presence_exit(peer);
-		peer_free(peer);
+		rdsx_peer_destroy(peer);
 		rdsx_count(associations_freed);
 	}
 }
 
-static DECLARE_WORK(reap_work, reap);
+static DECLARE_WORK(reap_work, rdsx_peers_reap_work);
 
-/* Nobody holds it. */
-static void forget(struct rdsx_peer *peer)
+/* The count that @peer belongs to. */
+static unsigned int *table_count_of(const struct rdsx_peer *peer)
 {
 	lockdep_assert_held(&peers_mutex);
+	return &(peer->seated ? peer->census->seated : peer->census->dormant)[peer->loopback];
+}
+
+static void table_set_seated(struct rdsx_peer *peer, bool seated)
+{
+	--*table_count_of(peer);
+	WRITE_ONCE(peer->seated, seated);
+	++*table_count_of(peer);
+}
+
+/* Nobody holds it. */
+static void table_forget(struct rdsx_peer *peer)
+{
 	rhashtable_remove_fast(&table, &peer->hash_node, table_params);
 	list_move_tail(&peer->node, &forgotten);
-	--*count_for(&peer->key);
-	rdsx_local_map_unwatch(peer->local_map, &peer->watcher);
-	rdsx_link_begin_exit(peer);
+	--*table_count_of(peer);
+	rdsx_peer_begin_exit(peer);
 	queue_work(rdsx_control_wq, &reap_work);
 }
 
-static bool get_maps(struct rdsx_peer *peer)
+static bool competes_with(const struct rdsx_peer *peer, const struct rdsx_peer_key *key)
 {
-	const struct rdsx_peer_key *key = &peer->key;
-
-	peer->local_map = rdsx_local_map_get(key->net, peer->loopback ? &key->remote :
-									&key->local);
-	if (peer->local_map)
-		peer->remote_map = peer->loopback ? peer->local_map->map :
-				   kvzalloc(sizeof(*peer->remote_map), GFP_KERNEL_ACCOUNT);
-	return peer->remote_map;
+	return net_eq(peer->association.key.net, key->net) &&
+	       peer->loopback == rdsx_key_is_loopback(key);
 }
 
-static struct rdsx_peer *peer_create(const struct rdsx_peer_key *key)
+/* A peer whose programs use a connection is heard on it within a heartbeat. */
+static bool is_unused(struct rdsx_peer *peer)
 {
-	struct rdsx_peer *peer;
-	int err = -ENOMEM;
+	unsigned long time = 2 * msecs_to_jiffies(rdsx_tunable(heartbeat_ms));
 
-	lockdep_assert_held(&peers_mutex);
-	if (!has_room_for(key))
-		return ERR_PTR(-ENOSPC);
-	peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
+	if (atomic_read_acquire(&peer->refs) || atomic_read(&peer->association.nr_lingering))
+		return false;
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
+		if (!rdsx_link_is_quiet(link, time))
+			return false;
+	return true;
+}
+
+/* It has never had a connection to remember anything of. */
+static bool is_blank(const struct rdsx_peer *peer)
+{
+	return READ_ONCE(peer->kind) == RDSX_KIND_UNKNOWN && !READ_ONCE(peer->first.lane.rx.heard);
+}
+
+/* Forgets the association that has been dormant longest, but for that of @key. */
+static void table_forget_oldest_dormant(const struct rdsx_peer_key *key)
+{
+	struct rdsx_peer *peer, *oldest = NULL;
+
+	list_for_each_entry(peer, &peers, node)
+		if (!peer->seated && competes_with(peer, key) && !atomic_read_acquire(&peer->refs) &&
+		    memcmp(&peer->association.key, key, sizeof(*key)) &&
+		    (!oldest || peer->unseated_at < oldest->unseated_at))
+			oldest = peer;
+	if (oldest)
+		table_forget(oldest);
+}
+
+static void table_unseat(struct rdsx_peer *peer, const struct rdsx_peer_key *for_key)
+{
+	unsigned long teardowns;
+
+	if (is_blank(peer)) {
+		table_forget(peer);
+		return;
+	}
+	if (peer->census->dormant[peer->loopback] >= rdsx_tunable(max_peers))
+		table_forget_oldest_dormant(for_key);
+	table_set_seated(peer, false);
+	peer->unseated_at = get_jiffies_64();
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
+		rdsx_link_break(link, "another association needed its place", &teardowns);
+	rdsx_count(associations_evicted);
+}
+
+/* Of the unused ones, that which loses least: a blank one, or one without a connection. */
+static struct rdsx_peer *table_find_unused(const struct rdsx_peer_key *key)
+{
+	struct rdsx_peer *peer, *found = NULL;
+
+	list_for_each_entry(peer, &peers, node) {
+		if (!peer->seated || !competes_with(peer, key) || !is_unused(peer))
+			continue;
+		if (is_blank(peer))
+			return peer;
+		if (!found || (!rdsx_link_is_idle(&found->first) && rdsx_link_is_idle(&peer->first)))
+			found = peer;
+	}
+	return found;
+}
+
+/* The seats that @user has taken, or if that is invalid, the remote address of @key. */
+static unsigned int table_seats_of(const struct rdsx_peer_key *key, kuid_t user)
+{
+	unsigned int seats = 0;
+	struct rdsx_peer *peer;
+
+	list_for_each_entry(peer, &peers, node)
+		seats += peer->seated && competes_with(peer, key) && uid_eq(peer->owner, user) &&
+			 (uid_valid(user) ||
+			  rdsx_addr_equal(&peer->association.key.remote, &key->remote));
+	return seats;
+}
+
+/* Returns whether the association of @key may have a seat. */
+static bool table_make_room(const struct rdsx_peer_key *key, kuid_t user)
+{
+	struct rdsx_census *census = net_generic(key->net, net_id);
+	unsigned int *seated = &census->seated[rdsx_key_is_loopback(key)];
+	unsigned int most = rdsx_tunable(max_peers), limit = most + most / RESERVE_DIVISOR;
+	struct rdsx_peer *unused;
+	bool freed = false;
+
+	/* Two for one, so that the reserve comes back. */
+	for (int i = 0; i < 2 && *seated >= most && (unused = table_find_unused(key)); i++) {
+		table_unseat(unused, key);
+		freed = true;
+	}
+	return freed || *seated < most ||
+	       (*seated < limit && table_seats_of(key, user) * SHARE_DIVISOR < limit - *seated);
+}
+
+static struct rdsx_peer *table_add(const struct rdsx_peer_key *key)
+{
+	struct rdsx_peer *peer = rdsx_peer_create(key, ++last_id, net_generic(key->net, net_id));
+	int err;
+
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
-
-	peer->key = *key;
-	peer->id = next_id++;
-	peer->incarnation = get_random_u64() | 1;
-	peer->loopback = is_loopback(key);
-	init_waitqueue_head(&peer->wait);
-	INIT_KFIFO(peer->pings);
-	rdsx_tx_init(peer);
-	rdsx_link_init(peer);
-	rdsx_presence_init(peer);
-	if (peer->loopback)
-		rdsx_loopback_init(peer);
-	if (get_maps(peer))
-		err = rhashtable_insert_fast(&table, &peer->hash_node,
-					     table_params);
+	err = rhashtable_insert_fast(&table, &peer->hash_node, table_params);
 	if (err) {
-		peer_free(peer);
+		rdsx_peer_destroy(peer);
 		return ERR_PTR(err);
 	}
-
-	rdsx_local_map_watch(peer->local_map, &peer->watcher);
 	list_add_tail(&peer->node, &peers);
-	++*count_for(key);
+	++*table_count_of(peer);
 	rdsx_count(associations_created);
 	return peer;
 }
 
-/* Nobody holds it, and it has never had a connection to remember anything of. */
-static bool is_blank(struct rdsx_peer *peer)
-{
-	return !atomic_read_acquire(&peer->refs) && rdsx_link_is_idle(peer) &&
-	       READ_ONCE(peer->kind) == RDSX_KIND_UNKNOWN && !peer->rx_expected &&
-	       !READ_ONCE(peer->tx.nr_lingering);
-}
-
-/* Otherwise sending to addresses that do not answer would fill the table. */
-static void forget_blank_peers(void)
-{
-	struct rdsx_peer *peer, *next;
-
-	list_for_each_entry_safe(peer, next, &peers, node)
-		if (is_blank(peer))
-			forget(peer);
-}
-
-/* Finds or makes an association, and holds it. -ENOSPC: max_peers exist. */
-struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key)
+/*
+ * Finds or makes an association, and holds it. @user is that of the socket, or
+ * invalid for a request of the peer. -ENOSPC: there is no seat.
+ */
+struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key, kuid_t user)
 {
 	struct rdsx_peer *peer;
 
-	mutex_lock(&peers_mutex);
+	guard(mutex)(&peers_mutex);
 	peer = rhashtable_lookup_fast(&table, key, table_params);
-	if (!peer && !has_room_for(key))
-		forget_blank_peers();
-	if (!peer)
-		peer = peer_create(key);
-	if (!IS_ERR(peer))
-		atomic_inc(&peer->refs);
-	mutex_unlock(&peers_mutex);
+	if (!peer || !peer->seated) {
+		if (!table_make_room(key, user))
+			return ERR_PTR(-ENOSPC);
+		peer = peer ?: table_add(key);
+		if (IS_ERR(peer))
+			return peer;
+		table_set_seated(peer, true);
+		peer->owner = user;
+	}
+	atomic_inc(&peer->refs);
 	return peer;
 }
 
-/* Looks, without a lock, among a socket's uses, which are indexed by id. */
-struct rdsx_use *rdsx_peer_find_use(struct xarray *uses, const struct rdsx_peer_key *key)
+/* As rdsx_peer_get(), but it makes none. -ENOENT: there is none, or it is dormant. */
+struct rdsx_peer *rdsx_peer_get_existing(const struct rdsx_peer_key *key)
+{
+	struct rdsx_peer *peer;
+
+	guard(mutex)(&peers_mutex);
+	peer = rhashtable_lookup_fast(&table, key, table_params);
+	if (!peer || !peer->seated)
+		return ERR_PTR(-ENOENT);
+	atomic_inc(&peer->refs);
+	return peer;
+}
+
+/* Looks, without a lock, among a socket's senders, which are indexed by id. */
+struct rdsx_sender *rdsx_peer_find_sender(struct xarray *senders, const struct rdsx_peer_key *key)
 {
 	struct rdsx_peer *peer;
 
 	guard(rcu)();
 	peer = rhashtable_lookup(&table, key, table_params);
-	return peer ? xa_load(uses, peer->id) : NULL;
+	return peer ? xa_load(senders, peer->association.id) : NULL;
 }
 
 /* @visit is called with a reference and no lock. The caller keeps @net alive. */
@@ -200,7 +255,7 @@ void rdsx_peers_visit(struct net *net,
 
 	mutex_lock(&peers_mutex);
 	list_for_each_entry(peer, &peers, node) {
-		if (!net_eq(peer->key.net, net))
+		if (!net_eq(peer->association.key.net, net))
 			continue;
 		atomic_inc(&peer->refs);
 		mutex_unlock(&peers_mutex);
@@ -218,13 +273,13 @@ struct reset {
 
 static void reset_if_named(struct rdsx_peer *peer, void *data)
 {
-	const struct rdsx_address *theirs = &peer->key.remote;
+	const struct rdsx_address *theirs = &peer->association.key.remote;
 	struct reset *reset = data;
 
 	if (reset->remote && (!ipv6_addr_equal(&theirs->ip, &reset->remote->ip) ||
 			      (reset->remote->scope && theirs->scope != reset->remote->scope)))
 		return;
-	rdsx_link_reset(peer, "reset by the operator");
+	rdsx_peer_reset(peer, "reset by the operator");
 	reset->found = true;
 }
 
@@ -240,7 +295,8 @@ int rdsx_peers_reset(struct net *net, const struct rdsx_address *remote)
 static bool leads_to(const struct rdsx_peer *peer, struct net *net,
 		     const struct rdsx_address *remote)
 {
-	return net_eq(peer->key.net, net) && rdsx_addr_equal(&peer->key.remote, remote);
+	return net_eq(peer->association.key.net, net) &&
+	       rdsx_addr_equal(&peer->association.key.remote, remote);
 }
 
 /* All or none. -EAGAIN: a visitor or an incoming request holds one for a moment. */
@@ -255,7 +311,7 @@ static int try_forget(struct net *net, const struct rdsx_address *remote)
 			return atomic_read(&peer->users) ? -EBUSY : -EAGAIN;
 	list_for_each_entry_safe(peer, next, &peers, node) {
 		if (leads_to(peer, net, remote)) {
-			forget(peer);
+			table_forget(peer);
 			err = 0;
 		}
 	}
@@ -281,8 +337,8 @@ static void forget_namespace(struct net *net)
 
 	mutex_lock(&peers_mutex);
 	list_for_each_entry_safe(peer, next, &peers, node)
-		if (net_eq(peer->key.net, net))
-			forget(peer);
+		if (net_eq(peer->association.key.net, net))
+			table_forget(peer);
 	mutex_unlock(&peers_mutex);
 	flush_work(&reap_work);
 }
@@ -290,7 +346,7 @@ static void forget_namespace(struct net *net)
 static struct pernet_operations net_ops = {
 	.exit = forget_namespace,
 	.id = &net_id,
-	.size = sizeof(struct census),
+	.size = sizeof(struct rdsx_census),
 };
 
 int rdsx_peers_init(void)

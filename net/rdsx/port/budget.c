@@ -41,7 +41,6 @@ void rdsx_budget_charge(struct rdsx_port *port, struct rdsx_message *message)
 	}
 	atomic_add(items, &port->send_items);
 	atomic_long_add(message->payload.len, &port->send_bytes);
-	message->port = port;
 }
 
 /* The socket is still open, or its closing waits for the caller. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A port with too much unread is marked in its address's map, which peers copy
- * and consult in sendmsg(). That is only advice; the inbox has the hard limit.
+ * and consult before they take or post a message. That is only advice; the inbox
+ * has the hard limit.
  */
 
 #include "port/budget.h"
@@ -130,8 +131,8 @@ void rdsx_congestion_wake(struct net *net, u64 cleared)
 	spin_unlock_bh(&waiters_lock);
 }
 
-/* Replaces a peer's map by the one that it has sent. Does not sleep. */
-void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
+/* Replaces a peer's map by the one that it has sent. Returns whether a port has cleared. */
+bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 			    const struct rdsx_payload *update)
 {
 	const unsigned int per_page = PAGE_SIZE / sizeof(u64);
@@ -145,6 +146,19 @@ void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 		cleared |= le64_to_cpu(map->words[i] & ~word);
 		WRITE_ONCE(map->words[i], word);
 	}
+	if (cleared)
+		rdsx_congestion_wake(net, cleared);
+	return cleared;
+}
+
+/* Senders that have gone by @old go by @map from now on. */
+void rdsx_congestion_switch(struct net *net, const struct rdsx_congestion_map *old,
+			    const struct rdsx_congestion_map *map)
+{
+	u64 cleared = 0;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(map->words); i++)
+		cleared |= le64_to_cpu(READ_ONCE(old->words[i]) & ~READ_ONCE(map->words[i]));
 	if (cleared)
 		rdsx_congestion_wake(net, cleared);
 }

@@ -44,7 +44,9 @@ void rdsx_local_map_unwatch(struct rdsx_local_map *local,
 void rdsx_congestion_set(struct rdsx_port *port, bool congested);
 
 void rdsx_congestion_wake(struct net *net, u64 cleared);
-void rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
+void rdsx_congestion_switch(struct net *net, const struct rdsx_congestion_map *old,
+			    const struct rdsx_congestion_map *map);
+bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
 			    const struct rdsx_payload *update);
 bool rdsx_congestion_await(struct rdsx_port *port,
 			   const struct rdsx_congestion_map *map, u16 number,

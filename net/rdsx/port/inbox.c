@@ -14,6 +14,9 @@
 #include "port/inbox.h"
 #include "port/regions.h"
 
+/* Nothing tells when a cgroup has room again. */
+#define RESPITE	(HZ / 10)
+
 static u64 memory_cap(const struct rdsx_port *port)
 {
 	return (u64)rdsx_tunable(socket_recv_kib) * SZ_1K +
@@ -30,6 +33,16 @@ static void update_congestion(struct rdsx_port *port)
 		rdsx_congestion_set(port, true);
 	else if (port->unread_bytes < limit / 2 && port->unread_memory < cap / 4)
 		rdsx_congestion_set(port, false);
+}
+
+static void inbox_end_respite(struct timer_list *timer)
+{
+	struct rdsx_port *port = container_of(timer, typeof(*port), respite);
+
+	spin_lock_bh(&port->lock);
+	if (!port->closed)
+		update_congestion(port);
+	spin_unlock_bh(&port->lock);
 }
 
 /* A sender that ignores congestion must leave room for the others' datagrams. */
@@ -152,7 +165,8 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
  * @origin: NULL if it has not come over a connection
  *
  * Return: 0, -ENOBUFS if the port has no room for this sender, -ENOMEM if its
- * cgroup refuses the charge, or -EPIPE if it is closed.
+ * cgroup refuses the charge, or -EPIPE if it is closed. After the first two the
+ * port is congested.
  */
 int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		       const struct rdsx_access *access, const struct rdsx_origin *origin)
@@ -172,6 +186,8 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		update_congestion(port);
 		err = -ENOBUFS;
 	} else if (!charge(port, rdsx_datagram_footprint(datagram))) {
+		rdsx_congestion_set(port, true);
+		mod_timer(&port->respite, jiffies + RESPITE);
 		err = -ENOMEM;
 	} else {
 		struct rdsx_notice *holder = rdsx_order_holder(port, origin);
@@ -238,18 +254,13 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 }
 
-/* @message stops counting against its sender, if it has one, who may hear why. */
-void rdsx_inbox_acknowledge(struct rdsx_message *message, s32 status)
+/* @message stops counting against @port, which may hear why. */
+void rdsx_inbox_acknowledge(struct rdsx_port *port, struct rdsx_message *message, s32 status)
 {
-	struct rdsx_port *port = message->port;
-
-	if (!port)
-		return;
 	rdsx_budget_return(port, message->payload.len, 1, 0);
 	if (message->notice)
 		rdsx_inbox_notify(port, message->notice, status);
 	message->notice = NULL;
-	message->port = NULL;
 }
 
 struct rdsx_notice *rdsx_inbox_notice(struct rdsx_port *port)
@@ -279,7 +290,7 @@ void rdsx_inbox_init(struct rdsx_port *port)
 	INIT_LIST_HEAD(&port->datagrams);
 	INIT_LIST_HEAD(&port->unready);
 	INIT_LIST_HEAD(&port->notices);
-	rdsx_order_init(&port->own_due);
+	timer_setup(&port->respite, inbox_end_respite, 0);
 	INIT_WORK(&port->region_work, serve_regions);
 }
 
@@ -293,6 +304,7 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	rdsx_congestion_set(port, false);
 	spin_unlock_bh(&port->lock);
 	flush_work(&port->region_work);
+	timer_delete_sync(&port->respite);
 
 	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {
 		uncharge(port, rdsx_datagram_footprint(datagram));

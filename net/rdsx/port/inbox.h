@@ -13,7 +13,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		       const struct rdsx_access *access, const struct rdsx_origin *origin);
 void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 		       s32 status);
-void rdsx_inbox_acknowledge(struct rdsx_message *message, s32 status);
+void rdsx_inbox_acknowledge(struct rdsx_port *port, struct rdsx_message *message, s32 status);
 
 /* One reader at a time: it looks at the oldest entry, then consumes it. */
 struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port);

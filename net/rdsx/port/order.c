@@ -1,76 +1,99 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A status comes before the answer to its operation. But the answer is delivered
- * in softirq, and the status by a work item, after a completion that can itself
- * be late. So what may be an answer waits on the notice of that status, outside
- * the inbox, where it holds up nothing from other peers.
+ * A status comes before the answer to its operation. But the completion that
+ * gives the status can be later than the answer. So what may be an answer waits
+ * on the notice of that status, outside the inbox, where it holds up nothing
+ * from other peers.
  */
 
 #include "port/order.h"
 
-void rdsx_order_init(struct rdsx_due *due)
+static int due_compare(const void *association, const struct rb_node *node)
 {
-	spin_lock_init(&due->lock);
-	INIT_LIST_HEAD(&due->notices);
+	unsigned long wanted = *(const unsigned long *)association;
+	unsigned long found = rb_entry(node, struct rdsx_due, node)->association;
+
+	return wanted < found ? -1 : wanted > found;
+}
+
+static bool due_is_less(struct rb_node *node, const struct rb_node *other)
+{
+	return due_compare(&rb_entry(node, struct rdsx_due, node)->association, other) < 0;
 }
 
 /**
  * rdsx_order_expect() - an operation is about to reach the peer
- * @due: of its association
  * @port: its sender
- * @notice: for its status. The notices of @due end in the order of these calls.
+ * @due: of that port and the operation's association
+ * @lane: the number of its lane
+ * @notice: for its status
  * @after: a peer that has not acknowledged this datagram cannot be answering it
  */
-void rdsx_order_expect(struct rdsx_due *due, struct rdsx_port *port,
+void rdsx_order_expect(struct rdsx_port *port, struct rdsx_due *due, unsigned int lane,
 		       struct rdsx_notice *notice, u64 after)
 {
 	if (notice->failure_only || notice->due)
 		return;
 	notice->due = due;
-	notice->port = port;
 	notice->after = after;
 	INIT_LIST_HEAD(&notice->datagrams);
 	INIT_LIST_HEAD(&notice->events);
 
-	spin_lock_bh(&due->lock);
+	spin_lock_bh(&port->lock);
+	if (list_empty(&due->notices))
+		rb_add(&due->node, &port->dues, due_is_less);
+	due->lane = lane;
 	list_add_tail(&notice->node, &due->notices);
-	spin_unlock_bh(&due->lock);
+	spin_unlock_bh(&port->lock);
 }
 
 /* The last status that an arrival has to wait for, or NULL. @origin may be NULL. */
 struct rdsx_notice *rdsx_order_holder(struct rdsx_port *port,
 				      const struct rdsx_origin *origin)
 {
-	struct rdsx_due *due = origin ? origin->due ?: &port->own_due : NULL;
-	struct rdsx_notice *notice, *holder = NULL;
+	struct rdsx_notice *notice;
+	struct rb_node *node;
+	struct rdsx_due *due;
 
 	lockdep_assert_held(&port->lock);
-	if (!due || list_empty(&due->notices))
+	node = origin ? rb_find(&origin->association, &port->dues, due_compare) : NULL;
+	if (!node)
 		return NULL;
+	due = rb_entry(node, struct rdsx_due, node);
 
-	/* The send queue bounds this walk. No datagram may overtake an event. */
-	spin_lock(&due->lock);
-	list_for_each_entry_reverse(notice, &due->notices, node) {
-		if (notice->port == port &&
-		    (notice->after <= origin->acked || !list_empty(&notice->events))) {
-			holder = notice;
-			break;
-		}
-	}
-	spin_unlock(&due->lock);
-	return holder;
+	/* The send queue bounds this walk. Nothing may overtake what waits already. */
+	list_for_each_entry_reverse(notice, &due->notices, node)
+		if (due->lane != origin->lane || notice->after <= origin->acked ||
+		    !list_empty(&notice->datagrams) || !list_empty(&notice->events))
+			return notice;
+	return NULL;
 }
 
-/* The status is about to be queued. Moves into the inbox what has waited for it. */
+/* What has waited for @notice goes on: to an earlier one, or into the inbox. */
 void rdsx_order_release(struct rdsx_port *port, struct rdsx_notice *notice)
 {
-	lockdep_assert_held(&port->lock);
-	if (!notice->due)
-		return;
-	spin_lock(&notice->due->lock);
-	list_del(&notice->node);
-	spin_unlock(&notice->due->lock);
+	struct rdsx_due *due = notice->due;
+	struct rdsx_notice *earlier;
 
-	list_splice_tail(&notice->datagrams, &port->datagrams);
-	list_splice_tail(&notice->events, &port->changed);
+	lockdep_assert_held(&port->lock);
+	if (!due)
+		return;
+	earlier = list_is_first(&notice->node, &due->notices) ? NULL :
+		  list_prev_entry(notice, node);
+	list_splice_tail(&notice->datagrams, earlier ? &earlier->datagrams : &port->datagrams);
+	list_splice_tail(&notice->events, earlier ? &earlier->events : &port->changed);
+
+	list_del(&notice->node);
+	if (list_empty(&due->notices))
+		rb_erase(&due->node, &port->dues);
+	notice->due = NULL;
+}
+
+/* Its operation will be posted again, and nothing can have answered it so far. */
+void rdsx_order_withdraw(struct rdsx_port *port, struct rdsx_notice *notice)
+{
+	spin_lock_bh(&port->lock);
+	rdsx_order_release(port, notice);
+	spin_unlock_bh(&port->lock);
+	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 }

@@ -2,6 +2,7 @@
 #ifndef RDSX_PORT_PORT_H
 #define RDSX_PORT_PORT_H
 
+#include <linux/rbtree.h>
 #include <linux/rhashtable-types.h>
 #include <linux/xarray.h>
 #include <net/sock.h>
@@ -16,12 +17,6 @@ struct rdsx_port_key {
 	struct net *net;
 	struct rdsx_address addr;
 	u32 number;
-};
-
-/* The statuses that are due on one association, in the order of their operations. */
-struct rdsx_due {
-	spinlock_t lock;	/* guards the list; inside a port's lock */
-	struct list_head notices;
 };
 
 /**
@@ -43,10 +38,10 @@ struct rdsx_due {
  * @main_lead: by how much
  * @account: is charged for @unread_memory; exists while the port is bound
  * @congested: its bit in @local_map
+ * @respite: after its cgroup has refused a datagram, ends that congestion
  * @unready: datagrams that wait for their region's sync or release
  * @notices: unread statuses
- * @own_due: statuses of its operations on its own address, whose answers come by
- *	another association
+ * @dues: the struct rdsx_due of each association that owes it a status
  * @changed: regions with an unread event
  * @news: unread peer events
  * @congestion_monitor: RDS_CONG_MONITOR
@@ -82,9 +77,10 @@ struct rdsx_port {
 	size_t main_lead;
 	struct sock *account;
 	bool congested;
+	struct timer_list respite;
 	struct list_head unready;
 	struct list_head notices;
-	struct rdsx_due own_due;
+	struct rb_root dues;
 	struct list_head changed;
 	struct list_head news;
 
@@ -120,15 +116,6 @@ static inline unsigned int rdsx_port_recv_limit(const struct rdsx_port *port)
 	return READ_ONCE(port->sk.sk_rcvbuf) / 2;
 }
 
-int rdsx_ports_init(void);
-void rdsx_ports_exit(void);
-
-void rdsx_port_init(struct rdsx_port *port);
-int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
-		   u16 number, struct rdsx_device *device);
-void rdsx_port_close(struct rdsx_port *port);
-struct rdsx_port *rdsx_port_find(struct net *net, const struct rdsx_address *addr,
-				 u16 number);
 struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region);
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events);
 

@@ -10,6 +10,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "memory/borrow.h"
 #include "port/regions.h"
 
 static void set_owner(struct rdsx_port *port, struct rdsx_region *region,
@@ -172,7 +173,7 @@ struct rdsx_op *rdsx_port_borrow_region(struct rdsx_port *port, u64 cookie,
 
 	if (!region)
 		return ERR_PTR(-EINVAL);
-	op = rdsx_borrow_create(region, kind, range);
+	op = rdsx_op_create_borrowed(region, kind, range);
 	rdsx_region_put(region);
 	return op;
 }

@@ -2,7 +2,7 @@
 #ifndef RDSX_PORT_REGIONS_H
 #define RDSX_PORT_REGIONS_H
 
-#include "memory/borrow.h"
+#include "memory/operation.h"
 #include "port/order.h"
 
 int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,

@@ -29,7 +29,8 @@ static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 
 	if (copy_once(&cmsgs->options, sizeof(cmsgs->options),
 		      &cmsgs->has_options, cmsg) ||
-	    cmsgs->options.flags & ~(RDSX_RDMA_IMMEDIATE | RDSX_RDMA_LOCAL_REGION) ||
+	    cmsgs->options.flags & ~(RDSX_RDMA_IMMEDIATE | RDSX_RDMA_LOCAL_REGION |
+				     RDSX_RDMA_REPEATABLE) ||
 	    memchr_inv(CMSG_DATA(cmsg) + used, 0, body_len(cmsg) - used))
 		return -EINVAL;
 	return 0;
@@ -76,6 +77,8 @@ static int check_rdma(const struct rdsx_cmsgs *cmsgs, size_t len)
 		return -EINVAL;
 	if (cmsgs->options.flags & RDSX_RDMA_IMMEDIATE &&
 	    (len || cmsgs->has_atomic || !(args->flags & RDS_RDMA_READWRITE)))
+		return -EINVAL;
+	if (cmsgs->options.flags & RDSX_RDMA_REPEATABLE && !(args->flags & RDS_RDMA_READWRITE))
 		return -EINVAL;
 	return 0;
 }
@@ -266,6 +269,7 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 	const struct rdsx_op *atomic = message->attached[1].op;
 
 	message->immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
+	message->repeatable = cmsgs->options.flags & RDSX_RDMA_REPEATABLE;
 	message->silent = message->immediate ||
 		(!message->payload.len &&
 		 (!transfer || cmsgs->rdma.flags & RDS_RDMA_SILENT) &&
@@ -275,12 +279,14 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 		note_silent_write(rs, transfer);
 	if (message->silent || transfer)
 		note_silent_write(rs, atomic);
+	if (message->immediate)
+		message->header.access.key = transfer->key;
 	if (message->silent)
 		return;
 
 	message->header.access = access_of(rs, transfer ?: atomic);
-	message->invalidates = transfer && rdsx_cookie_offset(cmsgs->rdma.cookie) &
-					   RDSX_OFFSET_USE_ONCE;
+	message->use_once = transfer && rdsx_cookie_offset(cmsgs->rdma.cookie) &
+					RDSX_OFFSET_USE_ONCE;
 }
 
 static void count_transfer(const struct rdsx_op *op)

@@ -9,11 +9,16 @@
 #include <linux/sockios.h>
 #include <asm/ioctls.h>
 
+#include "port/bind.h"
 #include "port/budget.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
+#include "socket/family.h"
 #include "socket/name.h"
 #include "socket/peers.h"
+#include "socket/recvmsg.h"
+#include "socket/sendmsg.h"
+#include "socket/sockopt.h"
 #include "socket/stamps.h"
 
 #define PORT_CLEARED	(EPOLLIN | EPOLLRDNORM | EPOLLWRBAND)
@@ -26,22 +31,6 @@ static struct proto proto = {
 
 /* A module that fails to load is freed, whatever sockets it has made. */
 static bool is_open;
-
-/* Every socket, for all who list them. Ports' locks nest inside. */
-static LIST_HEAD(sockets);
-static DEFINE_MUTEX(sockets_mutex);
-
-void rdsx_sockets_visit(struct net *net,
-			void (*visit)(struct rdsx_sock *rs, void *data), void *data)
-{
-	struct rdsx_sock *rs;
-
-	mutex_lock(&sockets_mutex);
-	list_for_each_entry(rs, &sockets, node)
-		if (net_eq(sock_net(&rs->port.sk), net))
-			visit(rs, data);
-	mutex_unlock(&sockets_mutex);
-}
 
 static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 			  poll_table *wait)
@@ -110,9 +99,7 @@ static int rdsx_release(struct socket *sock)
 		return 0;
 	rs = rdsx_sock(sock);
 
-	mutex_lock(&sockets_mutex);
-	list_del(&rs->node);
-	mutex_unlock(&sockets_mutex);
+	rdsx_sockets_remove(rs);
 	rdsx_sock_leave_peers(rs);
 	rdsx_unbind(rs);
 	rdsx_stamps_close(rs);
@@ -164,13 +151,10 @@ static int rdsx_create(struct net *net, struct socket *sock, int protocol,
 
 	rs = rdsx_sock(sock);
 	rdsx_port_init(&rs->port);
-	xa_init(&rs->uses);
+	xa_init(&rs->senders);
 	xa_init(&rs->watches);
 	mutex_init(&rs->recv_mutex);
-
-	mutex_lock(&sockets_mutex);
-	list_add_tail(&rs->node, &sockets);
-	mutex_unlock(&sockets_mutex);
+	rdsx_sockets_add(rs);
 	return 0;
 }
 

@@ -17,6 +17,7 @@
 struct snapshot {
 	struct net *net;
 	bool v6;
+	bool posted;	/* which outgoing datagrams it is for */
 	size_t record_size;
 	void *records;
 	size_t room;
@@ -87,7 +88,7 @@ static void gather_counters(struct snapshot *snapshot)
 static void add_connection(struct rdsx_peer *peer, void *data)
 {
 	struct snapshot *snapshot = data;
-	void *record = add_record(snapshot, &peer->key.local);
+	void *record = add_record(snapshot, &peer->association.key.local);
 	struct rds_info_connection *narrow = record;
 	struct rds6_info_connection wide;
 	struct rdsx_peer_status status;
@@ -96,11 +97,11 @@ static void add_connection(struct rdsx_peer *peer, void *data)
 		return;
 	rdsx_peer_describe(peer, &status);
 	wide = (struct rds6_info_connection) {
-		.next_tx_seq = status.next_seq,
+		.next_tx_seq = rdsx_peer_visit_datagrams(peer, NULL, NULL),
 		.next_rx_seq = peer->loopback ? status.next_seq :
-						READ_ONCE(peer->rx_expected),
-		.laddr = peer->key.local.ip,
-		.faddr = peer->key.remote.ip,
+						READ_ONCE(peer->first.lane.rx.expected),
+		.laddr = peer->association.key.local.ip,
+		.faddr = peer->association.key.remote.ip,
 		.flags = status.sending ? RDS_INFO_CONNECTION_FLAG_SENDING : 0,
 	};
 	strscpy((char *)wide.transport, peer->loopback ? "loopback" : "infiniband",
@@ -116,11 +117,11 @@ static void add_connection(struct rdsx_peer *peer, void *data)
 	}
 	narrow->next_tx_seq = wide.next_tx_seq;
 	narrow->next_rx_seq = wide.next_rx_seq;
-	narrow->laddr = rdsx_addr_v4(&peer->key.local);
-	narrow->faddr = rdsx_addr_v4(&peer->key.remote);
+	narrow->laddr = rdsx_addr_v4(&peer->association.key.local);
+	narrow->faddr = rdsx_addr_v4(&peer->association.key.remote);
 	memcpy(narrow->transport, wide.transport, sizeof(wide.transport));
 	narrow->flags = wide.flags;
-	narrow->tos = peer->key.tos;
+	narrow->tos = peer->association.key.tos;
 }
 
 /* From @src_gid on, the two forms of this record are the same. */
@@ -132,13 +133,13 @@ static void add_rdma_connection(struct rdsx_peer *peer, void *data)
 	struct rdsx_peer_status status;
 	void *record;
 
-	record = peer->loopback ? NULL : add_record(snapshot, &peer->key.local);
+	record = peer->loopback ? NULL : add_record(snapshot, &peer->association.key.local);
 	if (!record)
 		return;
 	rdsx_peer_describe(peer, &status);
 	memset(&wide, 0, sizeof(wide));
-	wide.src_addr = peer->key.local.ip;
-	wide.dst_addr = peer->key.remote.ip;
+	wide.src_addr = peer->association.key.local.ip;
+	wide.dst_addr = peer->association.key.remote.ip;
 	memcpy(wide.src_gid, &status.local_gid, sizeof(wide.src_gid));
 	memcpy(wide.dst_gid, &status.remote_gid, sizeof(wide.dst_gid));
 	wide.max_send_wr = status.send_depth;
@@ -146,7 +147,7 @@ static void add_rdma_connection(struct rdsx_peer *peer, void *data)
 	wide.max_send_sge = status.send_sges;
 	wide.rdma_mr_max = status.max_regions;
 	wide.rdma_mr_size = status.max_region_pages;
-	wide.tos = peer->key.tos;
+	wide.tos = peer->association.key.tos;
 	wide.sl = status.service_level;
 
 	if (snapshot->v6) {
@@ -154,8 +155,8 @@ static void add_rdma_connection(struct rdsx_peer *peer, void *data)
 	} else {
 		struct rds_info_rdma_connection *narrow = record;
 
-		narrow->src_addr = rdsx_addr_v4(&peer->key.local);
-		narrow->dst_addr = rdsx_addr_v4(&peer->key.remote);
+		narrow->src_addr = rdsx_addr_v4(&peer->association.key.local);
+		narrow->dst_addr = rdsx_addr_v4(&peer->association.key.remote);
 		memcpy(record + offsetof(typeof(*narrow), src_gid),
 		       (void *)&wide + common, sizeof(wide) - common);
 	}
@@ -181,27 +182,27 @@ static void add_message(struct snapshot *snapshot, const struct rdsx_address *lo
 		};
 }
 
-static void add_outgoing(struct snapshot *snapshot, struct rdsx_peer *peer,
-			 struct list_head *list)
+static void add_outgoing(struct rdsx_peer *peer, const struct rdsx_header *header, bool posted,
+			 void *data)
 {
-	struct rdsx_message *message;
+	const struct rdsx_peer_key *key = &peer->association.key;
+	struct snapshot *snapshot = data;
 
-	mutex_lock(&peer->tx.mutex);
-	list_for_each_entry(message, list, node)
-		if (message->header.seq)
-			add_message(snapshot, &peer->key.local, &peer->key.remote,
-				    peer->key.tos, &message->header);
-	mutex_unlock(&peer->tx.mutex);
+	if (posted == snapshot->posted)
+		add_message(snapshot, &key->local, &key->remote, key->tos, header);
 }
 
 static void add_unsent(struct rdsx_peer *peer, void *snapshot)
 {
-	add_outgoing(snapshot, peer, &peer->tx.queue);
+	rdsx_peer_visit_datagrams(peer, add_outgoing, snapshot);
 }
 
-static void add_unacknowledged(struct rdsx_peer *peer, void *snapshot)
+static void add_unacknowledged(struct rdsx_peer *peer, void *data)
 {
-	add_outgoing(snapshot, peer, &peer->tx.sent);
+	struct snapshot *snapshot = data;
+
+	snapshot->posted = true;
+	rdsx_peer_visit_datagrams(peer, add_outgoing, snapshot);
 }
 
 static void add_unread(struct rdsx_sock *rs, void *snapshot)

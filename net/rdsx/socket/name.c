@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Socket addresses: a socket's own, and those that it sends to. */
 
-#include "peer/listen.h"
+#include "link/listen.h"
+#include "port/bind.h"
 #include "socket/name.h"
 #include "verbs/locate.h"
 

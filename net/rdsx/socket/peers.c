@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The associations that a socket uses, and what it may ask of them. */
 
-#include "peer/linger.h"
-#include "peer/link.h"
+#include "lane/cancel.h"
+#include "peer/lanes.h"
 #include "peer/presence.h"
 #include "peer/table.h"
 #include "socket/name.h"
@@ -26,10 +26,10 @@ int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 	return err;
 }
 
-static struct rdsx_use *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
+static struct rdsx_sender *sock_join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 {
+	struct rdsx_sender *sender;
 	struct rdsx_peer *peer;
-	struct rdsx_use *use;
 	int err;
 
 	lock_sock(&rs->port.sk);
@@ -37,56 +37,55 @@ static struct rdsx_use *join(struct rdsx_sock *rs, struct rdsx_peer_key *key)
 	key->tos = rs->tos;
 	release_sock(&rs->port.sk);
 
-	peer = rdsx_peer_get(key);
+	peer = rdsx_peer_get(key, rs->port.sk.sk_uid);
 	if (IS_ERR(peer))
 		return ERR_CAST(peer);
-	use = kzalloc(sizeof(*use), GFP_KERNEL_ACCOUNT);
-	if (!use) {
+	sender = rdsx_sender_open(&peer->first.lane, &rs->port);
+	if (!sender) {
 		rdsx_peer_put(peer);
 		return ERR_PTR(-ENOMEM);
 	}
-	use->peer = peer;
-	use->port = &rs->port;
 
-	err = xa_insert(&rs->uses, peer->id, use, GFP_KERNEL_ACCOUNT);
+	err = xa_insert(&rs->senders, peer->association.id, sender, GFP_KERNEL_ACCOUNT);
 	if (!err) {
-		rdsx_link_use(peer);
-		return use;
+		if (atomic_inc_return(&peer->users) == 1)
+			rdsx_peer_ask(peer);
+		return sender;
 	}
-	kfree(use);
-	use = err == -EBUSY ? xa_load(&rs->uses, peer->id) : ERR_PTR(err);
+	rdsx_sender_close(sender);
+	sender = err == -EBUSY ? xa_load(&rs->senders, peer->association.id) : ERR_PTR(err);
 	rdsx_peer_put(peer);
-	return use;
+	return sender;
 }
 
 /* The bound socket is a user of the association from here until it closes. */
-struct rdsx_use *rdsx_sock_use(struct rdsx_sock *rs, const struct rdsx_address *addr)
+struct rdsx_sender *rdsx_sock_sender(struct rdsx_sock *rs, const struct rdsx_address *addr)
 {
-	struct rdsx_use *use = READ_ONCE(rs->last_use);
+	struct rdsx_sender *sender = READ_ONCE(rs->last_sender);
 	struct rdsx_peer_key key;
 
-	if (use && rdsx_addr_equal(&use->peer->key.remote, addr))
-		return use;
+	if (sender && rdsx_addr_equal(&rdsx_peer_of_sender(sender)->association.key.remote, addr))
+		return sender;
 	key = (struct rdsx_peer_key) {
 		.net = rs->port.key.net,
 		.local = rs->port.key.addr,
 		.remote = *addr,
 		.tos = READ_ONCE(rs->tos),
 	};
-	use = rdsx_peer_find_use(&rs->uses, &key) ?: join(rs, &key);
-	if (!IS_ERR(use))
-		WRITE_ONCE(rs->last_use, use);
-	return use;
+	sender = rdsx_peer_find_sender(&rs->senders, &key) ?: sock_join(rs, &key);
+	if (!IS_ERR(sender))
+		WRITE_ONCE(rs->last_sender, sender);
+	return sender;
 }
 
-static int subscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
+static int sock_subscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 {
-	struct rdsx_watch *watch = rdsx_watch_create(&rs->port, &peer->key.remote);
+	struct rdsx_watch *watch = rdsx_watch_create(&rs->port, &peer->association.key.remote);
 	int err;
 
 	if (!watch)
 		return -ENOMEM;
-	err = xa_insert(&rs->watches, peer->id, watch, GFP_KERNEL_ACCOUNT);
+	err = xa_insert(&rs->watches, peer->association.id, watch, GFP_KERNEL_ACCOUNT);
 	if (err)
 		rdsx_watch_destroy(watch);
 	else
@@ -94,9 +93,9 @@ static int subscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 	return err == -EBUSY ? 0 : err;
 }
 
-static void unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
+static void sock_unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 {
-	struct rdsx_watch *watch = xa_erase(&rs->watches, peer->id);
+	struct rdsx_watch *watch = xa_erase(&rs->watches, peer->association.id);
 
 	if (watch) {
 		rdsx_presence_unwatch(peer, watch);
@@ -104,22 +103,22 @@ static void unsubscribe(struct rdsx_sock *rs, struct rdsx_peer *peer)
 	}
 }
 
-static void keep(struct rdsx_sock *rs, struct rdsx_peer *peer)
+static void sock_keep(struct rdsx_sock *rs, struct rdsx_peer *peer)
 {
 	lockdep_assert_held(&rs->recv_mutex);
-	if (xa_get_mark(&rs->uses, peer->id, KEPT))
+	if (xa_get_mark(&rs->senders, peer->association.id, KEPT))
 		return;
-	xa_set_mark(&rs->uses, peer->id, KEPT);
+	xa_set_mark(&rs->senders, peer->association.id, KEPT);
 	atomic_inc(&peer->keepers);
-	rdsx_link_ask(peer);
+	rdsx_peer_ask(peer);
 }
 
 /* RDSX_SO_PEER */
 int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 {
+	struct rdsx_sender *sender;
 	struct rdsx_address addr;
 	struct rdsx_peer *peer;
-	struct rdsx_use *use;
 	u16 port;
 	int err;
 
@@ -128,32 +127,32 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 	err = rdsx_destination(rs, &args->addr, sizeof(args->addr), &addr, &port);
 	if (err)
 		return err;
-	use = rdsx_sock_use(rs, &addr);
-	if (IS_ERR(use))
-		return PTR_ERR(use);
-	peer = use->peer;
+	sender = rdsx_sock_sender(rs, &addr);
+	if (IS_ERR(sender))
+		return PTR_ERR(sender);
+	peer = rdsx_peer_of_sender(sender);
 
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
 	if (args->flags & RDSX_PEER_EVENTS)
-		err = subscribe(rs, peer);
+		err = sock_subscribe(rs, peer);
 	else
-		unsubscribe(rs, peer);
+		sock_unsubscribe(rs, peer);
 	if (!err)
-		keep(rs, peer);
+		sock_keep(rs, peer);
 	mutex_unlock(&rs->recv_mutex);
 	return err;
 }
 
 static void reset_if_named(struct rdsx_peer *peer, void *data)
 {
-	const struct rdsx_peer_key *key = &peer->key;
+	const struct rdsx_peer_key *key = &peer->association.key;
 	const struct rdsx_reset_args *args = data;
 
 	if (rdsx_addr_is_v4(&key->local) && rdsx_addr_v4(&key->local) == args->local &&
 	    (!args->remote ||
 	     (rdsx_addr_v4(&key->remote) == args->remote && key->tos == args->tos)))
-		rdsx_link_reset(peer, "reset by a program");
+		rdsx_peer_reset(peer, "reset by a program");
 }
 
 /* RDSX_SO_RESET */
@@ -181,22 +180,22 @@ int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 	return rdsx_peers_forget(net, &addr);
 }
 
-/* The socket is closing. Afterwards no message refers to it. */
+/* The socket is closing. Afterwards no message refers to it. Connections stay up. */
 void rdsx_sock_leave_peers(struct rdsx_sock *rs)
 {
-	struct rdsx_use *use;
+	struct rdsx_sender *sender;
 	unsigned long id;
 
-	rdsx_linger_close(&rs->uses, &rs->port.sk);
-	xa_for_each(&rs->uses, id, use) {
-		struct rdsx_peer *peer = use->peer;
+	rdsx_senders_finish(&rs->senders, &rs->port.sk);
+	xa_for_each(&rs->senders, id, sender) {
+		struct rdsx_peer *peer = rdsx_peer_of_sender(sender);
 
-		unsubscribe(rs, peer);
-		if (xa_get_mark(&rs->uses, id, KEPT))
+		rdsx_sender_close(sender);
+		sock_unsubscribe(rs, peer);
+		if (xa_get_mark(&rs->senders, id, KEPT))
 			atomic_dec(&peer->keepers);
-		rdsx_link_unuse(peer);
+		atomic_dec(&peer->users);
 		rdsx_peer_put(peer);
-		kfree(use);
 	}
-	xa_destroy(&rs->uses);
+	xa_destroy(&rs->senders);
 }

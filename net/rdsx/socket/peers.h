@@ -6,7 +6,7 @@
 
 #include "socket/socket.h"
 
-struct rdsx_use *rdsx_sock_use(struct rdsx_sock *rs, const struct rdsx_address *addr);
+struct rdsx_sender *rdsx_sock_sender(struct rdsx_sock *rs, const struct rdsx_address *addr);
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos);
 int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
 int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args);

@@ -5,11 +5,12 @@
 #include <linux/rdsx.h>
 
 #include "base/stats.h"
-#include "peer/use.h"
+#include "lane/retire.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
 #include "port/regions.h"
 #include "port/watch.h"
+#include "socket/recvmsg.h"
 #include "socket/stamps.h"
 
 /* The sizes that a 32-bit program sees. */
@@ -45,7 +46,7 @@ static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 			return err ? -EFAULT : 0;
 		if (peek)
 			return 0;
-		rdsx_use_heard(notice);
+		rdsx_notice_heard(notice);
 		rdsx_inbox_consume_notice(port, notice);
 		err = 0;
 		if (!has_room(msg, size))

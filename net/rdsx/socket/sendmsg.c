@@ -1,62 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "base/stats.h"
-#include "peer/link.h"
+#include "lane/tx.h"
+#include "peer/lanes.h"
 #include "peer/loopback.h"
-#include "peer/tx.h"
 #include "port/budget.h"
 #include "socket/cmsg.h"
 #include "socket/name.h"
 #include "socket/peers.h"
+#include "socket/sendmsg.h"
 
 #define MORE_FLAGS	(MSG_MORE | MSG_BATCH)
 #define KNOWN_FLAGS	(MORE_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | \
 			 MSG_CMSG_COMPAT | MSG_ZEROCOPY)
 
 /* Rings the doorbell that an earlier message has left, unless @keep will. */
-static void end_batch(struct rdsx_sock *rs, struct rdsx_peer *keep)
+static void end_batch(struct rdsx_sock *rs, struct rdsx_sender *keep)
 {
-	struct rdsx_peer *peer;
+	struct rdsx_sender *sender;
 
 	if (!READ_ONCE(rs->deferred))
 		return;
-	peer = xchg(&rs->deferred, NULL);
-	if (peer && peer != keep)
-		rdsx_tx_push(peer, false);
+	sender = xchg(&rs->deferred, NULL);
+	if (sender && sender != keep)
+		rdsx_lane_disown(rdsx_lane_own_for(sender), RDSX_PUSH_READY);
 }
 
 /* Returns why a message cannot be taken now, or 0. */
-static int obstacle(struct rdsx_port *port, struct rdsx_peer *peer, u16 dport,
-		    bool immediate, bool nonblocking)
+static int obstacle_to_send(struct rdsx_sender *sender, u16 dport, bool immediate,
+			    bool nonblocking)
 {
-	int err = immediate ? rdsx_tx_takes_events(peer) : 0;
+	struct rdsx_lane *lane = READ_ONCE(sender->lane);
+	struct rdsx_peer *peer = rdsx_peer_of(lane);
+	int err = immediate ? rdsx_peer_takes_events(peer) : 0;
+	struct rdsx_port *port = sender->port;
 
 	if (err == -EAGAIN) {
-		rdsx_link_ask(peer);
+		rdsx_peer_ask(peer);
 		rdsx_budget_stall(port, RDSX_RETRY_STALL);
 	}
 	if (err)
 		return err;
-	if (rdsx_congestion_await(port, peer->remote_map, dport, nonblocking))
+	if (rdsx_congestion_await(port, lane->remote_map, dport, nonblocking))
 		return -ENOBUFS;
 	return rdsx_budget_poll(port) ? 0 : -EAGAIN;
 }
 
-static int await_admission(struct rdsx_sock *rs, struct rdsx_peer *peer,
+static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 			   u16 dport, bool immediate, long timeout)
 {
 	DEFINE_WAIT_FUNC(for_handshake, woken_wake_function);
 	DEFINE_WAIT_FUNC(for_room, woken_wake_function);
+	struct rdsx_peer *peer = rdsx_peer_of_sender(sender);
 	struct rdsx_port *port = &rs->port;
 	int err;
 
 	end_batch(rs, NULL);
 	add_wait_queue(sk_sleep(&port->sk), &for_room);
-	add_wait_queue(&peer->wait, &for_handshake);
+	add_wait_queue(&peer->association.wait, &for_handshake);
 	for (;;) {
-		bool unknown = immediate && rdsx_tx_takes_events(peer) == -EAGAIN;
+		bool unknown = immediate && rdsx_peer_takes_events(peer) == -EAGAIN;
 
-		err = obstacle(port, peer, dport, immediate, false);
+		err = obstacle_to_send(sender, dport, immediate, false);
 		if (err != -EAGAIN && err != -ENOBUFS)
 			break;
 		if (!timeout) {
@@ -70,17 +75,17 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_peer *peer,
 		timeout = wait_woken(unknown ? &for_handshake : &for_room,
 				     TASK_INTERRUPTIBLE, timeout);
 	}
-	remove_wait_queue(&peer->wait, &for_handshake);
+	remove_wait_queue(&peer->association.wait, &for_handshake);
 	remove_wait_queue(sk_sleep(&port->sk), &for_room);
 	return err;
 }
 
 /* Comes before the message is built, so that a refusal costs next to nothing. */
-static int admit(struct rdsx_sock *rs, struct rdsx_peer *peer, u16 dport,
-		 const struct rdsx_cmsgs *cmsgs, bool nonblocking)
+static int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 dport,
+			 const struct rdsx_cmsgs *cmsgs, bool nonblocking)
 {
 	bool immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
-	int err = obstacle(&rs->port, peer, dport, immediate, nonblocking);
+	int err = obstacle_to_send(sender, dport, immediate, nonblocking);
 
 	if (err == -EAGAIN)
 		rdsx_count(sends_found_full);
@@ -92,7 +97,7 @@ static int admit(struct rdsx_sock *rs, struct rdsx_peer *peer, u16 dport,
 		rdsx_count(congested_sends_waited);
 	if (nonblocking)
 		return err;
-	return await_admission(rs, peer, dport, immediate,
+	return await_admission(rs, sender, dport, immediate,
 			       sock_sndtimeo(&rs->port.sk, false));
 }
 
@@ -110,14 +115,15 @@ static int check_request(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
 	return 0;
 }
 
-static int send_in_memory(struct rdsx_sock *rs, struct rdsx_peer *peer,
+static int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
 			  struct rdsx_message *message,
 			  const struct rdsx_cmsgs *cmsgs, bool nonblocking)
 {
+	struct rdsx_peer *peer = rdsx_peer_of_sender(sender);
 	int err;
 
 	while ((err = rdsx_loopback_send(peer, &rs->port, message)) == -ENOBUFS) {
-		err = admit(rs, peer, message->header.dport, cmsgs, nonblocking);
+		err = admit_message(rs, sender, message->header.dport, cmsgs, nonblocking);
 		if (err)
 			break;
 	}
@@ -130,10 +136,10 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	bool nonblocking = msg->msg_flags & MSG_DONTWAIT;
 	bool more = msg->msg_flags & MORE_FLAGS;
 	struct rdsx_message *message;
+	struct rdsx_sender *sender;
 	struct rdsx_cmsgs cmsgs;
 	struct rdsx_peer *peer;
 	struct rdsx_address addr;
-	struct rdsx_use *use;
 	u16 dport;
 	int err;
 
@@ -143,13 +149,13 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	      check_request(rs, msg, len, &cmsgs);
 	if (err)
 		return err;
-	use = rdsx_sock_use(rs, &addr);
-	if (IS_ERR(use))
-		return PTR_ERR(use);
-	peer = use->peer;
+	sender = rdsx_sock_sender(rs, &addr);
+	if (IS_ERR(sender))
+		return PTR_ERR(sender);
+	peer = rdsx_peer_of_sender(sender);
 	if (peer->loopback && (cmsgs.has_rdma || cmsgs.has_atomic || cmsgs.has_map))
 		return -EOPNOTSUPP;
-	err = admit(rs, peer, dport, &cmsgs, nonblocking);
+	err = admit_message(rs, sender, dport, &cmsgs, nonblocking);
 	if (err)
 		return err;
 
@@ -166,12 +172,12 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 		return err;
 	}
 
-	end_batch(rs, peer);
+	end_batch(rs, sender);
 	if (peer->loopback)
-		return send_in_memory(rs, peer, message, &cmsgs, nonblocking);
-	rdsx_tx_send(use, message, more);
+		return send_in_memory(rs, sender, message, &cmsgs, nonblocking);
+	rdsx_lane_send(sender, message, more);
 	if (more)
-		WRITE_ONCE(rs->deferred, peer);
+		WRITE_ONCE(rs->deferred, sender);
 	return 0;
 }
 

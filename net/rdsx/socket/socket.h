@@ -7,8 +7,7 @@
 
 #include "port/port.h"
 
-struct rdsx_peer;
-struct rdsx_use;
+struct rdsx_sender;
 
 /* A bit above any key: see struct rdsx_sock. */
 #define RDSX_SILENT_ONE_KEY	BIT_ULL(32)
@@ -26,9 +25,9 @@ struct rdsx_use;
  * @tos_fixed: it has chosen one
  * @report_errors: RDS_RECVERR
  * @trace: SO_RDS_MSG_RXPATH_LATENCY, under @recv_mutex
- * @uses: of associations, by their ids
+ * @senders: by the ids of their associations
  * @watches: by the same ids, its subscriptions; under @recv_mutex
- * @last_use: of the one that it sent to last
+ * @last_sender: the one that it has sent by last
  * @deferred: the one that owes it a doorbell, or NULL
  * @silent_key: 0, or the one key that it has written to without a message, with
  *	RDSX_SILENT_ONE_KEY, or RDSX_SILENT_ANY_KEY
@@ -47,10 +46,10 @@ struct rdsx_sock {
 	bool report_errors;
 	struct rds_rx_trace_so trace;
 
-	struct xarray uses;
+	struct xarray senders;
 	struct xarray watches;
-	struct rdsx_use *last_use;
-	struct rdsx_peer *deferred;
+	struct rdsx_sender *last_sender;
+	struct rdsx_sender *deferred;
 	atomic64_t silent_key;
 
 	struct mutex recv_mutex;	/* see above */
@@ -72,18 +71,9 @@ static inline int rdsx_sock_transport(const struct rdsx_sock *rs)
 	return READ_ONCE(rs->rdma_chosen) ? RDS_TRANS_IB : RDS_TRANS_NONE;
 }
 
-int rdsx_family_init(void);
-void rdsx_family_open(void);
-void rdsx_family_exit(void);
+void rdsx_sockets_add(struct rdsx_sock *rs);
+void rdsx_sockets_remove(struct rdsx_sock *rs);
 void rdsx_sockets_visit(struct net *net,
 			void (*visit)(struct rdsx_sock *rs, void *data), void *data);
-
-int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
-int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size,
-		 int flags);
-int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
-		    unsigned int len);
-int rdsx_getsockopt(struct socket *sock, int level, int name,
-		    char __user *value, int __user *len);
 
 #endif

@@ -2,11 +2,12 @@
 
 #include <linux/rdsx.h>
 
-#include "peer/cancel.h"
+#include "lane/cancel.h"
 #include "port/regions.h"
 #include "socket/cmsg.h"
 #include "socket/info.h"
 #include "socket/peers.h"
+#include "socket/sockopt.h"
 #include "socket/stamps.h"
 
 /* The classic structures come in exactly one size. */
@@ -120,7 +121,7 @@ static int cancel_sent_to(struct rdsx_sock *rs, sockptr_t value, unsigned int le
 		return -EINVAL;
 
 	port = rdsx_addr_from_sockaddr(&addr, &name);
-	rdsx_cancel(&rs->uses, &addr.ip, port);
+	rdsx_senders_cancel(&rs->senders, &addr.ip, port);
 	return 0;
 }
 

@@ -57,12 +57,10 @@ const char *rdsx_device_lack(const struct ib_device *ib)
 static void limit_reads(struct rdsx_device *device)
 {
 	const struct ib_device_attr *attrs = &device->ib->attrs;
-	bool may_wait = !device->quirks->waits_block_answers;
-	int reads = may_wait ? MAX_READS : U8_MAX;
+	int reads = device->quirks->waits_block_answers ? U8_MAX : MAX_READS;
 
 	device->max_reads_posted = min(attrs->max_qp_init_rd_atom, reads);
 	device->max_reads_served = min(attrs->max_qp_rd_atom, reads);
-	device->can_fence = may_wait;
 }
 
 /* @device has its ib_device, which lacks nothing, and its PD. */
@@ -76,6 +74,7 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 	device->max_send_depth = max_send_depth(ib);
 	pages = min_not_zero(pages, (u32)device->quirks->max_mr_pages);
 	device->iwarp = is_iwarp(ib);
+	device->names_refusals = !device->iwarp && !device->quirks->misplaces_errors;
 	device->mr_page_size = mr_page_size(ib);
 	device->max_region_pages = min3(pages, 1U << (RDSX_MR_CLASSES - 1),
 					MAX_REGION_BYTES / device->mr_page_size) /

@@ -3,7 +3,6 @@
 #define RDSX_VERBS_DEVICE_H
 
 #include <linux/kref.h>
-#include <linux/notifier.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
@@ -11,6 +10,7 @@
 #include "verbs/quarantine.h"
 #include "verbs/quirks.h"
 #include "verbs/registrar.h"
+#include "verbs/throttle.h"
 
 struct rdma_cm_id;
 struct rdsx_recv_pool;
@@ -33,7 +33,8 @@ struct rdsx_recv_pool;
  * @max_direct_read: see struct rdsx_device_info
  * @max_reads_posted: the most Reads and atomics that a QP may have in flight
  * @max_reads_served: the most that its peer may
- * @can_fence: a request may carry IB_SEND_FENCE
+ * @names_refusals: the completion of a request that the peer refuses says so, and
+ *	vouches for all before it
  * @iwarp: it speaks iWARP
  * @atomics: it can initiate the plain atomics
  * @masked_atomics: and the masked ones
@@ -50,7 +51,8 @@ struct rdsx_recv_pool;
  * @registrar: the device's own QP
  * @mrs: MRs that wait to be used again
  * @quarantine: pages that it may still reach
- * @pool_mutex: guards the next two
+ * @throttle: shares the link among its QPs, if it does not do so itself
+ * @pool_mutex: guards the next two, and the spares of each shared pool
  * @shared_pool: the receive queue for new connections
  * @nr_shared_pools: that one, and older ones that QPs still use
  */
@@ -68,7 +70,7 @@ struct rdsx_device {
 	u32 max_direct_read;
 	u8 max_reads_posted;
 	u8 max_reads_served;
-	bool can_fence;
+	bool names_refusals;
 	bool iwarp;
 	bool atomics;
 	bool masked_atomics;
@@ -86,6 +88,7 @@ struct rdsx_device {
 	struct rdsx_registrar registrar;
 	struct rdsx_mr_pool mrs;
 	struct rdsx_quarantine quarantine;
+	struct rdsx_throttle throttle;
 
 	struct mutex pool_mutex;	/* see above */
 	struct rdsx_recv_pool *shared_pool;
@@ -103,15 +106,6 @@ struct rdsx_device_user {
 	void (*evict)(struct rdsx_device_user *user);
 };
 
-/* Called when a device has come, or may serve other addresses than before. */
-extern struct atomic_notifier_head rdsx_device_watchers;
-
-int rdsx_devices_init(void);
-void rdsx_devices_exit(void);
-void rdsx_devices_leave(struct net *net);
-
-const char *rdsx_device_refusal(struct ib_device *ib);
-struct rdsx_device *rdsx_device_of(struct ib_device *ib);
 void rdsx_destroy_id(struct rdma_cm_id *id);
 void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
 		       struct rdsx_address *remote);

@@ -3,7 +3,7 @@
 #define RDSX_VERBS_LOCATE_H
 
 #include "base/address.h"
-#include "verbs/device.h"
+#include "verbs/client.h"
 
 /* An address keeps its device while this stays. Read it before the lookup. */
 extern atomic_t rdsx_address_epoch;

@@ -30,7 +30,14 @@ static void ask_witness(struct rdsx_witness *witness)
 		return;
 	queue->asked_at = READ_ONCE(queue->sq.added);
 	smp_store_release(&witness->asked, true); /* pairs with answer_as_witness() */
-	queue->ops->wants_probe(queue);
+	queue->ops->wants_work(queue);
+}
+
+static void throttle_calls(struct rdsx_throttle_user *user)
+{
+	struct rdsx_queue *queue = container_of(user, typeof(*queue), throttled);
+
+	queue->ops->wants_work(queue);
 }
 
 static void answer_as_witness(struct rdsx_queue *queue)
@@ -168,7 +175,7 @@ static int probe_transfers(struct rdsx_queue *queue)
 		return -EOPNOTSUPP;
 	}
 
-	sg_init_one(&sg, queue->sq.stage[0], RDSX_STAGE_CHUNK);
+	sg_init_one(&sg, queue->sq.stage.chunks[0].bytes, RDSX_STAGE_CHUNK);
 	requests = rdma_rw_ctx_init(&ctx, qp, qp->port, &sg, 1, 0, 0, 0,
 				    DMA_TO_DEVICE);
 	if (requests < 0)
@@ -225,6 +232,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
  * @device: of @id; the caller stays attached to it
  * @id: the connection to be
  * @head_bytes: so much of each frame is received apart from the rest
+ * @vector: queues that differ in it get different completion vectors, while there are any
  * @ops: the owner's callbacks
  *
  * Whatever the result, the queue ends by rdsx_queue_stop(), rdsx_destroy_id(),
@@ -233,7 +241,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
  * Return: 0 or a negative errno.
  */
 int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
-		      struct rdma_cm_id *id, unsigned int head_bytes,
+		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int vector,
 		      const struct rdsx_queue_ops *ops)
 {
 	unsigned int depth = rdsx_send_depth(device);
@@ -244,6 +252,8 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->ops = ops;
 	queue->device = device;
 	init_completion(&queue->last_wqe);
+	INIT_LIST_HEAD(&queue->throttled.node);
+	queue->throttled.call = throttle_calls;
 	queue->witness.ask = ask_witness;
 	rdsx_quarantine_join(&device->quarantine, &queue->witness);
 
@@ -253,8 +263,9 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->pool = pool;
 
 	/* One QP can take every buffer of a shared queue. */
-	cq = ib_alloc_cq_any(device->ib, queue, depth + 1 + rdsx_recv_pool_room(pool),
-			     IB_POLL_SOFTIRQ);
+	vector %= clamp_t(int, device->ib->num_comp_vectors, 1, num_online_cpus());
+	cq = ib_alloc_cq(device->ib, queue, depth + 1 + rdsx_recv_pool_room(pool), vector,
+			 IB_POLL_SOFTIRQ);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	queue->cq = cq;
@@ -279,6 +290,8 @@ static int set_state(struct ib_qp *qp, enum ib_qp_state state)
 void rdsx_queue_stop(struct rdsx_queue *queue)
 {
 	WRITE_ONCE(queue->stopped, true);
+	if (queue->device && queue->device->throttle.needed)
+		rdsx_throttle_leave(&queue->device->throttle, &queue->throttled);
 	if (queue->qp)
 		set_state(queue->qp, IB_QPS_ERR);
 }
@@ -288,21 +301,23 @@ void rdsx_queue_stop(struct rdsx_queue *queue)
  * poll the CQ beside its normal poller, and wait a minute for an event that
  * some drivers never raise.
  */
-void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected)
+void rdsx_queue_drain(struct rdsx_queue *queue)
 {
 	if (!queue->qp)
 		return;
-	if (queue->pool->srq && was_connected) {
-		if (wait_for_completion_timeout(&queue->last_wqe, LAST_WQE_TIMEOUT))
-			rdsx_recv_pool_make_up(queue->pool);
-		else
+	if (queue->pool->srq && queue->ops->is_reachable(queue)) {
+		if (!wait_for_completion_timeout(&queue->last_wqe, LAST_WQE_TIMEOUT))
 			rdsx_recv_pool_wear_out(queue->pool);
+		mutex_lock(&queue->device->pool_mutex);
+		rdsx_recv_pool_make_up(queue->pool);
+		mutex_unlock(&queue->device->pool_mutex);
 	}
 	/*
 	 * cxgb4 refuses while it tells the peer of an error. It has flushed by
 	 * then, and a completion that comes too late only costs a true status.
 	 */
-	if (!set_state(queue->qp, IB_QPS_ERR))
+	queue->drained = !set_state(queue->qp, IB_QPS_ERR);
+	if (queue->drained)
 		ib_drain_sq(queue->qp);
 }
 
@@ -327,7 +342,7 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 		rdsx_quarantine_leave(&queue->device->quarantine, &queue->witness);
 	if (queue->qp) {
 		rdsx_scratch_destroy(&queue->scratch, queue->device->ib);
-		rdsx_sq_exit(&queue->sq, queue->device->ib);
+		rdsx_sq_exit(&queue->sq);
 	}
 
 	if (queue->pool && queue->pool->srq) {

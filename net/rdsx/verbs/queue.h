@@ -18,7 +18,8 @@ struct rdsx_queue;
  * @reposted: buffers have been posted again to a queue that is not shared
  * @sent: rdsx_sq_reap() has something to do
  * @is_reachable: whether the peer may have begun to use the QP
- * @wants_probe: see rdsx_queue_wants_probe()
+ * @wants_work: the owner is to post soon, but not from this call: see
+ *	rdsx_queue_wants_probe() and rdsx_queue_takes_load()
  * @failed: the QP is of no more use; may be called many times
  */
 struct rdsx_queue_ops {
@@ -28,7 +29,7 @@ struct rdsx_queue_ops {
 	void (*reposted)(struct rdsx_queue *queue, unsigned int count);
 	void (*sent)(struct rdsx_queue *queue);
 	bool (*is_reachable)(struct rdsx_queue *queue);
-	void (*wants_probe)(struct rdsx_queue *queue);
+	void (*wants_work)(struct rdsx_queue *queue);
 	void (*failed)(struct rdsx_queue *queue, const char *why);
 };
 
@@ -43,6 +44,8 @@ struct rdsx_queue {
 	struct rdsx_scratch scratch;	/* if @sq makes Reads of its own */
 	struct completion last_wqe;
 	bool stopped;
+	bool drained;			/* every completion of it has been handled */
+	struct rdsx_throttle_user throttled;
 	struct rdsx_witness witness;
 	u32 asked_at;			/* the next serial, when that was last asked */
 
@@ -63,11 +66,29 @@ static inline bool rdsx_queue_wants_probe(const struct rdsx_queue *queue)
 	return READ_ONCE(queue->witness.asked);
 }
 
+/* Whether the device lets a large request be added now. If not, it calls later. */
+static inline bool rdsx_queue_takes_load(struct rdsx_queue *queue)
+{
+	struct rdsx_throttle *throttle = &queue->device->throttle;
+
+	return !throttle->needed ||
+	       rdsx_throttle_admits(throttle, &queue->throttled, rdsx_sq_load(&queue->sq));
+}
+
+/* The owner has reaped and posted what it could. */
+static inline void rdsx_queue_end_turn(struct rdsx_queue *queue)
+{
+	struct rdsx_throttle *throttle = &queue->device->throttle;
+
+	if (throttle->needed)
+		rdsx_throttle_end_turn(throttle, &queue->throttled, rdsx_sq_load(&queue->sq));
+}
+
 int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
-		      struct rdma_cm_id *id, unsigned int head_bytes,
+		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int vector,
 		      const struct rdsx_queue_ops *ops);
 void rdsx_queue_stop(struct rdsx_queue *queue);
-void rdsx_queue_drain(struct rdsx_queue *queue, bool was_connected);
+void rdsx_queue_drain(struct rdsx_queue *queue);
 void rdsx_queue_destroy(struct rdsx_queue *queue);
 
 #endif

@@ -35,11 +35,13 @@ static const struct {
 				  .racy_destroy = true,
 				  .acks_end_atomics = true,
 				  .false_read_success = true,
+				  .floods_link = true,
 				  .lazy_invalidation = true } },
 	{ RDMA_DRIVER_SIW,	{ .max_inline = 80,
 				  .inline_plain_only = true,
 				  .waits_block_answers = true,
 				  .blocking_connect = true,
+				  .floods_link = true,
 				  .lazy_invalidation = true,
 				  .lazy_deregistration = true } },
 };
@@ -82,6 +84,7 @@ int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text)
 		{ quirks->false_read_success, "false_read_success" },
 		{ quirks->waits_block_answers, "waits_block_answers" },
 		{ quirks->blocking_connect, "blocking_connect" },
+		{ quirks->floods_link, "floods_link" },
 	};
 	int len = 0;
 

@@ -43,6 +43,8 @@ struct rdsx_quirks {
 	bool waits_block_answers;
 	/* rdma_connect() waits for the peer: for minutes, or until a signal. */
 	bool blocking_connect;
+	/* Nothing paces its QPs, or shares the link among them. */
+	bool floods_link;
 };
 
 const struct rdsx_quirks *rdsx_quirks_of(const struct ib_device *ib);

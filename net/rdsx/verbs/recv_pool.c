@@ -178,6 +178,7 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 	pool->pd = pd;
 	pool->shape = *shape;
 	pool->spares = spares;
+	pool->filled = shape->depth;
 	pool->batch = rounddown_pow_of_two(clamp_t(unsigned int,
 						   shape->depth / 4, 1,
 						   MAX_BATCH));
@@ -225,49 +226,80 @@ bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool)
 }
 
 /*
- * A dying QP may drop the buffer that it was filling, without a completion.
- * That buffer looks like a posted one and can never be posted again, so a spare
- * makes up for each chance. Sleeps.
+ * A dying QP may drop the buffer that it was filling, without a completion. That
+ * looks like a posted one, and can never be posted again. But a death costs one
+ * buffer at most, and none that has completed since. So for any n, no more are
+ * lost than n and those that were last seen more than n deaths ago.
  */
+unsigned int rdsx_recv_pool_most_lost(const struct rdsx_recv_pool *pool)
+{
+	unsigned int deaths = READ_ONCE(pool->deaths), filled = READ_ONCE(pool->filled);
+	unsigned int most = min(deaths, filled), step = DIV_ROUND_UP(pool->shape.depth, 16);
+
+	for (unsigned int n = 0; n < most; n += step) {
+		unsigned int lost = n;
+
+		for (unsigned int i = 0; i < filled; i++)
+			lost += (int)(deaths - READ_ONCE(pool->buffers[i].deaths)) > (int)n;
+		most = min(most, lost);
+	}
+	return most;
+}
+
+/* A QP of a shared pool has died. Spares make up for what may be lost. Sleeps. */
 void rdsx_recv_pool_make_up(struct rdsx_recv_pool *pool)
 {
-	unsigned int loss = atomic_fetch_inc(&pool->losses);
-	struct rdsx_recv_buffer *spare;
+	unsigned int wanted;
 
-	if (loss >= pool->spares)
-		return;
-	spare = &pool->buffers[pool->shape.depth + loss];
-	if (buffer_fill(pool, spare)) {
-		rdsx_recv_pool_wear_out(pool);
-		return;
+	WRITE_ONCE(pool->deaths, pool->deaths + 1);
+	wanted = pool->shape.depth + min(rdsx_recv_pool_most_lost(pool), pool->spares);
+	while (pool->filled < wanted) {
+		struct rdsx_recv_buffer *spare = &pool->buffers[pool->filled];
+
+		spare->deaths = pool->deaths;
+		spare->used_at = atomic_read(&pool->nr_used);
+		WRITE_ONCE(pool->filled, pool->filled + 1);
+		if (buffer_fill(pool, spare)) {
+			rdsx_recv_pool_wear_out(pool);
+			return;
+		}
+		llist_add(&spare->node, &pool->used);
+		post_used(pool);
 	}
-	llist_add(&spare->node, &pool->used);
-	post_used(pool);
 }
 
 /* Any number of buffers may be gone. */
 void rdsx_recv_pool_wear_out(struct rdsx_recv_pool *pool)
 {
-	atomic_set(&pool->losses, pool->spares);
+	WRITE_ONCE(pool->worn, true);
 }
 
-/* A shared pool that has no spare left takes no new connection. */
+/* The queue hands out its buffers in order, so this one should have come by now. */
+static bool is_overdue(const struct rdsx_recv_pool *pool, const struct rdsx_recv_buffer *buffer)
+{
+	int since = atomic_read(&pool->nr_used) - READ_ONCE(buffer->used_at);
+
+	return since >= 2 * (int)rdsx_recv_pool_room(pool);
+}
+
+/* A shared pool takes no new connection if it may run dry, or is using up its spares. */
 bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool)
 {
-	return atomic_read(&pool->losses) >= pool->spares;
+	unsigned int overdue = 0;
+
+	for (unsigned int i = 0; i < pool->filled; i++)
+		overdue += is_overdue(pool, &pool->buffers[i]);
+	return READ_ONCE(pool->worn) || overdue > pool->spares / 2 ||
+	       pool->filled - rdsx_recv_pool_most_lost(pool) < pool->shape.depth / 4 + pool->batch;
 }
 
 /* Buffers seen in the last two rounds of the queue: those that are not lost. */
 unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool)
 {
-	unsigned int now = atomic_read(&pool->nr_used), count = 0;
+	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < rdsx_recv_pool_room(pool); i++) {
-		unsigned int used_at = READ_ONCE(pool->buffers[i].used_at);
-
-		count += used_at &&
-			 (int)(now - used_at) < 2 * (int)rdsx_recv_pool_room(pool);
-	}
+	for (unsigned int i = 0; i < rdsx_recv_pool_room(pool); i++)
+		count += READ_ONCE(pool->buffers[i].used_at) && !is_overdue(pool, &pool->buffers[i]);
 	return count;
 }
 
@@ -328,6 +360,7 @@ int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
 	unsigned int nr_used;
 
 	sync_buffer(pool->pd->device, buffer, len, false);
+	WRITE_ONCE(buffer->deaths, READ_ONCE(pool->deaths));
 	llist_add(&buffer->node, &pool->used);
 	nr_used = atomic_inc_return(&pool->nr_used);
 	WRITE_ONCE(buffer->used_at, nr_used);

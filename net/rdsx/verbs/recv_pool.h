@@ -14,6 +14,7 @@ struct rdsx_recv_buffer {
 	struct ib_cqe cqe;
 	struct llist_node node;
 	unsigned int used_at;	/* the pool's nr_used after its last completion */
+	unsigned int deaths;	/* and its deaths */
 	void *head;
 	struct page *pages[RDSX_MAX_FRAME_PAGES];
 	struct ib_recv_wr wr;
@@ -36,8 +37,9 @@ struct rdsx_recv_shape {
  * @shape: of the pool and of each buffer
  * @batch: buffers to post at a time
  * @spares: room for so many buffers after the first @shape.depth; 0 unless shared
- * @losses: an upper bound on the buffers that dead QPs never gave back. Loss
- *	number n owns spare number n, if there is one.
+ * @filled: buffers that have memory, spares included
+ * @deaths: counts the QPs that may have died with a buffer
+ * @worn: any number of buffers may be gone
  * @post_lock: a posted buffer can complete, and be chained again, while the
  *	driver still walks the chain that it came in
  * @used: buffers that wait to be posted again
@@ -52,7 +54,9 @@ struct rdsx_recv_pool {
 	struct rdsx_recv_shape shape;
 	unsigned int batch;
 	unsigned int spares;
-	atomic_t losses;
+	unsigned int filled;
+	unsigned int deaths;
+	bool worn;
 	spinlock_t post_lock;	/* see above */
 	struct llist_head used;
 	atomic_t nr_used;
@@ -82,6 +86,7 @@ bool rdsx_recv_pool_put(struct rdsx_recv_pool *pool);
 void rdsx_recv_pool_make_up(struct rdsx_recv_pool *pool);
 void rdsx_recv_pool_wear_out(struct rdsx_recv_pool *pool);
 bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool);
+unsigned int rdsx_recv_pool_most_lost(const struct rdsx_recv_pool *pool);
 unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool);
 
 void rdsx_recv_open(struct rdsx_recv_pool *pool,

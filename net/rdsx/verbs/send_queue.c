@@ -9,7 +9,8 @@
  *
  * A request is signalled at the latest when a quarter of the slots or of the
  * staging ring has been used since the last. Whoever finds no room can
- * therefore count on a completion to come.
+ * therefore count on a completion to come. So is the end of each slice of large
+ * requests, so that a slow link shows that it moves.
  */
 
 #include <linux/log2.h>
@@ -18,13 +19,19 @@
 #include "base/tunables.h"
 #include "verbs/send_queue.h"
 
-#define STAGE_BYTES	(RDSX_STAGE_CHUNKS * RDSX_STAGE_CHUNK)
 #define STAGE_ALIGN	8
+
+#define MIN_SLICE	SZ_128K
+#define MAX_SLICE	SZ_4M
+/* Slices grow while they delay a request by less than this and a round trip. */
+#define FAIR_DELAY_US	200
 
 struct rdsx_send_slot {
 	struct ib_cqe cqe;
 	u32 serial;
 	u32 stage_end;
+	u32 load_end;
+	bool loaded;		/* it ends a whole slice */
 	bool probe;
 	bool doubtful;		/* its success proves only the requests before it */
 	ktime_t posted_at;	/* 0 unless it is timed */
@@ -54,6 +61,8 @@ int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 	sq->max_inline = max_inline;
 	sq->confirm_by_read = rdma_protocol_iwarp(qp->device, qp->port);
 	sq->quirks = rdsx_quirks_of(qp->device);
+	sq->least_rtt_us = U32_MAX;
+	sq->slice = MIN_SLICE;
 	INIT_LIST_HEAD(&sq->holds);
 
 	sq->slots = kvcalloc(sq->slot_mask + 1, sizeof(*sq->slots), GFP_KERNEL);
@@ -62,34 +71,13 @@ int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 		return -ENOMEM;
 	for (i = 0; i <= sq->slot_mask; i++)
 		sq->slots[i].cqe.done = done;
-
-	for (i = 0; i < RDSX_STAGE_CHUNKS; i++) {
-		void *chunk = kzalloc(RDSX_STAGE_CHUNK, GFP_KERNEL);
-
-		if (!chunk)
-			return -ENOMEM;
-		sq->stage_addr[i] = ib_dma_map_single(qp->device, chunk,
-						      RDSX_STAGE_CHUNK,
-						      DMA_TO_DEVICE);
-		if (ib_dma_mapping_error(qp->device, sq->stage_addr[i])) {
-			kfree(chunk);
-			return -ENOMEM;
-		}
-		sq->stage[i] = chunk;
-	}
-	return 0;
+	return rdsx_stage_init(&sq->stage, qp->device);
 }
 
 /* The QP and its CQ are gone. */
-void rdsx_sq_exit(struct rdsx_send_queue *sq, struct ib_device *ib)
+void rdsx_sq_exit(struct rdsx_send_queue *sq)
 {
-	unsigned int i;
-
-	for (i = 0; i < RDSX_STAGE_CHUNKS && sq->stage[i]; i++) {
-		ib_dma_unmap_single(ib, sq->stage_addr[i], RDSX_STAGE_CHUNK,
-				    DMA_TO_DEVICE);
-		kfree(sq->stage[i]);
-	}
+	rdsx_stage_exit(&sq->stage);
 	kvfree(sq->sges);
 	kvfree(sq->slots);
 }
@@ -102,40 +90,32 @@ bool rdsx_sq_has_room(const struct rdsx_send_queue *sq, unsigned int requests)
 	return sq->added - sq->reaped + requests + reserved <= sq->depth;
 }
 
-static u32 stage_position(const struct rdsx_send_queue *sq, unsigned int len)
-{
-	if (sq->stage_head % RDSX_STAGE_CHUNK + len > RDSX_STAGE_CHUNK)
-		return round_up(sq->stage_head, RDSX_STAGE_CHUNK);
-	return sq->stage_head;
-}
-
-static unsigned int chunk_of(u32 position)
-{
-	return position / RDSX_STAGE_CHUNK % RDSX_STAGE_CHUNKS;
-}
-
 /**
  * rdsx_sq_stage() - find room for one Send that starts with @len bytes
  * @sq: the queue
  * @len: at most RDSX_STAGE_CHUNK
  *
  * Return: where to write them before calling rdsx_sq_add_send(), aligned to 8
- * bytes, or NULL. Nothing is reserved, so the caller may change its mind.
+ * bytes; -EAGAIN until a completion; or -ENOMEM. Nothing is reserved, so the
+ * caller may change its mind.
  */
 void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len)
 {
-	u32 at = stage_position(sq, len);
+	u32 at = rdsx_stage_position(&sq->stage, len);
+	struct rdsx_stage_chunk *chunk = rdsx_stage_chunk(&sq->stage, at);
 
-	if (!rdsx_sq_has_room(sq, 1) || at + len - sq->stage_tail > STAGE_BYTES)
-		return NULL;
-	return sq->stage[chunk_of(at)] + at % RDSX_STAGE_CHUNK;
+	if (!rdsx_sq_has_room(sq, 1) || at + len - sq->stage.tail > RDSX_STAGE_BYTES)
+		return ERR_PTR(-EAGAIN);
+	if (unlikely(!chunk->bytes) && rdsx_stage_provide(&sq->stage, at))
+		return ERR_PTR(-ENOMEM);
+	return chunk->bytes + at % RDSX_STAGE_CHUNK;
 }
 
 static bool signal_is_due(const struct rdsx_send_queue *sq)
 {
 	return sq->added - sq->signalled >=
 	       min(rdsx_tunable(signal_interval), sq->depth / 4) ||
-	       sq->stage_head - sq->stage_signalled >= STAGE_BYTES / 4;
+	       sq->stage.head - sq->stage_signalled >= RDSX_STAGE_BYTES / 4;
 }
 
 static void signal_last(struct rdsx_send_queue *sq)
@@ -144,7 +124,8 @@ static void signal_last(struct rdsx_send_queue *sq)
 
 	sq->chain_last->send_flags |= IB_SEND_SIGNALED;
 	sq->signalled = sq->added;
-	sq->stage_signalled = sq->stage_head;
+	sq->stage_signalled = sq->stage.head;
+	sq->load_signalled = sq->load_added;
 	rdsx_count_n(send_signalled, !sq->probing);
 
 	/* One sample of the round trip in each jiffy costs next to nothing. */
@@ -179,7 +160,9 @@ static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 
 	slot->serial = sq->added;
 	WRITE_ONCE(sq->added, sq->added + 1);
-	slot->stage_end = sq->stage_head;
+	slot->stage_end = sq->stage.head;
+	slot->load_end = sq->load_added;
+	slot->loaded = false;
 	slot->probe = sq->probing;
 	slot->doubtful = sq->quirks->false_read_success && wr->opcode == IB_WR_RDMA_READ &&
 			 wr != &slot->own.wr;
@@ -232,8 +215,8 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 				    const struct ib_sge *more,
 				    unsigned int nr_more, u32 invalidate)
 {
-	u32 at = stage_position(sq, staged);
-	unsigned int chunk = chunk_of(at), offset = at % RDSX_STAGE_CHUNK;
+	u32 at = rdsx_stage_position(&sq->stage, staged), offset = at % RDSX_STAGE_CHUNK;
+	const struct rdsx_stage_chunk *chunk = rdsx_stage_chunk(&sq->stage, at);
 	struct ib_send_wr *wr;
 	struct ib_sge *sge;
 
@@ -248,16 +231,16 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 
 	if (!nr_more && staged <= sq->max_inline &&
 	    !(invalidate && sq->quirks->inline_plain_only)) {
-		sge->addr = (uintptr_t)sq->stage[chunk] + offset;
+		sge->addr = (uintptr_t)chunk->bytes + offset;
 		wr->send_flags = IB_SEND_INLINE;
 		rdsx_count_n(send_inline, !sq->probing);
 	} else {
-		sge->addr = sq->stage_addr[chunk] + offset;
+		sge->addr = chunk->dma + offset;
 		ib_dma_sync_single_for_device(sq->qp->device, sge->addr, staged,
 					      DMA_TO_DEVICE);
 	}
 
-	sq->stage_head = ALIGN(at + staged, STAGE_ALIGN);
+	sq->stage.head = ALIGN(at + staged, STAGE_ALIGN);
 	append(sq, wr);
 	return wr;
 }
@@ -317,6 +300,21 @@ static void end_with_read(struct rdsx_send_queue *sq)
 	rdsx_count_n(confirm_requests, !sq->probing);
 }
 
+/* The requests just added carry so many bytes. They leave room for one more. */
+void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes)
+{
+	sq->load_added += bytes;
+	slot_of(sq, sq->added - 1)->load_end = sq->load_added;
+	if (sq->load_added - sq->load_signalled < READ_ONCE(sq->slice))
+		return;
+	if (sq->confirm_by_read)
+		end_with_read(sq);
+	if (sq->signalled != sq->added)
+		signal_last(sq);
+	sq->load_signalled = sq->load_added;
+	slot_of(sq, sq->added - 1)->loaded = true;
+}
+
 /**
  * rdsx_sq_ring() - post all that has been added
  * @sq: the queue
@@ -343,6 +341,18 @@ int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
 	return sq->post_failed ? -EIO : 0;
 }
 
+static void take_rtt_sample(struct rdsx_send_queue *sq, const struct rdsx_send_slot *slot)
+{
+	u32 rtt_us = ktime_us_delta(ktime_get(), slot->posted_at) + 1, slice = sq->slice;
+
+	ewma_rtt_us_add(&sq->rtt, rtt_us);
+	sq->least_rtt_us = min(sq->least_rtt_us, rtt_us);
+	if (!slot->loaded)
+		return;
+	slice = rtt_us < 2 * sq->least_rtt_us + FAIR_DELAY_US ? 2 * slice : slice - slice / 4;
+	WRITE_ONCE(sq->slice, clamp_t(u32, slice, MIN_SLICE, MAX_SLICE));
+}
+
 /* Takes note of a completion, in the CQ's context. */
 void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 {
@@ -355,7 +365,7 @@ void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc)
 
 	if (wc->status == IB_WC_SUCCESS) {
 		if (slot->posted_at)
-			ewma_rtt_us_add(&sq->rtt, ktime_us_delta(ktime_get(), slot->posted_at) + 1);
+			take_rtt_sample(sq, slot);
 		/* Pairs with rdsx_sq_reap(), which lets the slot be reused. */
 		smp_store_release(&sq->completed, slot->serial + !slot->doubtful);
 		return;
@@ -378,7 +388,8 @@ void rdsx_sq_reap(struct rdsx_send_queue *sq)
 
 	if (completed == sq->reaped)
 		return;
-	sq->stage_tail = slot_of(sq, completed - 1)->stage_end;
+	sq->stage.tail = slot_of(sq, completed - 1)->stage_end;
+	sq->load_reaped = slot_of(sq, completed - 1)->load_end;
 	sq->reaped = completed;
 
 	list_for_each_entry_safe(hold, next, &sq->holds, node) {

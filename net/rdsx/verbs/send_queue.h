@@ -3,18 +3,14 @@
 #define RDSX_VERBS_SEND_QUEUE_H
 
 #include <linux/average.h>
-#include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
 #include "verbs/quirks.h"
+#include "verbs/stage.h"
 
-/* Staged bytes are contiguous, and at most a chunk. */
-#define RDSX_STAGE_CHUNK	SZ_4K
-#define RDSX_STAGE_CHUNKS	16
-
-#define RDSX_MIN_SEND_DEPTH	128
+#define RDSX_MIN_SEND_DEPTH	96
 /* The most requests that may be added in one go. */
-#define RDSX_MAX_CHAIN		(RDSX_MIN_SEND_DEPTH / 4)
+#define RDSX_MAX_CHAIN		(RDSX_MIN_SEND_DEPTH / 3)
 
 struct rdsx_send_slot;
 
@@ -36,7 +32,7 @@ struct rdsx_send_hold {
 };
 
 /*
- * One caller at a time, in process context; the completion handler writes only
+ * One caller at a time; beside it, rdsx_sq_completed() writes only
  * the last group of fields. Requests have serial numbers, which wrap:
  * reaped <= completed <= signalled <= added.
  */
@@ -67,23 +63,26 @@ struct rdsx_send_queue {
 	bool post_failed;
 	bool probing;	/* set by the caller: these are not counted as traffic */
 
-	/* A ring of mapped memory for headers and small payloads. */
-	void *stage[RDSX_STAGE_CHUNKS];
-	u64 stage_addr[RDSX_STAGE_CHUNKS];
-	u32 stage_head;
+	struct rdsx_stage stage;
 	u32 stage_signalled;
-	u32 stage_tail;
+
+	/* Running counts of the bytes of large requests. */
+	u32 load_added;
+	u32 load_signalled;
+	u32 load_reaped;
 
 	u32 completed;
 	u32 failed_serial;
 	enum ib_wc_status failure;	/* of the first request to fail */
 	struct ewma_rtt_us rtt;
+	u32 least_rtt_us;
+	u32 slice;	/* load between two completions; two slices keep the link busy */
 };
 
 int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 		 unsigned int depth, unsigned int max_inline,
 		 void (*done)(struct ib_cq *cq, struct ib_wc *wc));
-void rdsx_sq_exit(struct rdsx_send_queue *sq, struct ib_device *ib);
+void rdsx_sq_exit(struct rdsx_send_queue *sq);
 
 bool rdsx_sq_has_room(const struct rdsx_send_queue *sq, unsigned int requests);
 void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len);
@@ -96,11 +95,18 @@ struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 void rdsx_sq_add_guard(struct rdsx_send_queue *sq, u32 key, u64 addr);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first);
+void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes);
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);
 
 void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc);
 void rdsx_sq_reap(struct rdsx_send_queue *sq);
 void rdsx_sq_abort(struct rdsx_send_queue *sq);
+
+/* The bytes of large requests that have not been reaped. */
+static inline u32 rdsx_sq_load(const struct rdsx_send_queue *sq)
+{
+	return sq->load_added - sq->load_reaped;
+}
 
 /* A completion is on its way, or has not been reaped yet. */
 static inline bool rdsx_sq_awaits_completion(const struct rdsx_send_queue *sq)

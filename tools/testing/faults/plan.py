@@ -43,7 +43,7 @@ ROCE = "rxe bounce"
 ALSO = (
     Also("connect", "verbs/recv_pool.c", "ib_create_srq", devices=ROCE),
     Also("accept", "peer/table.c", "kzalloc"),
-    Also("accept", "verbs/queue.c", "ib_alloc_cq_any"),
+    Also("accept", "verbs/queue.c", "ib_alloc_cq"),
     Also("accept", "verbs/queue.c", "rdma_rw_ctx_init"),
     Also("accept", *POST),
     Also("reset", "verbs/queue.c", "ib_modify_qp", (3,), devices=ROCE),

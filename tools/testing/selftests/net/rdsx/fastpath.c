@@ -155,9 +155,10 @@ PAIR_TEST(backlog_is_packed)
 }
 
 /* The outage keeps the Read from completing. */
-PAIR_TEST(lone_datagram_does_not_wait_for_a_read)
+PAIR_TEST(datagram_does_not_wait_for_another_sockets_read)
 {
 	struct region region = new_region(link_with("packing", 1), 0, PAGE);
+	struct link other = open_link();
 	struct counters start;
 
 	need_netem();
@@ -166,12 +167,12 @@ PAIR_TEST(lone_datagram_does_not_wait_for_a_read)
 		cut_link();
 		read_counters(&start);
 		CHECK(!try_transfer(&region, 0, PAGE, SILENT_READ, 0));
-		send_datagram(&region.link, 64, 0);
+		send_datagram(&other, 64, 0);
 		CHECK_EQ(counted_since(&start, "datagrams_sent"), 1);
 		restore_link();
 		take(&region.link, STATUS);
 	} else {
-		expect_datagram(&region.link, 64, 0);
+		expect_datagram(&other, 64, 0);
 	}
 	round_trip(&region.link);
 }
@@ -233,13 +234,13 @@ PAIR_TEST(tunables_reject_nonsense)
 PAIR_TEST(tunables_have_exact_bounds)
 {
 	need_rdsx_pair();
-	CHECK_ERRNO(try_tunable("send_depth", "127"), EINVAL);
+	CHECK_ERRNO(try_tunable("send_depth", "95"), EINVAL);
 	CHECK_ERRNO(try_tunable("send_depth", "4097"), EINVAL);
 	CHECK_ERRNO(try_tunable("packing", "2"), EINVAL);
 	set_tunable("send_depth", 4096);
 	CHECK_EQ(tunable("send_depth"), 4096);
-	set_tunable("send_depth", 128);
-	CHECK_EQ(tunable("send_depth"), 128);
+	set_tunable("send_depth", 96);
+	CHECK_EQ(tunable("send_depth"), 96);
 }
 
 TEST_HARNESS_MAIN

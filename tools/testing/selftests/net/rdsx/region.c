@@ -337,10 +337,16 @@ void read_range(const struct region *region, size_t offset, size_t length,
 void expect_refused(const struct region *region, size_t offset, size_t length,
 		    __u64 flags)
 {
+	struct region stranger = *region;
+
 	meet();
 	if (pair.a) {
-		CHECK(!try_transfer(region, offset, length, flags, 0));
-		expect_access_error(&region->link);
+		/* After a refusal, a socket's next operation would not reach the device. */
+		stranger.link = bound_link(region->link.self.sin_addr);
+		stranger.link.peer = region->link.peer;
+		CHECK(!try_transfer(&stranger, offset, length, flags, 0));
+		expect_access_error(&stranger.link);
+		close(stranger.link.fd);
 	}
 	round_trip(&region->link);
 }

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LANE_FLOW_H
+#define RDSX_LANE_FLOW_H
+
+#include "lane/lane.h"
+
+void rdsx_sender_init(struct rdsx_sender *sender, struct rdsx_lane *lane, struct rdsx_port *port);
+
+/* The rest is under the lane's lock. */
+struct rdsx_message *rdsx_sender_next(struct rdsx_sender *sender);
+void rdsx_sender_restart(struct rdsx_sender *sender);
+void rdsx_sender_drop_empty_flows(struct rdsx_sender *sender);
+void rdsx_flows_resume(struct rdsx_lane *lane);
+
+/* It may have something to post. If not, its turn shows that. */
+static inline void rdsx_sender_wake(struct rdsx_sender *sender)
+{
+	if (list_empty(&sender->turn))
+		list_add_tail(&sender->turn, &sender->lane->ready);
+}
+
+static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
+{
+	return !list_empty(&sender->queue) || !list_empty(&sender->active) ||
+	       !list_empty(&sender->resumed);
+}
+
+/* For close() and RDS_CANCEL_SENT_TO, which read @changes under the lock and then wait. */
+static inline void rdsx_sender_changed(struct rdsx_sender *sender)
+{
+	WRITE_ONCE(sender->changes, sender->changes + 1);
+	if (wq_has_sleeper(&sender->wait))
+		wake_up_all(&sender->wait);
+}
+
+#endif

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What every frame carries, and the frames that carry no datagram. */
+
+#include "base/stats.h"
+#include "lane/frame.h"
+
+static ktime_t loaded_at;
+
+/* Every frame has the newest ack, and what credits there are. */
+void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header)
+{
+	header->ack = atomic64_read(&channel->ack_due);
+	channel->tx.ack_sent = header->ack;
+	channel->tx.nr_frames++;
+
+	if (channel->credited) {
+		header->credits = min(atomic_read(&channel->to_grant), RDSX_MAX_CREDITS);
+		atomic_sub(header->credits, &channel->to_grant);
+		atomic_dec(&channel->credits);
+	}
+	rdsx_header_encode(frame, header, channel->remote.extended);
+}
+
+static int frame_control_with(struct rdsx_channel *channel, struct rdsx_header header,
+			      const void *payload, unsigned int len)
+{
+	void *frame = rdsx_frame_open(channel, len, atomic_read(&channel->to_grant));
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	if (IS_ERR(frame))
+		return PTR_ERR(frame);
+	rdsx_frame_put_header(channel, frame, &header);
+	memcpy(frame + RDSX_HEADER_BYTES, payload, len);
+
+	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, NULL, 0, 0)->send_flags |= IB_SEND_SOLICITED;
+	if (!sq->probing) {
+		rdsx_count(control_frames);
+		rdsx_count_n(ack_frames_sent, header.kind == RDSX_FRAME_PLAIN && !header.dport);
+	}
+	return 0;
+}
+
+/* A frame that is only a header: an ack, a probe, an event or a reminder. */
+int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header)
+{
+	return frame_control_with(channel, header, "", 0);
+}
+
+int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note)
+{
+	u8 payload[RDSX_NOTE_BYTES];
+
+	rdsx_note_encode(payload, note);
+	return frame_control_with(channel, (struct rdsx_header) { .kind = RDSX_FRAME_NOTE },
+				  payload, sizeof(payload));
+}
+
+/* The peer cannot ask again before the doorbell has rung, and so not before this returns. */
+static int frame_owed_note(struct rdsx_channel *channel, enum rdsx_channel_flag flag,
+			   const struct rdsx_note *note)
+{
+	int err;
+
+	if (!rdsx_channel_has(channel, flag))
+		return 0;
+	err = rdsx_frame_note(channel, note);
+	if (err)
+		return err;
+	/* The peer takes the port for congested, until a later map says otherwise. */
+	if (note->port)
+		WRITE_ONCE(channel->lane->map_stale, true);
+	clear_bit_unlock(flag, &channel->flags);
+	return 0;
+}
+
+/* Says what the receiving half has to tell the peer. */
+int rdsx_frame_owed_notes(struct rdsx_channel *channel)
+{
+	const struct rdsx_channel_rx *rx = &channel->rx;
+
+	return frame_owed_note(channel, RDSX_CHANNEL_OWES_REPORT, &rx->our_report) ?:
+	       frame_owed_note(channel, RDSX_CHANNEL_OWES_REFUSAL, &rx->our_refusal) ?:
+	       frame_owed_note(channel, RDSX_CHANNEL_OWES_VERDICT, &rx->our_verdict);
+}
+
+/*
+ * No cookie is older than its module. So the module's age shows which queued
+ * operations were meant for an earlier life. The incarnation alone would not:
+ * a cookie of the new life can reach a program by other ways, and earlier.
+ */
+int rdsx_frame_greeting(struct rdsx_channel *channel)
+{
+	struct rdsx_greeting greeting = channel->tx.greeting;
+	struct rdsx_lane *lane = channel->lane;
+	u8 payload[RDSX_GREETING_BYTES];
+	struct rdsx_header header = {
+		.kind = RDSX_FRAME_HELLO,
+		.seq = lane->association->incarnation,
+		.len = RDSX_HELLO_MAGIC,
+	};
+
+	greeting.age_ms = ktime_ms_delta(ktime_get_boottime(), loaded_at) + 1;
+	greeting.flows = rdsx_channel_has_flows(channel);
+	greeting.refused_key = greeting.flows ? lane->doubt.refused_key : 0;
+	rdsx_greeting_encode(payload, &greeting);
+	return frame_control_with(channel, header, payload, sizeof(payload));
+}
+
+void rdsx_greetings_init(void)
+{
+	loaded_at = ktime_get_boottime();
+}
+
+/*
+ * Posts a signalled, empty frame, with a doorbell of its own. Without room or
+ * credits, what would bring them is as good an answer.
+ */
+void rdsx_frame_probe(struct rdsx_channel *channel)
+{
+	struct rdsx_header probe = {
+		.kind = channel->remote.extended ? RDSX_FRAME_PROBE : RDSX_FRAME_PLAIN,
+	};
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	if (!channel->tx.greeted)
+		return;
+	sq->probing = true;
+	if (!rdsx_frame_control(channel, probe))
+		rdsx_count(probes);
+	if (rdsx_sq_ring(sq, true))
+		rdsx_channel_fail(channel, "cannot post");
+	sq->probing = false;
+}

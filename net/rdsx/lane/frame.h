@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LANE_FRAME_H
+#define RDSX_LANE_FRAME_H
+
+#include "lane/lane.h"
+
+/*
+ * All of this is under the lane's lock, and adds to the chain of the send queue.
+ * Errors: -EAGAIN until a completion or a credit arrives, -ENOMEM for a while.
+ */
+
+/*
+ * Returns where a frame with @staged_payload bytes after its header goes. The last
+ * credit is kept for a frame that does nothing but grant some, or both ends could
+ * run dry.
+ */
+static inline void *rdsx_frame_open(struct rdsx_channel *channel, unsigned int staged_payload,
+				    bool may_use_last_credit)
+{
+	if (channel->credited &&
+	    atomic_read(&channel->credits) < (may_use_last_credit ? 1 : 2))
+		return ERR_PTR(-EAGAIN);
+	return rdsx_sq_stage(&channel->queue.sq, RDSX_HEADER_BYTES + staged_payload);
+}
+
+void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header);
+int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header);
+int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note);
+int rdsx_frame_greeting(struct rdsx_channel *channel);
+int rdsx_frame_owed_notes(struct rdsx_channel *channel);
+void rdsx_frame_probe(struct rdsx_channel *channel);
+
+/* Once, when the module is loaded. */
+void rdsx_greetings_init(void);
+
+#endif

@@ -1,0 +1,488 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LANE_LANE_H
+#define RDSX_LANE_LANE_H
+
+/*
+ * A lane carries the messages of some sockets to one peer, reliably, over one
+ * connection at a time. A sender is one socket's part in it. Its messages pass
+ * through these lists, by their @node:
+ *
+ *   sender->queue	in the socket's order
+ *   a flow		only if their port is congested
+ *   sender->active	only if they have operations, which are posted from here
+ *   lane->batch	only if they are small, and can share a frame
+ *   lane->framing	only if they need several frames
+ *   lane->sent		numbered and posted, until they are acknowledged
+ *   lane->resend	if the connection breaks before that
+ */
+
+#include <linux/kfifo.h>
+#include <linux/rbtree.h>
+
+#include "base/tunables.h"
+#include "base/work.h"
+#include "message/datagram.h"
+#include "port/congestion.h"
+#include "port/order.h"
+#include "verbs/locate.h"
+#include "wire/greeting.h"
+#include "wire/handshake.h"
+#include "wire/note.h"
+
+/* That one host opens. Those of the other host are numbered from here on. */
+#define RDSX_MAX_LANES	32
+/* Pings that wait for an answer, and answers that wait for an ack. */
+#define RDSX_MAX_PONGS	256
+/* How long an ack, or a doorbell, waits for more traffic to share it. */
+#define RDSX_SETTLE_MS	20
+
+struct rdsx_lane;
+
+/* Hashed and compared as bytes, so it has no holes. */
+struct rdsx_peer_key {
+	struct net *net;
+	struct rdsx_address local;
+	struct rdsx_address remote;
+	u32 tos;
+	/* An address that talks to itself has two ends; this one accepts. */
+	u32 mirror;
+};
+
+/**
+ * struct rdsx_lane_ops - what a lane asks of the layers above; none of these sleeps
+ * @attend_link: its connection has news or has failed, or it needs one
+ * @arrange_lanes: it wants a further lane, or has a sender to hand over
+ * @restarted: the other end has forgotten us
+ */
+struct rdsx_lane_ops {
+	void (*attend_link)(struct rdsx_lane *lane);
+	void (*arrange_lanes)(struct rdsx_lane *lane);
+	void (*restarted)(struct rdsx_lane *lane);
+};
+
+/**
+ * struct rdsx_association - what the lanes between two addresses share
+ * @key: its two ends
+ * @id: unique on this host, and not 0
+ * @incarnation: tells the other end when our numbering has started afresh
+ * @ops: see there
+ * @local_map: our congested ports
+ * @wait: woken when a connection comes or goes
+ * @nr_lingering: datagrams whose socket has closed
+ * @lingering_memory: their footprint
+ * @lanes_wanted: a bit for each lane that load calls for
+ * @lanes: by number; each is set once, with release ordering
+ */
+struct rdsx_association {
+	struct rdsx_peer_key key;
+	unsigned long id;
+	u64 incarnation;
+	const struct rdsx_lane_ops *ops;
+	struct rdsx_local_map *local_map;
+	wait_queue_head_t wait;
+	atomic_t nr_lingering;
+	atomic_long_t lingering_memory;
+	unsigned long lanes_wanted;
+	struct rdsx_lane *lanes[2 * RDSX_MAX_LANES];
+};
+
+/**
+ * struct rdsx_sender - one socket's traffic to one association
+ * @lane: changes only under the locks of both lanes
+ * @node: among the senders of @lane
+ * @port: the socket's; NULL for the module's own, and once the socket has closed
+ * @turn: in one of the lane's lists of those that have something to post
+ * @messages: all of them, by position
+ * @queue: see the top of this file
+ * @active: likewise. Only the last can have operations that are not posted.
+ * @flows: by port
+ * @resumed: the flows whose port has cleared
+ * @nr_messages: in @messages. Read without the lock by close().
+ * @nr_reads: Reads that are posted in full, and have not ended
+ * @queued_bytes: the payload of @messages
+ * @next_position: counts from 1
+ * @due: under the lock of @port
+ * @destination: the lane that it is to move to, or NULL
+ * @leaving_node: with @destination, in its lane's list of such
+ * @moved_at: when it last looked for another lane
+ * @penalty: grows with each connection that it breaks; see lane/probation.c
+ * @offended_at: when it last used a bad cookie
+ * @closing: close() has begun, and keeps what may stay
+ * @lingers: close() has left its messages, and the lane frees it
+ * @expires: then, when they are given up
+ * @wait: for close() and RDS_CANCEL_SENT_TO
+ * @changes: counts what those wait for. Read without the lock.
+ * @loss_untold: a silent Write has failed, and no status tells the program yet
+ * @losses_unheard: statuses that do, and that it has not read
+ * @failures_unheard: of any operation
+ * @doomed_until: operations with a message fail if their position is below this
+ * @failed_from: the position of the first of the latest operations to fail
+ * @failed_until: that of the next message, when the last of them did
+ *
+ * Guarded by the lock of @lane.
+ */
+struct rdsx_sender {
+	struct rdsx_lane *lane;
+	struct list_head node;
+	struct rdsx_port *port;
+	struct list_head turn;
+	struct list_head messages;
+	struct list_head queue;
+	struct list_head active;
+	struct rb_root flows;
+	struct list_head resumed;
+	unsigned int nr_messages;
+	unsigned int nr_reads;
+	u64 queued_bytes;
+	u64 next_position;
+	struct rdsx_due due;
+
+	struct rdsx_lane *destination;
+	struct list_head leaving_node;
+	unsigned long moved_at;
+	unsigned long penalty;
+	unsigned long offended_at;
+
+	bool closing;
+	bool lingers;
+	unsigned long expires;
+	wait_queue_head_t wait;
+	unsigned long changes;
+
+	bool loss_untold;
+	atomic_t losses_unheard;
+	atomic_t failures_unheard;
+	u64 doomed_until;
+	u64 failed_from;
+	u64 failed_until;
+};
+
+/* Set from any context. The data that a bit announces is written before it. */
+enum rdsx_channel_flag {
+	RDSX_CHANNEL_REACHABLE,	/* the peer may have begun to use the QP */
+	RDSX_CHANNEL_HEARD,	/* a frame has arrived */
+	RDSX_CHANNEL_QP_FAILED,	/* that is the first reason to end it */
+	RDSX_CHANNEL_DEAF,	/* we take no more frames */
+
+	/* The receiving half sets these, and the sending half clears them. */
+	RDSX_CHANNEL_OWES_REPORT,
+	RDSX_CHANNEL_OWES_REFUSAL,
+	RDSX_CHANNEL_OWES_VERDICT,
+	RDSX_CHANNEL_GOT_REPORT,
+	RDSX_CHANNEL_GOT_REFUSAL,
+	RDSX_CHANNEL_GOT_VERDICT,
+	RDSX_CHANNEL_PORTS_CLEARED,
+
+	RDSX_CHANNEL_CHECKING,	/* from our check until its verdict is acted on */
+};
+
+/* Owned by the completion handler. */
+struct rdsx_channel_rx {
+	bool begun;			/* a frame has been taken */
+	bool extended;			/* the first frame was a greeting */
+	bool reported;			/* the peer's report has come */
+	bool discarding;		/* from our refusal until the peer resumes */
+	bool wants_tx;			/* this frame gives the sending half work */
+	struct rdsx_greeting greeting;	/* fixed once the peer has been heard */
+
+	/* The datagram that has come in part. */
+	struct rdsx_header header;
+	u32 missing;			/* its bytes to come; 0 if there is none */
+	struct rdsx_datagram *datagram;	/* NULL if they are to be dropped */
+	unsigned long waiting_since;	/* for its next fragment, or 0 */
+
+	/* For the sending half, each behind its flag. */
+	struct rdsx_note our_report, our_refusal, our_verdict;
+	struct rdsx_note their_report, their_refusal, their_verdict;
+};
+
+/* Under the lane's lock. */
+struct rdsx_channel_tx {
+	u32 frame_bytes;	/* of payload */
+	bool greeted;
+	bool may_be_reborn;	/* operations wait for the peer's first frame to tell */
+	struct rdsx_greeting greeting;	/* what ours says of the last connection */
+	u16 refused_port;	/* whose operation the peer has refused, or 0 */
+	bool wants_signal;	/* for the chain being built */
+	bool wants_ack;		/* a sender waits for one, to move to another lane */
+	bool out_of_room;	/* the last pass ended for lack of slots or credits */
+	u32 cork;		/* small datagrams wait for the requests before it */
+	u32 nr_frames;		/* wraps */
+	u64 last_seq;		/* the highest posted */
+	u64 ack_sent;
+	u64 ack_tracked;		/* the last ack to mainline that was signalled */
+	struct rdsx_send_hold ack_hold;	/* its frame, while that has a callback */
+};
+
+/**
+ * struct rdsx_channel - a lane's state on one connection
+ * @lane: that lane
+ * @device: NULL until the connection's address is resolved
+ * @device_epoch: the rdsx_address_epoch at which that had the local address
+ * @queue: zeroed until it has @device
+ * @remote: the other end's handshake; valid for the sending half
+ * @flags: bits of enum rdsx_channel_flag
+ * @error: the first reason to end it, or NULL
+ * @heard_at: when last a request succeeded, in either direction
+ * @rx: see there
+ * @tx: see there
+ * @ack_due: the last whole datagram accepted on it
+ * @ack_asked: the other end wants to hear @ack_due now
+ * @acked: the highest acknowledgment received on it
+ * @ack_awaited: the last datagram for which we asked for one
+ * @credited: Sends need credits, since the fabric has no RNR retry
+ * @credits: Sends that the other end has buffers for
+ * @to_grant: our reposted buffers that it has not heard of
+ */
+struct rdsx_channel {
+	struct rdsx_lane *lane;
+	struct rdsx_device *device;
+	int device_epoch;
+	struct rdsx_queue queue;
+	struct rdsx_handshake remote;
+	unsigned long flags;
+	const char *error;
+	unsigned long heard_at;
+
+	struct rdsx_channel_rx rx;
+	struct rdsx_channel_tx tx;
+
+	atomic64_t ack_due;
+	atomic_t ack_asked;
+	atomic64_t acked;
+	atomic64_t ack_awaited;
+	bool credited;
+	atomic_t credits;
+	atomic_t to_grant;
+};
+
+/**
+ * struct rdsx_lane_doubt - what the last break has left open
+ * @messages: those whose operations may have run, by @op_node
+ * @until: when they stop waiting for the peer's report
+ * @incarnation: of the peer that they went to
+ * @refused_key: of the operation that the device has named as refused, or 0
+ * @refused_read: if that was a Read, its seq_after; otherwise 0
+ * @culprit_unknown: the device would not have named one
+ */
+struct rdsx_lane_doubt {
+	struct list_head messages;
+	unsigned long until;
+	u64 incarnation;
+	u32 refused_key;
+	u64 refused_read;
+	bool culprit_unknown;
+};
+
+/**
+ * struct rdsx_lane_rx - the receiving half, as far as it outlives a connection
+ * @heard: a frame has arrived, on some connection
+ * @was_rdsx: @incarnation is not 0
+ * @saw_refusal: the last QP ended over a request that one end refused
+ * @missed_frames: a QP may have taken frames after @arrived that we never saw
+ * @expected: the sequence number after the last one accepted
+ * @arrived: the last one that came, accepted or not
+ * @confirmed: the last of our acks that mainline is known to have got
+ * @incarnation: of the other end; 0 for mainline
+ * @born_at: by our boot clock, when the other end's present life began; or 0
+ *
+ * Only the completion handler of the lane's connection writes these, or whoever
+ * has ended that. The sending half writes @confirmed.
+ */
+struct rdsx_lane_rx {
+	bool heard;
+	bool was_rdsx;
+	bool saw_refusal;
+	bool missed_frames;
+	u64 expected;
+	u64 arrived;
+	atomic64_t confirmed;
+	u64 incarnation;
+	atomic64_t born_at;
+};
+
+/**
+ * struct rdsx_lane - see the top of this file
+ * @association: that it belongs to
+ * @number: its index there
+ * @lock: see lane/tx.c. With @owned, it guards the fields down to @used_at, the
+ *	senders, their messages and the send queue of @channel.
+ * @owner_mutex: makes the one owner
+ * @owned: a task has the lane, without holding @lock, and may sleep
+ * @missed: meanwhile the completion handler has had work for it
+ * @channel: while a connection is up
+ * @breaking: one has ended, and its messages are not settled yet
+ * @unsettled: nothing is posted until the peer's report has come
+ * @senders: all of them, but for @pongs
+ * @pongs: the module's own sender
+ * @nr_sockets: senders with a port
+ * @nr_messages: of all senders. Read without the lock.
+ * @ready: senders whose turn is to come
+ * @bulky: those that wait for large requests to complete
+ * @suspects: those whose next operation is not cleared
+ * @leaving: those with a destination
+ * @parked: flows whose port is congested
+ * @batch: see the top of this file
+ * @batch_bytes: their weight
+ * @framing: see the top of this file
+ * @sent: likewise
+ * @resend: likewise
+ * @partial: by @op_node, messages that have begun and have more to post
+ * @running: and those that wait for completions, in the order of these
+ * @checked: the message that our check is about, unless it has gone
+ * @dead_key: was refused and found dead; or 0
+ * @doubt: see there
+ * @next_seq: of the next datagram
+ * @unasked_bytes: payload since the last message that asked for an ack
+ * @unasked_messages: and messages
+ * @last_cpu: of the last sendmsg()
+ * @last_sender: and its sender, only to be compared
+ * @crossings: changes of both at once, since @crossings_since
+ * @crossings_since: in jiffies
+ * @moved_at: when last the send queue advanced. Read without the lock.
+ * @used_at: when last a socket sent
+ * @rx: see there
+ * @pings: source ports to answer; the completion handler fills it, and @work empties it
+ * @remote_map: the peer's congested ports; written by the completion handler
+ * @watcher: hears when ours change
+ * @map_stale: the other end has not been sent our current map
+ * @work: posts what cannot be posted without sleeping
+ * @settle: a little later, does what was left in the hope of more traffic
+ * @expiry: gives up lingering datagrams, and the wait for a report
+ */
+struct rdsx_lane {
+	struct rdsx_association *association;
+	unsigned int number;
+
+	spinlock_t lock;		/* see above */
+	struct mutex owner_mutex;	/* see above */
+	bool owned;
+	bool missed;
+	struct rdsx_channel *channel;
+	bool breaking;
+	bool unsettled;
+
+	struct list_head senders;
+	struct rdsx_sender pongs;
+	unsigned int nr_sockets;
+	unsigned int nr_messages;
+	struct list_head ready;
+	struct list_head bulky;
+	struct list_head suspects;
+	struct list_head leaving;
+	struct list_head parked;
+
+	struct list_head batch;
+	unsigned int batch_bytes;
+	struct rdsx_message *framing;
+	struct list_head sent;
+	struct list_head resend;
+	struct list_head partial;
+	struct list_head running;
+	struct rdsx_message *checked;
+	u32 dead_key;
+	struct rdsx_lane_doubt doubt;
+
+	u64 next_seq;
+	u32 unasked_bytes;
+	u32 unasked_messages;
+	int last_cpu;
+	const struct rdsx_sender *last_sender;
+	unsigned int crossings;
+	unsigned long crossings_since;
+	unsigned long moved_at;
+	unsigned long used_at;
+
+	struct rdsx_lane_rx rx;
+	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
+	struct rdsx_congestion_map *remote_map;
+	struct rdsx_map_watcher watcher;
+	bool map_stale;
+
+	struct work_struct work;
+	struct delayed_work settle;
+	struct delayed_work expiry;
+};
+
+static inline void rdsx_lane_assert_held(struct rdsx_lane *lane)
+{
+	lockdep_assert(lockdep_is_held(&lane->lock) || lockdep_is_held(&lane->owner_mutex));
+}
+
+static inline struct rdsx_lane *rdsx_lane_numbered(struct rdsx_association *association,
+						   unsigned int number)
+{
+	return smp_load_acquire(&association->lanes[number]); /* see @lanes */
+}
+
+/* The lane of @association after @lane, or its first; NULL at the end. Needs no lock. */
+static inline struct rdsx_lane *rdsx_next_lane(struct rdsx_association *association,
+					       const struct rdsx_lane *lane)
+{
+	struct rdsx_lane *next = NULL;
+
+	for (unsigned int i = lane ? lane->number + 1 : 0; !next && i < 2 * RDSX_MAX_LANES; i++)
+		next = rdsx_lane_numbered(association, i);
+	return next;
+}
+
+/* For a lane's holder: only an owner may sleep. */
+static inline gfp_t rdsx_lane_gfp(const struct rdsx_lane *lane)
+{
+	return lane->owned ? GFP_KERNEL : GFP_ATOMIC | __GFP_NOWARN;
+}
+
+/* These three can be called from any context. */
+
+static inline void rdsx_lane_kick(struct rdsx_lane *lane)
+{
+	queue_work(rdsx_data_wq, &lane->work);
+}
+
+static inline void rdsx_lane_settle_later(struct rdsx_lane *lane)
+{
+	queue_delayed_work(rdsx_data_wq, &lane->settle, msecs_to_jiffies(RDSX_SETTLE_MS));
+}
+
+/* Every failure comes here. @why is a static string. */
+static inline void rdsx_channel_fail(struct rdsx_channel *channel, const char *why)
+{
+	if (!cmpxchg(&channel->error, NULL, why))
+		channel->lane->association->ops->attend_link(channel->lane);
+}
+
+static inline void rdsx_channel_raise(struct rdsx_channel *channel, enum rdsx_channel_flag flag)
+{
+	smp_mb__before_atomic(); /* pairs with rdsx_channel_has() */
+	set_bit(flag, &channel->flags);
+}
+
+static inline bool rdsx_channel_has(const struct rdsx_channel *channel,
+				    enum rdsx_channel_flag flag)
+{
+	return test_bit_acquire(flag, &channel->flags);
+}
+
+/* The local address may have moved. Nothing is posted until the link has looked. */
+static inline bool rdsx_channel_may_have_moved(const struct rdsx_channel *channel)
+{
+	return READ_ONCE(channel->device_epoch) != atomic_read(&rdsx_address_epoch);
+}
+
+static inline bool rdsx_channel_has_flows(const struct rdsx_channel *channel)
+{
+	return channel->remote.features & RDSX_FEATURE_FLOWS;
+}
+
+static inline bool rdsx_channel_packs(const struct rdsx_channel *channel)
+{
+	return channel->remote.features & RDSX_FEATURE_PACKED && rdsx_tunable(packing);
+}
+
+/* So many ungranted buffers are worth a frame of their own. */
+static inline bool rdsx_channel_grant_is_due(const struct rdsx_channel *channel)
+{
+	return atomic_read(&channel->to_grant) >= channel->queue.pool->shape.depth / 4;
+}
+
+#endif

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The books of outgoing messages: how each enters, and every way it can leave.
+ *
+ * An operation ends with its completion, or when it has failed. A datagram stays
+ * until it is acknowledged or cancelled, across any number of connections, unless
+ * its operation fails.
+ *
+ * The message of an operation also announces the silent Writes before it. So once
+ * one of those has failed, such operations fail too, until the program knows.
+ * Plain datagrams go on, unless their socket closes.
+ */
+
+#include <trace/events/rdsx.h>
+
+#include "base/stats.h"
+#include "lane/flow.h"
+#include "lane/retire.h"
+#include "port/budget.h"
+#include "port/inbox.h"
+
+atomic_long_t rdsx_lingering_memory;
+
+/* @sign is 1 when @message begins to linger, and -1 when it ends. */
+void rdsx_count_lingering(struct rdsx_lane *lane, const struct rdsx_message *message, int sign)
+{
+	long footprint = sign * (long)rdsx_message_footprint(message);
+
+	atomic_add(sign, &lane->association->nr_lingering);
+	atomic_long_add(footprint, &lane->association->lingering_memory);
+	atomic_long_add(footprint, &rdsx_lingering_memory);
+}
+
+/* Queues @message, and charges the socket for it. */
+void rdsx_enter_message(struct rdsx_sender *sender, struct rdsx_message *message)
+{
+	struct rdsx_lane *lane = sender->lane;
+
+	rdsx_lane_assert_held(lane);
+	if (sender->port)
+		rdsx_budget_charge(sender->port, message);
+	message->sender = sender;
+	message->position = sender->next_position++;
+	list_add_tail(&message->sender_node, &sender->messages);
+	list_add_tail(&message->node, &sender->queue);
+	sender->queued_bytes += message->payload.len;
+	WRITE_ONCE(sender->nr_messages, sender->nr_messages + 1);
+	WRITE_ONCE(lane->nr_messages, lane->nr_messages + 1);
+	rdsx_sender_wake(sender);
+
+	if (message->silent)
+		return;
+	trace_rdsx_datagram_queued(&lane->association->key, &message->header, 0);
+	if (unlikely(sender->loss_untold || atomic_read(&sender->losses_unheard)))
+		sender->doomed_until = sender->next_position;
+}
+
+/* @message stops being its sender's, if it still is. The socket may hear @status. */
+static void retire_from_sender(struct rdsx_lane *lane, struct rdsx_message *message, s32 status)
+{
+	struct rdsx_sender *sender = message->sender;
+
+	if (!sender)
+		return;
+	if (sender->port)
+		rdsx_inbox_acknowledge(sender->port, message, status);
+	else if (sender->lingers)
+		rdsx_count_lingering(lane, message, -1);
+	list_del(&message->sender_node);
+	message->sender = NULL;
+	sender->queued_bytes -= message->payload.len;
+	WRITE_ONCE(sender->nr_messages, sender->nr_messages - 1);
+	WRITE_ONCE(lane->nr_messages, lane->nr_messages - 1);
+	if (sender->closing)
+		rdsx_sender_changed(sender);
+}
+
+/*
+ * A lost Write is told by its own status, or by that of the next silent Write or
+ * operation with a message that fails. A program that wants no status of that
+ * message does not want to know.
+ */
+static void note_lost_write(const struct rdsx_message *message,
+			    struct rdsx_attachment *attachment)
+{
+	struct rdsx_sender *sender = message->sender;
+
+	if (message->silent && attachment->op->kind == RDSX_OP_READ)
+		return;
+	if (message->silent) {
+		sender->loss_untold = true;
+		sender->doomed_until = sender->next_position;
+	}
+	if (sender->loss_untold && attachment->notice) {
+		attachment->notice->tells_of_loss = true;
+		atomic_inc(&sender->losses_unheard);
+	}
+	if (attachment->notice || !message->silent)
+		sender->loss_untold = false;
+}
+
+static void note_failed_op(const struct rdsx_message *message, struct rdsx_attachment *attachment)
+{
+	struct rdsx_sender *sender = message->sender;
+
+	if (message->position < sender->failed_from ||
+	    (message->position >= sender->failed_until && !atomic_read(&sender->failures_unheard)))
+		sender->failed_from = message->position;
+	sender->failed_until = sender->next_position;
+	if (attachment->notice) {
+		attachment->notice->failed_sender = sender;
+		atomic_inc(&sender->failures_unheard);
+	}
+	note_lost_write(message, attachment);
+}
+
+/* The device is done with the operation. Its pages are unpinned before the program hears. */
+void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status)
+{
+	struct rdsx_sender *sender = message->sender;
+	struct rdsx_op *op = attachment->op;
+	unsigned int pages = op->nr_pages;
+
+	if ((status == RDS_RDMA_SUCCESS && op->unanswered) ||
+	    (status == RDS_RDMA_CANCELED && (op->touched || op->posted.bytes)))
+		status = RDS_RDMA_DROPPED;
+	trace_rdsx_op_ended(&sender->lane->association->key, op, status);
+	if (status && (status != RDS_RDMA_CANCELED || sender->closing))
+		note_failed_op(message, attachment);
+	if (message->begun && op->kind == RDSX_OP_READ && rdsx_op_posted(op))
+		sender->nr_reads--;
+
+	rdsx_op_destroy(op, sender->lane->owned);
+	rdsx_budget_return(sender->port, 0, 0, pages);
+	if (attachment->notice)
+		rdsx_inbox_notify(sender->port, attachment->notice, status);
+	*attachment = (struct rdsx_attachment) {};
+	if (!rdsx_message_has_ops(message)) {
+		message->begun = false;
+		list_del_init(&message->op_node);
+	}
+	rdsx_sender_changed(sender);
+}
+
+/* Takes @message off the books. Whatever of it has no status yet gets @status. */
+void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status)
+{
+	rdsx_lane_assert_held(lane);
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (unlikely(message->attached[i].op))
+			rdsx_retire_op(message, &message->attached[i], status);
+	if (!message->silent && !rdsx_is_congestion_map(&message->header))
+		trace_rdsx_datagram_retired(&lane->association->key, &message->header,
+					    message->cancelled ? RDS_RDMA_CANCELED : status);
+	retire_from_sender(lane, message, status);
+	list_del(&message->node);
+	lane->batch_bytes -= message->weight;
+	if (unlikely(lane->checked == message))
+		lane->checked = NULL;
+
+	if (message->refs == 1)
+		rdsx_message_unmap(message);
+	rdsx_message_put(message);
+}
+
+/* No operation of @message is under way. */
+void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message)
+{
+	message->cancelled = true;
+	if (message == lane->framing)	/* the peer expects the rest of it */
+		retire_from_sender(lane, message, RDS_RDMA_CANCELED);
+	else
+		rdsx_retire_message(lane, message, RDS_RDMA_CANCELED);
+}
+
+/* Whether the posted operations of @message have completed, and can be ended from here. */
+static bool ops_can_end(struct rdsx_lane *lane, const struct rdsx_message *message)
+{
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (message->attached[i].op && message->attached[i].op->parts_in_flight)
+			return false;
+	for (int i = 0; i < RDSX_MESSAGE_OPS && !lane->owned; i++) {
+		if (message->attached[i].op && rdsx_op_destroy_sleeps(message->attached[i].op)) {
+			rdsx_lane_kick(lane);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *message)
+{
+	struct rdsx_sender *sender = message->sender;
+
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (message->attached[i].op && rdsx_op_posted(message->attached[i].op))
+			rdsx_retire_op(message, &message->attached[i], RDS_RDMA_SUCCESS);
+
+	if (rdsx_message_has_ops(message))
+		list_move_tail(&message->op_node, &lane->partial);
+	else if (message->cancelled)
+		rdsx_retire_cancelled(lane, message);
+	else if (message->silent && list_empty(&message->node))
+		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+	if (rdsx_sender_has_more(sender))
+		rdsx_sender_wake(sender);
+}
+
+/* An ack that cannot be true counts for nothing. */
+u64 rdsx_valid_ack(struct rdsx_channel *channel)
+{
+	u64 acked = atomic64_read(&channel->acked);
+
+	if (likely(acked <= channel->tx.last_seq))
+		return acked;
+	if (!test_and_set_bit(RDSX_CHANNEL_DEAF, &channel->flags))
+		rdsx_count(protocol_errors);
+	rdsx_channel_fail(channel, "acknowledgment of what was never sent");
+	return 0;
+}
+
+/* Acts on the completions and acknowledgments that have come in. */
+void rdsx_retire_finished(struct rdsx_channel *channel)
+{
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_message *message, *next;
+	u64 acked = rdsx_valid_ack(channel);
+
+	rdsx_lane_assert_held(lane);
+	if (READ_ONCE(sq->completed) != sq->reaped) {
+		rdsx_sq_reap(sq);
+		WRITE_ONCE(lane->moved_at, jiffies);
+	}
+	list_for_each_entry_safe(message, next, &lane->running, op_node) {
+		if (!ops_can_end(lane, message))
+			break;
+		retire_completed_ops(lane, message);
+	}
+
+	/* An ack can overtake the completion that ends an operation. */
+	list_for_each_entry_safe(message, next, &lane->sent, node) {
+		if (message->header.seq > acked || rdsx_message_has_ops(message))
+			break;
+		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+	}
+}
+
+static bool follows_failure(const struct rdsx_message *message)
+{
+	const struct rdsx_sender *sender = message->sender;
+
+	return sender->failed_until && message->position >= sender->failed_from &&
+	       (message->position < sender->failed_until || sender->loss_untold ||
+		atomic_read(&sender->failures_unheard));
+}
+
+/* Its cookie would be dead, and its pong unread. */
+static bool may_outlive_socket(const struct rdsx_message *message)
+{
+	if (message->header.cookie || follows_failure(message))
+		return false;
+	return rdsx_message_has_ops(message) ? message->begun : message->header.dport;
+}
+
+/*
+ * Cancels the messages of @sender to @dport, which may be RDSX_ANY_PORT, but for
+ * those that a closing socket may leave. The caller owns the lane. Returns whether
+ * operations are under way.
+ */
+bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
+{
+	struct rdsx_message *message, *next;
+	bool busy = false;
+
+	list_for_each_entry_safe(message, next, &sender->messages, sender_node) {
+		if (dport != RDSX_ANY_PORT && message->header.dport != dport)
+			continue;
+		message->cancelled |= !sender->closing || !may_outlive_socket(message);
+		if (message->begun)
+			busy = true;
+		else if (message->cancelled)
+			rdsx_retire_cancelled(sender->lane, message);
+	}
+	rdsx_sender_drop_empty_flows(sender);
+	if (rdsx_sender_has_more(sender))
+		rdsx_sender_wake(sender);
+	return busy;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LANE_RETIRE_H
+#define RDSX_LANE_RETIRE_H
+
+#include "lane/lane.h"
+
+#define RDSX_ANY_PORT	(-1)
+
+/* Under the lane's lock. To end an operation that has been posted, own the lane. */
+void rdsx_enter_message(struct rdsx_sender *sender, struct rdsx_message *message);
+void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status);
+void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status);
+void rdsx_retire_finished(struct rdsx_channel *channel);
+void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message);
+bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport);
+u64 rdsx_valid_ack(struct rdsx_channel *channel);
+
+/* Of the closed sockets' datagrams of all associations. */
+extern atomic_long_t rdsx_lingering_memory;
+
+void rdsx_count_lingering(struct rdsx_lane *lane, const struct rdsx_message *message, int sign);
+
+/* Whether @message, whose operations have not begun, would announce a lost Write. */
+static inline bool rdsx_message_is_doomed(const struct rdsx_message *message)
+{
+	return !message->silent && message->position < message->sender->doomed_until;
+}
+
+/* The program has read @notice. Needs no lock. */
+static inline void rdsx_notice_heard(const struct rdsx_notice *notice)
+{
+	if (notice->tells_of_loss)
+		atomic_dec(&notice->failed_sender->losses_unheard);
+	if (notice->failed_sender)
+		atomic_dec(&notice->failed_sender->failures_unheard);
+}
+
+#endif

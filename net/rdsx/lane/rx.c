@@ -1,0 +1,567 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * From a receive completion to the inbox; all in softirq. Frames can arrive before
+ * we have read the other end's handshake, so nothing here depends on it.
+ *
+ * A datagram that we cannot take is not acknowledged, and so comes again. A peer
+ * that has flows is sent a refusal, and we drop its datagrams until it has taken
+ * them back. With any other the connection ends. Errors: -EBADMSG for a broken
+ * rule, -ENOBUFS for a full socket, -ENOMEM.
+ */
+
+#include <linux/rdsx.h>
+#include <trace/events/rdsx.h>
+
+#include "base/stats.h"
+#include "lane/mainline.h"
+#include "lane/rx.h"
+#include "lane/tx.h"
+#include "port/bind.h"
+#include "port/inbox.h"
+#include "port/regions.h"
+#include "wire/pack.h"
+
+#define RX_GFP	(GFP_ATOMIC | __GFP_NOWARN)
+
+static bool rx_is_duplicate(const struct rdsx_lane *lane, const struct rdsx_header *header)
+{
+	return header->flags & RDSX_FLAG_RETRANSMITTED && header->seq < lane->rx.expected;
+}
+
+/* Sequence numbers mean nothing from one life of the other end to the next. */
+static void rx_forget_numbering(struct rdsx_lane *lane)
+{
+	WRITE_ONCE(lane->rx.expected, 0);
+	lane->rx.arrived = 0;
+	atomic64_set(&lane->rx.confirmed, 0);
+}
+
+/* Gives the sending half something to do, when this frame is done. */
+static void rx_hand_over(struct rdsx_channel *channel, enum rdsx_channel_flag flag)
+{
+	rdsx_channel_raise(channel, flag);
+	channel->rx.wants_tx = true;
+}
+
+/* We cannot take a datagram for @port, or for any if that is 0. Returns 0 or @err. */
+static int rx_refuse(struct rdsx_channel *channel, u16 port, int err)
+{
+	struct rdsx_channel_rx *rx = &channel->rx;
+
+	if (!rx->greeting.flows)
+		return err;
+	if (rx->discarding)
+		return 0;
+	rx->discarding = true;
+	rx->our_refusal = (struct rdsx_note) { .type = RDSX_NOTE_REFUSAL, .port = port };
+	rx_hand_over(channel, RDSX_CHANNEL_OWES_REFUSAL);
+	return 0;
+}
+
+static int rx_out_of_memory(struct rdsx_channel *channel, const struct rdsx_header *header)
+{
+	return rdsx_is_congestion_map(header) ? -ENOMEM : rx_refuse(channel, 0, -ENOMEM);
+}
+
+/* Sets *@datagram to room for the payload of @header, or to NULL if that is of no interest. */
+static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
+			     struct rdsx_datagram **datagram)
+{
+	struct rdsx_lane *lane = channel->lane;
+	bool wanted;
+
+	*datagram = NULL;
+	if (header->len > RDSX_MAX_DATAGRAM)
+		return -EBADMSG;
+	if (!channel->rx.extended && rdsx_mainline_has_restarted(channel, header)) {
+		rx_forget_numbering(lane);
+		lane->association->ops->restarted(lane);
+	}
+	if (rdsx_is_congestion_map(header))
+		wanted = header->len == RDSX_CONGESTION_MAP_BYTES;
+	else
+		wanted = header->dport && !channel->rx.discarding && !rx_is_duplicate(lane, header);
+	if (!wanted)
+		return 0;
+	*datagram = rdsx_datagram_create(header->len, RX_GFP);
+	return *datagram ? 0 : rx_out_of_memory(channel, header);
+}
+
+/* Takes over @datagram, which came from @key's remote end. No port is no error. */
+int rdsx_lane_deliver(const struct rdsx_peer_key *key, const struct rdsx_header *header,
+		      struct rdsx_datagram *datagram, const struct rdsx_origin *origin)
+{
+	struct rdsx_port *port;
+	int err = -EPIPE;
+
+	datagram->from = key->remote;
+	datagram->tos = key->tos;
+	datagram->seq = header->seq;
+	datagram->sport = header->sport;
+	datagram->cookie = header->cookie;
+	trace_rdsx_datagram_received(key, header, 0);
+
+	rcu_read_lock();
+	port = rdsx_port_find(key->net, &key->local, header->dport);
+	if (port)
+		err = rdsx_inbox_deliver(port, datagram, &header->access, origin);
+	rcu_read_unlock();
+
+	if (!err)
+		return 0;
+	trace_rdsx_datagram_dropped(key, header, err);
+	rdsx_datagram_destroy(datagram);
+	if (err != -EPIPE) {
+		rdsx_count(datagrams_refused);
+		return err;
+	}
+	rdsx_count(datagrams_no_port);
+	return 0;
+}
+
+/* Mainline notes what to acknowledge only after a whole batch, so its acks can lag. */
+static struct rdsx_origin rx_origin(struct rdsx_channel *channel, bool brings_ack)
+{
+	const struct rdsx_association *association = channel->lane->association;
+
+	return (struct rdsx_origin) {
+		.association = association->key.mirror ? RDSX_OWN_ADDRESS : association->id,
+		.lane = channel->lane->number,
+		.acked = brings_ack && channel->rx.extended ? atomic64_read(&channel->acked) :
+							      U64_MAX,
+	};
+}
+
+static void rx_take_event(struct rdsx_channel *channel, u32 key, bool brings_ack)
+{
+	struct rdsx_origin origin = rx_origin(channel, brings_ack);
+
+	rdsx_region_written(channel->device, channel->lane->association->key.net, key, &origin);
+}
+
+static void rx_take_ping(struct rdsx_lane *lane, u16 sport)
+{
+	rdsx_count(pings_received);
+	if (sport && rdsx_tunable(answer_pings) && !rdsx_is_congested(lane->remote_map, sport) &&
+	    kfifo_put(&lane->pings, sport))
+		rdsx_lane_kick(lane);
+}
+
+static void rx_take_congestion_map(struct rdsx_channel *channel, struct rdsx_datagram *map)
+{
+	struct rdsx_lane *lane = channel->lane;
+
+	rdsx_count(congestion_maps_received);
+	if (rdsx_congestion_update(lane->association->key.net, lane->remote_map, &map->payload))
+		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
+	rdsx_datagram_destroy(map);
+}
+
+/* All of @header's datagram has come. Takes over @datagram, which may be NULL. */
+static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
+			   struct rdsx_datagram *datagram)
+{
+	struct rdsx_lane *lane = channel->lane;
+	const struct rdsx_peer_key *key = &lane->association->key;
+	struct rdsx_origin origin = rx_origin(channel, true);
+	bool duplicate = rx_is_duplicate(lane, header);
+	int err = 0;
+
+	if (rdsx_is_congestion_map(header)) {
+		if (datagram)
+			rx_take_congestion_map(channel, datagram);
+		return 0;
+	}
+	if (!duplicate) {
+		lane->rx.arrived = max(lane->rx.arrived, header->seq);
+		lane->rx.missed_frames = false;
+	}
+	if (datagram && (duplicate || channel->rx.discarding))
+		rdsx_datagram_destroy(datagram);
+	else if (datagram)
+		err = rdsx_lane_deliver(key, header, datagram, &origin);
+	if (err)
+		return rx_refuse(channel, header->dport, err);
+	if (channel->rx.discarding)
+		return 0;
+
+	if (duplicate) {
+		rdsx_count(datagrams_duplicate);
+		trace_rdsx_datagram_dropped(key, header, -EALREADY);
+	} else {
+		if (!header->dport)
+			rx_take_ping(lane, header->sport);
+		WRITE_ONCE(lane->rx.expected, header->seq + 1);
+	}
+	atomic64_set(&channel->ack_due, header->seq);
+	return 0;
+}
+
+/* The ack goes with the next frame. Unless asked, we wait a little for one. */
+static void rx_plan_ack(struct rdsx_channel *channel, bool asked)
+{
+	if (asked) {
+		rdsx_count(ack_requests_received);
+		atomic_set_release(&channel->ack_asked, true);
+		channel->rx.wants_tx = true;
+	} else {
+		rdsx_lane_settle_later(channel->lane);
+	}
+}
+
+/* Adds the first @len bytes of @buffer to *@datagram, which goes if memory is short. */
+static int rx_take_bytes(struct rdsx_channel *channel, const struct rdsx_header *header,
+			 struct rdsx_datagram **datagram, struct rdsx_recv_buffer *buffer, u32 len)
+{
+	struct rdsx_payload *payload;
+	u32 part;
+
+	if (!*datagram)
+		return 0;
+	payload = &(*datagram)->payload;
+	for (unsigned int i = 0; len; i++, len -= part) {
+		struct page *page;
+
+		part = min_t(u32, len, PAGE_SIZE);
+		if (!rdsx_payload_takes_page(payload)) {
+			if (rdsx_payload_add(payload, page_address(buffer->pages[i]), part, RX_GFP))
+				break;
+			continue;
+		}
+		page = rdsx_recv_take_page(channel->queue.pool, buffer, i);
+		if (!page)
+			break;
+		rdsx_payload_add_page(payload, page, part);
+	}
+	if (!len)
+		return 0;
+	rdsx_datagram_destroy(*datagram);
+	*datagram = NULL;
+	return rx_out_of_memory(channel, header);
+}
+
+/* Whole datagrams may come between pieces, but not between other fragments. */
+static bool rx_may_interleave(const struct rdsx_channel_rx *rx)
+{
+	return !rx->missing || rx->header.kind == RDSX_FRAME_PIECE;
+}
+
+static int rx_take_whole(struct rdsx_channel *channel, const struct rdsx_header *header,
+			 struct rdsx_recv_buffer *buffer)
+{
+	struct rdsx_datagram *datagram;
+	int err;
+
+	err = rx_begin_datagram(channel, header, &datagram) ?:
+	      rx_take_bytes(channel, header, &datagram, buffer, header->len) ?:
+	      rx_end_datagram(channel, header, datagram);
+	if (!err && !rdsx_is_congestion_map(header))
+		rx_plan_ack(channel, header->flags & RDSX_FLAG_ACK_REQUIRED);
+	return err;
+}
+
+static bool rx_continues(const struct rdsx_channel_rx *rx, const struct rdsx_header *header,
+			 u32 len)
+{
+	const struct rdsx_header *first = &rx->header;
+
+	if (header->len != first->len || header->sport != first->sport ||
+	    header->dport != first->dport)
+		return false;
+	if (first->kind != RDSX_FRAME_PIECE)
+		return header->kind == RDSX_FRAME_PLAIN && header->seq == first->seq;
+	return header->kind == RDSX_FRAME_PIECE ||
+	       (len >= rx->missing && !rdsx_is_congestion_map(header));
+}
+
+static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_header *header,
+			    struct rdsx_recv_buffer *buffer, u32 len)
+{
+	bool piece = header->kind == RDSX_FRAME_PIECE;
+	struct rdsx_channel_rx *rx = &channel->rx;
+	struct rdsx_datagram *datagram;
+	int err = 0;
+
+	if (!rx->missing) {
+		rx->header = *header;
+		rx->header.flags = piece ? 0 : header->flags;
+		rx->missing = header->len;
+		err = rx_begin_datagram(channel, &rx->header, &rx->datagram);
+	} else if (!rx_continues(rx, header, len)) {
+		err = -EBADMSG;
+	}
+	if (!err && (len < rx->missing ? !len || len % RDSX_FRAGMENT_BYTES : piece))
+		err = -EBADMSG;
+	len = min(len, rx->missing);
+	err = err ?: rx_take_bytes(channel, &rx->header, &rx->datagram, buffer, len);
+	if (err)
+		return err;
+	rx->missing -= len;
+	WRITE_ONCE(rx->waiting_since, rx->missing ? jiffies | 1 : 0);
+	if (rx->missing)
+		return 0;
+
+	/* After pieces the last header counts, and otherwise the first. */
+	if (rx->header.kind != RDSX_FRAME_PIECE)
+		header = &rx->header;
+	datagram = rx->datagram;
+	rx->datagram = NULL;
+	err = rx_end_datagram(channel, header, datagram);
+	if (!err && !rdsx_is_congestion_map(header))
+		rx_plan_ack(channel, header->flags & RDSX_FLAG_ACK_REQUIRED);
+	return err;
+}
+
+static int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header *frame,
+			  const u8 *records, u32 len)
+{
+	struct rdsx_datagram *datagram;
+	struct rdsx_header header;
+	const u8 *payload;
+	bool asked = false;
+	int size, err;
+
+	if (!rx_may_interleave(&channel->rx) || len != frame->len || len > RDSX_PACKED_BYTES)
+		return -EBADMSG;
+
+	for (; len; records += size, len -= size) {
+		size = rdsx_record_decode(&header, &payload, records, len, frame->seq);
+		if (size < 0 || rdsx_is_congestion_map(&header))
+			return -EBADMSG;
+		err = rx_begin_datagram(channel, &header, &datagram);
+		if (datagram && rdsx_payload_add(&datagram->payload, payload, header.len, RX_GFP)) {
+			rdsx_datagram_destroy(datagram);
+			datagram = NULL;
+			err = rx_out_of_memory(channel, &header);
+		}
+		err = err ?: rx_end_datagram(channel, &header, datagram);
+		if (err)
+			return err;
+		asked |= header.flags & RDSX_FLAG_ACK_REQUIRED;
+	}
+	rx_plan_ack(channel, asked);
+	return 0;
+}
+
+/* Leaves @note in @slot for the lane's work, unless the last one is still there. */
+static int rx_pass_note(struct rdsx_channel *channel, enum rdsx_channel_flag flag,
+			struct rdsx_note *slot, const struct rdsx_note *note)
+{
+	if (rdsx_channel_has(channel, flag))
+		return -EBADMSG;
+	*slot = *note;
+	rdsx_channel_raise(channel, flag);
+	rdsx_lane_kick(channel->lane);
+	return 0;
+}
+
+static int rx_take_note(struct rdsx_channel *channel, const void *payload, u32 len)
+{
+	struct rdsx_channel_rx *rx = &channel->rx;
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_note note;
+
+	if (!rx->greeting.flows || rdsx_note_decode(&note, payload, len))
+		return -EBADMSG;
+
+	switch (note.type) {
+	case RDSX_NOTE_REPORT:
+		if (rx->reported)
+			return -EBADMSG;
+		rx->reported = true;
+		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REPORT, &rx->their_report, &note);
+	case RDSX_NOTE_REFUSAL:
+		rdsx_count(refusals_received);
+		if (note.port)
+			set_bit_le(note.port, lane->remote_map->words);
+		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REFUSAL, &rx->their_refusal, &note);
+	case RDSX_NOTE_RESUME:
+		if (!rx->discarding || rx->missing ||
+		    rdsx_channel_has(channel, RDSX_CHANNEL_OWES_REFUSAL))
+			return -EBADMSG;
+		rx->discarding = false;
+		return 0;
+	case RDSX_NOTE_CHECK:
+		if (rdsx_channel_has(channel, RDSX_CHANNEL_OWES_VERDICT))
+			return -EBADMSG;
+		rx->our_verdict = (struct rdsx_note) {
+			.type = RDSX_NOTE_VERDICT,
+			.flags = rdsx_region_allows(channel->device, &note) ? RDSX_VERDICT_ALLOWED : 0,
+		};
+		rx_hand_over(channel, RDSX_CHANNEL_OWES_VERDICT);
+		return 0;
+	case RDSX_NOTE_VERDICT:
+		if (!rdsx_channel_has(channel, RDSX_CHANNEL_CHECKING))
+			return -EBADMSG;
+		return rx_pass_note(channel, RDSX_CHANNEL_GOT_VERDICT, &rx->their_verdict, &note);
+	default:
+		rx_plan_ack(channel, true);
+		return 0;
+	}
+}
+
+/* Answers the peer's greeting with what the earlier connections have brought us. */
+static void rx_prepare_report(struct rdsx_channel *channel)
+{
+	const struct rdsx_greeting *greeting = &channel->rx.greeting;
+	const struct rdsx_lane_rx *rx = &channel->lane->rx;
+	bool refused = (rx->saw_refusal || greeting->culprit) && !rx->missed_frames;
+	bool alive = greeting->refused_key &&
+		     rdsx_region_is_alive(channel->device, greeting->refused_key);
+
+	channel->rx.our_report = (struct rdsx_note) {
+		.type = RDSX_NOTE_REPORT,
+		.flags = (refused ? RDSX_REPORT_REFUSED : 0) | (alive ? RDSX_REPORT_KEY_ALIVE : 0),
+		.taken = rx->expected ? rx->expected - 1 : 0,
+		.arrived = rx->arrived,
+	};
+	rx_hand_over(channel, RDSX_CHANNEL_OWES_REPORT);
+}
+
+/* See rdsx_frame_greeting() for the age. */
+static void rx_take_first_frame(struct rdsx_channel *channel, const struct rdsx_header *header,
+				const void *payload, u32 len)
+{
+	struct rdsx_greeting *greeting = &channel->rx.greeting;
+	bool extended = header->kind == RDSX_FRAME_HELLO;
+	u64 incarnation = extended ? header->seq : 0;
+	struct rdsx_lane *lane = channel->lane;
+
+	channel->rx.begun = true;
+	channel->rx.extended = extended;
+	rdsx_greeting_decode(greeting, payload, extended ? len : 0);
+	if (incarnation != lane->rx.incarnation) {
+		u64 now = ktime_get_boottime_ns();
+		u64 age = min(greeting->age_ms, div_u64(now, NSEC_PER_MSEC)) * NSEC_PER_MSEC;
+
+		if (greeting->age_ms || lane->rx.heard)
+			atomic64_set(&lane->rx.born_at, now - age);
+		lane->rx.incarnation = incarnation;
+		rx_forget_numbering(lane);
+		if (lane->rx.heard)
+			lane->association->ops->restarted(lane);
+	}
+	lane->rx.heard = true;
+	smp_store_release(&lane->rx.was_rdsx, extended); /* after born_at */
+	if (greeting->flows)
+		rx_prepare_report(channel);
+}
+
+static void rx_take_ack_and_credits(struct rdsx_channel *channel, const struct rdsx_header *header)
+{
+	u64 acked = atomic64_read(&channel->acked);
+
+	if (header->ack > acked) {
+		atomic64_set(&channel->acked, header->ack);
+		/* Unless a sender may be waiting, the next send reaps this. */
+		if (acked < atomic64_read(&channel->ack_awaited))
+			channel->rx.wants_tx = true;
+		else
+			rdsx_lane_settle_later(channel->lane);
+	}
+	if (channel->credited && header->credits &&
+	    atomic_fetch_add(header->credits, &channel->credits) < 2)
+		channel->rx.wants_tx = true;
+}
+
+static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *buffer, u32 len)
+{
+	const void *payload = page_address(buffer->pages[0]);
+	struct rdsx_channel_rx *rx = &channel->rx;
+	struct rdsx_header header;
+
+	if (len < RDSX_HEADER_BYTES)
+		return -EBADMSG;
+	if (rdsx_header_decode(&header, buffer->head, rx->extended)) {
+		rdsx_count(bad_checksums);
+		return -EBADMSG;
+	}
+	rdsx_count_n(recv_completions, header.kind != RDSX_FRAME_PROBE);
+	len -= RDSX_HEADER_BYTES;
+
+	if (unlikely(!rx->begun))
+		rx_take_first_frame(channel, &header, payload, len);
+	rx_take_ack_and_credits(channel, &header);
+
+	switch (header.kind) {
+	case RDSX_FRAME_PLAIN:
+		if (!len && !header.sport && !header.dport) {
+			rdsx_count(ack_frames_received);
+			return 0;
+		}
+		return len >= header.len && rx_may_interleave(rx) ?
+		       rx_take_whole(channel, &header, buffer) :
+		       rx_take_fragment(channel, &header, buffer, len);
+	case RDSX_FRAME_PIECE:
+		return rx->greeting.flows ? rx_take_fragment(channel, &header, buffer, len) :
+					    -EBADMSG;
+	case RDSX_FRAME_PACKED:
+		return rx_take_packed(channel, &header, payload, len);
+	case RDSX_FRAME_NOTE:
+		return rx_take_note(channel, payload, len);
+	case RDSX_FRAME_HELLO:
+		return 0;
+	case RDSX_FRAME_PROBE:
+		rdsx_count(probes_received);
+		return 0;
+	case RDSX_FRAME_EVENT:
+		rx_take_event(channel, header.len, true);
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+/* One successful receive completion: see struct rdsx_queue_ops. */
+void rdsx_lane_received(struct rdsx_queue *queue, struct rdsx_recv_buffer *buffer,
+			unsigned int len, const struct ib_wc *wc)
+{
+	struct rdsx_channel *channel = container_of(queue, typeof(*channel), queue);
+	struct rdsx_lane *lane = channel->lane;
+	int err = 0;
+
+	WRITE_ONCE(channel->heard_at, jiffies);
+	/* That has happened, whatever we make of the frame. */
+	if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
+		rdsx_region_invalidated(channel->device, wc->ex.invalidate_rkey);
+
+	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM) {
+		rdsx_count(recv_completions);
+		rx_take_event(channel, be32_to_cpu(wc->ex.imm_data), false);
+	} else if (!test_bit(RDSX_CHANNEL_DEAF, &channel->flags)) {
+		err = rx_take_frame(channel, buffer, len);
+	}
+	if (unlikely(err)) {
+		set_bit(RDSX_CHANNEL_DEAF, &channel->flags);
+		rdsx_count_n(protocol_errors, err == -EBADMSG);
+		rdsx_channel_fail(channel, err == -EBADMSG ? "malformed frame" :
+					   err == -ENOBUFS ? "a socket is full" : "out of memory");
+	}
+	if (unlikely(!test_bit(RDSX_CHANNEL_HEARD, &channel->flags))) {
+		rx_hand_over(channel, RDSX_CHANNEL_HEARD);
+		lane->association->ops->attend_link(lane);
+	}
+	if (channel->rx.wants_tx) {
+		channel->rx.wants_tx = false;
+		rdsx_lane_serve(lane);
+	}
+}
+
+/* The QP is gone. */
+void rdsx_lane_rx_end(struct rdsx_channel *channel, bool was_up)
+{
+	const struct rdsx_peer_key *key = &channel->lane->association->key;
+	struct rdsx_origin origin = rx_origin(channel, false);
+	const struct rdsx_queue *queue = &channel->queue;
+	struct rdsx_lane_rx *rx = &channel->lane->rx;
+
+	if (channel->rx.datagram)
+		rdsx_datagram_destroy(channel->rx.datagram);
+	/* A peer that can raise events greets us before it writes. */
+	if (!channel->rx.begun && !was_up)
+		return;
+	rx->saw_refusal = queue->refused_access || queue->failure == IB_WC_REM_ACCESS_ERR;
+	rx->missed_frames |= !queue->drained || test_bit(RDSX_CHANNEL_DEAF, &channel->flags);
+	rdsx_regions_maybe_written(channel->device, key->net, &key->local,
+				   channel->rx.extended ? &origin : NULL);
+}

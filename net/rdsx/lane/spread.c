@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Spreads sockets over lanes. A crossing is a send by another socket, on another
+ * CPU, than the lane's last. Where those are frequent, each socket moves to the lane
+ * of its CPU. It first posts nothing new until all that it has under way is done,
+ * so nothing is reordered.
+ */
+
+#include "base/stats.h"
+#include "lane/flow.h"
+#include "lane/spread.h"
+
+#define PERIODS_PER_SECOND	10
+/* A socket that the scheduler throws about must not spend its time moving. */
+#define LEAST_STAY		HZ
+
+static bool lane_is_contended(struct rdsx_lane *lane)
+{
+	if (jiffies - lane->crossings_since > HZ / PERIODS_PER_SECOND) {
+		lane->crossings_since = jiffies;
+		lane->crossings = 0;
+	}
+	return ++lane->crossings > rdsx_tunable(lane_load) / PERIODS_PER_SECOND;
+}
+
+void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
+{
+	unsigned int number = cpu % min(rdsx_tunable(max_lanes), num_online_cpus());
+	struct rdsx_lane *lane = sender->lane, *home;
+	struct rdsx_association *association = lane->association;
+
+	if (!lane_is_contended(lane) || number == lane->number || sender->destination ||
+	    jiffies - sender->moved_at < LEAST_STAY ||
+	    !lane->channel || !rdsx_channel_has_flows(lane->channel))
+		return;
+
+	home = rdsx_lane_numbered(association, number);
+	if (!home || !READ_ONCE(home->channel)) {
+		if (!test_and_set_bit(number, &association->lanes_wanted))
+			association->ops->arrange_lanes(lane);
+		return;
+	}
+	sender->moved_at = jiffies;
+	sender->destination = home;
+	list_add_tail(&sender->leaving_node, &lane->leaving);
+	lane->channel->tx.wants_ack = true;
+}
+
+/* Whether nothing of @sender is under way. */
+bool rdsx_spread_may_move(struct rdsx_sender *sender)
+{
+	const struct rdsx_message *message;
+
+	if (!list_empty(&sender->active))
+		return false;
+	list_for_each_entry(message, &sender->messages, sender_node)
+		if (message->header.seq || message->framed || message->weight ||
+		    !list_empty(&message->op_node))
+			return false;
+	return true;
+}
+
+/* @sender has no destination any more. */
+void rdsx_spread_stay(struct rdsx_sender *sender)
+{
+	sender->destination = NULL;
+	list_del_init(&sender->leaving_node);
+	rdsx_sender_wake(sender);
+}
+
+/* rdsx_spread_may_move() has said yes. */
+void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
+{
+	struct rdsx_lane *from = sender->lane;
+
+	rdsx_spread_stay(sender);
+	if (from->checked && from->checked->sender == sender)
+		from->checked = NULL;
+	WRITE_ONCE(from->nr_messages, from->nr_messages - sender->nr_messages);
+	WRITE_ONCE(to->nr_messages, to->nr_messages + sender->nr_messages);
+	from->nr_sockets -= !!sender->port;
+	to->nr_sockets += !!sender->port;
+	to->used_at = jiffies;
+	list_move_tail(&sender->node, &to->senders);
+	WRITE_ONCE(sender->lane, to);
+	rdsx_sender_restart(sender);
+	if (sender->lingers)
+		queue_delayed_work(rdsx_data_wq, &to->expiry, HZ);
+	rdsx_count(sockets_moved);
+}

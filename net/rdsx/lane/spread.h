@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LANE_SPREAD_H
+#define RDSX_LANE_SPREAD_H
+
+#include "lane/lane.h"
+
+/* Under the lane's lock. */
+void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu);
+bool rdsx_spread_may_move(struct rdsx_sender *sender);
+void rdsx_spread_stay(struct rdsx_sender *sender);
+
+/* The caller owns both lanes. */
+void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to);
+
+/* @sender is in sendmsg(). */
+static inline void rdsx_spread_note_send(struct rdsx_sender *sender)
+{
+	struct rdsx_lane *lane = sender->lane;
+	int cpu = raw_smp_processor_id();
+
+	if (unlikely(lane->last_cpu != cpu && lane->last_sender != sender))
+		rdsx_spread_note_crossing(sender, cpu);
+	lane->last_cpu = cpu;
+	lane->last_sender = sender;
+	lane->used_at = jiffies;
+}
+
+#endif

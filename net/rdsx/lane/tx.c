@@ -1,0 +1,662 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * From sendmsg() to the send queue: whose turn it is, and the frames of a datagram.
+ * Whoever has the lane posts all that is ready, with one doorbell.
+ *
+ * The lane's lock works like a socket's. The completion handler, and a sender of a
+ * plain datagram, hold the spinlock. A task that has to sleep, as to post an
+ * operation, owns the lane instead; the handler then leaves its work to that task.
+ *
+ * Senders take turns, by a frame or a slice. Where several share the lane, large
+ * requests are posted only two slices ahead, so small ones never meet a backlog.
+ *
+ * Packing needs a backlog, and gets it without a timer. A small datagram that
+ * follows an unacknowledged one is signalled; until that completes, further
+ * small ones wait for a frame to fill. A request and its reply meet neither.
+ */
+
+#include <trace/events/rdsx.h>
+
+#include "base/stats.h"
+#include "lane/flow.h"
+#include "lane/frame.h"
+#include "lane/mainline.h"
+#include "lane/operations.h"
+#include "lane/probation.h"
+#include "lane/recovery.h"
+#include "lane/retire.h"
+#include "lane/spread.h"
+#include "lane/tx.h"
+#include "port/budget.h"
+#include "wire/pack.h"
+
+/* The flags that make a pass do more than post. */
+#define NOTE_FLAGS	GENMASK(RDSX_CHANNEL_PORTS_CLEARED, RDSX_CHANNEL_OWES_REPORT)
+
+static void tx_release_pages(struct rdsx_send_hold *hold, enum ib_wc_status status)
+{
+	struct rdsx_message *message = container_of(hold, typeof(*message), hold);
+
+	rdsx_message_unmap(message);
+	rdsx_message_put(message);
+}
+
+/* The last frame of @message has been added. */
+static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	const struct rdsx_header *header = &message->header;
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+	struct rdsx_lane *lane = channel->lane;
+
+	if (!rdsx_payload_is_small(&message->payload)) {
+		message->refs++;
+		message->hold.release = tx_release_pages;
+		rdsx_sq_hold(sq, &message->hold, sq->added);
+	}
+	if (header->seq) {
+		trace_rdsx_datagram_posted(&lane->association->key, header, message->resent);
+		channel->tx.last_seq = header->seq;
+		if (header->flags & RDSX_FLAG_ACK_REQUIRED)
+			atomic64_set(&channel->ack_awaited, header->seq);
+		if (message->resent)
+			rdsx_count(datagrams_resent);
+		else
+			rdsx_count(datagrams_sent);
+		message->resent = true;
+	}
+	list_move_tail(&message->node, &lane->sent);
+	if (!message->sender)
+		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+}
+
+static unsigned int tx_page_segments(const struct rdsx_channel *channel,
+				     const struct rdsx_message *message, u32 len,
+				     struct ib_sge *sge)
+{
+	unsigned int count = 0;
+	u32 at, part;
+
+	for (at = message->framed; len; at += part, len -= part) {
+		part = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
+		sge[count++] = (struct ib_sge) {
+			.addr = message->dma[at >> PAGE_SHIFT] + offset_in_page(at),
+			.length = part,
+			.lkey = channel->device->pd->local_dma_lkey,
+		};
+	}
+	return count;
+}
+
+static u32 key_to_invalidate(const struct rdsx_channel *channel,
+			     const struct rdsx_message *message)
+{
+	return message->invalidates && message->framed == message->payload.len &&
+	       channel->remote.features & RDSX_FEATURE_INVALIDATE ? message->header.access.key : 0;
+}
+
+/* Others may come between pieces, so the datagram gets its number with its last frame. */
+static struct rdsx_header tx_next_header(struct rdsx_channel *channel,
+					 struct rdsx_message *message, bool last)
+{
+	struct rdsx_header *header = &message->header;
+
+	if (rdsx_is_congestion_map(header))
+		return *header;
+	if (!last && rdsx_channel_has_flows(channel))
+		return (struct rdsx_header) { .kind = RDSX_FRAME_PIECE, .len = header->len,
+					      .sport = header->sport, .dport = header->dport };
+	if (!header->seq)
+		header->seq = channel->lane->next_seq++;
+	return *header;
+}
+
+/* Adds the next frame of @message. It is framed for what the peer is now. */
+static int tx_post_frame(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	const struct rdsx_payload *payload = &message->payload;
+	u32 len = min(payload->len - message->framed, channel->tx.frame_bytes);
+	u32 staged = rdsx_payload_is_small(payload) ? len : 0;
+	bool last = message->framed + len == payload->len;
+	struct ib_sge sge[RDSX_MAX_FRAME_PAGES + 1];
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+	void *frame = rdsx_frame_open(channel, staged, false);
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_header header;
+	struct ib_send_wr *wr;
+	unsigned int count;
+
+	if (IS_ERR(frame))
+		return PTR_ERR(frame);
+	if (len > staged && rdsx_message_map(message, channel->device->ib, message->framed + len)) {
+		/* While it is only queued, it must not keep the device. */
+		if (!message->framed)
+			rdsx_message_unmap(message);
+		return -ENOMEM;
+	}
+	header = tx_next_header(channel, message, last);
+	rdsx_frame_put_header(channel, frame, &header);
+	memcpy(frame + RDSX_HEADER_BYTES, payload->bytes, staged);
+	count = tx_page_segments(channel, message, len - staged, sge);
+	message->framed += len;
+
+	wr = rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + staged, sge, count,
+			      key_to_invalidate(channel, message));
+	/* Mainline does not look at its queue until it sees this bit. */
+	wr->send_flags |= last ? IB_SEND_SOLICITED : 0;
+	if (payload->len > RDSX_FRAGMENT_BYTES)
+		rdsx_sq_add_load(sq, len);
+
+	if (!last) {
+		list_del_init(&message->node);
+		lane->framing = message;
+		return 0;
+	}
+	if (lane->framing == message) {
+		lane->framing = NULL;
+		if (message->sender)
+			rdsx_sender_wake(message->sender);
+	}
+	tx_datagram_posted(channel, message);
+	return 0;
+}
+
+static int tx_post_packed_frame(struct rdsx_channel *channel)
+{
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_header header = {
+		.kind = RDSX_FRAME_PACKED, .seq = lane->next_seq, .len = lane->batch_bytes,
+	};
+	u8 *frame = rdsx_frame_open(channel, header.len, false), *at;
+	struct rdsx_message *message, *next;
+	struct ib_send_wr *wr;
+
+	if (IS_ERR(frame))
+		return PTR_ERR(frame);
+	rdsx_frame_put_header(channel, frame, &header);
+	at = frame + RDSX_HEADER_BYTES;
+	list_for_each_entry_safe(message, next, &lane->batch, node) {
+		message->header.seq = lane->next_seq++;
+		message->weight = 0;
+		at += rdsx_record_encode(at, &message->header, header.seq, message->payload.bytes);
+		tx_datagram_posted(channel, message);
+	}
+	wr = rdsx_sq_add_send(&channel->queue.sq, at - frame, NULL, 0, 0);
+	wr->send_flags |= IB_SEND_SOLICITED;
+	rdsx_count(packed_frames);
+	rdsx_count_n(datagrams_packed, lane->next_seq - header.seq);
+	return 0;
+}
+
+/* Only a cork within (reaped, added] counts, so a stale one holds nothing back. */
+static bool tx_is_corked(const struct rdsx_channel *channel)
+{
+	const struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	return rdsx_sq_awaits_completion(sq) &&
+	       channel->tx.cork - sq->reaped - 1 < sq->added - sq->reaped;
+}
+
+static int tx_post_batch(struct rdsx_channel *channel)
+{
+	bool streaming = channel->tx.last_seq > atomic64_read(&channel->acked);
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_message *first;
+	int err;
+
+	if (!lane->batch_bytes)
+		return 0;
+	first = list_first_entry(&lane->batch, struct rdsx_message, node);
+	err = list_is_singular(&lane->batch) ? tx_post_frame(channel, first) :
+					       tx_post_packed_frame(channel);
+	if (err)
+		return err;
+	first->weight = 0;
+	lane->batch_bytes = 0;
+	if (streaming && !tx_is_corked(channel)) {
+		channel->tx.wants_signal = true;
+		channel->tx.cork = channel->queue.sq.added;
+	}
+	return 0;
+}
+
+static int tx_add_to_batch(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	unsigned int weight = rdsx_record_bytes(&message->header);
+	struct rdsx_lane *lane = channel->lane;
+	int err = lane->batch_bytes + weight > RDSX_PACKED_BYTES ? tx_post_batch(channel) : 0;
+
+	if (err)
+		return err;
+	message->weight = weight;
+	lane->batch_bytes += weight;
+	list_move_tail(&message->node, &lane->batch);
+	return 0;
+}
+
+static bool tx_is_shared(struct rdsx_lane *lane)
+{
+	return lane->nr_sockets > 1 || atomic_read(&lane->association->nr_lingering);
+}
+
+/* Whether a large request may be added. If not, a completion or the device will call. */
+static bool tx_takes_load(struct rdsx_channel *channel)
+{
+	const struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	if (tx_is_shared(channel->lane) && rdsx_sq_load(sq) >= 2 * READ_ONCE(sq->slice))
+		return false;
+	return rdsx_queue_takes_load(&channel->queue);
+}
+
+/* What follows the operations of @message: its datagram, or the event of a silent Write. */
+static int tx_post_announcement(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	struct rdsx_lane *lane = channel->lane;
+	int err;
+
+	if (!message->begun && rdsx_message_is_outdated(lane, message)) {
+		rdsx_count(operations_withheld);
+		rdsx_retire_message(lane, message, RDS_RDMA_REMOTE_ERROR);
+		return 0;
+	}
+	if (!message->silent)
+		return tx_post_frame(channel, message);
+
+	err = rdsx_frame_control(channel, (struct rdsx_header) {
+		.kind = RDSX_FRAME_EVENT, .len = message->header.access.key });
+	if (!err && rdsx_message_has_ops(message))
+		list_del_init(&message->node);
+	else if (!err)
+		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+	return err;
+}
+
+/*
+ * One frame or slice of @message. Returns 1 if that was the end of a Write whose
+ * datagram should follow, -EBUSY if the sender has joined another list, and else 0
+ * or an error that ends the pass.
+ */
+static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *message, bool may_load)
+{
+	const struct rdsx_attachment *next = rdsx_message_next_op(message);
+	struct rdsx_lane *lane = channel->lane;
+	int err;
+
+	if (message->sender == &lane->pongs &&
+	    rdsx_is_congested(lane->remote_map, message->header.dport)) {
+		rdsx_retire_cancelled(lane, message);
+		return 0;
+	}
+	if (!message->aimed_at && rdsx_payload_is_small(&message->payload) &&
+	    rdsx_channel_packs(channel))
+		return tx_add_to_batch(channel, message);
+
+	if ((next ? next->op->len : message->payload.len) > RDSX_FRAGMENT_BYTES && !may_load &&
+	    (lane->framing || !list_empty(&lane->bulky) || !tx_takes_load(channel))) {
+		list_move_tail(&message->sender->turn, &lane->bulky);
+		return -EBUSY;
+	}
+	err = tx_post_batch(channel);
+	if (!err && message->aimed_at)
+		err = rdsx_operations_await_greeting(channel);
+	if (err || !next)
+		return err ?: tx_post_announcement(channel, message);
+
+	if (!lane->owned) {
+		rdsx_lane_kick(lane);
+		return -EINPROGRESS;
+	}
+	err = rdsx_operations_post(channel, message,
+				   tx_is_shared(lane) ? READ_ONCE(channel->queue.sq.slice) : U32_MAX);
+	if (err)
+		return err == -ECANCELED ? 0 : err;
+	return next->op->kind == RDSX_OP_WRITE && rdsx_op_posted(next->op) &&
+	       !list_empty(&message->node);
+}
+
+/* @may_load: tx_takes_load() has just said yes. */
+static int tx_take_turn(struct rdsx_channel *channel, struct rdsx_sender *sender, bool may_load)
+{
+	struct rdsx_message *message;
+	int ret;
+
+	do {
+		message = rdsx_sender_next(sender);
+		ret = IS_ERR_OR_NULL(message) ? PTR_ERR(message) :
+						tx_post_step(channel, message, may_load);
+		may_load = false;
+	} while (ret > 0);
+
+	if (ret)
+		return ret == -EBUSY ? 0 : ret;
+	if (message && rdsx_sender_has_more(sender))
+		list_move_tail(&sender->turn, &channel->lane->ready);
+	else
+		list_del_init(&sender->turn);
+	return 0;
+}
+
+/* Only pieces let other datagrams come between, and a cancelled one must not be overtaken. */
+static bool tx_framing_is_exclusive(const struct rdsx_channel *channel)
+{
+	const struct rdsx_message *framing = channel->lane->framing;
+
+	return framing && (!rdsx_channel_has_flows(channel) || !framing->sender);
+}
+
+static int tx_begin_congestion_map(struct rdsx_lane *lane)
+{
+	gfp_t gfp = rdsx_lane_gfp(lane);
+	struct rdsx_message *message;
+
+	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, gfp);
+	if (!message)
+		return -ENOMEM;
+	smp_store_mb(lane->map_stale, false); /* pairs with lane_map_changed() */
+	if (rdsx_payload_add(&message->payload, lane->association->local_map->map,
+			     RDSX_CONGESTION_MAP_BYTES, gfp)) {
+		WRITE_ONCE(lane->map_stale, true);
+		rdsx_message_put(message);
+		return -ENOMEM;
+	}
+	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
+	lane->framing = message;
+	rdsx_count(congestion_maps_sent);
+	return 0;
+}
+
+/* Posts until nothing may go. Unless @open, that is only the rest of a datagram, and the map. */
+static int tx_post_turns(struct rdsx_channel *channel, bool open)
+{
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_message *message;
+	int err = 0;
+
+	while (!err) {
+		if (lane->framing &&
+		    (!open || tx_framing_is_exclusive(channel) || tx_takes_load(channel))) {
+			err = tx_post_frame(channel, lane->framing);
+		} else if (unlikely(READ_ONCE(lane->map_stale)) && !lane->framing) {
+			err = tx_begin_congestion_map(lane);
+		} else if (!open) {
+			break;
+		} else if (unlikely(!list_empty(&lane->resend))) {
+			message = list_first_entry(&lane->resend, struct rdsx_message, node);
+			err = message->aimed_at ? rdsx_operations_await_greeting(channel) : 0;
+			err = err ?: tx_post_announcement(channel, message);
+		} else if (!list_empty(&lane->bulky) && !lane->framing && tx_takes_load(channel)) {
+			err = tx_take_turn(channel, list_first_entry(&lane->bulky, struct rdsx_sender,
+								     turn), true);
+		} else if (!list_empty(&lane->ready)) {
+			err = tx_take_turn(channel, list_first_entry(&lane->ready, struct rdsx_sender,
+								     turn), false);
+		} else {
+			break;
+		}
+	}
+	return err;
+}
+
+/* The peer drops our datagrams. Once the device is done with them, they are sent anew. */
+static int tx_resume_after_refusal(struct rdsx_channel *channel, enum rdsx_push push)
+{
+	struct rdsx_lane *lane = channel->lane;
+	int err;
+
+	rdsx_retire_finished(channel);	/* by the ack that came with the refusal */
+	if (lane->unsettled || lane->framing || !list_empty(&channel->queue.sq.holds) ||
+	    !list_empty(&lane->running))
+		return 0;
+	/* With no port to hold back, only time helps. */
+	if (!channel->rx.their_refusal.port && push != RDSX_PUSH_SETTLE)
+		return -ENOMEM;
+	if (!lane->owned) {
+		rdsx_lane_kick(lane);
+		return 0;
+	}
+	err = rdsx_frame_note(channel, &(struct rdsx_note) { .type = RDSX_NOTE_RESUME });
+	if (err)
+		return err;
+	clear_bit_unlock(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags);
+	rdsx_recovery_take_back(lane);
+	return 0;
+}
+
+/* Acts on what the receiving half has left for us. */
+static int tx_serve_notes(struct rdsx_channel *channel, enum rdsx_push push)
+{
+	struct rdsx_lane *lane = channel->lane;
+	int err = rdsx_frame_owed_notes(channel);
+
+	if (test_and_clear_bit(RDSX_CHANNEL_PORTS_CLEARED, &channel->flags))
+		rdsx_flows_resume(lane);
+	/* The receiving half has kicked the lane's work for these two. */
+	if (lane->owned && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_REPORT))
+		rdsx_recovery_take_report(channel);
+	if (lane->owned && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_VERDICT))
+		rdsx_probation_take_verdict(channel);
+	if (!err && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_REFUSAL))
+		err = tx_resume_after_refusal(channel, push);
+	return err;
+}
+
+/* A sender that is to change lanes waits for its last ack. */
+static void tx_serve_leavers(struct rdsx_channel *channel)
+{
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_sender *sender;
+
+	if (channel->tx.wants_ack && rdsx_channel_has_flows(channel) &&
+	    !rdsx_frame_note(channel, &(struct rdsx_note) { .type = RDSX_NOTE_ACK_NOW })) {
+		atomic64_set(&channel->ack_awaited, channel->tx.last_seq);
+		channel->tx.wants_ack = false;
+	}
+	list_for_each_entry(sender, &lane->leaving, leaving_node) {
+		if (rdsx_spread_may_move(sender)) {
+			lane->association->ops->arrange_lanes(lane);
+			break;
+		}
+	}
+}
+
+/* Says by a frame of its own what no datagram has carried. */
+static int tx_post_ack(struct rdsx_channel *channel, bool ack, bool signal)
+{
+	bool ack_owed = ack && channel->tx.ack_sent != atomic64_read(&channel->ack_due);
+	int err;
+
+	if (!ack_owed && !signal && !(channel->credited && rdsx_channel_grant_is_due(channel)))
+		return 0;
+	err = rdsx_frame_control(channel, (struct rdsx_header) {});
+	/* Whatever makes room calls us again. */
+	if (err && ack_owed)
+		atomic_set(&channel->ack_asked, true);
+	return err;
+}
+
+/* Adds all that may go to the chain. */
+static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
+{
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+	struct rdsx_lane *lane = channel->lane;
+	bool ack, open, signal;
+	int err = 0;
+
+	if (unlikely(READ_ONCE(channel->flags) & NOTE_FLAGS))
+		err = tx_serve_notes(channel, push);
+	if (push == RDSX_PUSH_SETTLE)
+		list_splice_tail_init(&lane->suspects, &lane->ready);
+	open = !lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags);
+	ack = push == RDSX_PUSH_SETTLE ||
+	      (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, false));
+
+	err = err ?: tx_post_turns(channel, open);
+	/* If a frame has to go anyway, it may as well hold what is waiting. */
+	if (!err && open && lane->batch_bytes && !tx_framing_is_exclusive(channel) &&
+	    (ack || push != RDSX_PUSH_READY || channel->tx.wants_ack || !tx_is_corked(channel)))
+		err = tx_post_batch(channel);
+	channel->tx.out_of_room = err == -EAGAIN;
+	if (unlikely(!list_empty(&lane->leaving)))
+		tx_serve_leavers(channel);
+
+	/* Something waits for the device to be done with what it holds. */
+	signal = (push == RDSX_PUSH_SETTLE || !open ||
+		  ((lane->framing || !list_empty(&lane->bulky)) && !rdsx_sq_awaits_completion(sq))) &&
+		 (rdsx_sq_needs_signal(sq) || (lane->framing && sq->load_added != sq->load_signalled));
+	channel->tx.wants_signal |= signal;
+	if (push == RDSX_PUSH_SETTLE && !channel->remote.extended)
+		rdsx_mainline_settle(channel);
+	return tx_post_ack(channel, ack, signal && !sq->chain) == -ENOMEM ? -ENOMEM : err;
+}
+
+/* One pass: reaps, posts, and rings the doorbell. */
+static void tx_transmit(struct rdsx_lane *lane, enum rdsx_push push)
+{
+	struct rdsx_channel *channel = lane->channel;
+	struct rdsx_send_queue *sq;
+	int err = 0;
+
+	rdsx_lane_assert_held(lane);
+	if (!channel || READ_ONCE(channel->error))
+		return;
+	sq = &channel->queue.sq;
+	rdsx_retire_finished(channel);
+
+	if (unlikely(rdsx_channel_may_have_moved(channel))) {
+		lane->association->ops->attend_link(lane);
+		rdsx_lane_settle_later(lane);
+		return;
+	}
+	if (unlikely(!channel->tx.greeted)) {
+		err = rdsx_frame_greeting(channel);
+		channel->tx.greeted = !err;
+	}
+	err = err ?: tx_fill_chain(channel, push);
+	if (rdsx_sq_ring(sq, channel->tx.wants_signal))
+		rdsx_channel_fail(channel, "cannot post");
+	channel->tx.wants_signal = false;
+	rdsx_queue_end_turn(&channel->queue);
+	if (unlikely(rdsx_queue_wants_probe(&channel->queue)) && !rdsx_sq_awaits_completion(sq))
+		rdsx_frame_probe(channel);
+
+	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) || !list_empty(&lane->suspects) ||
+	    (!channel->remote.extended && rdsx_mainline_is_unsettled(channel)))
+		rdsx_lane_settle_later(lane);
+}
+
+void rdsx_lane_own_nested(struct rdsx_lane *lane, unsigned int subclass)
+{
+	mutex_lock_nested(&lane->owner_mutex, subclass);
+	spin_lock_bh(&lane->lock);
+	lane->owned = true;
+	spin_unlock_bh(&lane->lock);
+}
+
+/* Owns the lane of @sender, and returns it. */
+struct rdsx_lane *rdsx_lane_own_for(struct rdsx_sender *sender)
+{
+	for (;;) {
+		struct rdsx_lane *lane = READ_ONCE(sender->lane);
+
+		rdsx_lane_own(lane);
+		if (likely(lane == READ_ONCE(sender->lane)))
+			return lane;
+		rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
+	}
+}
+
+void rdsx_lane_disown(struct rdsx_lane *lane, enum rdsx_push push)
+{
+	if (push != RDSX_PUSH_NOTHING)
+		tx_transmit(lane, push);
+	spin_lock_bh(&lane->lock);
+	lane->owned = false;
+	if (lane->missed) {
+		lane->missed = false;
+		tx_transmit(lane, RDSX_PUSH_READY);
+	}
+	spin_unlock_bh(&lane->lock);
+	mutex_unlock(&lane->owner_mutex);
+}
+
+/* There are completions, acks or credits to act on. */
+void rdsx_lane_serve(struct rdsx_lane *lane)
+{
+	spin_lock_bh(&lane->lock);
+	if (lane->owned)
+		lane->missed = true;
+	else
+		tx_transmit(lane, RDSX_PUSH_READY);
+	spin_unlock_bh(&lane->lock);
+}
+
+/*
+ * Mainline acknowledges only on request, so the message that fills a socket has
+ * to ask. Asking each quarter of the way keeps it from filling.
+ */
+static void tx_ask_for_ack(struct rdsx_lane *lane, struct rdsx_port *port,
+			   struct rdsx_message *message)
+{
+	if (lane->nr_messages == 1) {
+		lane->unasked_bytes = 0;
+		lane->unasked_messages = 0;
+	}
+	lane->unasked_bytes += message->payload.len;
+
+	if (lane->unasked_messages++ >= rdsx_tunable(ack_messages) ||
+	    lane->unasked_bytes >= min(rdsx_port_send_limit(port) / 4, rdsx_tunable(ack_bytes)) ||
+	    message->notice || !rdsx_budget_has_room(port)) {
+		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
+		lane->unasked_bytes = 0;
+		lane->unasked_messages = 0;
+		rdsx_count(ack_requests_sent);
+	}
+}
+
+/* Returns what is to be posted now. */
+static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_message *message,
+				       bool more)
+{
+	struct rdsx_lane *lane = sender->lane;
+
+	if (!lane->channel)	/* the link may have stopped trying */
+		lane->association->ops->attend_link(lane);
+	else if (!list_empty(&lane->sent))
+		rdsx_retire_finished(lane->channel);
+	rdsx_enter_message(sender, message);
+	if (!message->silent)
+		tx_ask_for_ack(lane, sender->port, message);
+	rdsx_spread_note_send(sender);
+
+	if (!more)
+		return message->header.flags & RDSX_FLAG_ACK_REQUIRED ? RDSX_PUSH_ALL :
+									RDSX_PUSH_READY;
+	rdsx_lane_settle_later(lane);
+	return RDSX_PUSH_NOTHING;
+}
+
+/**
+ * rdsx_lane_send() - queue a message, and post it if that can be done now
+ * @sender: its socket's
+ * @message: is taken over
+ * @more: leave the doorbell to the next message
+ */
+void rdsx_lane_send(struct rdsx_sender *sender, struct rdsx_message *message, bool more)
+{
+	struct rdsx_lane *lane = READ_ONCE(sender->lane);
+	enum rdsx_push push;
+
+	if (!rdsx_message_has_ops(message)) {
+		spin_lock_bh(&lane->lock);
+		if (likely(!lane->owned && lane == READ_ONCE(sender->lane))) {
+			push = tx_queue_message(sender, message, more);
+			if (push != RDSX_PUSH_NOTHING)
+				tx_transmit(lane, push);
+			spin_unlock_bh(&lane->lock);
+			return;
+		}
+		spin_unlock_bh(&lane->lock);
+	}
+	lane = rdsx_lane_own_for(sender);
+	rdsx_lane_disown(lane, tx_queue_message(sender, message, more));
+}

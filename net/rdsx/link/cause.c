@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Why a connection has failed, in words for the operator. A reason is a static
+ * string, and those that a tool can act on are told by their address.
+ */
+
+#include <rdma/ib_cm.h>
+
+#include "link/cause.h"
+
+const char * const rdsx_no_answer = "the peer does not answer";
+const char * const rdsx_our_bad_cookie = "this host used a bad cookie or range";
+const char * const rdsx_their_bad_cookie = "the peer used a bad cookie or range";
+static const char unresolved[] = "the peer's address does not resolve";
+static const char no_listener[] = "nothing listens for RDS at the peer";
+
+/* For an event that ends a connection. */
+const char *rdsx_explain_event(const struct rdma_cm_event *event)
+{
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return unresolved;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return rdsx_no_answer;
+	case RDMA_CM_EVENT_REJECTED:
+		/* iWARP's errnos do not tell a missing listener from a reset. */
+		if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
+			return no_listener;
+		return "the peer rejected the request";
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return "the peer disconnected";
+	default:
+		return rdma_event_msg(event->event);
+	}
+}
+
+/* For an error of rdma_connect(), which on siw is that of TCP. */
+const char *rdsx_explain_connect(int err)
+{
+	if (err == -ECONNREFUSED)
+		return no_listener;
+	if (err == -EHOSTUNREACH || err == -ETIMEDOUT)
+		return rdsx_no_answer;
+	return "cannot send a request";
+}
+
+enum rdsx_cause rdsx_cause_of(const char *why)
+{
+	if (why == unresolved)
+		return RDSX_CAUSE_UNRESOLVED;
+	if (why == rdsx_no_answer)
+		return RDSX_CAUSE_NO_ANSWER;
+	if (why == rdsx_our_bad_cookie)
+		return RDSX_CAUSE_OUR_BAD_COOKIE;
+	if (why == rdsx_their_bad_cookie)
+		return RDSX_CAUSE_PEER_BAD_COOKIE;
+	return why == no_listener ? RDSX_CAUSE_NO_LISTENER : RDSX_CAUSE_OTHER;
+}

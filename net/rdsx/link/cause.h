@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LINK_CAUSE_H
+#define RDSX_LINK_CAUSE_H
+
+#include <linux/rdsx_netlink.h>
+#include <rdma/rdma_cm.h>
+
+extern const char * const rdsx_no_answer;
+extern const char * const rdsx_our_bad_cookie;
+extern const char * const rdsx_their_bad_cookie;
+
+const char *rdsx_explain_event(const struct rdma_cm_event *event);
+const char *rdsx_explain_connect(int err);
+enum rdsx_cause rdsx_cause_of(const char *why);
+
+#endif

@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* One connection's way through the connection manager. */
+
+#include <trace/events/rdsx.h>
+
+#include "base/stats.h"
+#include "lane/life.h"
+#include "lane/rx.h"
+#include "link/cause.h"
+#include "link/conn.h"
+
+#define RESOLVE_TIMEOUT_MS	5000
+/* rxe takes 7 for no limit, and would never report a dead peer. */
+#define TRANSPORT_RETRIES	6
+/* 4 us * 2^17, half a second: some retries fit within a heartbeat. */
+#define ACK_TIMEOUT		17
+/* 7 means no limit, which mainline needs: it posts its buffers late. */
+#define RNR_RETRIES		7
+
+#define DISCONNECT_PATIENCE	(HZ / 4)
+
+#define OUR_FEATURES \
+	(RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS | RDSX_FEATURE_FLOWS)
+
+static const struct rdsx_peer_key *conn_key(const struct rdsx_conn *conn)
+{
+	return &conn->channel.lane->association->key;
+}
+
+static void conn_note_event(struct rdsx_conn *conn, enum rdsx_conn_event event)
+{
+	smp_mb__before_atomic(); /* the handshake first: see conn_has_event() */
+	set_bit(event, &conn->events);
+	rdsx_link_kick(rdsx_link_of(conn->channel.lane));
+}
+
+static bool conn_has_event(const struct rdsx_conn *conn, enum rdsx_conn_event event)
+{
+	return test_bit_acquire(event, &conn->events);
+}
+
+static void conn_set_state(struct rdsx_conn *conn, enum rdsx_conn_state state)
+{
+	WRITE_ONCE(conn->state, state);
+	trace_rdsx_conn_state(conn);
+}
+
+static bool conn_is_v4(const struct rdsx_conn *conn)
+{
+	return rdsx_addr_is_v4(&conn_key(conn)->local);
+}
+
+/* A peer without flows has taken a further lane for its only one. */
+static bool conn_take_reply(struct rdsx_conn *conn, const struct rdma_conn_param *param)
+{
+	struct rdsx_channel *channel = &conn->channel;
+
+	return !rdsx_handshake_decode(&channel->remote, param->private_data,
+				      param->private_data_len, conn_is_v4(conn), false) &&
+	       channel->remote.lane == channel->lane->number;
+}
+
+static int rdsx_conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *param = &event->param.conn;
+	struct rdsx_conn *conn = id->context;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		conn_note_event(conn, RDSX_CONN_ADDR_RESOLVED);
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		conn_note_event(conn, RDSX_CONN_ROUTE_RESOLVED);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		rdsx_channel_raise(&conn->channel, RDSX_CHANNEL_REACHABLE);
+		if (!conn->accepted && !conn_take_reply(conn, param))
+			rdsx_channel_fail(&conn->channel, "bad handshake");
+		else
+			conn_note_event(conn, RDSX_CONN_ESTABLISHED);
+		break;
+	default:
+		rdsx_channel_fail(&conn->channel, rdsx_explain_event(event));
+		set_bit(RDSX_CONN_CM_ENDED, &conn->events);
+		wake_up_all(&conn->channel.lane->association->wait);
+	}
+	return 0;
+}
+
+static void conn_evict(struct rdsx_device_user *user)
+{
+	rdsx_channel_fail(&container_of(user, struct rdsx_conn, user)->channel, "device removed");
+}
+
+static int conn_create_queue(struct rdsx_conn *conn)
+{
+	struct rdsx_device *device = rdsx_device_of(conn->id->device);
+	const struct rdsx_lane *lane = conn->channel.lane;
+	int err;
+
+	if (!device)
+		return -ENODEV;
+	err = rdsx_device_attach(device, &conn->user, conn_evict);
+	if (err) {
+		rdsx_device_put(device);
+		return err;
+	}
+	conn->channel.device = device;
+	conn->channel.credited = device->iwarp;
+
+	/* The default is 655 ms. */
+	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
+	rdma_set_ack_timeout(conn->id, ACK_TIMEOUT);
+	return rdsx_queue_create(&conn->channel.queue, device, conn->id, RDSX_HEADER_BYTES,
+				 lane->association->id + lane->number, &rdsx_channel_queue_ops);
+}
+
+/* Our half of the handshake; @data must outlive @param. */
+static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
+		       void *data)
+{
+	const struct rdsx_recv_shape *shape = &conn->channel.queue.pool->shape;
+	const struct rdsx_peer_key *key = conn_key(conn);
+	const struct ib_mr *scratch = conn->channel.queue.scratch.mr;
+	struct rdsx_handshake ours = {
+		.credits = conn->channel.credited ? shape->depth : 0,
+		.scratch_key = scratch ? scratch->rkey : 0,
+		.frame_bytes = shape->body_bytes,
+		.version = conn->accepted ? conn->channel.remote.version :
+					    RDSX_VERSION_PROPOSED,
+		.tos = key->tos,
+		.features = OUR_FEATURES,
+		.lane = conn->channel.lane->number % RDSX_MAX_LANES,
+		.extended = !conn->accepted || conn->channel.remote.extended,
+	};
+
+	memcpy(ours.sender, &key->local.ip, sizeof(ours.sender));
+	memcpy(ours.recipient, &key->remote.ip, sizeof(ours.recipient));
+	*param = (struct rdma_conn_param) {
+		.private_data = data,
+		.private_data_len = rdsx_handshake_encode(data, &ours, conn_is_v4(conn)),
+		.responder_resources = conn->channel.device->max_reads_served,
+		.initiator_depth = conn->channel.device->max_reads_posted,
+		.retry_count = TRANSPORT_RETRIES,
+		.rnr_retry_count = RNR_RETRIES,
+	};
+}
+
+static int rdsx_conn_call(void *context)
+{
+	struct rdsx_conn *conn = context;
+	u8 data[RDSX_HANDSHAKE_BYTES];
+	struct rdma_conn_param param;
+	int err;
+
+	conn_make_offer(conn, &param, data);
+	err = rdma_connect(conn->id, &param);
+	if (err)
+		rdsx_channel_fail(&conn->channel, rdsx_explain_connect(err));
+	return 0;
+}
+
+/* Its route is resolved, and the gate has admitted it. */
+void rdsx_conn_request(struct rdsx_conn *conn)
+{
+	struct sa_path_rec *path = conn->id->route.path_rec;
+
+	/*
+	 * As on mainline, the low bits of a TOS are InfiniBand's service level.
+	 * On RoCE that field is the priority, which the CM has derived already.
+	 */
+	if (path && !sa_path_is_roce(path) && conn_key(conn)->tos)
+		path->sl = conn_key(conn)->tos & 0xf;
+	conn_set_state(conn, RDSX_CONN_REQUESTED);
+	if (conn_create_queue(conn))
+		rdsx_channel_fail(&conn->channel, "cannot create a QP");
+	else if (rdsx_caller_start(&conn->caller, conn->channel.device, rdsx_conn_call, conn))
+		rdsx_channel_fail(&conn->channel, "cannot start a thread");
+}
+
+void rdsx_conn_accept(struct rdsx_conn *conn)
+{
+	u8 data[RDSX_HANDSHAKE_BYTES];
+	struct rdma_conn_param param;
+	int err;
+
+	if (conn_create_queue(conn)) {
+		rdsx_channel_fail(&conn->channel, "cannot create a QP");
+		return;
+	}
+	conn_make_offer(conn, &param, data);
+	param.responder_resources = min(param.responder_resources,
+					conn->param.responder_resources);
+	param.initiator_depth = min(param.initiator_depth,
+				    conn->param.initiator_depth);
+
+	rdma_lock_handler(conn->id);
+	err = rdma_accept(conn->id, &param);
+	rdma_unlock_handler(conn->id);
+	if (err)
+		rdsx_channel_fail(&conn->channel, "cannot accept");
+}
+
+/* Starts to connect. Returns NULL if not even that can be done now. */
+struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link)
+{
+	const struct rdsx_peer_key *key = &link->lane.association->key;
+	struct sockaddr_storage local, remote;
+	struct rdsx_conn *conn;
+	struct rdma_cm_id *id;
+
+	conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	if (!conn)
+		return NULL;
+	id = rdma_create_id(key->net, rdsx_conn_cm_event, conn, RDMA_PS_TCP,
+			    IB_QPT_RC);
+	if (IS_ERR(id)) {
+		kfree(conn);
+		return NULL;
+	}
+	conn->channel.lane = &link->lane;
+	conn->id = id;
+	conn->channel.device_epoch = atomic_read(&rdsx_address_epoch);
+	conn_set_state(conn, RDSX_CONN_RESOLVING_ADDR);
+
+	rdsx_addr_to_sockaddr(&local, &key->local, 0);
+	rdsx_addr_to_sockaddr(&remote, &key->remote,
+			      conn_is_v4(conn) ? RDSX_CM_PORT : RDSX_CM_PORT_V6);
+	/* Even a 0 would override the administrator's default_roce_tos. */
+	if (key->tos)
+		rdma_set_service_type(id, key->tos);
+	if (rdma_resolve_addr(id, (struct sockaddr *)&local,
+			      (struct sockaddr *)&remote, RESOLVE_TIMEOUT_MS))
+		rdsx_channel_fail(&conn->channel, "no RDMA device has the local address");
+	return conn;
+}
+
+/* A request, from within its CM handler. The link's work accepts or frees it. */
+struct rdsx_conn *rdsx_conn_incoming(struct rdsx_link *link, struct rdma_cm_id *id,
+				     const struct rdsx_handshake *remote,
+				     const struct rdma_conn_param *param)
+{
+	struct rdsx_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+
+	if (!conn)
+		return NULL;
+	conn->channel.lane = &link->lane;
+	conn->channel.flags = BIT(RDSX_CHANNEL_REACHABLE);
+	conn->id = id;
+	conn->accepted = true;
+	conn->channel.device_epoch = atomic_read(&rdsx_address_epoch);
+	conn_set_state(conn, RDSX_CONN_ACCEPTING);
+	conn->channel.remote = *remote;
+	conn->param.responder_resources = param->responder_resources;
+	conn->param.initiator_depth = param->initiator_depth;
+
+	id->event_handler = rdsx_conn_cm_event;
+	id->context = conn;
+	return conn;
+}
+
+/* On iWARP the end that accepts must not be the first to send. */
+static bool conn_may_send(const struct rdsx_conn *conn)
+{
+	if (conn->accepted && rdsx_channel_has(&conn->channel, RDSX_CHANNEL_HEARD))
+		return true;
+	return conn_has_event(conn, RDSX_CONN_ESTABLISHED) &&
+	       !(conn->accepted && conn->channel.device->iwarp);
+}
+
+/* Takes the next step, if its event has come. True when it has just come up. */
+bool rdsx_conn_advance(struct rdsx_conn *conn)
+{
+	switch (conn->state) {
+	case RDSX_CONN_RESOLVING_ADDR:
+		if (!conn_has_event(conn, RDSX_CONN_ADDR_RESOLVED))
+			break;
+		conn_set_state(conn, RDSX_CONN_RESOLVING_ROUTE);
+		if (rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS))
+			rdsx_channel_fail(&conn->channel, "cannot resolve the route");
+		break;
+	case RDSX_CONN_RESOLVING_ROUTE:
+		if (conn_has_event(conn, RDSX_CONN_ROUTE_RESOLVED))
+			conn_set_state(conn, RDSX_CONN_QUEUED);
+		break;
+	case RDSX_CONN_REQUESTED:
+	case RDSX_CONN_ACCEPTING:
+		if (!conn_may_send(conn))
+			break;
+		if (conn->channel.credited &&
+		    (!conn->channel.remote.credits || !conn->channel.remote.scratch_key)) {
+			rdsx_channel_fail(&conn->channel, "the handshake lacks what iWARP needs");
+			break;
+		}
+		rdsx_caller_stop(&conn->caller);
+		conn_set_state(conn, RDSX_CONN_UP);
+		if (conn->accepted)
+			rdsx_count(connections_accepted);
+		else
+			rdsx_count(connections_made);
+		return true;
+	case RDSX_CONN_QUEUED:
+	case RDSX_CONN_UP:
+		break;
+	}
+	return false;
+}
+
+/* TCP lets an iWARP connection outlive a move, but new keys would not work on it. */
+void rdsx_conn_check_device(struct rdsx_conn *conn)
+{
+	const struct rdsx_peer_key *key = conn_key(conn);
+	int epoch = atomic_read(&rdsx_address_epoch);
+	struct rdsx_device *device = rdsx_device_for_address(key->net, &key->local);
+
+	if (!IS_ERR(device)) {
+		if (device != conn->channel.device)
+			rdsx_channel_fail(&conn->channel, "the local address has moved to another device");
+		rdsx_device_put(device);
+	}
+	WRITE_ONCE(conn->channel.device_epoch, epoch);
+	rdsx_lane_kick(conn->channel.lane);
+}
+
+/*
+ * If our QP has refused a request, its NAK is on the way. A disconnect could
+ * overtake that and cost the peer its status, so the peer goes first.
+ */
+static bool conn_may_disconnect(const struct rdsx_conn *conn)
+{
+	return !rdsx_channel_has(&conn->channel, RDSX_CHANNEL_QP_FAILED) ||
+	       conn_has_event(conn, RDSX_CONN_CM_ENDED) ||
+	       rdsx_sq_has_own_failure(&conn->channel.queue.sq);
+}
+
+/*
+ * First of the three steps of teardown: after it no completion is outstanding.
+ * Destroying the id says what its state calls for: a disconnect, a withdrawal,
+ * or a reject without data, which is the only one that mainline takes well.
+ */
+void rdsx_conn_quiesce(struct rdsx_conn *conn)
+{
+	rdsx_caller_stop(&conn->caller);
+	rdsx_queue_stop(&conn->channel.queue);
+	wait_event_timeout(conn->channel.lane->association->wait, conn_may_disconnect(conn),
+			   DISCONNECT_PATIENCE);
+	rdsx_destroy_id(conn->id);
+	rdsx_queue_drain(&conn->channel.queue);
+}
+
+void rdsx_conn_destroy_qp(struct rdsx_conn *conn)
+{
+	rdsx_queue_destroy(&conn->channel.queue);
+	rdsx_lane_rx_end(&conn->channel, conn->state == RDSX_CONN_UP);
+}
+
+void rdsx_conn_free(struct rdsx_conn *conn)
+{
+	trace_rdsx_conn_ended(conn);
+	if (conn->channel.device) {
+		rdsx_device_detach(conn->channel.device, &conn->user);
+		rdsx_device_put(conn->channel.device);
+	}
+	kfree(conn);
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A peer that loses a connection says so at most once, and one that dies says
+ * nothing. So after a silence we post a probe: a signalled, empty frame. Its
+ * completion is the answer, and takes nothing from the peer but its adapter.
+ */
+
+#include "lane/frame.h"
+#include "lane/tx.h"
+#include "link/heartbeat.h"
+
+/*
+ * Shares of heartbeat_ms. They leave room for timers that are an eighth late.
+ * The end that accepted waits longer, so that one probe serves both.
+ */
+#define SILENCE_PERCENT		40
+#define ACCEPTOR_EXTRA_PERCENT	6
+#define ANSWER_PERCENT		40
+
+/* So that a new value of the tunable, or a new user, is noticed. */
+#define LONGEST_SLEEP		HZ
+
+/* More than the transport's own retries take. */
+#define LEAST_STUCK		(5UL * HZ)
+
+static unsigned long heartbeat_share(unsigned int percent)
+{
+	return msecs_to_jiffies(rdsx_tunable(heartbeat_ms) * percent / 100);
+}
+
+/*
+ * The peer can be heard while our own requests go nowhere. The rxe of 6.1 stops so,
+ * without a word, when it repeats a registration.
+ */
+static bool send_queue_is_stuck(struct rdsx_conn *conn)
+{
+	unsigned long limit = max(heartbeat_share(100), LEAST_STUCK);
+	const struct rdsx_queue *queue = &conn->channel.queue;
+	struct rdsx_conn_pulse *pulse = &conn->pulse;
+
+	/* On iWARP one completion can stand for a whole backlog. */
+	if (conn->channel.device->iwarp)
+		limit += LEAST_STUCK;
+	if (queue->sq.reaped != pulse->reaped_before ||
+	    !(rdsx_sq_awaits_completion(&queue->sq) || rdsx_queue_wants_probe(queue))) {
+		pulse->reaped_before = queue->sq.reaped;
+		pulse->moved_at = jiffies;
+	}
+	return time_is_before_jiffies(pulse->moved_at + limit);
+}
+
+/* Half a datagram holds memory that no socket is charged for. */
+static bool datagram_is_left_unfinished(const struct rdsx_channel *channel)
+{
+	unsigned long since = READ_ONCE(channel->rx.waiting_since);
+	unsigned long patience = msecs_to_jiffies(rdsx_tunable(reassembly_ms));
+
+	return since && time_is_before_jiffies(since + patience);
+}
+
+/* The peer sees nothing of silent operations, and must not take the connection for unused. */
+static void show_that_we_are_here(struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+	struct rdsx_conn_pulse *pulse = &conn->pulse;
+
+	if (channel->tx.nr_frames == pulse->frames_before && channel->lane->nr_messages &&
+	    jiffies - pulse->spoke_at > heartbeat_share(100))
+		rdsx_frame_probe(channel);
+	if (channel->tx.nr_frames != pulse->frames_before) {
+		pulse->frames_before = channel->tx.nr_frames;
+		pulse->spoke_at = jiffies;
+	}
+}
+
+/* Returns the jiffies until it is worth looking again. */
+static unsigned long heartbeat_check_silence(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+	unsigned long heard = READ_ONCE(channel->heard_at), now = jiffies, limit;
+	struct rdsx_conn_pulse *pulse = &conn->pulse;
+
+	if (pulse->suspicious && heard == pulse->heard_before) {
+		limit = heartbeat_share(ANSWER_PERCENT);
+		if (now - pulse->probed_at < limit)
+			return limit - (now - pulse->probed_at);
+		rdsx_channel_fail(channel, "the peer is silent");
+		return LONGEST_SLEEP;
+	}
+
+	pulse->suspicious = false;
+	limit = heartbeat_share(SILENCE_PERCENT + conn->accepted * ACCEPTOR_EXTRA_PERCENT);
+	if (now - heard < limit) {
+		show_that_we_are_here(conn);
+		return limit - (now - heard);
+	}
+	if (!link->ops->is_in_use(link))
+		return limit;
+
+	pulse->suspicious = true;
+	pulse->heard_before = heard;
+	pulse->probed_at = now;
+	/* A signalled request that is under way serves as well. */
+	if (!rdsx_sq_awaits_completion(&channel->queue.sq))
+		rdsx_frame_probe(channel);
+	return heartbeat_share(ANSWER_PERCENT);
+}
+
+static void heartbeat_plan(struct rdsx_link *link, unsigned long delay)
+{
+	queue_delayed_work(rdsx_data_wq, &link->heartbeat,
+			   min_t(unsigned long, delay, LONGEST_SLEEP));
+}
+
+static void heartbeat_check(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+
+	if (send_queue_is_stuck(conn))
+		rdsx_channel_fail(channel, "the send queue is stuck");
+	else if (datagram_is_left_unfinished(channel))
+		rdsx_channel_fail(channel, "a datagram was left unfinished");
+	else
+		heartbeat_plan(link, heartbeat_check_silence(link, conn));
+	if (jiffies - link->lane.used_at > LONGEST_SLEEP)
+		rdsx_stage_trim(&channel->queue.sq.stage);
+}
+
+static void rdsx_heartbeat_work(struct work_struct *work)
+{
+	struct rdsx_link *link = container_of(work, typeof(*link), heartbeat.work);
+	struct rdsx_lane *lane = &link->lane;
+
+	rdsx_lane_own(lane);
+	if (lane->channel && !READ_ONCE(lane->channel->error))
+		heartbeat_check(link, rdsx_conn_of(lane->channel));
+	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
+}
+
+/* Before the lane is given @conn. It stops by itself with the connection. */
+void rdsx_heartbeat_prepare(struct rdsx_conn *conn)
+{
+	WRITE_ONCE(conn->channel.heard_at, jiffies);
+	conn->pulse.moved_at = jiffies;
+	conn->pulse.spoke_at = jiffies;
+}
+
+/* After it has been. */
+void rdsx_heartbeat_start(struct rdsx_link *link)
+{
+	heartbeat_plan(link, heartbeat_share(SILENCE_PERCENT));
+}
+
+void rdsx_heartbeat_init(struct rdsx_link *link)
+{
+	INIT_DELAYED_WORK(&link->heartbeat, rdsx_heartbeat_work);
+}

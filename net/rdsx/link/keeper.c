@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps a lane connected. Events only leave a mark and kick one work item, which
+ * makes every decision and is the one path of recovery.
+ */
+
+#include <linux/random.h>
+#include <linux/rdsx.h>
+
+#include "base/stats.h"
+#include "lane/life.h"
+#include "link/cause.h"
+#include "link/conn.h"
+#include "link/heartbeat.h"
+#include "link/history.h"
+#include "link/keeper.h"
+
+/* Long enough for the CM to repeat a lost message once. */
+#define CONNECT_TIMEOUT		(6 * HZ)
+/* After we have refused a frame, which will be the first to come again. */
+#define HOLD_OFF		(HZ / 10)
+
+static const char replaced[] = "replaced by the peer";
+static const char removed[] = "association removed";
+
+static void link_set_conn(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	spin_lock(&link->lock);
+	link->conn = conn;
+	spin_unlock(&link->lock);
+	link->deadline = jiffies + CONNECT_TIMEOUT;
+}
+
+/* The first attempt comes at once. Random waits part two ends that collide. */
+static void link_back_off(struct rdsx_link *link)
+{
+	unsigned long least = msecs_to_jiffies(rdsx_tunable(reconnect_min_ms));
+	unsigned long most = msecs_to_jiffies(rdsx_tunable(reconnect_max_ms));
+
+	link->deadline = jiffies + get_random_u32() % (link->backoff + 1);
+	link->backoff = min(max(2 * link->backoff, least), most);
+}
+
+static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+	bool qp_failed = test_bit(RDSX_CHANNEL_QP_FAILED, &channel->flags);
+
+	/* Whether an inbound lane was lost or closed, only its opener knows. */
+	if (channel->error == rdsx_lane_is_idle)
+		rdsx_count(lanes_closed);
+	else if (!rdsx_link_is_inbound(link))
+		rdsx_count(connections_lost);
+	rdsx_lane_stop(&link->lane);
+	/* Why a QP has failed shows only when it has been drained. */
+	if (!qp_failed)
+		link->ops->report(link, RDSX_PEER_DOWN);
+	/* One that died young may do so again and again. */
+	link->backoff = jiffies - conn->up_since > HZ ? 0 : min(link->backoff, HOLD_OFF / 2UL);
+
+	rdsx_conn_quiesce(conn);
+	rdsx_lane_abort_requests(channel);
+	rdsx_conn_destroy_qp(conn);
+	rdsx_lane_recover(channel);
+	rdsx_history_explain(conn);
+	if (qp_failed)
+		link->ops->report(link, RDSX_PEER_DOWN);
+}
+
+static void link_tear_down(struct rdsx_link *link, const char *why)
+{
+	struct rdsx_conn *conn = link->conn;
+	bool news;
+
+	cmpxchg(&conn->channel.error, NULL, why);
+	news = rdsx_history_end(conn);
+	rdsx_gate_leave(&link->ticket);
+	if (conn->state == RDSX_CONN_UP) {
+		link_lose_connection(link, conn);
+	} else {
+		link->failures++;
+		if (news && !conn->accepted && conn->channel.error != replaced &&
+		    !READ_ONCE(link->dying))
+			link->ops->report(link, RDSX_PEER_UNREACHED);
+		rdsx_conn_quiesce(conn);
+		rdsx_conn_destroy_qp(conn);
+	}
+
+	link->hold_until = jiffies;
+	if (test_bit(RDSX_CHANNEL_DEAF, &conn->channel.flags))
+		link->hold_until += HOLD_OFF;
+	link_set_conn(link, NULL);
+	rdsx_conn_free(conn);
+	link_back_off(link);
+	WRITE_ONCE(link->teardowns, link->teardowns + 1);
+	wake_up_all(&link->lane.association->wait);
+}
+
+/*
+ * Of two rdsx requests that cross, the lower address's stands. Mainline rejects
+ * ours while it has one out, so there theirs does.
+ */
+static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *incoming)
+{
+	const struct rdsx_peer_key *key = &link->lane.association->key;
+	const struct rdsx_conn *ours = link->conn;
+
+	if (!ours || ours->state != RDSX_CONN_REQUESTED || READ_ONCE(ours->channel.error))
+		return false;
+	rdsx_count(connections_crossed);
+	return incoming->channel.remote.extended &&
+	       ipv6_addr_cmp(&key->local.ip, &key->remote.ip) < 0;
+}
+
+static bool link_is_holding_off(const struct rdsx_link *link)
+{
+	return time_in_range_open(jiffies, link->hold_until - HOLD_OFF, link->hold_until);
+}
+
+static void link_serve_incoming(struct rdsx_link *link)
+{
+	struct rdsx_conn *incoming;
+	bool unwanted;
+
+	spin_lock(&link->lock);
+	incoming = link->incoming;
+	spin_unlock(&link->lock);
+	if (!incoming)
+		return;
+
+	unwanted = READ_ONCE(incoming->channel.error) || READ_ONCE(link->dying) ||
+		   link_request_stands(link, incoming);
+	/* Whatever else we have, the other end has given up on it. */
+	if (!unwanted && link->conn)
+		link_tear_down(link, replaced);
+	if (!unwanted && link_is_holding_off(link))
+		return;
+
+	if (!unwanted)
+		link_set_conn(link, incoming);
+	spin_lock(&link->lock);
+	link->incoming = NULL;
+	spin_unlock(&link->lock);
+	if (unwanted) {
+		rdsx_conn_quiesce(incoming);
+		rdsx_conn_free(incoming);
+		wake_up_all(&link->lane.association->wait);
+	} else {
+		rdsx_conn_accept(incoming);
+	}
+}
+
+static void link_come_up(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	rdsx_gate_leave(&link->ticket);
+	link->failures = 0;
+	conn->up_since = jiffies;
+	rdsx_history_up(conn);
+	rdsx_heartbeat_prepare(conn);
+	rdsx_lane_start(&conn->channel);
+	rdsx_heartbeat_start(link);
+	link->ops->report(link, RDSX_PEER_UP);
+	wake_up_all(&link->lane.association->wait);
+}
+
+static void link_wake_at(struct rdsx_link *link, unsigned long when)
+{
+	queue_delayed_work(rdsx_control_wq, &link->work, max_t(long, when - jiffies, 0));
+}
+
+/* The time at the gate does not count against an attempt. */
+static void link_serve_attempt(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	unsigned long lease_end;
+
+	if (conn->state == RDSX_CONN_QUEUED) {
+		if (!rdsx_gate_enter(&link->ticket, link->failures))
+			return;
+		link->deadline = jiffies + CONNECT_TIMEOUT;
+		rdsx_conn_request(conn);
+	}
+	lease_end = link->deadline - CONNECT_TIMEOUT + RDSX_GATE_LEASE;
+	if (time_is_before_eq_jiffies(link->deadline)) {
+		link_tear_down(link, rdsx_no_answer);
+	} else if (conn->state == RDSX_CONN_REQUESTED && time_is_after_jiffies(lease_end)) {
+		link_wake_at(link, lease_end);
+	} else {
+		rdsx_gate_leave(&link->ticket);
+		link_wake_at(link, link->deadline);
+	}
+}
+
+static void link_serve_conn(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	if (READ_ONCE(conn->channel.error) || READ_ONCE(link->dying)) {
+		link_tear_down(link, removed);
+		return;
+	}
+	if (rdsx_conn_advance(conn))
+		link_come_up(link, conn);
+	if (conn->state != RDSX_CONN_UP) {
+		link_serve_attempt(link, conn);
+		return;
+	}
+	rdsx_history_take_greeting(conn);
+	if (rdsx_channel_may_have_moved(&conn->channel))
+		rdsx_conn_check_device(conn);
+}
+
+static void link_attempt(struct rdsx_link *link)
+{
+	struct net *net = link->lane.association->key.net;
+
+	/* With no socket left, the namespace may have begun to end. */
+	if (!maybe_get_net(net)) {
+		WRITE_ONCE(link->resting, true);
+		return;
+	}
+	link_set_conn(link, rdsx_conn_start(link));
+	put_net(net);
+	if (link->conn) {
+		WRITE_ONCE(link->asked, false);
+		rdsx_count(connections_tried);
+	} else {
+		link_back_off(link);
+	}
+}
+
+static void rdsx_link_work(struct work_struct *work)
+{
+	struct rdsx_link *link = container_of(work, typeof(*link), work.work);
+
+	link_serve_incoming(link);
+	if (link->conn)
+		link_serve_conn(link, link->conn);
+	if (link->conn)
+		return;
+
+	if (link_is_holding_off(link) || READ_ONCE(link->incoming)) {
+		link_wake_at(link, link->hold_until);
+	} else if (!READ_ONCE(link->dying) && link->ops->is_wanted(link)) {
+		if (!time_in_range_open(jiffies, link->deadline - link->backoff, link->deadline))
+			link_attempt(link);
+		link_wake_at(link, link->deadline);
+	}
+}
+
+/* Somebody needs a connection, and there may be none. Does not sleep. */
+void rdsx_link_ask(struct rdsx_link *link)
+{
+	WRITE_ONCE(link->asked, true);
+	rdsx_link_kick(link);
+}
+
+/* Hands over an incoming request, unless an earlier one still waits. */
+bool rdsx_link_offer(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	guard(spinlock)(&link->lock);
+	if (link->incoming)
+		return false;
+	WRITE_ONCE(link->incoming, conn);
+	rdsx_link_kick(link);
+	return true;
+}
+
+/* It has no connection and no request; unless it is wanted it will stay so. */
+bool rdsx_link_is_idle(struct rdsx_link *link)
+{
+	guard(spinlock)(&link->lock);
+	return !link->conn && !link->incoming;
+}
+
+/* It is idle, or up and has heard nothing for so long. */
+bool rdsx_link_is_quiet(struct rdsx_link *link, unsigned long time)
+{
+	const struct rdsx_conn *conn;
+
+	guard(spinlock)(&link->lock);
+	conn = link->conn;
+	return !link->incoming && (!conn || (READ_ONCE(conn->state) == RDSX_CONN_UP &&
+					     jiffies - READ_ONCE(conn->channel.heard_at) > time));
+}
+
+/* Breaks the current connection, if any. It is gone when *@teardowns is out of date. */
+bool rdsx_link_break(struct rdsx_link *link, const char *why, unsigned long *teardowns)
+{
+	guard(spinlock)(&link->lock);
+	*teardowns = READ_ONCE(link->teardowns);
+	if (link->conn)
+		rdsx_channel_fail(&link->conn->channel, why);
+	return link->conn;
+}
+
+/* Breaks the current connection, if any, and waits until it is gone. */
+void rdsx_link_reset(struct rdsx_link *link, const char *why)
+{
+	unsigned long teardowns;
+
+	if (rdsx_link_break(link, why, &teardowns))
+		wait_event(link->lane.association->wait, READ_ONCE(link->teardowns) != teardowns);
+}
+
+/*
+ * It has no user, and no request can come. On return it has no CM id, and its
+ * work is at rest. Flushing would not do: a kick takes the work out of its
+ * queue for a moment, and that ends a flush.
+ */
+void rdsx_link_hang_up(struct rdsx_link *link, const char *why)
+{
+	WRITE_ONCE(link->resting, true);
+	/* A run that still saw a user may be starting a connection. */
+	cancel_delayed_work_sync(&link->work);
+	spin_lock(&link->lock);
+	if (link->incoming)
+		rdsx_channel_fail(&link->incoming->channel, why);
+	if (link->conn)
+		rdsx_channel_fail(&link->conn->channel, why);
+	if (link->conn || link->incoming)
+		rdsx_link_kick(link);
+	spin_unlock(&link->lock);
+
+	wait_event(link->lane.association->wait, rdsx_link_is_idle(link));
+	cancel_delayed_work_sync(&link->work);
+}
+
+/* Its lane has been set up. */
+void rdsx_link_init(struct rdsx_link *link, const struct rdsx_link_ops *ops)
+{
+	link->ops = ops;
+	INIT_DELAYED_WORK(&link->work, rdsx_link_work);
+	rdsx_heartbeat_init(link);
+	spin_lock_init(&link->lock);
+	INIT_LIST_HEAD(&link->ticket.node);
+	link->ticket.work = &link->work;
+	link->history.changed_at = get_jiffies_64();
+	link->deadline = jiffies;
+	link->hold_until = jiffies;
+}
+
+/* Apart from the wait, so that all links go down side by side. */
+void rdsx_link_begin_exit(struct rdsx_link *link)
+{
+	WRITE_ONCE(link->dying, true);
+	rdsx_link_kick(link);
+}
+
+void rdsx_link_finish_exit(struct rdsx_link *link)
+{
+	rdsx_link_hang_up(link, removed);
+	cancel_delayed_work_sync(&link->heartbeat);
+}

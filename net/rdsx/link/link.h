@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LINK_LINK_H
+#define RDSX_LINK_LINK_H
+
+/* A link is a lane, and all that keeps it connected. */
+
+#include "lane/lane.h"
+#include "link/gate.h"
+#include "verbs/caller.h"
+
+struct rdsx_link;
+
+enum rdsx_conn_state {
+	RDSX_CONN_RESOLVING_ADDR,
+	RDSX_CONN_RESOLVING_ROUTE,
+	RDSX_CONN_QUEUED,	/* at the gate */
+	RDSX_CONN_REQUESTED,	/* we have asked */
+	RDSX_CONN_ACCEPTING,	/* the peer has */
+	RDSX_CONN_UP,
+};
+
+/* Set by the CM's handler, never cleared; the link's work acts on them. */
+enum rdsx_conn_event {
+	RDSX_CONN_ADDR_RESOLVED,
+	RDSX_CONN_ROUTE_RESOLVED,
+	RDSX_CONN_ESTABLISHED,
+	RDSX_CONN_CM_ENDED,	/* the peer has disconnected, or the like */
+};
+
+/* Under the lane's lock. */
+struct rdsx_conn_pulse {
+	bool suspicious;		/* the peer has been silent, and must answer */
+	unsigned long probed_at;
+	unsigned long heard_before;	/* heard_at, at that time */
+	u32 reaped_before;		/* the send queue's, at moved_at */
+	unsigned long moved_at;		/* the send queue last advanced, or was idle */
+	u32 frames_before;		/* the channel's, at spoke_at */
+	unsigned long spoke_at;
+};
+
+/**
+ * struct rdsx_conn - one connection of a lane, and all that ends with it
+ * @channel: what the lane knows of it
+ * @id: its CM id
+ * @user: attached to the device of @channel
+ * @caller: makes our request. The link's work owns it, and stops it before the
+ *	connection is up or torn down.
+ * @state: owned by the link's work
+ * @up_since: in jiffies, once UP
+ * @greeting_taken: the link's work has looked at the peer's
+ * @accepted: the other end asked for it
+ * @events: bits of enum rdsx_conn_event
+ * @param: the other end's limits, in ACCEPTING
+ * @pulse: for the heartbeat
+ */
+struct rdsx_conn {
+	struct rdsx_channel channel;
+	struct rdma_cm_id *id;
+	struct rdsx_device_user user;
+	struct rdsx_caller caller;
+
+	enum rdsx_conn_state state;
+	unsigned long up_since;
+	bool greeting_taken;
+	bool accepted;
+	unsigned long events;
+	struct rdma_conn_param param;
+	struct rdsx_conn_pulse pulse;
+};
+
+/**
+ * struct rdsx_link_history - for the operator
+ * @connects: connections that have come up
+ * @changed_at: when the last one came up or went down, in 64-bit jiffies
+ * @error: why the last connection or attempt ended, or NULL
+ * @error_port: if it is a bad cookie, the port that used it; or 0
+ * @error_at: when
+ */
+struct rdsx_link_history {
+	u64 connects;
+	u64 changed_at;
+	const char *error;
+	u16 error_port;
+	u64 error_at;
+};
+
+/**
+ * struct rdsx_offence - the bad cookie that ended the last connection
+ * @at: when that ended, whatever the reason; 0 if there has been none
+ * @why: whose it was; NULL if there was none, as far as we know
+ * @port: which used it, or 0
+ * @untold: the peer is to hear of it in our next greeting
+ */
+struct rdsx_offence {
+	u64 at;
+	const char *why;
+	u16 port;
+	bool untold;
+};
+
+/**
+ * struct rdsx_link_ops - what a link asks of its association
+ * @is_wanted: whether to connect. Called by the link's work.
+ * @is_in_use: whether a silent peer matters. Called by the lane's owner.
+ * @report: RDSX_PEER_UP, _DOWN or _UNREACHED. Called by the link's work.
+ */
+struct rdsx_link_ops {
+	bool (*is_wanted)(struct rdsx_link *link);
+	bool (*is_in_use)(struct rdsx_link *link);
+	void (*report)(struct rdsx_link *link, u32 event);
+};
+
+/**
+ * struct rdsx_link - who connects a lane, and when
+ * @lane: that lane
+ * @ops: see there
+ * @work: the only place where connections are set up and torn down. It owns the
+ *	fields from @conn on.
+ * @heartbeat: while a connection is up, checks that a silent peer is still there
+ * @lock: guards @incoming, and @conn and @history against others than @work
+ * @asked: somebody wants one more attempt. Set from anywhere; @work clears it.
+ * @resting: its namespace must be free to end, so only a socket may want a connection
+ * @dying: it is about to be freed
+ * @incoming: a request that @work has yet to look at
+ * @conn: the one connection, in any state
+ * @ticket: of our attempt
+ * @deadline: for @conn to come up; without @conn, the time of the next attempt
+ * @hold_until: no connection before then, from either side
+ * @backoff: the longest wait after the next failure, in jiffies
+ * @failures: attempts since the last connection
+ * @teardowns: counts connections that are gone
+ * @history: see there
+ * @offence: see there
+ */
+struct rdsx_link {
+	struct rdsx_lane lane;
+	const struct rdsx_link_ops *ops;
+	struct delayed_work work;
+	struct delayed_work heartbeat;
+	spinlock_t lock;	/* see above */
+	bool asked;
+	bool resting;
+	bool dying;
+	struct rdsx_conn *incoming;
+	struct rdsx_conn *conn;
+	struct rdsx_gate_ticket ticket;
+	unsigned long deadline;
+	unsigned long hold_until;
+	unsigned long backoff;
+	unsigned int failures;
+	unsigned long teardowns;
+	struct rdsx_link_history history;
+	struct rdsx_offence offence;
+};
+
+static inline struct rdsx_link *rdsx_link_of(struct rdsx_lane *lane)
+{
+	return container_of(lane, struct rdsx_link, lane);
+}
+
+static inline struct rdsx_conn *rdsx_conn_of(struct rdsx_channel *channel)
+{
+	return container_of(channel, struct rdsx_conn, channel);
+}
+
+/* The peer has opened it, and closes it. */
+static inline bool rdsx_link_is_inbound(const struct rdsx_link *link)
+{
+	return link->lane.number >= RDSX_MAX_LANES;
+}
+
+/* Once the waits between attempts have grown to their longest, it does not. */
+static inline bool rdsx_link_seems_reachable(const struct rdsx_link *link)
+{
+	return link->backoff < msecs_to_jiffies(rdsx_tunable(reconnect_max_ms));
+}
+
+/* From any context. */
+static inline void rdsx_link_kick(struct rdsx_link *link)
+{
+	mod_delayed_work(rdsx_control_wq, &link->work, 0);
+}
+
+#endif

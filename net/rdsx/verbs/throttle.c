@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * An adapter shares its link among its QPs, and paces them. A software device
+ * hands all that they post to the network at once. With many QPs, that is dropped
+ * or delayed until healthy peers look dead. So there the QPs take turns.
+ */
+
+#include <linux/sizes.h>
+
+#include "base/work.h"
+#include "verbs/throttle.h"
+
+#define MAX_LOAD	SZ_2M
+/* What is under way to a dead peer must not hold up the others for longer. */
+#define PATIENCE	(HZ / 2)
+
+static bool throttle_has_room(const struct rdsx_throttle *throttle)
+{
+	return throttle->load - throttle->written_off < MAX_LOAD;
+}
+
+static void throttle_set_load(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user,
+			      u32 load)
+{
+	lockdep_assert_held(&throttle->lock);
+	if (load < user->load)
+		throttle->moved_at = jiffies;
+	throttle->load += (s64)load - user->load;
+	throttle->written_off = min(throttle->written_off, throttle->load);
+	user->load = load;
+}
+
+static void throttle_call_next(struct rdsx_throttle *throttle)
+{
+	struct rdsx_throttle_user *user;
+
+	user = list_first_entry_or_null(&throttle->waiters, typeof(*user), node);
+	if (!user || throttle->called || !throttle_has_room(throttle))
+		return;
+	list_del_init(&user->node);
+	WRITE_ONCE(throttle->called, user);
+	user->call(user);
+}
+
+/* Whether @user may add to its @load. If not, it will be called. */
+bool rdsx_throttle_admits(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user,
+			  u32 load)
+{
+	bool admitted;
+
+	spin_lock_bh(&throttle->lock);
+	throttle_set_load(throttle, user, load);
+	admitted = throttle_has_room(throttle) &&
+		   (throttle->called ? throttle->called == user : list_empty(&throttle->waiters));
+	if (!admitted && list_empty(&user->node)) {
+		if (list_empty(&throttle->waiters))
+			throttle->moved_at = jiffies;
+		list_add_tail(&user->node, &throttle->waiters);
+		queue_delayed_work(rdsx_data_wq, &throttle->watchdog, PATIENCE);
+	}
+	spin_unlock_bh(&throttle->lock);
+	return admitted;
+}
+
+/* @user has reaped and posted what it could. */
+void rdsx_throttle_end_turn(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user,
+			    u32 load)
+{
+	if (load == user->load && list_empty(&user->node) && READ_ONCE(throttle->called) != user)
+		return;
+	spin_lock_bh(&throttle->lock);
+	throttle_set_load(throttle, user, load);
+	if (throttle->called == user)
+		WRITE_ONCE(throttle->called, NULL);
+	throttle_call_next(throttle);
+	spin_unlock_bh(&throttle->lock);
+}
+
+/* @user will post no more, and is not called after this. */
+void rdsx_throttle_leave(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user)
+{
+	spin_lock_bh(&throttle->lock);
+	list_del_init(&user->node);
+	throttle->written_off -= min_t(u64, throttle->written_off, user->load);
+	spin_unlock_bh(&throttle->lock);
+	rdsx_throttle_end_turn(throttle, user, 0);
+}
+
+static void throttle_watchdog(struct work_struct *work)
+{
+	struct rdsx_throttle *throttle = container_of(work, typeof(*throttle), watchdog.work);
+
+	spin_lock_bh(&throttle->lock);
+	if (time_is_before_eq_jiffies(throttle->moved_at + PATIENCE)) {
+		throttle->written_off = throttle->load;
+		throttle->moved_at = jiffies;
+		WRITE_ONCE(throttle->called, NULL);
+		throttle_call_next(throttle);
+	}
+	if (!list_empty(&throttle->waiters))
+		queue_delayed_work(rdsx_data_wq, &throttle->watchdog, PATIENCE / 4);
+	spin_unlock_bh(&throttle->lock);
+}
+
+void rdsx_throttle_init(struct rdsx_throttle *throttle, const struct rdsx_quirks *quirks)
+{
+	throttle->needed = quirks->floods_link;
+	spin_lock_init(&throttle->lock);
+	INIT_LIST_HEAD(&throttle->waiters);
+	INIT_DELAYED_WORK(&throttle->watchdog, throttle_watchdog);
+}
+
+/* The device has no QP left. */
+void rdsx_throttle_exit(struct rdsx_throttle *throttle)
+{
+	cancel_delayed_work_sync(&throttle->watchdog);
+}
