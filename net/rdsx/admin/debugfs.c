@@ -48,8 +48,6 @@ static void show_peer(struct rdsx_peer *peer, void *file)
 {
 	struct rdsx_peer_status status;
 
-	if (!READ_ONCE(peer->seated))
-		return;
 	rdsx_peer_describe(peer, &status);
 	show_key(file, peer);
 	seq_printf(file, "%s %s %s %llu %d %d %llu %llu %s\n", rdsx_states[status.state],

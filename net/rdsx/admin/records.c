@@ -94,8 +94,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 
 static void add_peer(struct rdsx_peer *peer, void *dump)
 {
-	bool listed = !peer->association.key.mirror && READ_ONCE(peer->seated);
-	struct sk_buff *skb = listed ? rdsx_dump_open(dump) : NULL;
+	struct sk_buff *skb = peer->association.key.mirror ? NULL : rdsx_dump_open(dump);
 
 	if (skb)
 		rdsx_dump_close(dump, put_peer(skb, peer));

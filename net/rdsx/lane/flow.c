@@ -93,8 +93,8 @@ static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *messa
 	if (likely(!congested && RB_EMPTY_ROOT(&sender->flows)))
 		return 0;
 	/* Answers wait for the status of an operation that has begun, so it must end. */
-	if (sender == &lane->pongs || rdsx_message_is_touched(message) ||
-	    (message->begun && rdsx_message_next_op(message)))
+	if (sender == &lane->pongs ||
+	    (rdsx_message_next_op(message) && (message->begun || rdsx_message_is_touched(message))))
 		return 0;
 
 	flow = rb_entry_safe(rb_find(&dport, &sender->flows, flow_compare),
@@ -217,6 +217,7 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 	}
 	rdsx_sender_drop_empty_flows(sender);
 	sender->nr_reads = 0;
+	sender->last_seq = 0;
 	list_del_init(&sender->turn);
 	if (!list_empty(&sender->queue))
 		rdsx_sender_wake(sender);

@@ -101,6 +101,7 @@ struct rdsx_association {
  * @nr_reads: Reads that are posted in full, and have not ended
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
+ * @last_seq: of its newest datagram on this connection, even if that is cancelled
  * @due: under the lock of @port
  * @destination: the lane that it is to move to, or NULL
  * @leaving_node: with @destination, in its lane's list of such
@@ -135,6 +136,7 @@ struct rdsx_sender {
 	unsigned int nr_reads;
 	u64 queued_bytes;
 	u64 next_position;
+	u64 last_seq;
 	struct rdsx_due due;
 
 	struct rdsx_lane *destination;

@@ -237,7 +237,7 @@ static bool lane_can_be_vacated(struct rdsx_lane *lane, bool unusable)
 /**
  * rdsx_lane_vacate() - close a further lane of ours if it is idle, or cannot be used
  * @lane: that lane
- * @unusable: the peer has been replaced by one that takes no further lanes
+ * @unusable: the peer has been replaced by one that does not take it
  *
  * Its senders go to lane 0.
  *

@@ -67,6 +67,9 @@ static void note_op_part_posted(struct rdsx_channel *channel, struct rdsx_messag
 		message->begun = true;
 		message->seq_before = channel->tx.last_seq;
 		list_move_tail(&message->node, &sender->active);
+		/* Its probation has run out before the verdict came. */
+		if (lane->checked == message)
+			lane->checked = NULL;
 	}
 	message->seq_after = lane->next_seq;
 	if (attachment->notice)

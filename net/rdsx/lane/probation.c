@@ -33,11 +33,11 @@ void rdsx_probation_begin(struct rdsx_sender *sender)
 	sender->offended_at = jiffies;
 }
 
-static struct rdsx_op *first_unchecked_op(struct rdsx_message *message)
+static struct rdsx_attachment *first_unchecked(struct rdsx_message *message)
 {
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
 		if (message->attached[i].op && !message->attached[i].op->checked)
-			return message->attached[i].op;
+			return &message->attached[i];
 	return NULL;
 }
 
@@ -68,7 +68,8 @@ static int post_check(struct rdsx_channel *channel, struct rdsx_message *message
  */
 int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *message)
 {
-	struct rdsx_op *op = first_unchecked_op(message);
+	const struct rdsx_attachment *attachment = first_unchecked(message);
+	const struct rdsx_op *op = attachment ? attachment->op : NULL;
 	struct rdsx_sender *sender = message->sender;
 	struct rdsx_lane *lane = channel->lane;
 	int err;
@@ -92,8 +93,9 @@ int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *mess
 
 static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, bool allowed)
 {
-	struct rdsx_op *op = first_unchecked_op(message);
+	struct rdsx_attachment *attachment = first_unchecked(message);
 	struct rdsx_sender *sender = message->sender;
+	struct rdsx_op *op = attachment->op;
 
 	list_move_tail(&sender->turn, &lane->ready);
 	if (allowed) {
@@ -105,8 +107,9 @@ static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, 
 	sender->penalty = sender->penalty ?: FIRST_PENALTY;
 	sender->offended_at = jiffies;
 	rdsx_count(operations_withheld);
-	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ?
-					   RDS_RDMA_DROPPED : RDS_RDMA_REMOTE_ERROR);
+	rdsx_retire_op(message, attachment, op->touched && op->kind != RDSX_OP_READ ?
+					    RDS_RDMA_DROPPED : RDS_RDMA_REMOTE_ERROR);
+	rdsx_retire_message(lane, message, RDS_RDMA_DROPPED);
 }
 
 /* The verdict has come. Another suspect goes first, so that each gets its check. */
@@ -123,8 +126,6 @@ void rdsx_probation_take_verdict(struct rdsx_channel *channel)
 		list_del_init(&message->sender->turn);
 	if (!list_empty(&lane->suspects))
 		list_move_tail(lane->suspects.next, &lane->ready);
-	if (message && !message->begun)
+	if (message)
 		apply_verdict(lane, message, allowed);
-	else if (message)
-		rdsx_sender_wake(message->sender);
 }

@@ -29,6 +29,8 @@ static s32 status_of_failure(const struct rdsx_op *op)
 	case IB_WC_LOC_LEN_ERR:
 	case IB_WC_LOC_PROT_ERR:
 		return RDS_RDMA_OTHER_ERROR;
+	case IB_WC_BAD_RESP_ERR:	/* it has run, but its result is lost */
+		return RDS_RDMA_DROPPED;
 	default:
 		return 0;
 	}
@@ -69,11 +71,9 @@ static bool end_proven_ops(struct rdsx_lane *lane, struct rdsx_message *message,
 
 		if (!op || !rdsx_op_posted(op))
 			continue;
-		if (rdsx_op_confirmed(op) || op->failure == IB_WC_BAD_RESP_ERR ||
+		if (rdsx_op_confirmed(op) ||
 		    (op->kind == RDSX_OP_WRITE && message->seq_after <= arrived))
-			rdsx_retire_op(message, &message->attached[i],
-				       op->failure == IB_WC_BAD_RESP_ERR ? RDS_RDMA_DROPPED :
-									   RDS_RDMA_SUCCESS);
+			rdsx_retire_op(message, &message->attached[i], RDS_RDMA_SUCCESS);
 	}
 	if (rdsx_message_has_ops(message))
 		return true;
@@ -131,6 +131,15 @@ static u64 end_named_ops(struct rdsx_channel *channel, u64 acked)
 	return unarrived;
 }
 
+/* An answer may now come on a connection whose acks say nothing of the question. */
+static void put_in_doubt(struct rdsx_lane *lane, struct rdsx_message *message)
+{
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+		if (message->attached[i].notice)
+			message->attached[i].notice->after = 0;
+	list_move_tail(&message->op_node, &lane->doubt.messages);
+}
+
 static u64 settle_ops_at_break(struct rdsx_channel *channel, u64 acked)
 {
 	struct rdsx_lane *lane = channel->lane;
@@ -149,12 +158,15 @@ static u64 settle_ops_at_break(struct rdsx_channel *channel, u64 acked)
 		message->begun = false;
 		if (open && none_ran)
 			unarrived = min(unarrived, message->seq_after);
-		if (!open || none_ran)
+		if (!open || none_ran) {
 			repeat_ops(message, false);
-		else if (rdsx_channel_has_flows(channel))
-			list_move_tail(&message->op_node, &lane->doubt.messages);
-		if (message->cancelled || (open && !none_ran && !rdsx_channel_has_flows(channel)))
-			rdsx_retire_message(lane, message, RDS_RDMA_CANCELED);
+			if (message->cancelled)
+				rdsx_retire_cancelled(lane, message);
+		} else if (rdsx_channel_has_flows(channel) && !message->cancelled) {
+			put_in_doubt(lane, message);
+		} else {
+			rdsx_retire_message(lane, message, RDS_RDMA_DROPPED);
+		}
 	}
 	return unarrived;
 }
@@ -322,6 +334,12 @@ void rdsx_recovery_take_back(struct rdsx_lane *lane)
 {
 	struct rdsx_message *message, *next;
 
+	list_for_each_entry_safe(message, next, &lane->partial, op_node) {
+		message->begun = false;
+		repeat_ops(message, false);
+		if (message->cancelled)
+			rdsx_retire_cancelled(lane, message);
+	}
 	list_splice_init(&lane->sent, &lane->resend);
 	list_for_each_entry_safe(message, next, &lane->resend, node)
 		unnumber(message);

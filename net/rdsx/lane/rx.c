@@ -481,6 +481,9 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 
 	if (unlikely(!rx->begun))
 		rx_take_first_frame(channel, &header, payload, len);
+	/* The peer takes this lane for its only one, and sends what lane 0 has had. */
+	if (unlikely(channel->lane->number && !rx->greeting.flows))
+		return -EBADMSG;
 	rx_take_ack_and_credits(channel, &header);
 
 	switch (header.kind) {

@@ -49,9 +49,11 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 /* Whether nothing of @sender is under way. */
 bool rdsx_spread_may_move(struct rdsx_sender *sender)
 {
+	const struct rdsx_lane *lane = sender->lane;
 	const struct rdsx_message *message;
 
-	if (!list_empty(&sender->active))
+	if (!lane->channel || sender->last_seq > atomic64_read(&lane->channel->acked) ||
+	    !list_empty(&sender->active) || (lane->framing && lane->framing->cancelled))
 		return false;
 	list_for_each_entry(message, &sender->messages, sender_node)
 		if (message->header.seq || message->framed || message->weight ||
@@ -68,7 +70,7 @@ void rdsx_spread_stay(struct rdsx_sender *sender)
 	rdsx_sender_wake(sender);
 }
 
-/* rdsx_spread_may_move() has said yes. */
+/* Nothing of @sender is under way. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 {
 	struct rdsx_lane *from = sender->lane;

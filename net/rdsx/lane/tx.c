@@ -65,7 +65,9 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 		message->resent = true;
 	}
 	list_move_tail(&message->node, &lane->sent);
-	if (!message->sender)
+	if (message->sender)
+		message->sender->last_seq = header->seq;
+	else
 		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 }
 
@@ -486,7 +488,9 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 		err = tx_serve_notes(channel, push);
 	if (push == RDSX_PUSH_SETTLE)
 		list_splice_tail_init(&lane->suspects, &lane->ready);
-	open = !lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags);
+	/* A further lane must know which life of the peer it has posted to. */
+	open = !lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags) &&
+	       (!lane->number || rdsx_channel_has(channel, RDSX_CHANNEL_HEARD));
 	ack = push == RDSX_PUSH_SETTLE ||
 	      (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, false));
 

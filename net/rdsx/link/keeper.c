@@ -78,7 +78,7 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 	if (conn->state == RDSX_CONN_UP) {
 		link_lose_connection(link, conn);
 	} else {
-		link->failures++;
+		WRITE_ONCE(link->failures, link->failures + 1);
 		if (news && !conn->accepted && conn->channel.error != replaced &&
 		    !READ_ONCE(link->dying))
 			link->ops->report(link, RDSX_PEER_UNREACHED);
@@ -153,7 +153,7 @@ static void link_serve_incoming(struct rdsx_link *link)
 static void link_come_up(struct rdsx_link *link, struct rdsx_conn *conn)
 {
 	rdsx_gate_leave(&link->ticket);
-	link->failures = 0;
+	WRITE_ONCE(link->failures, 0);
 	conn->up_since = jiffies;
 	rdsx_history_up(conn);
 	rdsx_heartbeat_prepare(conn);

@@ -177,6 +177,14 @@ struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned in
 	return peer_further_link(peer, RDSX_MAX_LANES + lane);
 }
 
+/* Whether the peer has been replaced by one that does not take @link. */
+static bool peer_has_dropped(struct rdsx_peer *peer, struct rdsx_link *link)
+{
+	return !READ_ONCE(peer->takes_lanes) ||
+	       (READ_ONCE(link->failures) && READ_ONCE(peer->lanes_may_connect) &&
+		READ_ONCE(link->lane.rx.incarnation) != READ_ONCE(peer->first.lane.rx.incarnation));
+}
+
 /* Returns whether our lane @number, which is not 0, needs another look later. */
 static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
 {
@@ -194,7 +202,7 @@ static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
 			rdsx_link_ask(link);
 		return true;
 	}
-	if (!lane || rdsx_lane_vacate(lane, !READ_ONCE(peer->takes_lanes)))
+	if (!lane || rdsx_lane_vacate(lane, peer_has_dropped(peer, rdsx_link_of(lane))))
 		return lane && !rdsx_link_is_idle(rdsx_link_of(lane));
 	if (!READ_ONCE(lane->channel))
 		rdsx_link_kick(rdsx_link_of(lane));

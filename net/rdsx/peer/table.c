@@ -106,29 +106,25 @@ static bool is_blank(const struct rdsx_peer *peer)
 }
 
 /* Forgets the association that has been dormant longest, but for that of @key. */
-static void table_forget_oldest_dormant(const struct rdsx_peer_key *key)
+static bool table_forget_oldest_dormant(const struct rdsx_peer_key *key)
 {
 	struct rdsx_peer *peer, *oldest = NULL;
 
 	list_for_each_entry(peer, &peers, node)
-		if (!peer->seated && competes_with(peer, key) && !atomic_read_acquire(&peer->refs) &&
+		if (!peer->seated && competes_with(peer, key) &&
+		    !atomic_read_acquire(&peer->refs) &&
 		    memcmp(&peer->association.key, key, sizeof(*key)) &&
 		    (!oldest || peer->unseated_at < oldest->unseated_at))
 			oldest = peer;
 	if (oldest)
 		table_forget(oldest);
+	return oldest;
 }
 
-static void table_unseat(struct rdsx_peer *peer, const struct rdsx_peer_key *for_key)
+static void table_unseat(struct rdsx_peer *peer)
 {
 	unsigned long teardowns;
 
-	if (is_blank(peer)) {
-		table_forget(peer);
-		return;
-	}
-	if (peer->census->dormant[peer->loopback] >= rdsx_tunable(max_peers))
-		table_forget_oldest_dormant(for_key);
 	table_set_seated(peer, false);
 	peer->unseated_at = get_jiffies_64();
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
@@ -136,20 +132,20 @@ static void table_unseat(struct rdsx_peer *peer, const struct rdsx_peer_key *for
 	rdsx_count(associations_evicted);
 }
 
-/* Of the unused ones, that which loses least: a blank one, or one without a connection. */
-static struct rdsx_peer *table_find_unused(const struct rdsx_peer_key *key)
+/* Those that lose least go first: all blank ones, then those without a connection. */
+static void table_evict_unused(const struct rdsx_peer_key *key, const unsigned int *seated,
+			       unsigned int most)
 {
-	struct rdsx_peer *peer, *found = NULL;
+	struct rdsx_peer *peer, *next;
 
-	list_for_each_entry(peer, &peers, node) {
-		if (!peer->seated || !competes_with(peer, key) || !is_unused(peer))
-			continue;
-		if (is_blank(peer))
-			return peer;
-		if (!found || (!rdsx_link_is_idle(&found->first) && rdsx_link_is_idle(&peer->first)))
-			found = peer;
-	}
-	return found;
+	list_for_each_entry_safe(peer, next, &peers, node)
+		if (peer->seated && competes_with(peer, key) && is_blank(peer) && is_unused(peer))
+			table_forget(peer);
+	for (int connected = 0; connected <= 1; connected++)
+		list_for_each_entry(peer, &peers, node)
+			if (*seated >= most && peer->seated && competes_with(peer, key) &&
+			    is_unused(peer) && (connected || rdsx_link_is_idle(&peer->first)))
+				table_unseat(peer);
 }
 
 /* The seats that @user has taken, or if that is invalid, the remote address of @key. */
@@ -168,18 +164,16 @@ static unsigned int table_seats_of(const struct rdsx_peer_key *key, kuid_t user)
 /* Returns whether the association of @key may have a seat. */
 static bool table_make_room(const struct rdsx_peer_key *key, kuid_t user)
 {
-	struct rdsx_census *census = net_generic(key->net, net_id);
-	unsigned int *seated = &census->seated[rdsx_key_is_loopback(key)];
 	unsigned int most = rdsx_tunable(max_peers), limit = most + most / RESERVE_DIVISOR;
-	struct rdsx_peer *unused;
-	bool freed = false;
+	struct rdsx_census *census = net_generic(key->net, net_id);
+	bool loopback = rdsx_key_is_loopback(key);
+	const unsigned int *seated = &census->seated[loopback];
 
-	/* Two for one, so that the reserve comes back. */
-	for (int i = 0; i < 2 && *seated >= most && (unused = table_find_unused(key)); i++) {
-		table_unseat(unused, key);
-		freed = true;
-	}
-	return freed || *seated < most ||
+	if (*seated >= most)
+		table_evict_unused(key, seated, most);
+	while (census->dormant[loopback] > most && table_forget_oldest_dormant(key))
+		cond_resched();
+	return *seated < most ||
 	       (*seated < limit && table_seats_of(key, user) * SHARE_DIVISOR < limit - *seated);
 }
 
@@ -247,7 +241,7 @@ struct rdsx_sender *rdsx_peer_find_sender(struct xarray *senders, const struct r
 	return peer ? xa_load(senders, peer->association.id) : NULL;
 }
 
-/* @visit is called with a reference and no lock. The caller keeps @net alive. */
+/* @visit gets each that is not dormant, with a reference and no lock. The caller keeps @net. */
 void rdsx_peers_visit(struct net *net,
 		      void (*visit)(struct rdsx_peer *peer, void *data), void *data)
 {
@@ -255,7 +249,7 @@ void rdsx_peers_visit(struct net *net,
 
 	mutex_lock(&peers_mutex);
 	list_for_each_entry(peer, &peers, node) {
-		if (!net_eq(peer->association.key.net, net))
+		if (!net_eq(peer->association.key.net, net) || !peer->seated)
 			continue;
 		atomic_inc(&peer->refs);
 		mutex_unlock(&peers_mutex);

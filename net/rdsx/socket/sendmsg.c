@@ -41,8 +41,12 @@ static int obstacle_to_send(struct rdsx_sender *sender, u16 dport, bool immediat
 	}
 	if (err)
 		return err;
-	if (rdsx_congestion_await(port, lane->remote_map, dport, nonblocking))
-		return -ENOBUFS;
+	while (rdsx_congestion_await(port, lane->remote_map, dport, nonblocking)) {
+		/* A lane that the sender has left may never hear that the port has cleared. */
+		if (lane == READ_ONCE(sender->lane))
+			return -ENOBUFS;
+		lane = READ_ONCE(sender->lane);
+	}
 	return rdsx_budget_poll(port) ? 0 : -EAGAIN;
 }
 

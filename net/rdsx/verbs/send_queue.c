@@ -331,6 +331,8 @@ int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
 			rdsx_sq_add_guard(sq, read->rkey, read->remote_addr);
 			signal = true;
 		}
+		/* Nor does such a Read that was signalled within the chain prove itself. */
+		signal |= rdsx_sq_awaits_completion(sq) && slot_of(sq, sq->signalled - 1)->doubtful;
 		if (sq->signalled != sq->added && (signal || signal_is_due(sq))) {
 			if (sq->confirm_by_read)
 				end_with_read(sq);

@@ -36,11 +36,12 @@ static void lose_connection(void)
 	reset_connection();
 }
 
-/* Exactly the first @count arrive: an association keeps its order. */
+/* Exactly the first @count arrive: the witness speaks when nothing is left. */
 static void only_these_arrive(const struct links *links, int count)
 {
 	if (pair.a) {
 		restore_link();
+		WAIT_UNTIL(!association().queued);
 		send_datagram(&links->witness, 10, 0);
 	} else {
 		expect_datagrams(&links->closer, count, LENGTH);

@@ -131,15 +131,15 @@ long counted_since(const struct counters *start, const char *name)
 struct association association(void)
 {
 	FILE *file = fopen(DEBUG_DIR "/peers", "re");
-	struct association found = { "down", "unknown", "-" }, row;
+	struct association found = { "down", "unknown", "-", 0 }, row;
 	char line[256], local[48], remote[48];
 
 	CHECK(file);
 	while (fgets(line, sizeof(line), file)) {
-		int fields = sscanf(line, "%47s %47s 0 %15s %15s %15s", local,
-				    remote, row.state, row.kind, row.recv);
+		int fields = sscanf(line, "%47s %47s 0 %15s %15s %15s %ld", local,
+				    remote, row.state, row.kind, row.recv, &row.queued);
 
-		if (fields == 5 && inet_addr(local) == pair.local.s_addr &&
+		if (fields == 6 && inet_addr(local) == pair.local.s_addr &&
 		    inet_addr(remote) == pair.peer.s_addr)
 			found = row;
 	}

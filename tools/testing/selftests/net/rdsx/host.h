@@ -25,6 +25,7 @@ struct association {
 	char state[16];
 	char kind[16];
 	char recv[16];
+	long queued;
 };
 
 void record_changes_in(struct changes *log);
