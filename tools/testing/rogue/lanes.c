@@ -104,12 +104,12 @@ static void lane_while_lane_0_is_down(void)
 	qp_close(&lane.qp);
 }
 
+/* Nor does the request make one. */
 static void lane_of_no_association(void)
 {
 	struct offer offer = offer_for(2);
 
 	offer.bytes[AT_TOS] = 1;
-	expect_any_count(ASSOCIATIONS_CREATED);
 	check_rejected(&offer);
 }
 
