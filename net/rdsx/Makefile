@@ -14,8 +14,8 @@ rdsx-y += peer/lanes.o peer/loopback.o peer/presence.o peer/request.o \
 rdsx-y += link/cause.o link/conn.o link/gate.o link/heartbeat.o link/history.o \
 	  link/keeper.o link/listen.o
 rdsx-y += lane/cancel.o lane/flow.o lane/frame.o lane/life.o lane/mainline.o \
-	  lane/operations.o lane/probation.o lane/recovery.o lane/retire.o \
-	  lane/rx.o lane/spread.o lane/tx.o
+	  lane/notes.o lane/operations.o lane/probation.o lane/recovery.o \
+	  lane/retire.o lane/rx.o lane/spread.o lane/tx.o
 rdsx-y += port/account.o port/bind.o port/budget.o port/congestion.o \
 	  port/inbox.o port/order.o port/port.o port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/message.o message/payload.o

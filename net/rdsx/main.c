@@ -35,7 +35,7 @@ static const struct {
 	{ rdsx_netlink_init, rdsx_netlink_exit },
 };
 
-static void unwind(unsigned int count)
+static void unwind_stages(unsigned int count)
 {
 	while (count--)
 		stages[count].exit();
@@ -49,7 +49,7 @@ static int __init rdsx_init(void)
 	for (i = 0; i < ARRAY_SIZE(stages); i++) {
 		err = stages[i].init();
 		if (err) {
-			unwind(i);
+			unwind_stages(i);
 			return err;
 		}
 	}
@@ -61,7 +61,7 @@ static int __init rdsx_init(void)
 static void __exit rdsx_exit(void)
 {
 	rdsx_debugfs_exit();
-	unwind(ARRAY_SIZE(stages));
+	unwind_stages(ARRAY_SIZE(stages));
 }
 
 module_init(rdsx_init);

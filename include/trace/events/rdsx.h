@@ -161,8 +161,7 @@ DECLARE_EVENT_CLASS(rdsx_conn,
 				     __array(char, why, RDSX_TRACE_REASON)
 				     __field(u8, tos)
 				     __field(u8, lane)),
-		    TP_fast_assign(const struct rdsx_lane *lane = conn->channel.lane;
-				   const struct rdsx_peer_key *key = &lane->association->key;
+		    TP_fast_assign(const struct rdsx_peer_key *key = rdsx_trace_key(conn);
 
 				   __entry->conn = conn;
 				   rdsx_trace_address(__entry->local, &key->local);
@@ -173,7 +172,7 @@ DECLARE_EVENT_CLASS(rdsx_conn,
 					       READ_ONCE(conn->channel.error) ?: "not wanted",
 					       RDSX_TRACE_REASON);
 				   __entry->tos = key->tos;
-				   __entry->lane = lane->number;),
+				   __entry->lane = conn->channel.lane->number;),
 		    TP_printk("conn=%p local=%pISc remote=%pISc tos=%u lane=%u state=%s",
 			      __entry->conn, __entry->local, __entry->remote, __entry->tos,
 			      __entry->lane, __entry->state));

@@ -8,7 +8,7 @@
 
 #include "admin/dump.h"
 
-static struct sk_buff **unread(struct netlink_callback *cb)
+static struct sk_buff **dump_unread(struct netlink_callback *cb)
 {
 	return (struct sk_buff **)cb->ctx;
 }
@@ -42,8 +42,8 @@ static int make_room(struct netlink_callback *cb, unsigned long buffers)
 
 		if (!skb)
 			return -ENOMEM;
-		skb->next = *unread(cb);
-		*unread(cb) = skb;
+		skb->next = *dump_unread(cb);
+		*dump_unread(cb) = skb;
 	}
 	return 0;
 }
@@ -59,7 +59,7 @@ int rdsx_dump_gather(struct netlink_callback *cb, const struct genl_family *fami
 
 	for (unsigned long buffers = 1; !dump.err; buffers *= 2) {
 		dump.err = make_room(cb, buffers);
-		dump.skb = *unread(cb);
+		dump.skb = *dump_unread(cb);
 		if (!dump.err)
 			gather(&dump, sock_net(cb->skb->sk));
 		if (!dump.err && dump.skb)
@@ -73,7 +73,7 @@ int rdsx_dump_next(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct sk_buff *from;
 
-	while ((from = *unread(cb)) && from->len) {
+	while ((from = *dump_unread(cb)) && from->len) {
 		unsigned int len = NLMSG_ALIGN(nlmsg_hdr(from)->nlmsg_len);
 
 		if (len > skb_tailroom(skb))
@@ -81,7 +81,7 @@ int rdsx_dump_next(struct sk_buff *skb, struct netlink_callback *cb)
 		skb_put_data(skb, from->data, len);
 		skb_pull(from, len);
 		if (!from->len) {
-			*unread(cb) = from->next;
+			*dump_unread(cb) = from->next;
 			consume_skb(from);
 		}
 	}
@@ -90,7 +90,7 @@ int rdsx_dump_next(struct sk_buff *skb, struct netlink_callback *cb)
 
 int rdsx_dump_done(struct netlink_callback *cb)
 {
-	kfree_skb_list(*unread(cb));
-	*unread(cb) = NULL;
+	kfree_skb_list(*dump_unread(cb));
+	*dump_unread(cb) = NULL;
 	return 0;
 }

@@ -42,14 +42,14 @@ static int named_peer(struct genl_info *info, struct rdsx_address *remote)
 	return -EINVAL;
 }
 
-static int reset(struct sk_buff *skb, struct genl_info *info)
+static int rdsx_nl_reset(struct sk_buff *skb, struct genl_info *info)
 {
 	struct rdsx_address remote;
 
 	return named_peer(info, &remote) ?: rdsx_peers_reset(genl_info_net(info), &remote);
 }
 
-static int forget(struct sk_buff *skb, struct genl_info *info)
+static int rdsx_nl_forget(struct sk_buff *skb, struct genl_info *info)
 {
 	struct rdsx_address remote;
 
@@ -90,13 +90,13 @@ static const struct genl_ops ops[] = {
 	DUMP(RDSX_CMD_GET_COUNTERS, start_counters),
 	{
 		.cmd = RDSX_CMD_RESET,
-		.doit = reset,
+		.doit = rdsx_nl_reset,
 		.policy = policy,
 		.maxattr = RDSX_A_REMOTE,
 		.flags = GENL_UNS_ADMIN_PERM,
 	}, {
 		.cmd = RDSX_CMD_FORGET,
-		.doit = forget,
+		.doit = rdsx_nl_forget,
 		.policy = policy,
 		.maxattr = RDSX_A_REMOTE,
 		.flags = GENL_UNS_ADMIN_PERM,

@@ -12,5 +12,10 @@ static void __maybe_unused rdsx_trace_address(void *field, const struct rdsx_add
 	rdsx_addr_to_sockaddr(field, addr, 0);
 }
 
+static __maybe_unused const struct rdsx_peer_key *rdsx_trace_key(const struct rdsx_conn *conn)
+{
+	return &conn->channel.lane->association->key;
+}
+
 #define CREATE_TRACE_POINTS
 #include <trace/events/rdsx.h>

@@ -55,34 +55,6 @@ int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note)
 				  payload, sizeof(payload));
 }
 
-/* The peer cannot ask again before the doorbell has rung, and so not before this returns. */
-static int frame_owed_note(struct rdsx_channel *channel, enum rdsx_channel_flag flag,
-			   const struct rdsx_note *note)
-{
-	int err;
-
-	if (!rdsx_channel_has(channel, flag))
-		return 0;
-	err = rdsx_frame_note(channel, note);
-	if (err)
-		return err;
-	/* The peer takes the port for congested, until a later map says otherwise. */
-	if (note->port)
-		WRITE_ONCE(channel->lane->map_stale, true);
-	clear_bit_unlock(flag, &channel->flags);
-	return 0;
-}
-
-/* Says what the receiving half has to tell the peer. */
-int rdsx_frame_owed_notes(struct rdsx_channel *channel)
-{
-	const struct rdsx_channel_rx *rx = &channel->rx;
-
-	return frame_owed_note(channel, RDSX_CHANNEL_OWES_REPORT, &rx->our_report) ?:
-	       frame_owed_note(channel, RDSX_CHANNEL_OWES_REFUSAL, &rx->our_refusal) ?:
-	       frame_owed_note(channel, RDSX_CHANNEL_OWES_VERDICT, &rx->our_verdict);
-}
-
 /*
  * No cookie is older than its module. So the module's age shows which queued
  * operations were meant for an earlier life. The incarnation alone would not:

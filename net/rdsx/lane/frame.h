@@ -27,7 +27,6 @@ void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rds
 int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header);
 int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note);
 int rdsx_frame_greeting(struct rdsx_channel *channel);
-int rdsx_frame_owed_notes(struct rdsx_channel *channel);
 void rdsx_frame_probe(struct rdsx_channel *channel);
 
 /* Once, when the module is loaded. */

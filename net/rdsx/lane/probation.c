@@ -28,7 +28,7 @@ void rdsx_probation_begin(struct rdsx_sender *sender)
 {
 	if (!offended_within(sender, 2 * MAX_PENALTY))
 		sender->penalty = FIRST_PENALTY;
-	else if (sender->offended_at != jiffies)	/* not by another of the same break */
+	else if (!offended_within(sender, 1))	/* not by another of the same break */
 		sender->penalty = min(2 * sender->penalty, MAX_PENALTY);
 	sender->offended_at = jiffies;
 }
@@ -75,7 +75,8 @@ int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *mess
 	int err;
 
 	if (!rdsx_channel_has_flows(channel)) {
-		if (sender->penalty == FIRST_PENALTY || !offended_within(sender, sender->penalty / 4))
+		if (sender->penalty == FIRST_PENALTY ||
+		    !offended_within(sender, sender->penalty / 4))
 			return 0;
 	} else {
 		/* One that is repeated may itself have been the reason. */

@@ -172,7 +172,7 @@ static u64 settle_ops_at_break(struct rdsx_channel *channel, u64 acked)
 }
 
 /* Its datagram is to be sent as if for the first time. rdsx_sender_restart() has to follow. */
-static void unnumber(struct rdsx_message *message)
+static void unnumber_datagram(struct rdsx_message *message)
 {
 	list_del_init(&message->node);
 	message->header.seq = 0;
@@ -240,7 +240,7 @@ void rdsx_recovery_begin(struct rdsx_channel *channel)
 		if (message->header.seq <= acked)
 			rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 		else if (message->header.seq >= unarrived)
-			unnumber(message);
+			unnumber_datagram(message);
 	}
 	restart_senders(lane);
 }
@@ -315,7 +315,7 @@ void rdsx_recovery_take_report(struct rdsx_channel *channel)
 		if (message->header.seq <= report->taken)
 			rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 		else
-			unnumber(message);
+			unnumber_datagram(message);
 	}
 	restart_senders(lane);
 }
@@ -342,6 +342,6 @@ void rdsx_recovery_take_back(struct rdsx_lane *lane)
 	}
 	list_splice_init(&lane->sent, &lane->resend);
 	list_for_each_entry_safe(message, next, &lane->resend, node)
-		unnumber(message);
+		unnumber_datagram(message);
 	restart_senders(lane);
 }

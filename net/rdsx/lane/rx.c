@@ -384,10 +384,9 @@ static int rx_take_note(struct rdsx_channel *channel, const void *payload, u32 l
 	case RDSX_NOTE_CHECK:
 		if (rdsx_channel_has(channel, RDSX_CHANNEL_OWES_VERDICT))
 			return -EBADMSG;
-		rx->our_verdict = (struct rdsx_note) {
-			.type = RDSX_NOTE_VERDICT,
-			.flags = rdsx_region_allows(channel->device, &note) ? RDSX_VERDICT_ALLOWED : 0,
-		};
+		rx->our_verdict = (struct rdsx_note) { .type = RDSX_NOTE_VERDICT };
+		if (rdsx_region_allows(channel->device, &note))
+			rx->our_verdict.flags = RDSX_VERDICT_ALLOWED;
 		rx_hand_over(channel, RDSX_CHANNEL_OWES_VERDICT);
 		return 0;
 	case RDSX_NOTE_VERDICT:

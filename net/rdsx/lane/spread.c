@@ -8,6 +8,7 @@
 
 #include "base/stats.h"
 #include "lane/flow.h"
+#include "lane/frame.h"
 #include "lane/spread.h"
 
 #define PERIODS_PER_SECOND	10
@@ -60,6 +61,25 @@ bool rdsx_spread_may_move(struct rdsx_sender *sender)
 		    !list_empty(&message->op_node))
 			return false;
 	return true;
+}
+
+/* The lane has senders that are to leave it. They wait for their last acks. */
+void rdsx_spread_serve_leavers(struct rdsx_channel *channel)
+{
+	const struct rdsx_note ack_now = { .type = RDSX_NOTE_ACK_NOW };
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_sender *sender;
+
+	if (channel->tx.wants_ack && !rdsx_frame_note(channel, &ack_now)) {
+		atomic64_set(&channel->ack_awaited, channel->tx.last_seq);
+		channel->tx.wants_ack = false;
+	}
+	list_for_each_entry(sender, &lane->leaving, leaving_node) {
+		if (rdsx_spread_may_move(sender)) {
+			lane->association->ops->arrange_lanes(lane);
+			break;
+		}
+	}
 }
 
 /* @sender has no destination any more. */

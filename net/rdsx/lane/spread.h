@@ -7,6 +7,7 @@
 /* Under the lane's lock. */
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu);
 bool rdsx_spread_may_move(struct rdsx_sender *sender);
+void rdsx_spread_serve_leavers(struct rdsx_channel *channel);
 void rdsx_spread_stay(struct rdsx_sender *sender);
 
 /* The caller owns both lanes. */

@@ -21,17 +21,13 @@
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/mainline.h"
+#include "lane/notes.h"
 #include "lane/operations.h"
-#include "lane/probation.h"
-#include "lane/recovery.h"
 #include "lane/retire.h"
 #include "lane/spread.h"
 #include "lane/tx.h"
 #include "port/budget.h"
 #include "wire/pack.h"
-
-/* The flags that make a pass do more than post. */
-#define NOTE_FLAGS	GENMASK(RDSX_CHANNEL_PORTS_CLEARED, RDSX_CHANNEL_OWES_REPORT)
 
 static void tx_release_pages(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
@@ -282,6 +278,7 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 {
 	const struct rdsx_attachment *next = rdsx_message_next_op(message);
 	struct rdsx_lane *lane = channel->lane;
+	u32 slice;
 	int err;
 
 	if (message->sender == &lane->pongs &&
@@ -308,17 +305,19 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 		rdsx_lane_kick(lane);
 		return -EINPROGRESS;
 	}
-	err = rdsx_operations_post(channel, message,
-				   tx_is_shared(lane) ? READ_ONCE(channel->queue.sq.slice) : U32_MAX);
+	slice = tx_is_shared(lane) ? READ_ONCE(channel->queue.sq.slice) : U32_MAX;
+	err = rdsx_operations_post(channel, message, slice);
 	if (err)
 		return err == -ECANCELED ? 0 : err;
 	return next->op->kind == RDSX_OP_WRITE && rdsx_op_posted(next->op) &&
 	       !list_empty(&message->node);
 }
 
-/* @may_load: tx_takes_load() has just said yes. */
-static int tx_take_turn(struct rdsx_channel *channel, struct rdsx_sender *sender, bool may_load)
+/* For the first sender of @line. If that is the bulky one, tx_takes_load() has just said yes. */
+static int tx_take_turn(struct rdsx_channel *channel, struct list_head *line)
 {
+	struct rdsx_sender *sender = list_first_entry(line, struct rdsx_sender, turn);
+	bool may_load = line == &channel->lane->bulky;
 	struct rdsx_message *message;
 	int ret;
 
@@ -387,78 +386,14 @@ static int tx_post_turns(struct rdsx_channel *channel, bool open)
 			err = message->aimed_at ? rdsx_operations_await_greeting(channel) : 0;
 			err = err ?: tx_post_announcement(channel, message);
 		} else if (!list_empty(&lane->bulky) && !lane->framing && tx_takes_load(channel)) {
-			err = tx_take_turn(channel, list_first_entry(&lane->bulky, struct rdsx_sender,
-								     turn), true);
+			err = tx_take_turn(channel, &lane->bulky);
 		} else if (!list_empty(&lane->ready)) {
-			err = tx_take_turn(channel, list_first_entry(&lane->ready, struct rdsx_sender,
-								     turn), false);
+			err = tx_take_turn(channel, &lane->ready);
 		} else {
 			break;
 		}
 	}
 	return err;
-}
-
-/* The peer drops our datagrams. Once the device is done with them, they are sent anew. */
-static int tx_resume_after_refusal(struct rdsx_channel *channel, enum rdsx_push push)
-{
-	struct rdsx_lane *lane = channel->lane;
-	int err;
-
-	rdsx_retire_finished(channel);	/* by the ack that came with the refusal */
-	if (lane->unsettled || lane->framing || !list_empty(&channel->queue.sq.holds) ||
-	    !list_empty(&lane->running))
-		return 0;
-	/* With no port to hold back, only time helps. */
-	if (!channel->rx.their_refusal.port && push != RDSX_PUSH_SETTLE)
-		return -ENOMEM;
-	if (!lane->owned) {
-		rdsx_lane_kick(lane);
-		return 0;
-	}
-	err = rdsx_frame_note(channel, &(struct rdsx_note) { .type = RDSX_NOTE_RESUME });
-	if (err)
-		return err;
-	clear_bit_unlock(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags);
-	rdsx_recovery_take_back(lane);
-	return 0;
-}
-
-/* Acts on what the receiving half has left for us. */
-static int tx_serve_notes(struct rdsx_channel *channel, enum rdsx_push push)
-{
-	struct rdsx_lane *lane = channel->lane;
-	int err = rdsx_frame_owed_notes(channel);
-
-	if (test_and_clear_bit(RDSX_CHANNEL_PORTS_CLEARED, &channel->flags))
-		rdsx_flows_resume(lane);
-	/* The receiving half has kicked the lane's work for these two. */
-	if (lane->owned && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_REPORT))
-		rdsx_recovery_take_report(channel);
-	if (lane->owned && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_VERDICT))
-		rdsx_probation_take_verdict(channel);
-	if (!err && rdsx_channel_has(channel, RDSX_CHANNEL_GOT_REFUSAL))
-		err = tx_resume_after_refusal(channel, push);
-	return err;
-}
-
-/* A sender that is to change lanes waits for its last ack. */
-static void tx_serve_leavers(struct rdsx_channel *channel)
-{
-	struct rdsx_lane *lane = channel->lane;
-	struct rdsx_sender *sender;
-
-	if (channel->tx.wants_ack && rdsx_channel_has_flows(channel) &&
-	    !rdsx_frame_note(channel, &(struct rdsx_note) { .type = RDSX_NOTE_ACK_NOW })) {
-		atomic64_set(&channel->ack_awaited, channel->tx.last_seq);
-		channel->tx.wants_ack = false;
-	}
-	list_for_each_entry(sender, &lane->leaving, leaving_node) {
-		if (rdsx_spread_may_move(sender)) {
-			lane->association->ops->arrange_lanes(lane);
-			break;
-		}
-	}
 }
 
 /* Says by a frame of its own what no datagram has carried. */
@@ -476,6 +411,13 @@ static int tx_post_ack(struct rdsx_channel *channel, bool ack, bool signal)
 	return err;
 }
 
+/* Large requests wait, and no completion is on its way. The slice may have shrunk. */
+static bool tx_load_is_stalled(const struct rdsx_channel *channel)
+{
+	return (channel->lane->framing || !list_empty(&channel->lane->bulky)) &&
+	       !rdsx_sq_awaits_completion(&channel->queue.sq);
+}
+
 /* Adds all that may go to the chain. */
 static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 {
@@ -484,8 +426,8 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 	bool ack, open, signal;
 	int err = 0;
 
-	if (unlikely(READ_ONCE(channel->flags) & NOTE_FLAGS))
-		err = tx_serve_notes(channel, push);
+	if (unlikely(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS))
+		err = rdsx_notes_serve(channel, push == RDSX_PUSH_SETTLE);
 	if (push == RDSX_PUSH_SETTLE)
 		list_splice_tail_init(&lane->suspects, &lane->ready);
 	/* A further lane must know which life of the peer it has posted to. */
@@ -501,12 +443,10 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 		err = tx_post_batch(channel);
 	channel->tx.out_of_room = err == -EAGAIN;
 	if (unlikely(!list_empty(&lane->leaving)))
-		tx_serve_leavers(channel);
+		rdsx_spread_serve_leavers(channel);
 
-	/* Something waits for the device to be done with what it holds. */
-	signal = (push == RDSX_PUSH_SETTLE || !open ||
-		  ((lane->framing || !list_empty(&lane->bulky)) && !rdsx_sq_awaits_completion(sq))) &&
-		 (rdsx_sq_needs_signal(sq) || (lane->framing && sq->load_added != sq->load_signalled));
+	signal = (push == RDSX_PUSH_SETTLE || !open || tx_load_is_stalled(channel)) &&
+		 rdsx_sq_needs_signal(sq);
 	channel->tx.wants_signal |= signal;
 	if (push == RDSX_PUSH_SETTLE && !channel->remote.extended)
 		rdsx_mainline_settle(channel);

@@ -117,7 +117,7 @@ static int conn_create_queue(struct rdsx_conn *conn)
 
 /* Our half of the handshake; @data must outlive @param. */
 static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *param,
-		       void *data)
+			    void *data)
 {
 	const struct rdsx_recv_shape *shape = &conn->channel.queue.pool->shape;
 	const struct rdsx_peer_key *key = conn_key(conn);
@@ -315,7 +315,8 @@ void rdsx_conn_check_device(struct rdsx_conn *conn)
 
 	if (!IS_ERR(device)) {
 		if (device != conn->channel.device)
-			rdsx_channel_fail(&conn->channel, "the local address has moved to another device");
+			rdsx_channel_fail(&conn->channel,
+					  "the local address has moved to another device");
 		rdsx_device_put(device);
 	}
 	WRITE_ONCE(conn->channel.device_epoch, epoch);

@@ -26,7 +26,7 @@ static bool is_writable(const struct rdsx_region *region)
 	return !(region->flags & RDSX_REGION_READ_ONLY);
 }
 
-static enum dma_data_direction direction(const struct rdsx_region *region)
+static enum dma_data_direction region_direction(const struct rdsx_region *region)
 {
 	return is_writable(region) ? DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
 }
@@ -42,7 +42,7 @@ static int access_rights(const struct rdsx_region *region)
 	return write | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC;
 }
 
-static void enter(struct rdsx_region *region, enum rdsx_region_state state)
+static void region_enter(struct rdsx_region *region, enum rdsx_region_state state)
 {
 	lockdep_assert_held(&region->lock);
 	WRITE_ONCE(region->state, state);
@@ -53,7 +53,7 @@ static void set_state(struct rdsx_region *region, enum rdsx_region_state state)
 {
 	lockdep_assert_held(&region->mutex);
 	spin_lock_bh(&region->lock);
-	enter(region, state);
+	region_enter(region, state);
 	spin_unlock_bh(&region->lock);
 }
 
@@ -130,7 +130,7 @@ void rdsx_region_invalidated(struct rdsx_device *device, u32 key)
 	rdsx_count(remote_invalidations);
 	spin_lock_bh(&region->lock);
 	if (region->state == RDSX_REGION_VALID)
-		enter(region, RDSX_REGION_INVALID);
+		region_enter(region, RDSX_REGION_INVALID);
 	spin_unlock_bh(&region->lock);
 	rdsx_region_put(region);
 }
@@ -191,11 +191,11 @@ static void unmap_pages(struct rdsx_region *region, unsigned int count)
 	/* The ib_dma_*_page() helpers take no attributes. */
 	while (count-- && !ib_uses_virt_dma(ib))
 		dma_unmap_page_attrs(ib->dma_device, region->dma[count],
-				     PAGE_SIZE, direction(region),
+				     PAGE_SIZE, region_direction(region),
 				     DMA_ATTR_SKIP_CPU_SYNC);
 }
 
-static void unmap(struct rdsx_region *region, bool was_reachable)
+static void region_unmap(struct rdsx_region *region, bool was_reachable)
 {
 	if (was_reachable)
 		rdsx_region_sync_changes(region, true);
@@ -236,7 +236,7 @@ static void release_locked(struct rdsx_region *region)
 	if (region->mr)
 		kill_key(region);
 	if (state >= RDSX_REGION_MAPPED)
-		unmap(region, state >= RDSX_REGION_VALID);
+		region_unmap(region, state >= RDSX_REGION_VALID);
 	if (region->stand_in)
 		rdsx_stand_in_free_pages(region->stand_in);
 	if (state >= RDSX_REGION_VALID)
@@ -270,7 +270,7 @@ static void eviction_work(struct work_struct *work)
 	rdsx_region_put(region);
 }
 
-static void evict(struct rdsx_device_user *user)
+static void region_evict(struct rdsx_device_user *user)
 {
 	struct rdsx_region *region = container_of(user, typeof(*region), user);
 
@@ -278,7 +278,7 @@ static void evict(struct rdsx_device_user *user)
 	queue_work(rdsx_control_wq, &region->eviction);
 }
 
-static int pin(struct rdsx_region *region, u64 addr)
+static int region_pin(struct rdsx_region *region, u64 addr)
 {
 	struct mm_struct *mm = rdsx_memlock_charge(region->nr_pages);
 	int err;
@@ -303,9 +303,9 @@ static int map_pages(struct rdsx_region *region, struct page **pages)
 
 	for (unsigned int i = 0; i < region->nr_pages; i++) {
 		region->dma[i] = ib_uses_virt_dma(ib) ?
-			ib_dma_map_page(ib, pages[i], 0, PAGE_SIZE, direction(region)) :
+			ib_dma_map_page(ib, pages[i], 0, PAGE_SIZE, region_direction(region)) :
 			dma_map_page_attrs(ib->dma_device, pages[i], 0, PAGE_SIZE,
-					   direction(region),
+					   region_direction(region),
 					   DMA_ATTR_SKIP_CPU_SYNC);
 		if (ib_dma_mapping_error(ib, region->dma[i])) {
 			unmap_pages(region, i);
@@ -320,7 +320,7 @@ static int map_pages(struct rdsx_region *region, struct page **pages)
 	return 0;
 }
 
-static int map(struct rdsx_region *region)
+static int region_map(struct rdsx_region *region)
 {
 	int err = map_pages(region, region->pages);
 
@@ -332,7 +332,7 @@ static int map(struct rdsx_region *region)
 		return err;
 	if (region->stand_in)
 		rdsx_stand_in_start(region->stand_in, region->device->ib->dma_device,
-				    region->dma, direction(region));
+				    region->dma, region_direction(region));
 	set_state(region, RDSX_REGION_MAPPED);
 	return 0;
 }
@@ -350,7 +350,7 @@ static u32 choose_offset(const struct rdsx_region *region, u32 first)
 }
 
 /* Gives the region an MR that covers its bytes and no others, and a cookie. */
-static int describe(struct rdsx_region *region, u32 offset)
+static int region_make_mr(struct rdsx_region *region, u32 offset)
 {
 	unsigned int i, count = region->nr_pages;
 	u32 page_size = region->device->mr_page_size;
@@ -401,8 +401,8 @@ static int tell_cookie(struct rdsx_region *region, u64 __user *cookie_out)
 	return region->state == RDSX_REGION_FREE ? -ENODEV : err;
 }
 
-static int validate(struct rdsx_region *region,
-		    const struct rdsx_region_spec *spec)
+static int region_register(struct rdsx_region *region,
+			   const struct rdsx_region_spec *spec)
 {
 	struct rdsx_device *device = region->device;
 	u32 key = rdsx_cookie_key(region->cookie);
@@ -479,12 +479,12 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 	mutex_lock(&region->mutex);
 	/* Pinning can wait on the application, so the device must not wait on it. */
 	err = rdsx_quarantine_await_room(&device->quarantine) ?:
-	      pin(region, spec->addr) ?:
-	      rdsx_device_attach(device, &region->user, evict) ?:
-	      map(region) ?:
-	      describe(region, offset_in_page(spec->addr)) ?:
+	      region_pin(region, spec->addr) ?:
+	      rdsx_device_attach(device, &region->user, region_evict) ?:
+	      region_map(region) ?:
+	      region_make_mr(region, offset_in_page(spec->addr)) ?:
 	      tell_cookie(region, spec->cookie_out) ?:
-	      validate(region, spec);
+	      region_register(region, spec);
 	if (err)
 		release_locked(region);
 	mutex_unlock(&region->mutex);

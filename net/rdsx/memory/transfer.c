@@ -13,7 +13,7 @@
 /* Invalidate, register, and Read or Write. */
 #define MR_REQUESTS	3U
 
-static enum dma_data_direction direction(const struct rdsx_op *op)
+static enum dma_data_direction op_direction(const struct rdsx_op *op)
 {
 	return op->kind == RDSX_OP_WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 }
@@ -89,7 +89,7 @@ static void part_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
 	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
 
 	rdma_rw_ctx_destroy(&part->rw, part->qp, part->qp->port, part->sg,
-			    part->nr_sg, direction(part->op));
+			    part->nr_sg, op_direction(part->op));
 	rdsx_op_part_ended(part, status);
 	part_free(part);
 }
@@ -142,7 +142,7 @@ static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 
 	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, sg, count, 0,
 			       op->remote_addr + op->posted.bytes, op->key,
-			       direction(op));
+			       op_direction(op));
 	if (err < 0) {
 		if (err == -EAGAIN)
 			rdsx_count(mr_pool_waits);

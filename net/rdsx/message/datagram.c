@@ -6,7 +6,7 @@
 
 atomic_t rdsx_tracing_sockets __read_mostly;
 
-static size_t allocation(u32 len)
+static size_t datagram_size(u32 len)
 {
 	return sizeof(struct rdsx_datagram) + rdsx_payload_storage(len);
 }
@@ -15,7 +15,7 @@ static size_t allocation(u32 len)
 struct rdsx_datagram *rdsx_datagram_create(u32 len, gfp_t gfp)
 {
 	u64 header_seen = rdsx_trace_clock();
-	struct rdsx_datagram *datagram = kmalloc(allocation(len), gfp);
+	struct rdsx_datagram *datagram = kmalloc(datagram_size(len), gfp);
 
 	if (datagram)
 		*datagram = (struct rdsx_datagram) {
@@ -37,6 +37,6 @@ size_t rdsx_datagram_footprint(const struct rdsx_datagram *datagram)
 {
 	u32 len = datagram->payload.len;
 
-	return kmalloc_size_roundup(allocation(len)) +
+	return kmalloc_size_roundup(datagram_size(len)) +
 	       rdsx_payload_pages(len) * PAGE_SIZE;
 }

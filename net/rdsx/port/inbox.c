@@ -70,7 +70,7 @@ static void weigh_sender(struct rdsx_port *port, const struct rdsx_datagram *dat
 	}
 }
 
-static bool charge(struct rdsx_port *port, int footprint)
+static bool inbox_charge(struct rdsx_port *port, int footprint)
 {
 	lockdep_assert_held(&port->lock);
 	if (!rdsx_account_charge(port->account, footprint))
@@ -79,7 +79,7 @@ static bool charge(struct rdsx_port *port, int footprint)
 	return true;
 }
 
-static void uncharge(struct rdsx_port *port, int footprint)
+static void inbox_uncharge(struct rdsx_port *port, int footprint)
 {
 	rdsx_account_refund(port->account, footprint);
 	port->unread_memory -= footprint;
@@ -185,7 +185,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		/* The cap may have been lowered since the last datagram. */
 		update_congestion(port);
 		err = -ENOBUFS;
-	} else if (!charge(port, rdsx_datagram_footprint(datagram))) {
+	} else if (!inbox_charge(port, rdsx_datagram_footprint(datagram))) {
 		rdsx_congestion_set(port, true);
 		mod_timer(&port->respite, jiffies + RESPITE);
 		err = -ENOMEM;
@@ -229,7 +229,7 @@ void rdsx_inbox_consume_datagram(struct rdsx_port *port,
 	spin_lock_bh(&port->lock);
 	list_del(&datagram->node);
 	port->unread_bytes -= datagram->payload.len;
-	uncharge(port, rdsx_datagram_footprint(datagram));
+	inbox_uncharge(port, rdsx_datagram_footprint(datagram));
 	update_congestion(port);
 	spin_unlock_bh(&port->lock);
 	rdsx_datagram_destroy(datagram);
@@ -307,7 +307,7 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	timer_delete_sync(&port->respite);
 
 	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {
-		uncharge(port, rdsx_datagram_footprint(datagram));
+		inbox_uncharge(port, rdsx_datagram_footprint(datagram));
 		rdsx_datagram_destroy(datagram);
 	}
 	list_for_each_entry_safe(notice, next_notice, &port->notices, node)

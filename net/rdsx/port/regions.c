@@ -23,14 +23,14 @@ static void set_owner(struct rdsx_port *port, struct rdsx_region *region,
 }
 
 /* Drops the table's reference to a region that has left it. */
-static void disown(struct rdsx_port *port, struct rdsx_region *region)
+static void disown_region(struct rdsx_port *port, struct rdsx_region *region)
 {
 	set_owner(port, region, false);
 	atomic_dec(&port->nr_regions);
 	rdsx_region_put(region);
 }
 
-static int adopt(struct rdsx_port *port, struct rdsx_region *region)
+static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 {
 	struct rdsx_region *old;
 
@@ -46,7 +46,7 @@ static int adopt(struct rdsx_port *port, struct rdsx_region *region)
 	/* Its key was free to be given out, so it is dead or dying. */
 	if (old) {
 		rdsx_region_release(old);
-		disown(port, old);
+		disown_region(port, old);
 	}
 	return 0;
 }
@@ -76,7 +76,7 @@ int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 	err = PTR_ERR_OR_ZERO(region);
 	if (!err) {
 		*cookie = region->cookie;
-		err = adopt(port, region);
+		err = adopt_region(port, region);
 	}
 	if (err)
 		atomic_dec(&port->nr_regions);
@@ -84,7 +84,7 @@ int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 }
 
 /* The key alone could be that of an earlier region. */
-static struct rdsx_region *find(struct rdsx_port *port, u64 cookie)
+static struct rdsx_region *find_by_cookie(struct rdsx_port *port, u64 cookie)
 {
 	struct rdsx_region *region = rdsx_region_find(&port->regions, rdsx_cookie_key(cookie));
 
@@ -109,7 +109,7 @@ static int check_reachable(struct rdsx_port *port, const struct rdsx_region *reg
 int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 			  u64 len, bool for_cpu)
 {
-	struct rdsx_region *region = find(port, cookie);
+	struct rdsx_region *region = find_by_cookie(port, cookie);
 	int err = -EINVAL;
 
 	if (!region)
@@ -125,7 +125,7 @@ int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 /* The cookie is about to be sent, and with it all that the program has stored. */
 int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 {
-	struct rdsx_region *region = find(port, cookie);
+	struct rdsx_region *region = find_by_cookie(port, cookie);
 	int err;
 
 	if (!region)
@@ -145,12 +145,12 @@ void rdsx_port_release_region(struct rdsx_port *port, struct rdsx_region *region
 	rdsx_region_release(region);
 	if (xa_cmpxchg(&port->regions, rdsx_cookie_key(region->cookie), region,
 		       NULL, 0) == region)
-		disown(port, region);
+		disown_region(port, region);
 }
 
 int rdsx_port_free_region(struct rdsx_port *port, u64 cookie)
 {
-	struct rdsx_region *region = find(port, cookie);
+	struct rdsx_region *region = find_by_cookie(port, cookie);
 	bool unused;
 
 	if (!region)
@@ -168,7 +168,7 @@ struct rdsx_op *rdsx_port_borrow_region(struct rdsx_port *port, u64 cookie,
 					enum rdsx_op_kind kind,
 					const struct rds_iovec *range)
 {
-	struct rdsx_region *region = find(port, cookie);
+	struct rdsx_region *region = find_by_cookie(port, cookie);
 	struct rdsx_op *op;
 
 	if (!region)

@@ -124,8 +124,8 @@ static int prepare_notice(struct rdsx_sock *rs, struct rdsx_notice **notice,
 }
 
 /* Takes over @op, which may be an error, and aims it. */
-static int attach(struct rdsx_sock *rs, struct rdsx_attachment *attachment,
-		  struct rdsx_op *op, u64 cookie, u64 offset, u64 flags, u64 token)
+static int attach_op(struct rdsx_sock *rs, struct rdsx_attachment *attachment,
+		     struct rdsx_op *op, u64 cookie, u64 offset, u64 flags, u64 token)
 {
 	if (IS_ERR(op))
 		return PTR_ERR(op);
@@ -170,8 +170,8 @@ static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
 		op = rdsx_op_create(device, kind, iov, args->nr_local);
 	kvfree(iov);
 
-	return attach(rs, attachment, op, args->cookie, args->remote_vec.addr,
-		      args->flags, args->user_token);
+	return attach_op(rs, attachment, op, args->cookie, args->remote_vec.addr,
+			 args->flags, args->user_token);
 }
 
 /* Few devices have the masked opcodes, so they are for real masks only. */
@@ -221,8 +221,8 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1);
 	if (!IS_ERR(op))
 		op->atomic = atomic;
-	return attach(rs, attachment, op, args->cookie, args->remote_addr,
-		      args->flags, args->user_token);
+	return attach_op(rs, attachment, op, args->cookie, args->remote_addr,
+			 args->flags, args->user_token);
 }
 
 /*

@@ -280,7 +280,7 @@ static const struct table tables[RDS_INFO_LAST + 1 - RDS_INFO_FIRST] = {
 };
 
 /* Memory follows the size of the table, however much room the caller offers. */
-static int gather(const struct table *table, struct snapshot *snapshot, size_t most)
+static int gather_table(const struct table *table, struct snapshot *snapshot, size_t most)
 {
 	for (;;) {
 		snapshot->size = 0;
@@ -324,7 +324,7 @@ int rdsx_info(struct net *net, int name, char __user *value, int __user *len)
 	if (!table->record_size)
 		return -ENOPROTOOPT;
 
-	err = gather(table, &snapshot, most);
+	err = gather_table(table, &snapshot, most);
 	if ((!err && copy_to_user(value, snapshot.records, snapshot.size)) ||
 	    put_user(min_t(size_t, snapshot.size, INT_MAX), len))
 		err = -EFAULT;

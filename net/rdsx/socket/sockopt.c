@@ -228,7 +228,7 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	}
 }
 
-static int give(char __user *value, int __user *len, const void *from, int size)
+static int give_option(char __user *value, int __user *len, const void *from, int size)
 {
 	int room;
 
@@ -258,7 +258,7 @@ static int describe_device(struct rdsx_sock *rs, char __user *value,
 	info.max_region_pages = device->max_region_pages;
 	info.max_direct_read = device->max_direct_read;
 	rdsx_device_put(device);
-	return give(value, len, &info, sizeof(info));
+	return give_option(value, len, &info, sizeof(info));
 }
 
 int rdsx_getsockopt(struct socket *sock, int level, int name,
@@ -273,10 +273,10 @@ int rdsx_getsockopt(struct socket *sock, int level, int name,
 	switch (name) {
 	case RDS_RECVERR:
 		number = READ_ONCE(rs->report_errors);
-		return give(value, len, &number, sizeof(number));
+		return give_option(value, len, &number, sizeof(number));
 	case SO_RDS_TRANSPORT:
 		number = rdsx_sock_transport(rs);
-		return give(value, len, &number, sizeof(number));
+		return give_option(value, len, &number, sizeof(number));
 	case RDSX_SO_DEVICE:
 		return describe_device(rs, value, len);
 	case RDS_INFO_FIRST ... RDS_INFO_LAST:

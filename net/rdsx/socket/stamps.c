@@ -60,7 +60,7 @@ static int give_time(const struct sock *sk, struct msghdr *msg, ktime_t time)
 }
 
 /* 0 for a stage that began before anyone asked. */
-static u64 duration(const struct rdsx_datagram *datagram, unsigned int stage)
+static u64 stage_duration(const struct rdsx_datagram *datagram, unsigned int stage)
 {
 	u64 began = datagram->stage_began[stage];
 	u64 ended = stage + 1 < NR_STAGES ? datagram->stage_began[stage + 1] :
@@ -85,9 +85,9 @@ static int give_trace(const struct rds_rx_trace_so *stages, struct msghdr *msg,
 
 		trace.native.rx_trace_pos[i] = stage;
 		if (compat)
-			trace.compat.nanoseconds[i] = duration(datagram, stage);
+			trace.compat.nanoseconds[i] = stage_duration(datagram, stage);
 		else
-			trace.native.rx_trace[i] = duration(datagram, stage);
+			trace.native.rx_trace[i] = stage_duration(datagram, stage);
 	}
 	return put_cmsg(msg, SOL_RDS, RDS_CMSG_RXPATH_LATENCY,
 			compat ? sizeof(trace.compat) : sizeof(trace.native), &trace);

@@ -299,7 +299,8 @@ unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool)
 	unsigned int count = 0;
 
 	for (unsigned int i = 0; i < rdsx_recv_pool_room(pool); i++)
-		count += READ_ONCE(pool->buffers[i].used_at) && !is_overdue(pool, &pool->buffers[i]);
+		count += READ_ONCE(pool->buffers[i].used_at) &&
+			 !is_overdue(pool, &pool->buffers[i]);
 	return count;
 }
 

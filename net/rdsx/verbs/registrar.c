@@ -131,7 +131,7 @@ static void request_done(struct ib_cq *cq, struct ib_wc *wc)
 }
 
 /* Returns 0, -EINVAL if the driver refuses @wr, or -ENOLINK. */
-static int execute(struct rdsx_registrar *registrar, struct ib_send_wr *wr)
+static int registrar_execute(struct rdsx_registrar *registrar, struct ib_send_wr *wr)
 {
 	struct request request = {
 		.cqe.done = request_done,
@@ -171,13 +171,13 @@ static int execute_register(struct rdsx_registrar *registrar, struct ib_mr *mr,
 
 	if (!READ_ONCE(registrar->atomic_rights))
 		reg.access &= ~IB_ACCESS_REMOTE_ATOMIC;
-	err = execute(registrar, &reg.wr);
+	err = registrar_execute(registrar, &reg.wr);
 	if (err != -EINVAL || !(reg.access & IB_ACCESS_REMOTE_ATOMIC))
 		return err;
 
 	/* Some mlx5 functions report atomics, yet cannot grant them this way. */
 	reg.access &= ~IB_ACCESS_REMOTE_ATOMIC;
-	err = execute(registrar, &reg.wr);
+	err = registrar_execute(registrar, &reg.wr);
 	if (!err)
 		WRITE_ONCE(registrar->atomic_rights, false);
 	return err;
@@ -216,5 +216,5 @@ int rdsx_registrar_invalidate(struct rdsx_registrar *registrar, u32 key)
 	};
 
 	rdsx_count(local_invalidations);
-	return execute(registrar, &wr);
+	return registrar_execute(registrar, &wr);
 }

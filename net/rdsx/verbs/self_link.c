@@ -82,8 +82,8 @@ static int create_qp(struct rdsx_self_link *link, struct link_end *end)
 	return err;
 }
 
-static int resolve(struct rdsx_self_link *link, struct sockaddr *local,
-		   struct rdma_cm_id *listener)
+static int self_link_resolve(struct rdsx_self_link *link, struct sockaddr *local,
+			     struct rdma_cm_id *listener)
 {
 	struct rdma_cm_id *id = link->active.id;
 
@@ -97,7 +97,7 @@ static int resolve(struct rdsx_self_link *link, struct sockaddr *local,
 	       await_event(link, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
-static int handshake(struct rdsx_self_link *link)
+static int self_link_handshake(struct rdsx_self_link *link)
 {
 	struct rdma_conn_param param = {
 		.private_data = &link->token,
@@ -138,8 +138,8 @@ static int link_connect(struct rdsx_self_link *link, struct net *net,
 		return PTR_ERR(listener);
 
 	rdsx_addr_to_sockaddr(&local, addr, 0);
-	err = resolve(link, (struct sockaddr *)&local, listener) ?:
-	      handshake(link);
+	err = self_link_resolve(link, (struct sockaddr *)&local, listener) ?:
+	      self_link_handshake(link);
 	rdma_destroy_id(listener);
 	return err;
 }

@@ -154,7 +154,7 @@ static void make_room_in_chain(struct rdsx_send_queue *sq, unsigned int sges)
 		post_chain(sq);
 }
 
-static void append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
+static void sq_append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 {
 	struct rdsx_send_slot *slot = slot_of(sq, sq->added);
 
@@ -241,7 +241,7 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 	}
 
 	sq->stage.head = ALIGN(at + staged, STAGE_ALIGN);
-	append(sq, wr);
+	sq_append(sq, wr);
 	return wr;
 }
 
@@ -256,7 +256,7 @@ struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 
 	make_room_in_chain(sq, 0);
 	for (wr = first; wr; wr = wr->next)
-		append(sq, wr);
+		sq_append(sq, wr);
 	return sq->chain_last;
 }
 
@@ -267,7 +267,7 @@ static void add_tiny_read(struct rdsx_send_queue *sq, u32 key, u64 addr)
 	read->rkey = key;
 	read->remote_addr = addr;
 	*read->wr.sg_list = sq->sink;
-	append(sq, &read->wr);
+	sq_append(sq, &read->wr);
 }
 
 /*

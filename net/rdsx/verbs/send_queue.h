@@ -132,11 +132,13 @@ static inline bool rdsx_sq_atomic_needs_guard(const struct rdsx_send_queue *sq)
 	return sq->quirks->acks_end_atomics && sq->added != sq->reaped;
 }
 
-/* Something is held that no completion on its way will release. */
+/* Something is held, or counts as load, that no completion on its way will release. */
 static inline bool rdsx_sq_needs_signal(const struct rdsx_send_queue *sq)
 {
 	const struct rdsx_send_hold *last;
 
+	if (sq->load_added != sq->load_signalled)
+		return true;
 	if (list_empty(&sq->holds))
 		return false;
 	last = list_last_entry(&sq->holds, struct rdsx_send_hold, node);

@@ -42,7 +42,7 @@ ROCE = "rxe bounce"
 # An operation has to outlast ENOMEM. Only another error may end it.
 ALSO = (
     Also("connect", "verbs/recv_pool.c", "ib_create_srq", devices=ROCE),
-    Also("accept", "peer/table.c", "kzalloc"),
+    Also("accept", "peer/lanes.c", "kzalloc"),
     Also("accept", "verbs/queue.c", "ib_alloc_cq"),
     Also("accept", "verbs/queue.c", "rdma_rw_ctx_init"),
     Also("accept", *POST),

@@ -2,7 +2,9 @@
 /* Datagrams, on a connection that is up or within side a. */
 
 #include <arpa/inet.h>
+#include <sched.h>
 
+#include "host.h"
 #include "steps.h"
 #include "traffic.h"
 
@@ -75,6 +77,81 @@ void step_ping(void)
 		close(pinger.fd);
 	}
 	disarm();
+}
+
+/* A second socket on side a, or a second port on side b. */
+static struct link second_link(void)
+{
+	struct link link = bound_to(pair.local);
+
+	exchange(&link.self, &link.peer, sizeof(link.self));
+	return link;
+}
+
+/* The sender is faster than the link, so it has a backlog when the port's map comes. */
+void step_congest(void)
+{
+	const size_t length = 256 * KIB;
+	struct counters start;
+	struct link link;
+	int sent = 0;
+
+	connect_channel();
+	link = second_link();
+	set_option(&link, SOL_SOCKET, SO_SNDBUFFORCE, 4 * MIB);
+	set_option(&link, SOL_SOCKET, SO_RCVBUFFORCE, length / 2);
+	arm();
+	if (pair.a) {
+		read_counters(&start);
+		while (try_datagram(&link, length, 0, MSG_DONTWAIT) >= 0)
+			sent++;
+		CHECK(errno == ENOBUFS || errno == EAGAIN);
+		WAIT_UNTIL(counted_since(&start, "flows_parked"));
+	}
+	sent = value_of(pair.a, sent);
+	while (pair.b && sent--)
+		expect_datagram(&link, length, 0);
+	disarm();
+	close(link.fd);
+}
+
+static void send_from_cpu(const struct link *link, int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	CHECK(!sched_setaffinity(0, sizeof(set), &set));
+	send_datagram(link, SMALL, 0);
+}
+
+/* Two sockets on two CPUs take turns, until one has moved to a further lane. */
+void step_spread(void)
+{
+	struct link one, other;
+	struct counters start;
+	int rounds = 0;
+
+	connect_channel();
+	one = second_link();
+	other = second_link();
+	arm();
+	if (pair.a) {
+		write_file(TUNABLES_DIR "/lane_load", "1");
+		read_counters(&start);
+		for (double end = deadline(); !counted_since(&start, "sockets_moved"); rounds++) {
+			send_from_cpu(&one, 0);
+			send_from_cpu(&other, 1);
+			pause_before(end, "a further lane");
+		}
+	}
+	for (rounds = value_of(pair.a, rounds); pair.b && rounds; rounds--) {
+		expect_datagram(&one, SMALL, 0);
+		expect_datagram(&other, SMALL, 0);
+	}
+	disarm();
+	close(one.fd);
+	close(other.fd);
 }
 
 static struct in_addr loopback(int host)

@@ -20,6 +20,8 @@ void step_send(void);
 void step_receive(void);
 void step_repost(void);
 void step_ping(void);
+void step_congest(void);
+void step_spread(void);
 void step_loopback(void);
 
 void step_register(void);
