@@ -226,10 +226,11 @@ stay()""", a.address, b.address):
             "received", "read"], came
         assert course(came, "datagram_", dport="7004") == [
             "received", "no_port"], came
-        assert len({fields["seq"] for _, fields in sent + came
-                    if fields.get("len") == "5"}) == 1, (sent, came)
-        assert course(sent, "conn_")[:5] == [
-            "resolving_addr", "resolving_route", "requested", "up",
+        assert len({fields["seq"] for name, fields in sent + came
+                    if fields.get("len") == "5"
+                    and name != "datagram_queued"}) == 1, (sent, came)
+        assert course(sent, "conn_")[:6] == [
+            "resolving_addr", "resolving_route", "queued", "requested", "up",
             "reset by the operator"], sent
         assert course(came, "conn_")[:2] == ["accepting", "up"], came
 

@@ -19,9 +19,8 @@ import errno, fcntl
 
 def with_tos(address, tos):
     SIOCRDSSETTOS = 0x89e0
-    rds = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+    rds = bound(address)
     fcntl.ioctl(rds, SIOCRDSSETTOS, bytes([tos]))
-    rds.bind((address, 0))
     return rds
 
 def ping(rds, peer):
