@@ -31,9 +31,9 @@ local, cut, mend, load, *arguments = sys.argv[1:]
 
 def bound(port: int = 0, tos: int = 0) -> socket.socket:
     rds = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+    rds.bind((local, port))
     if tos:
         fcntl.ioctl(rds, SIOCRDSSETTOS, bytes([tos]))
-    rds.bind((local, port))
     return rds
 
 
