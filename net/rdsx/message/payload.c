@@ -29,7 +29,7 @@ int rdsx_payload_fill(struct rdsx_payload *payload, struct iov_iter *from,
 		u32 offset = offset_in_page(payload->filled);
 
 		if (!offset)
-			*page = alloc_page(gfp);
+			*page = alloc_pages_node(NUMA_NO_NODE, gfp, 0);
 		if (!*page)
 			return -ENOMEM;
 		part = min_t(u32, len, PAGE_SIZE - offset);
@@ -80,10 +80,6 @@ int rdsx_payload_read(const struct rdsx_payload *payload, struct iov_iter *to,
 
 void rdsx_payload_free(struct rdsx_payload *payload)
 {
-	unsigned int i;
-
-	if (rdsx_payload_is_small(payload))
-		return;
-	for (i = 0; i < DIV_ROUND_UP(payload->filled, PAGE_SIZE); i++)
-		put_page(payload->pages[i]);
+	if (!rdsx_payload_is_small(payload))
+		release_pages(payload->pages, DIV_ROUND_UP(payload->filled, PAGE_SIZE));
 }

@@ -216,6 +216,8 @@ struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port)
 {
 	struct rdsx_datagram *datagram;
 
+	if (list_empty(&port->datagrams))
+		return NULL;
 	spin_lock_bh(&port->lock);
 	datagram = ready_datagram(port);
 	spin_unlock_bh(&port->lock);

@@ -154,11 +154,14 @@ static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
 	const struct rds_rdma_args *args = &cmsgs->rdma;
 	enum rdsx_op_kind kind = args->flags & RDS_RDMA_READWRITE ?
 				 RDSX_OP_WRITE : RDSX_OP_READ;
-	struct rds_iovec *iov;
+	const void __user *vectors = u64_to_user_ptr(args->local_vec_addr);
+	struct rds_iovec only, *iov = &only;
 	struct rdsx_op *op;
 
-	iov = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
-			   args->nr_local * sizeof(*iov));
+	if (args->nr_local > 1)
+		iov = vmemdup_user(vectors, args->nr_local * sizeof(*iov));
+	else if (copy_from_user(&only, vectors, sizeof(only)))
+		return -EFAULT;
 	if (IS_ERR(iov))
 		return PTR_ERR(iov);
 	if (!vectors_fit(iov, args->nr_local, args->remote_vec.bytes))
@@ -168,7 +171,8 @@ static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
 					     kind, iov);
 	else
 		op = rdsx_op_create(device, kind, iov, args->nr_local);
-	kvfree(iov);
+	if (iov != &only)
+		kvfree(iov);
 
 	return attach_op(rs, attachment, op, args->cookie, args->remote_vec.addr,
 			 args->flags, args->user_token);

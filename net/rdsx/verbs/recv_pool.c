@@ -14,7 +14,7 @@
 
 static struct page *new_page(struct ib_device *ib, u64 *addr, gfp_t gfp)
 {
-	struct page *page = alloc_page(gfp | __GFP_NOWARN);
+	struct page *page = alloc_pages_node(ibdev_to_node(ib), gfp | __GFP_NOWARN, 0);
 
 	if (!page)
 		return NULL;
