@@ -110,6 +110,7 @@ static int take_device(struct ib_device *ib)
 	init_completion(&device->unused);
 	INIT_LIST_HEAD(&device->users);
 	xa_init(&device->keys);
+	mutex_init(&device->reset_mutex);
 	mutex_init(&device->pool_mutex);
 	rdsx_registrar_init(&device->registrar, pd);
 	rdsx_mr_pool_init(&device->mrs, pd);

@@ -52,6 +52,7 @@ struct rdsx_recv_pool;
  * @mrs: MRs that wait to be used again
  * @quarantine: pages that it may still reach
  * @throttle: shares the link among its QPs, if it does not do so itself
+ * @reset_mutex: lets one QP be reset at a time, where a reset spins
  * @pool_mutex: guards the next two, and the spares of each shared pool
  * @shared_pool: the receive queue for new connections
  * @nr_shared_pools: that one, and older ones that QPs still use
@@ -90,6 +91,7 @@ struct rdsx_device {
 	struct rdsx_quarantine quarantine;
 	struct rdsx_throttle throttle;
 
+	struct mutex reset_mutex;	/* see above */
 	struct mutex pool_mutex;	/* see above */
 	struct rdsx_recv_pool *shared_pool;
 	unsigned int nr_shared_pools;

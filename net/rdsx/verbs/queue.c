@@ -321,6 +321,16 @@ void rdsx_queue_drain(struct rdsx_queue *queue)
 		ib_drain_sq(queue->qp);
 }
 
+/*
+ * A reset spins until rxe's workers have left the QP. Many at once, as after an
+ * outage, would keep the CPUs from those very workers.
+ */
+static void reset_racy_qp(struct rdsx_queue *queue)
+{
+	guard(mutex)(&queue->device->reset_mutex);
+	set_state(queue->qp, IB_QPS_RESET);
+}
+
 /* No callback runs after this. */
 void rdsx_queue_destroy(struct rdsx_queue *queue)
 {
@@ -330,9 +340,9 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 	 * One that was under way can miss both the reset's drain and the worker.
 	 */
 	if (queue->qp && queue->device->quirks->racy_destroy) {
-		set_state(queue->qp, IB_QPS_RESET);
+		reset_racy_qp(queue);
 		synchronize_net();
-		set_state(queue->qp, IB_QPS_RESET);
+		reset_racy_qp(queue);
 	}
 	if (queue->qp)
 		ib_destroy_qp(queue->qp);
