@@ -102,11 +102,14 @@ static void release_under_a_read(__u64 flags)
 		cut_link();
 	meet();
 	if (pair.a) {
+		/* A Write of the same socket would wait for the Read. */
+		piece.link = bound_link(pair.local);
+		piece.link.peer = region.link.peer;
 		piece.data = new_pages(PAGE);
 		fill(piece.data, 0, 16, ORIGINAL);
 		CHECK(!try_transfer(&region, 0, region.length, SILENT_READ, MSG_MORE));
 		CHECK(!try_transfer(&piece, 0, 16, WRITE, 0));
-		take(&region.link, STATUS);
+		take(&piece.link, STATUS);
 		take(&region.link, STATUS);
 		verify_nothing_but(region.data, region.length, ORIGINAL);
 	} else {
