@@ -211,6 +211,7 @@ struct rdsx_channel_tx {
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u32 nr_frames;		/* wraps */
 	u64 last_seq;		/* the highest posted */
+	u64 ack_taken;		/* the peer's, when last we retired by it */
 	u64 ack_sent;
 	u64 ack_tracked;		/* the last ack to mainline that was signalled */
 	struct rdsx_send_hold ack_hold;	/* its frame, while that has a callback */
@@ -443,7 +444,9 @@ static inline void rdsx_lane_kick(struct rdsx_lane *lane)
 
 static inline void rdsx_lane_settle_later(struct rdsx_lane *lane)
 {
-	queue_delayed_work(rdsx_data_wq, &lane->settle, msecs_to_jiffies(RDSX_SETTLE_MS));
+	smp_mb(); /* a run that is pending after this sees what it is wanted for */
+	if (!delayed_work_pending(&lane->settle))
+		queue_delayed_work(rdsx_data_wq, &lane->settle, msecs_to_jiffies(RDSX_SETTLE_MS));
 }
 
 /* Every failure comes here. @why is a static string. */

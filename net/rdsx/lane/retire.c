@@ -219,8 +219,8 @@ u64 rdsx_valid_ack(struct rdsx_channel *channel)
 	return 0;
 }
 
-/* Acts on the completions and acknowledgments that have come in. */
-void rdsx_retire_finished(struct rdsx_channel *channel)
+/* The work of rdsx_retire_finished(). */
+void __rdsx_retire_finished(struct rdsx_channel *channel)
 {
 	struct rdsx_send_queue *sq = &channel->queue.sq;
 	struct rdsx_lane *lane = channel->lane;
@@ -228,6 +228,7 @@ void rdsx_retire_finished(struct rdsx_channel *channel)
 	u64 acked = rdsx_valid_ack(channel);
 
 	rdsx_lane_assert_held(lane);
+	channel->tx.ack_taken = acked;
 	if (READ_ONCE(sq->completed) != sq->reaped) {
 		rdsx_sq_reap(sq);
 		WRITE_ONCE(lane->moved_at, jiffies);

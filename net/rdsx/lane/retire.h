@@ -10,10 +10,20 @@
 void rdsx_enter_message(struct rdsx_sender *sender, struct rdsx_message *message);
 void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status);
 void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status);
-void rdsx_retire_finished(struct rdsx_channel *channel);
+void __rdsx_retire_finished(struct rdsx_channel *channel);
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message);
 bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport);
 u64 rdsx_valid_ack(struct rdsx_channel *channel);
+
+/* Acts on the completions and acknowledgments that have come in. */
+static inline void rdsx_retire_finished(struct rdsx_channel *channel)
+{
+	const struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	if (READ_ONCE(sq->completed) != sq->reaped || !list_empty(&channel->lane->running) ||
+	    atomic64_read(&channel->acked) != channel->tx.ack_taken)
+		__rdsx_retire_finished(channel);
+}
 
 /* Of the closed sockets' datagrams of all associations. */
 extern atomic_long_t rdsx_lingering_memory;

@@ -565,7 +565,7 @@ static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_m
 
 	if (!lane->channel)	/* the link may have stopped trying */
 		lane->association->ops->attend_link(lane);
-	else if (!list_empty(&lane->sent))
+	else
 		rdsx_retire_finished(lane->channel);
 	rdsx_enter_message(sender, message);
 	if (!message->silent)

@@ -2,6 +2,9 @@
 
 #include "message/payload.h"
 
+/* So many are cheaper to free one by one than as a batch. */
+#define FEW_PAGES	4
+
 /* Takes over @page, whose first @len bytes are the payload's next. */
 void rdsx_payload_add_page(struct rdsx_payload *payload, struct page *page,
 			   u32 len)
@@ -80,6 +83,13 @@ int rdsx_payload_read(const struct rdsx_payload *payload, struct iov_iter *to,
 
 void rdsx_payload_free(struct rdsx_payload *payload)
 {
-	if (!rdsx_payload_is_small(payload))
-		release_pages(payload->pages, DIV_ROUND_UP(payload->filled, PAGE_SIZE));
+	unsigned int count = DIV_ROUND_UP(payload->filled, PAGE_SIZE);
+
+	if (rdsx_payload_is_small(payload))
+		return;
+	if (count > FEW_PAGES)
+		release_pages(payload->pages, count);
+	else
+		while (count--)
+			put_page(payload->pages[count]);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Binding, and the table in which incoming datagrams find their port. */
 
+#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -17,7 +18,17 @@
 
 static struct rhashtable ports;
 
+/* Every datagram is looked up, and one round of mixing will do. */
+static u32 port_key_hash(const void *data, u32 len, u32 seed)
+{
+	const struct rdsx_port_key *key = data;
+
+	return jhash_3words(key->number, ipv6_addr_hash(&key->addr.ip), net_hash_mix(key->net),
+			    seed);
+}
+
 static const struct rhashtable_params table_params = {
+	.hashfn = port_key_hash,
 	.key_offset = offsetof(struct rdsx_port, key),
 	.key_len = sizeof(struct rdsx_port_key),
 	.head_offset = offsetof(struct rdsx_port, hash_node),

@@ -101,9 +101,7 @@ bool rdsx_inbox_readable(struct rdsx_port *port)
 	bool readable;
 
 	spin_lock_bh(&port->lock);
-	readable = ready_datagram(port) || !list_empty(&port->notices) ||
-		   !list_empty(&port->changed) || !list_empty(&port->news) ||
-		   (port->congestion_monitor && port->ports_cleared);
+	readable = ready_datagram(port) || rdsx_inbox_has_notifications(port);
 	spin_unlock_bh(&port->lock);
 	return readable;
 }

@@ -15,6 +15,14 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 		       s32 status);
 void rdsx_inbox_acknowledge(struct rdsx_port *port, struct rdsx_message *message, s32 status);
 
+/* Whether recvmsg() has anything other than a datagram to give. Needs no lock. */
+static inline bool rdsx_inbox_has_notifications(const struct rdsx_port *port)
+{
+	return !list_empty(&port->notices) || !list_empty(&port->changed) ||
+	       !list_empty(&port->news) ||
+	       (READ_ONCE(port->congestion_monitor) && READ_ONCE(port->ports_cleared));
+}
+
 /* One reader at a time: it looks at the oldest entry, then consumes it. */
 struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port);
 void rdsx_inbox_consume_datagram(struct rdsx_port *port,

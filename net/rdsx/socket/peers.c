@@ -58,20 +58,17 @@ static struct rdsx_sender *sock_join(struct rdsx_sock *rs, struct rdsx_peer_key 
 	return sender;
 }
 
-/* The bound socket is a user of the association from here until it closes. */
-struct rdsx_sender *rdsx_sock_sender(struct rdsx_sock *rs, const struct rdsx_address *addr)
+/* The slow half of rdsx_sock_sender(). */
+struct rdsx_sender *rdsx_sock_find_sender(struct rdsx_sock *rs, const struct rdsx_address *addr)
 {
-	struct rdsx_sender *sender = READ_ONCE(rs->last_sender);
-	struct rdsx_peer_key key;
-
-	if (sender && rdsx_addr_equal(&rdsx_peer_of_sender(sender)->association.key.remote, addr))
-		return sender;
-	key = (struct rdsx_peer_key) {
+	struct rdsx_sender *sender;
+	struct rdsx_peer_key key = {
 		.net = rs->port.key.net,
 		.local = rs->port.key.addr,
 		.remote = *addr,
 		.tos = READ_ONCE(rs->tos),
 	};
+
 	sender = rdsx_peer_find_sender(&rs->senders, &key) ?: sock_join(rs, &key);
 	if (!IS_ERR(sender))
 		WRITE_ONCE(rs->last_sender, sender);

@@ -116,6 +116,21 @@ static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool p
 	return 0;
 }
 
+/* Out of line, so that reading a datagram does not pay for its stack frame. */
+static noinline int give_notification(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	int ret = give_statuses(port, msg, peek);
+
+	if (ret == -EAGAIN)
+		ret = give_events(port, msg, peek);
+	if (ret == -EAGAIN)
+		ret = give_news(port, msg, peek);
+	if (ret == -EAGAIN)
+		ret = give_cleared_ports(port, msg, peek);
+	/* An event makes way for a status that has just come. */
+	return ret == -EAGAIN ? give_statuses(port, msg, peek) : ret;
+}
+
 static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 			 struct msghdr *msg, size_t size, int flags)
 {
@@ -150,8 +165,7 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 {
 	struct rdsx_port *port = &rs->port;
 	struct rdsx_datagram *datagram;
-	bool peek = flags & MSG_PEEK;
-	int ret;
+	int ret = -EAGAIN;
 
 	/* Its holder may be stuck on a page fault. */
 	if (mutex_lock_killable(&rs->recv_mutex))
@@ -159,16 +173,10 @@ static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	rdsx_congestion_take_hints(port);
 	/* First, or it could arrive with its status after we have looked for that. */
 	datagram = rdsx_inbox_datagram(port);
-	ret = give_statuses(port, msg, peek);
-	if (ret == -EAGAIN)
-		ret = give_events(port, msg, peek);
-	if (ret == -EAGAIN)
-		ret = give_news(port, msg, peek);
-	if (ret == -EAGAIN)
-		ret = give_cleared_ports(port, msg, peek);
-	if (ret == -EAGAIN)
-		ret = datagram ? give_datagram(rs, datagram, msg, size, flags) :
-				 give_statuses(port, msg, peek);
+	if (rdsx_inbox_has_notifications(port))
+		ret = give_notification(port, msg, flags & MSG_PEEK);
+	if (ret == -EAGAIN && datagram)
+		ret = give_datagram(rs, datagram, msg, size, flags);
 	mutex_unlock(&rs->recv_mutex);
 	return ret;
 }

@@ -11,12 +11,14 @@
 #include "verbs/throttle.h"
 
 #define MAX_LOAD	SZ_2M
+/* Smaller changes are not worth the lock. */
+#define LOAD_UNIT	SZ_32K
 /* What is under way to a dead peer must not hold up the others for longer. */
 #define PATIENCE	(HZ / 2)
 
 static bool throttle_has_room(const struct rdsx_throttle *throttle)
 {
-	return throttle->load - throttle->written_off < MAX_LOAD;
+	return data_race(throttle->load - throttle->written_off) < MAX_LOAD;
 }
 
 static void throttle_set_load(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user,
@@ -48,6 +50,10 @@ bool rdsx_throttle_admits(struct rdsx_throttle *throttle, struct rdsx_throttle_u
 {
 	bool admitted;
 
+	load = round_down(load, LOAD_UNIT);
+	/* Whoever slips past a new waiter here has to tell its load a unit later. */
+	if (load == user->load && list_empty(&throttle->waiters) && throttle_has_room(throttle))
+		return true;
 	spin_lock_bh(&throttle->lock);
 	throttle_set_load(throttle, user, load);
 	admitted = throttle_has_room(throttle) &&
@@ -66,6 +72,7 @@ bool rdsx_throttle_admits(struct rdsx_throttle *throttle, struct rdsx_throttle_u
 void rdsx_throttle_end_turn(struct rdsx_throttle *throttle, struct rdsx_throttle_user *user,
 			    u32 load)
 {
+	load = round_down(load, LOAD_UNIT);
 	if (load == user->load && list_empty(&user->node) && READ_ONCE(throttle->called) != user)
 		return;
 	spin_lock_bh(&throttle->lock);
