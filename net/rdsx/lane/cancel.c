@@ -21,6 +21,8 @@
 #define PATIENCE	(2UL * HZ)
 /* Of the host's memory, for all that lingers. Killing a process frees none of it. */
 #define HOST_SHARE	16
+/* For its first 64th of linger_kib, a socket has twice the room. */
+#define SMALL_SHARE_SHIFT	6
 
 /* Returns NULL if memory is short. */
 struct rdsx_sender *rdsx_sender_open(struct rdsx_lane *lane, struct rdsx_port *port)
@@ -52,21 +54,30 @@ static long sender_await_change(struct rdsx_sender *sender, unsigned long change
 	return wait_event_timeout(sender->wait, READ_ONCE(sender->changes) != changes, timeout);
 }
 
-/* Waits for the cancelled operations that are under way, unless @start is NULL. */
-static bool sender_cancel(struct rdsx_sender *sender, int dport, const unsigned long *start)
+/* Returns whether operations are still under way. */
+static bool sender_cancel(struct rdsx_sender *sender, int dport)
+{
+	struct rdsx_lane *lane = rdsx_lane_own_for(sender);
+	bool busy = rdsx_retire_cancel(sender, dport);
+
+	rdsx_lane_disown(lane, RDSX_PUSH_READY);
+	return busy;
+}
+
+/* Waits for those, and cancels what is left of their messages. */
+static void sender_finish_cancel(struct rdsx_sender *sender, int dport, unsigned long start)
 {
 	for (;;) {
 		struct rdsx_lane *lane = rdsx_lane_own_for(sender);
 		bool busy = rdsx_retire_cancel(sender, dport);
-		unsigned long changes = sender->changes, now = jiffies, left = 0;
+		unsigned long changes = sender->changes, now = jiffies;
+		unsigned long left = PATIENCE - min3(now - start, now - lane->moved_at, PATIENCE);
 
-		if (busy && start)
-			left = PATIENCE - min3(now - *start, now - lane->moved_at, PATIENCE);
-		if (busy && start && !left && lane->channel)
+		if (busy && !left && lane->channel)
 			rdsx_channel_fail(lane->channel, "an operation was cancelled");
 		rdsx_lane_disown(lane, RDSX_PUSH_READY);
-		if (!busy || !start)
-			return busy;
+		if (!busy)
+			return;
 		sender_await_change(sender, changes, left ?: PATIENCE);
 	}
 }
@@ -85,12 +96,12 @@ static void senders_cancel_since(struct xarray *senders, const struct in6_addr *
 
 	xa_for_each(senders, id, sender)
 		if (sender_leads_to(sender, addr))
-			busy |= sender_cancel(sender, dport, NULL);
+			busy |= sender_cancel(sender, dport);
 	if (!busy)
 		return;
 	xa_for_each(senders, id, sender)
 		if (sender_leads_to(sender, addr))
-			sender_cancel(sender, dport, &start);
+			sender_finish_cancel(sender, dport, start);
 }
 
 /**
@@ -171,11 +182,15 @@ static void abandon_message(struct rdsx_lane *lane, struct rdsx_message *message
 	rdsx_retire_cancelled(lane, message);
 }
 
-/* As with a socket's budget, the last one may overshoot the limit. */
-static bool has_room_to_linger(struct rdsx_association *association)
+/* For a socket that has left @own so far. As with its budget, the last one may overshoot. */
+static bool has_room_to_linger(struct rdsx_association *association, size_t own)
 {
-	return atomic_long_read(&association->lingering_memory) <
-	       (s64)rdsx_tunable(linger_kib) * SZ_1K &&
+	s64 limit = (s64)rdsx_tunable(linger_kib) * SZ_1K;
+
+	/* One socket's backlog must not cost the others their last words. */
+	if (own < limit >> SMALL_SHARE_SHIFT)
+		limit *= 2;
+	return atomic_long_read(&association->lingering_memory) < limit &&
 	       atomic_long_read(&rdsx_lingering_memory) >> PAGE_SHIFT <
 	       totalram_pages() / HOST_SHARE;
 }
@@ -186,16 +201,18 @@ void rdsx_sender_close(struct rdsx_sender *sender)
 	struct rdsx_lane *lane = rdsx_lane_own_for(sender);
 	struct rdsx_message *message, *next;
 	bool full = false;
+	size_t own = 0;
 
 	list_for_each_entry_safe(message, next, &sender->messages, sender_node) {
 		/* Room that others make meanwhile must not leave a gap. */
-		full = full || !has_room_to_linger(lane->association);
+		full = full || !has_room_to_linger(lane->association, own);
 		if (full) {
 			abandon_message(lane, message);
 			continue;
 		}
 		rdsx_inbox_acknowledge(sender->port, message, RDS_RDMA_CANCELED);
 		rdsx_count_lingering(lane, message, 1);
+		own += rdsx_message_footprint(message);
 		rdsx_count(datagrams_left);
 	}
 	lane->nr_sockets--;

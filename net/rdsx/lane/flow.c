@@ -114,8 +114,8 @@ static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *messa
 	return -EBUSY;
 }
 
-/* The oldest message that has not begun, and is not parked. */
-static struct rdsx_message *sender_oldest(struct rdsx_sender *sender)
+/* The next message to begin. What has waited in a flow is older than all in the queue. */
+static struct rdsx_message *sender_waiting(struct rdsx_sender *sender)
 {
 	struct rdsx_flow *flow;
 
@@ -134,25 +134,16 @@ static bool next_op_is_read(struct rdsx_message *message)
 	return next && next->op->kind == RDSX_OP_READ;
 }
 
-/* A Write need only be posted. Of a Read or an atomic, the result must have come. */
-static bool datagram_may_follow(const struct rdsx_message *message)
-{
-	const struct rdsx_op *transfer = message->attached[0].op;
-
-	return !message->attached[1].op &&
-	       (!transfer || (transfer->kind == RDSX_OP_WRITE && rdsx_op_posted(transfer)));
-}
-
 static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 {
 	struct rdsx_message *first = first_message(&sender->active), *message;
 	bool fenced = sender->nr_reads;
 
-	if (first && datagram_may_follow(first))
+	if (rdsx_sender_owes_datagram(sender))
 		return first;
 	message = first ? list_last_entry(&sender->active, struct rdsx_message, node) : NULL;
 	if (!message || !rdsx_message_next_op(message))
-		message = sender->destination ? NULL : sender_oldest(sender);
+		message = sender->destination ? NULL : sender_waiting(sender);
 	fenced |= first && first != message;
 	return message && (!fenced || next_op_is_read(message)) ? message : NULL;
 }

@@ -25,6 +25,22 @@ static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 	       !list_empty(&sender->resumed);
 }
 
+/*
+ * Whether all that is left of its first active message is the datagram. A Write need
+ * only be posted for that. Of a Read or an atomic, the result must have come.
+ */
+static inline bool rdsx_sender_owes_datagram(struct rdsx_sender *sender)
+{
+	const struct rdsx_message *first;
+	const struct rdsx_op *transfer;
+
+	first = list_first_entry_or_null(&sender->active, struct rdsx_message, node);
+	if (!first || first->attached[1].op)
+		return false;
+	transfer = first->attached[0].op;
+	return !transfer || (transfer->kind == RDSX_OP_WRITE && rdsx_op_posted(transfer));
+}
+
 /* For close() and RDS_CANCEL_SENT_TO, which read @changes under the lock and then wait. */
 static inline void rdsx_sender_changed(struct rdsx_sender *sender)
 {

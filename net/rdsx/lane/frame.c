@@ -55,6 +55,43 @@ int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note)
 				  payload, sizeof(payload));
 }
 
+/* Says by a frame of its own what no datagram has carried. */
+int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal)
+{
+	bool ack_owed = ack && channel->tx.ack_sent != atomic64_read(&channel->ack_due);
+	int err;
+
+	if (!ack_owed && !signal && !(channel->credited && rdsx_channel_grant_is_due(channel)))
+		return 0;
+	err = rdsx_frame_control(channel, (struct rdsx_header) {});
+	/* Whatever makes room calls us again. */
+	if (err && ack_owed)
+		atomic_set(&channel->ack_asked, true);
+	return err;
+}
+
+/* Makes our map the datagram that is being framed. None is. */
+int rdsx_frame_begin_map(struct rdsx_lane *lane)
+{
+	gfp_t gfp = rdsx_lane_gfp(lane);
+	struct rdsx_message *message;
+
+	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, gfp);
+	if (!message)
+		return -ENOMEM;
+	smp_store_mb(lane->map_stale, false); /* pairs with lane_map_changed() */
+	if (rdsx_payload_add(&message->payload, lane->association->local_map->map,
+			     RDSX_CONGESTION_MAP_BYTES, gfp)) {
+		WRITE_ONCE(lane->map_stale, true);
+		rdsx_message_put(message);
+		return -ENOMEM;
+	}
+	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
+	lane->framing = message;
+	rdsx_count(congestion_maps_sent);
+	return 0;
+}
+
 /*
  * No cookie is older than its module. So the module's age shows which queued
  * operations were meant for an earlier life. The incarnation alone would not:

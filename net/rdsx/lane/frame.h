@@ -26,6 +26,8 @@ static inline void *rdsx_frame_open(struct rdsx_channel *channel, unsigned int s
 void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header);
 int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header);
 int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note);
+int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal);
+int rdsx_frame_begin_map(struct rdsx_lane *lane);
 int rdsx_frame_greeting(struct rdsx_channel *channel);
 void rdsx_frame_probe(struct rdsx_channel *channel);
 

@@ -19,6 +19,7 @@
 #include <linux/kfifo.h>
 #include <linux/rbtree.h>
 
+#include "base/stats.h"
 #include "base/tunables.h"
 #include "base/work.h"
 #include "message/datagram.h"
@@ -102,6 +103,7 @@ struct rdsx_association {
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
  * @last_seq: of its newest datagram on this connection, even if that is cancelled
+ * @taken_back: a refusal has returned some of @messages
  * @due: under the lock of @port
  * @destination: the lane that it is to move to, or NULL
  * @leaving_node: with @destination, in its lane's list of such
@@ -137,6 +139,7 @@ struct rdsx_sender {
 	u64 queued_bytes;
 	u64 next_position;
 	u64 last_seq;
+	bool taken_back;
 	struct rdsx_due due;
 
 	struct rdsx_lane *destination;
@@ -207,6 +210,7 @@ struct rdsx_channel_tx {
 	u16 refused_port;	/* whose operation the peer has refused, or 0 */
 	bool wants_signal;	/* for the chain being built */
 	bool wants_ack;		/* a sender waits for one, to move to another lane */
+	bool long_rests;	/* a long datagram has had the last large turn */
 	bool out_of_room;	/* the last pass ended for lack of slots or credits */
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u32 nr_frames;		/* wraps */
@@ -322,7 +326,8 @@ struct rdsx_lane_rx {
  * @nr_messages: of all senders. Read without the lock.
  * @ready: senders whose turn is to come
  * @bulky: those that wait for large requests to complete
- * @suspects: those whose next operation is not cleared
+ * @lengthy: the same, for those whose next datagram needs several frames
+ * @postponed: those that wait for a verdict, a penalty's end or memory
  * @leaving: those with a destination
  * @parked: flows whose port is congested
  * @batch: see the top of this file
@@ -371,7 +376,8 @@ struct rdsx_lane {
 	unsigned int nr_messages;
 	struct list_head ready;
 	struct list_head bulky;
-	struct list_head suspects;
+	struct list_head lengthy;
+	struct list_head postponed;
 	struct list_head leaving;
 	struct list_head parked;
 
@@ -454,6 +460,13 @@ static inline void rdsx_channel_fail(struct rdsx_channel *channel, const char *w
 {
 	if (!cmpxchg(&channel->error, NULL, why))
 		channel->lane->association->ops->attend_link(channel->lane);
+}
+
+static inline void rdsx_channel_rule_broken(struct rdsx_channel *channel, const char *why)
+{
+	if (!test_and_set_bit(RDSX_CHANNEL_DEAF, &channel->flags))
+		rdsx_count(protocol_errors);
+	rdsx_channel_fail(channel, why);
 }
 
 static inline void rdsx_channel_raise(struct rdsx_channel *channel, enum rdsx_channel_flag flag)

@@ -84,7 +84,7 @@ static void lane_answer_pings(struct rdsx_lane *lane)
 		pong->header.dport = port;
 		if (lane->pongs.nr_messages >= RDSX_MAX_PONGS / 2)
 			pong->header.flags = RDSX_FLAG_ACK_REQUIRED;
-		rdsx_enter_message(&lane->pongs, pong);
+		rdsx_lane_enqueue(&lane->pongs, pong);
 		rdsx_count(pings_answered);
 	}
 }
@@ -133,7 +133,7 @@ static void lane_map_changed(struct rdsx_map_watcher *watcher, const struct rdsx
 {
 	struct rdsx_lane *lane = container_of(watcher, typeof(*lane), watcher);
 
-	smp_mb(); /* the map first: pairs with tx_begin_congestion_map() */
+	smp_mb(); /* the map first: pairs with rdsx_frame_begin_map() */
 	WRITE_ONCE(lane->map_stale, true);
 	smp_mb(); /* pairs with rdsx_lane_start() */
 	if (READ_ONCE(lane->channel))
@@ -220,7 +220,8 @@ void rdsx_lane_hand_over_leavers(struct rdsx_lane *lane)
 	rdsx_lane_disown(lane, RDSX_PUSH_READY);
 }
 
-static bool lane_can_be_vacated(struct rdsx_lane *lane, bool unusable)
+/* Ends its connection if it is to go. Returns whether its senders can be moved now. */
+static bool lane_wind_up(struct rdsx_lane *lane, bool unusable)
 {
 	bool idle = lane->nr_messages == lane->pongs.nr_messages &&
 		    jiffies - lane->used_at > IDLE_TIME;
@@ -250,7 +251,7 @@ bool rdsx_lane_vacate(struct rdsx_lane *lane, bool unusable)
 	bool vacated;
 
 	rdsx_lane_own(lane);
-	vacated = lane_can_be_vacated(lane, unusable);
+	vacated = lane_wind_up(lane, unusable);
 	if (vacated && !list_empty(&lane->senders)) {
 		rdsx_lane_own_nested(first, SINGLE_DEPTH_NESTING);
 		list_for_each_entry_safe(sender, next, &lane->senders, node)
@@ -269,9 +270,9 @@ void rdsx_lane_init(struct rdsx_lane *lane, struct rdsx_association *association
 		    unsigned int number, struct rdsx_congestion_map *remote_map)
 {
 	struct list_head *lists[] = {
-		&lane->senders, &lane->ready, &lane->bulky, &lane->suspects, &lane->leaving,
-		&lane->parked, &lane->batch, &lane->sent, &lane->resend, &lane->partial,
-		&lane->running, &lane->doubt.messages,
+		&lane->senders, &lane->ready, &lane->bulky, &lane->lengthy, &lane->postponed,
+		&lane->leaving, &lane->parked, &lane->batch, &lane->sent, &lane->resend,
+		&lane->partial, &lane->running, &lane->doubt.messages,
 	};
 
 	lane->association = association;

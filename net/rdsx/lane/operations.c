@@ -13,13 +13,6 @@
 #include "memory/atomic.h"
 #include "memory/transfer.h"
 
-/* Only its first frame shows whether the peer has restarted. Returns 0 or -EINPROGRESS. */
-int rdsx_operations_await_greeting(const struct rdsx_channel *channel)
-{
-	return channel->tx.may_be_reborn && !rdsx_channel_has(channel, RDSX_CHANNEL_HEARD) ?
-	       -EINPROGRESS : 0;
-}
-
 /* The status for operations that must not be posted, or 0. */
 static s32 reason_to_withhold(struct rdsx_lane *lane, const struct rdsx_message *message)
 {
@@ -94,8 +87,8 @@ static void note_op_part_posted(struct rdsx_channel *channel, struct rdsx_messag
  * @message: has some to add
  * @slice: about so many bytes at most
  *
- * Return: 0; -ECANCELED if @message has failed, and is gone; -EBUSY if its sender
- * has joined the suspects; any other error ends the lane's pass.
+ * Return: 0, also if @message has failed and is gone, or its sender is postponed;
+ * -EINPROGRESS if it is left to the lane's work; or as rdsx_transfer_post() does.
  */
 int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *message, u32 slice)
 {
@@ -104,18 +97,21 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 	struct rdsx_lane *lane = channel->lane;
 	int err = 0;
 
-	lockdep_assert_held(&lane->owner_mutex);
+	if (!lane->owned) {
+		rdsx_lane_kick(lane);
+		return -EINPROGRESS;
+	}
 	if (!message->begun) {
 		s32 status = reason_to_withhold(lane, message);
 
 		if (status) {
 			rdsx_count(operations_withheld);
 			rdsx_retire_message(lane, message, status);
-			return -ECANCELED;
+			return 0;
 		}
 		err = rdsx_probation_clear(channel, message);
 		if (err)
-			return err;
+			return err == -EBUSY ? 0 : err;
 	}
 
 	err = post_op_part(channel, message, attachment, slice);
@@ -134,5 +130,5 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 	}
 	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ?
 					   RDS_RDMA_DROPPED : RDS_RDMA_OTHER_ERROR);
-	return -ECANCELED;
+	return 0;
 }

@@ -4,11 +4,16 @@
 
 #include "lane/lane.h"
 
-/* The caller owns the lane. */
+/* Under the lane's lock. */
 int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *message, u32 slice);
 
-/* Under the lane's lock. */
-int rdsx_operations_await_greeting(const struct rdsx_channel *channel);
+/* Only its first frame shows whether the peer has restarted. Returns 0 or -EINPROGRESS. */
+static inline int rdsx_operations_await_greeting(const struct rdsx_channel *channel,
+						 const struct rdsx_message *message)
+{
+	return message->aimed_at && channel->tx.may_be_reborn &&
+	       !rdsx_channel_has(channel, RDSX_CHANNEL_HEARD) ? -EINPROGRESS : 0;
+}
 
 /* @message has or had operations, and they were meant for an earlier life of the peer. */
 static inline bool rdsx_message_is_outdated(struct rdsx_lane *lane,

@@ -63,8 +63,8 @@ static int post_check(struct rdsx_channel *channel, struct rdsx_message *message
 }
 
 /*
- * Returns 0 if the operations of @message may begin, -EBUSY if its sender has
- * joined the suspects, or the error of a frame.
+ * Returns 0 if the operations of @message may begin, -EBUSY if its sender is
+ * postponed, or the error of a frame.
  */
 int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *message)
 {
@@ -88,7 +88,7 @@ int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *mess
 		if (err)
 			return err;
 	}
-	list_move_tail(&sender->turn, &lane->suspects);
+	list_move_tail(&sender->turn, &lane->postponed);
 	return -EBUSY;
 }
 
@@ -113,7 +113,7 @@ static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, 
 	rdsx_retire_message(lane, message, RDS_RDMA_DROPPED);
 }
 
-/* The verdict has come. Another suspect goes first, so that each gets its check. */
+/* The verdict has come. Another sender goes first, so that each gets its check. */
 void rdsx_probation_take_verdict(struct rdsx_channel *channel)
 {
 	bool allowed = channel->rx.their_verdict.flags & RDSX_VERDICT_ALLOWED;
@@ -125,8 +125,8 @@ void rdsx_probation_take_verdict(struct rdsx_channel *channel)
 	lane->checked = NULL;
 	if (message)
 		list_del_init(&message->sender->turn);
-	if (!list_empty(&lane->suspects))
-		list_move_tail(lane->suspects.next, &lane->ready);
+	if (!list_empty(&lane->postponed))
+		list_move_tail(lane->postponed.next, &lane->ready);
 	if (message)
 		apply_verdict(lane, message, allowed);
 }

@@ -297,9 +297,7 @@ void rdsx_recovery_take_report(struct rdsx_channel *channel)
 
 	clear_bit(RDSX_CHANNEL_GOT_REPORT, &channel->flags);
 	if (report->arrived >= lane->next_seq) {
-		if (!test_and_set_bit(RDSX_CHANNEL_DEAF, &channel->flags))
-			rdsx_count(protocol_errors);
-		rdsx_channel_fail(channel, "report of what was never sent");
+		rdsx_channel_rule_broken(channel, "report of what was never sent");
 		return;
 	}
 	if (lane->doubt.refused_key && !(report->flags & RDSX_REPORT_KEY_ALIVE))
@@ -329,19 +327,35 @@ void rdsx_recovery_give_up(struct rdsx_lane *lane)
 	restart_senders(lane);
 }
 
-/* The peer has none of the unacknowledged datagrams, and no request of them is in flight. */
+/*
+ * The peer has none of the unacknowledged datagrams, and no operation is in flight.
+ * This touches only their senders, and those of half-posted operations.
+ */
 void rdsx_recovery_take_back(struct rdsx_lane *lane)
 {
 	struct rdsx_message *message, *next;
+	struct rdsx_sender *sender;
 
 	list_for_each_entry_safe(message, next, &lane->partial, op_node) {
+		message->sender->taken_back = true;
 		message->begun = false;
 		repeat_ops(message, false);
 		if (message->cancelled)
 			rdsx_retire_cancelled(lane, message);
 	}
 	list_splice_init(&lane->sent, &lane->resend);
-	list_for_each_entry_safe(message, next, &lane->resend, node)
+	list_for_each_entry_safe(message, next, &lane->resend, node) {
+		message->sender->taken_back = true;
 		unnumber_datagram(message);
-	restart_senders(lane);
+	}
+	rdsx_sender_restart(&lane->pongs);
+	list_for_each_entry(sender, &lane->senders, node) {
+		if (sender->taken_back) {
+			rdsx_sender_restart(sender);
+			rdsx_sender_changed(sender);
+		}
+		sender->taken_back = false;
+		sender->last_seq = 0;
+	}
+	lane->unsettled = false;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The books of outgoing messages: how each enters, and every way it can leave.
+ * The books of outgoing messages: every way in which one can leave.
  *
  * An operation ends with its completion, or when it has failed. A datagram stays
  * until it is acknowledged or cancelled, across any number of connections, unless
@@ -13,7 +13,6 @@
 
 #include <trace/events/rdsx.h>
 
-#include "base/stats.h"
 #include "lane/flow.h"
 #include "lane/retire.h"
 #include "port/budget.h"
@@ -29,30 +28,6 @@ void rdsx_count_lingering(struct rdsx_lane *lane, const struct rdsx_message *mes
 	atomic_add(sign, &lane->association->nr_lingering);
 	atomic_long_add(footprint, &lane->association->lingering_memory);
 	atomic_long_add(footprint, &rdsx_lingering_memory);
-}
-
-/* Queues @message, and charges the socket for it. */
-void rdsx_enter_message(struct rdsx_sender *sender, struct rdsx_message *message)
-{
-	struct rdsx_lane *lane = sender->lane;
-
-	rdsx_lane_assert_held(lane);
-	if (sender->port)
-		rdsx_budget_charge(sender->port, message);
-	message->sender = sender;
-	message->position = sender->next_position++;
-	list_add_tail(&message->sender_node, &sender->messages);
-	list_add_tail(&message->node, &sender->queue);
-	sender->queued_bytes += message->payload.len;
-	WRITE_ONCE(sender->nr_messages, sender->nr_messages + 1);
-	WRITE_ONCE(lane->nr_messages, lane->nr_messages + 1);
-	rdsx_sender_wake(sender);
-
-	if (message->silent)
-		return;
-	trace_rdsx_datagram_queued(&lane->association->key, &message->header, 0);
-	if (unlikely(sender->loss_untold || atomic_read(&sender->losses_unheard)))
-		sender->doomed_until = sender->next_position;
 }
 
 /* @message stops being its sender's, if it still is. The socket may hear @status. */
@@ -213,9 +188,7 @@ u64 rdsx_valid_ack(struct rdsx_channel *channel)
 
 	if (likely(acked <= channel->tx.last_seq))
 		return acked;
-	if (!test_and_set_bit(RDSX_CHANNEL_DEAF, &channel->flags))
-		rdsx_count(protocol_errors);
-	rdsx_channel_fail(channel, "acknowledgment of what was never sent");
+	rdsx_channel_rule_broken(channel, "acknowledgment of what was never sent");
 	return 0;
 }
 

@@ -6,8 +6,7 @@
 
 #define RDSX_ANY_PORT	(-1)
 
-/* Under the lane's lock. To end an operation that has been posted, own the lane. */
-void rdsx_enter_message(struct rdsx_sender *sender, struct rdsx_message *message);
+/* Under the lane's lock. Ending an operation can sleep: see rdsx_op_destroy_sleeps(). */
 void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status);
 void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status);
 void __rdsx_retire_finished(struct rdsx_channel *channel);

@@ -58,17 +58,11 @@ static int rx_refuse(struct rdsx_channel *channel, u16 port, int err)
 	return 0;
 }
 
-static int rx_out_of_memory(struct rdsx_channel *channel, const struct rdsx_header *header)
-{
-	return rdsx_is_congestion_map(header) ? -ENOMEM : rx_refuse(channel, 0, -ENOMEM);
-}
-
 /* Sets *@datagram to room for the payload of @header, or to NULL if that is of no interest. */
 static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
 			     struct rdsx_datagram **datagram)
 {
 	struct rdsx_lane *lane = channel->lane;
-	bool wanted;
 
 	*datagram = NULL;
 	if (header->len > RDSX_MAX_DATAGRAM)
@@ -77,14 +71,11 @@ static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_hea
 		rx_forget_numbering(lane);
 		lane->association->ops->restarted(lane);
 	}
-	if (rdsx_is_congestion_map(header))
-		wanted = header->len == RDSX_CONGESTION_MAP_BYTES;
-	else
-		wanted = header->dport && !channel->rx.discarding && !rx_is_duplicate(lane, header);
-	if (!wanted)
+	if (rdsx_is_congestion_map(header) || !header->dport || channel->rx.discarding ||
+	    rx_is_duplicate(lane, header))
 		return 0;
 	*datagram = rdsx_datagram_create(header->len, RX_GFP);
-	return *datagram ? 0 : rx_out_of_memory(channel, header);
+	return *datagram ? 0 : rx_refuse(channel, 0, -ENOMEM);
 }
 
 /* Takes over @datagram, which came from @key's remote end. No port is no error. */
@@ -147,16 +138,6 @@ static void rx_take_ping(struct rdsx_lane *lane, u16 sport)
 		rdsx_lane_kick(lane);
 }
 
-static void rx_take_congestion_map(struct rdsx_channel *channel, struct rdsx_datagram *map)
-{
-	struct rdsx_lane *lane = channel->lane;
-
-	rdsx_count(congestion_maps_received);
-	if (rdsx_congestion_update(lane->association->key.net, lane->remote_map, &map->payload))
-		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
-	rdsx_datagram_destroy(map);
-}
-
 /* All of @header's datagram has come. Takes over @datagram, which may be NULL. */
 static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
 			   struct rdsx_datagram *datagram)
@@ -168,8 +149,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 	int err = 0;
 
 	if (rdsx_is_congestion_map(header)) {
-		if (datagram)
-			rx_take_congestion_map(channel, datagram);
+		rdsx_count_n(congestion_maps_received, header->len == RDSX_CONGESTION_MAP_BYTES);
 		return 0;
 	}
 	if (!duplicate) {
@@ -209,9 +189,21 @@ static void rx_plan_ack(struct rdsx_channel *channel, bool asked)
 	}
 }
 
+/* The bytes of a congestion map from @at on. They need no memory, so this cannot fail. */
+static void rx_take_map(struct rdsx_channel *channel, const struct rdsx_header *header,
+			struct rdsx_recv_buffer *buffer, u32 at, u32 len)
+{
+	struct rdsx_lane *lane = channel->lane;
+
+	if (header->len == RDSX_CONGESTION_MAP_BYTES &&
+	    rdsx_congestion_update(lane->association->key.net, lane->remote_map, at,
+				   buffer->pages, len))
+		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
+}
+
 /* Adds the first @len bytes of @buffer to *@datagram, which goes if memory is short. */
-static int rx_take_bytes(struct rdsx_channel *channel, const struct rdsx_header *header,
-			 struct rdsx_datagram **datagram, struct rdsx_recv_buffer *buffer, u32 len)
+static int rx_take_bytes(struct rdsx_channel *channel, struct rdsx_datagram **datagram,
+			 struct rdsx_recv_buffer *buffer, u32 len)
 {
 	struct rdsx_payload *payload;
 	u32 part;
@@ -237,7 +229,7 @@ static int rx_take_bytes(struct rdsx_channel *channel, const struct rdsx_header 
 		return 0;
 	rdsx_datagram_destroy(*datagram);
 	*datagram = NULL;
-	return rx_out_of_memory(channel, header);
+	return rx_refuse(channel, 0, -ENOMEM);
 }
 
 /* Whole datagrams may come between pieces, but not between other fragments. */
@@ -252,8 +244,10 @@ static int rx_take_whole(struct rdsx_channel *channel, const struct rdsx_header 
 	struct rdsx_datagram *datagram;
 	int err;
 
+	if (unlikely(rdsx_is_congestion_map(header)))
+		rx_take_map(channel, header, buffer, 0, header->len);
 	err = rx_begin_datagram(channel, header, &datagram) ?:
-	      rx_take_bytes(channel, header, &datagram, buffer, header->len) ?:
+	      rx_take_bytes(channel, &datagram, buffer, header->len) ?:
 	      rx_end_datagram(channel, header, datagram);
 	if (!err && !rdsx_is_congestion_map(header))
 		rx_plan_ack(channel, header->flags & RDSX_FLAG_ACK_REQUIRED);
@@ -293,9 +287,11 @@ static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_head
 	if (!err && (len < rx->missing ? !len || len % RDSX_FRAGMENT_BYTES : piece))
 		err = -EBADMSG;
 	len = min(len, rx->missing);
-	err = err ?: rx_take_bytes(channel, &rx->header, &rx->datagram, buffer, len);
+	err = err ?: rx_take_bytes(channel, &rx->datagram, buffer, len);
 	if (err)
 		return err;
+	if (rdsx_is_congestion_map(&rx->header))
+		rx_take_map(channel, &rx->header, buffer, rx->header.len - rx->missing, len);
 	rx->missing -= len;
 	WRITE_ONCE(rx->waiting_since, rx->missing ? jiffies | 1 : 0);
 	if (rx->missing)
@@ -332,7 +328,7 @@ static int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header
 		if (datagram && rdsx_payload_add(&datagram->payload, payload, header.len, RX_GFP)) {
 			rdsx_datagram_destroy(datagram);
 			datagram = NULL;
-			err = rx_out_of_memory(channel, &header);
+			err = rx_refuse(channel, 0, -ENOMEM);
 		}
 		err = err ?: rx_end_datagram(channel, &header, datagram);
 		if (err)
@@ -533,11 +529,11 @@ void rdsx_lane_received(struct rdsx_queue *queue, struct rdsx_recv_buffer *buffe
 	} else if (!test_bit(RDSX_CHANNEL_DEAF, &channel->flags)) {
 		err = rx_take_frame(channel, buffer, len);
 	}
-	if (unlikely(err)) {
+	if (unlikely(err == -EBADMSG)) {
+		rdsx_channel_rule_broken(channel, "malformed frame");
+	} else if (unlikely(err)) {
 		set_bit(RDSX_CHANNEL_DEAF, &channel->flags);
-		rdsx_count_n(protocol_errors, err == -EBADMSG);
-		rdsx_channel_fail(channel, err == -EBADMSG ? "malformed frame" :
-					   err == -ENOBUFS ? "a socket is full" : "out of memory");
+		rdsx_channel_fail(channel, err == -ENOBUFS ? "a socket is full" : "out of memory");
 	}
 	if (unlikely(!test_bit(RDSX_CHANNEL_HEARD, &channel->flags))) {
 		rx_hand_over(channel, RDSX_CHANNEL_HEARD);

@@ -14,6 +14,8 @@
 #define PERIODS_PER_SECOND	10
 /* A socket that the scheduler throws about must not spend its time moving. */
 #define LEAST_STAY		HZ
+/* For a lane that is not up yet. */
+#define LOOK_AGAIN		(HZ / 10)
 
 static bool lane_is_contended(struct rdsx_lane *lane)
 {
@@ -37,6 +39,7 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 
 	home = rdsx_lane_numbered(association, number);
 	if (!home || !READ_ONCE(home->channel)) {
+		sender->moved_at = jiffies - LEAST_STAY + LOOK_AGAIN;
 		if (!test_and_set_bit(number, &association->lanes_wanted))
 			association->ops->arrange_lanes(lane);
 		return;

@@ -29,6 +29,10 @@
 #include "port/budget.h"
 #include "wire/pack.h"
 
+/* How far large requests are posted ahead. A lone socket may get company at any time. */
+#define SHARED_SLICES	2
+#define LONE_SLICES	16
+
 static void tx_release_pages(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_message *message = container_of(hold, typeof(*message), hold);
@@ -239,11 +243,11 @@ static bool tx_is_shared(struct rdsx_lane *lane)
 /* Whether a large request may be added. If not, a completion or the device will call. */
 static bool tx_takes_load(struct rdsx_channel *channel)
 {
+	unsigned int slices = tx_is_shared(channel->lane) ? SHARED_SLICES : LONE_SLICES;
 	const struct rdsx_send_queue *sq = &channel->queue.sq;
 
-	if (tx_is_shared(channel->lane) && rdsx_sq_load(sq) >= 2 * READ_ONCE(sq->slice))
-		return false;
-	return rdsx_queue_takes_load(&channel->queue);
+	return rdsx_sq_load(sq) < slices * READ_ONCE(sq->slice) &&
+	       rdsx_queue_takes_load(&channel->queue);
 }
 
 /* What follows the operations of @message: its datagram, or the event of a silent Write. */
@@ -270,15 +274,31 @@ static int tx_post_announcement(struct rdsx_channel *channel, struct rdsx_messag
 }
 
 /*
- * One frame or slice of @message. Returns 1 if that was the end of a Write whose
- * datagram should follow, -EBUSY if the sender has joined another list, and else 0
- * or an error that ends the pass.
+ * The line in which the next request of @message waits for its turn; NULL if it is
+ * small. Only one datagram can be in several frames at a time.
  */
-static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *message, bool may_load)
+static struct list_head *tx_line_for(struct rdsx_channel *channel, struct rdsx_message *message)
 {
 	const struct rdsx_attachment *next = rdsx_message_next_op(message);
+
+	if ((next ? next->op->len : message->payload.len) <= RDSX_FRAGMENT_BYTES)
+		return NULL;
+	return !next && message->payload.len > channel->tx.frame_bytes ? &channel->lane->lengthy :
+									 &channel->lane->bulky;
+}
+
+static bool tx_line_may_go(struct rdsx_channel *channel, const struct list_head *line)
+{
+	return !(line == &channel->lane->lengthy && channel->lane->framing) &&
+	       tx_takes_load(channel);
+}
+
+/* Posts one frame or slice of @message, or has it wait. Its sender has come from line @from. */
+static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *message,
+			const struct list_head *from)
+{
 	struct rdsx_lane *lane = channel->lane;
-	u32 slice;
+	struct list_head *line;
 	int err;
 
 	if (message->sender == &lane->pongs &&
@@ -290,51 +310,46 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 	    rdsx_channel_packs(channel))
 		return tx_add_to_batch(channel, message);
 
-	if ((next ? next->op->len : message->payload.len) > RDSX_FRAGMENT_BYTES && !may_load &&
-	    (lane->framing || !list_empty(&lane->bulky) || !tx_takes_load(channel))) {
-		list_move_tail(&message->sender->turn, &lane->bulky);
-		return -EBUSY;
+	line = tx_line_for(channel, message);
+	if (line && line != from && !(list_empty(line) && tx_line_may_go(channel, line))) {
+		list_add_tail(&message->sender->turn, line);
+		return 0;
 	}
-	err = tx_post_batch(channel);
-	if (!err && message->aimed_at)
-		err = rdsx_operations_await_greeting(channel);
-	if (err || !next)
-		return err ?: tx_post_announcement(channel, message);
-
-	if (!lane->owned) {
-		rdsx_lane_kick(lane);
-		return -EINPROGRESS;
-	}
-	slice = tx_is_shared(lane) ? READ_ONCE(channel->queue.sq.slice) : U32_MAX;
-	err = rdsx_operations_post(channel, message, slice);
+	err = tx_post_batch(channel) ?: rdsx_operations_await_greeting(channel, message);
 	if (err)
-		return err == -ECANCELED ? 0 : err;
-	return next->op->kind == RDSX_OP_WRITE && rdsx_op_posted(next->op) &&
-	       !list_empty(&message->node);
+		return err;
+	if (!rdsx_message_next_op(message))
+		return tx_post_announcement(channel, message);
+	return rdsx_operations_post(channel, message, tx_is_shared(lane) ?
+				    READ_ONCE(channel->queue.sq.slice) : U32_MAX);
 }
 
-/* For the first sender of @line. If that is the bulky one, tx_takes_load() has just said yes. */
+/* Serves the first sender of @line. An error ends the pass, and the sender keeps its place. */
 static int tx_take_turn(struct rdsx_channel *channel, struct list_head *line)
 {
 	struct rdsx_sender *sender = list_first_entry(line, struct rdsx_sender, turn);
-	bool may_load = line == &channel->lane->bulky;
-	struct rdsx_message *message;
-	int ret;
+	struct rdsx_message *message = rdsx_sender_next(sender);
+	struct rdsx_lane *lane = channel->lane;
+	bool writing;
+	int err;
 
-	do {
-		message = rdsx_sender_next(sender);
-		ret = IS_ERR_OR_NULL(message) ? PTR_ERR(message) :
-						tx_post_step(channel, message, may_load);
-		may_load = false;
-	} while (ret > 0);
+	list_del_init(&sender->turn);
+	if (!message)
+		return 0;
+	writing = !IS_ERR(message) && rdsx_message_next_op(message);
+	err = PTR_ERR_OR_ZERO(message) ?: tx_post_step(channel, message, line);
 
-	if (ret)
-		return ret == -EBUSY ? 0 : ret;
-	if (message && rdsx_sender_has_more(sender))
-		list_move_tail(&sender->turn, &channel->lane->ready);
-	else
-		list_del_init(&sender->turn);
-	return 0;
+	if (err == -ENOMEM) {	/* the others may need no memory */
+		list_move_tail(&sender->turn, &lane->postponed);
+		return 0;
+	}
+	if (err)
+		list_move(&sender->turn, line);
+	else if (writing && list_empty(&sender->turn) && rdsx_sender_owes_datagram(sender))
+		list_add(&sender->turn, &lane->ready);
+	else if (rdsx_sender_has_more(sender))
+		rdsx_sender_wake(sender);
+	return err;
 }
 
 /* Only pieces let other datagrams come between, and a cancelled one must not be overtaken. */
@@ -345,112 +360,115 @@ static bool tx_framing_is_exclusive(const struct rdsx_channel *channel)
 	return framing && (!rdsx_channel_has_flows(channel) || !framing->sender);
 }
 
-static int tx_begin_congestion_map(struct rdsx_lane *lane)
+/* The turn of a large request, if one may go. Returns -ENODATA if none has. */
+static int tx_take_large_turn(struct rdsx_channel *channel)
 {
-	gfp_t gfp = rdsx_lane_gfp(lane);
-	struct rdsx_message *message;
+	struct rdsx_lane *lane = channel->lane;
+	bool has_bulky = !list_empty(&lane->bulky);
+	bool has_long = lane->framing || !list_empty(&lane->lengthy);
+	int err;
 
-	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, gfp);
-	if (!message)
-		return -ENOMEM;
-	smp_store_mb(lane->map_stale, false); /* pairs with lane_map_changed() */
-	if (rdsx_payload_add(&message->payload, lane->association->local_map->map,
-			     RDSX_CONGESTION_MAP_BYTES, gfp)) {
-		WRITE_ONCE(lane->map_stale, true);
-		rdsx_message_put(message);
-		return -ENOMEM;
-	}
-	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
-	lane->framing = message;
-	rdsx_count(congestion_maps_sent);
-	return 0;
+	if (!(has_bulky || has_long) || !tx_takes_load(channel))
+		return -ENODATA;
+	channel->tx.long_rests = has_long && !(has_bulky && channel->tx.long_rests);
+	if (!channel->tx.long_rests)
+		return tx_take_turn(channel, &lane->bulky);
+	if (!lane->framing)
+		return tx_take_turn(channel, &lane->lengthy);
+	err = tx_post_frame(channel, lane->framing);
+	if (err != -ENOMEM)
+		return err;
+	rdsx_lane_settle_later(lane);
+	return -ENODATA;
 }
 
-/* Posts until nothing may go. Unless @open, that is only the rest of a datagram, and the map. */
-static int tx_post_turns(struct rdsx_channel *channel, bool open)
+/* Posts the next thing that may go. Returns -ENODATA if there is none. */
+static int tx_post_next(struct rdsx_channel *channel, bool open)
 {
 	struct rdsx_lane *lane = channel->lane;
 	struct rdsx_message *message;
-	int err = 0;
-
-	while (!err) {
-		if (lane->framing &&
-		    (!open || tx_framing_is_exclusive(channel) || tx_takes_load(channel))) {
-			err = tx_post_frame(channel, lane->framing);
-		} else if (unlikely(READ_ONCE(lane->map_stale)) && !lane->framing) {
-			err = tx_begin_congestion_map(lane);
-		} else if (!open) {
-			break;
-		} else if (unlikely(!list_empty(&lane->resend))) {
-			message = list_first_entry(&lane->resend, struct rdsx_message, node);
-			err = message->aimed_at ? rdsx_operations_await_greeting(channel) : 0;
-			err = err ?: tx_post_announcement(channel, message);
-		} else if (!list_empty(&lane->bulky) && !lane->framing && tx_takes_load(channel)) {
-			err = tx_take_turn(channel, &lane->bulky);
-		} else if (!list_empty(&lane->ready)) {
-			err = tx_take_turn(channel, &lane->ready);
-		} else {
-			break;
-		}
-	}
-	return err;
-}
-
-/* Says by a frame of its own what no datagram has carried. */
-static int tx_post_ack(struct rdsx_channel *channel, bool ack, bool signal)
-{
-	bool ack_owed = ack && channel->tx.ack_sent != atomic64_read(&channel->ack_due);
+	struct rdsx_sender *first;
 	int err;
 
-	if (!ack_owed && !signal && !(channel->credited && rdsx_channel_grant_is_due(channel)))
-		return 0;
-	err = rdsx_frame_control(channel, (struct rdsx_header) {});
-	/* Whatever makes room calls us again. */
-	if (err && ack_owed)
-		atomic_set(&channel->ack_asked, true);
-	return err;
+	if (unlikely(lane->framing) && (!open || tx_framing_is_exclusive(channel)))
+		return tx_post_frame(channel, lane->framing);
+	if (unlikely(READ_ONCE(lane->map_stale)) && !lane->framing)
+		return rdsx_frame_begin_map(lane);
+	if (!open)
+		return -ENODATA;
+	if (unlikely(!list_empty(&lane->resend))) {
+		message = list_first_entry(&lane->resend, struct rdsx_message, node);
+		return rdsx_operations_await_greeting(channel, message) ?:
+		       tx_post_announcement(channel, message);
+	}
+
+	/* Large requests go first, but for a datagram that vouches for the Write before it. */
+	first = list_first_entry_or_null(&lane->ready, struct rdsx_sender, turn);
+	err = first && rdsx_sender_owes_datagram(first) ? -ENODATA : tx_take_large_turn(channel);
+	return first && err == -ENODATA ? tx_take_turn(channel, &lane->ready) : err;
+}
+
+/* Whether the senders' messages may be posted. */
+static bool tx_is_open(const struct rdsx_channel *channel)
+{
+	/* A further lane must know which life of the peer it has posted to. */
+	return !channel->lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags) &&
+	       (!channel->lane->number || rdsx_channel_has(channel, RDSX_CHANNEL_HEARD));
 }
 
 /* Large requests wait, and no completion is on its way. The slice may have shrunk. */
 static bool tx_load_is_stalled(const struct rdsx_channel *channel)
 {
-	return (channel->lane->framing || !list_empty(&channel->lane->bulky)) &&
+	const struct rdsx_lane *lane = channel->lane;
+
+	return (lane->framing || !list_empty(&lane->bulky) || !list_empty(&lane->lengthy)) &&
 	       !rdsx_sq_awaits_completion(&channel->queue.sq);
+}
+
+/* Posts the senders' messages. With @flush, small ones do not wait for company. */
+static int tx_post_messages(struct rdsx_channel *channel, bool open, bool flush)
+{
+	int err;
+
+	do
+		err = tx_post_next(channel, open);
+	while (!err);
+	if (err != -ENODATA)
+		return err;
+	return open && channel->lane->batch_bytes && (flush || !tx_is_corked(channel)) ?
+	       tx_post_batch(channel) : 0;
 }
 
 /* Adds all that may go to the chain. */
 static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 {
 	struct rdsx_send_queue *sq = &channel->queue.sq;
+	bool settle = push == RDSX_PUSH_SETTLE, ack, open, signal;
 	struct rdsx_lane *lane = channel->lane;
-	bool ack, open, signal;
 	int err = 0;
 
 	if (unlikely(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS))
-		err = rdsx_notes_serve(channel, push == RDSX_PUSH_SETTLE);
-	if (push == RDSX_PUSH_SETTLE)
-		list_splice_tail_init(&lane->suspects, &lane->ready);
-	/* A further lane must know which life of the peer it has posted to. */
-	open = !lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags) &&
-	       (!lane->number || rdsx_channel_has(channel, RDSX_CHANNEL_HEARD));
-	ack = push == RDSX_PUSH_SETTLE ||
-	      (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, false));
+		err = rdsx_notes_serve(channel, settle);
+	if (settle)
+		list_splice_tail_init(&lane->postponed, &lane->ready);
+	open = tx_is_open(channel);
+	ack = settle || (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, 0));
 
-	err = err ?: tx_post_turns(channel, open);
 	/* If a frame has to go anyway, it may as well hold what is waiting. */
-	if (!err && open && lane->batch_bytes && !tx_framing_is_exclusive(channel) &&
-	    (ack || push != RDSX_PUSH_READY || channel->tx.wants_ack || !tx_is_corked(channel)))
-		err = tx_post_batch(channel);
+	err = err ?: tx_post_messages(channel, open,
+				      ack || push == RDSX_PUSH_ALL || channel->tx.wants_ack);
 	channel->tx.out_of_room = err == -EAGAIN;
 	if (unlikely(!list_empty(&lane->leaving)))
 		rdsx_spread_serve_leavers(channel);
 
-	signal = (push == RDSX_PUSH_SETTLE || !open || tx_load_is_stalled(channel)) &&
-		 rdsx_sq_needs_signal(sq);
+	signal = (settle || !open || tx_load_is_stalled(channel)) && rdsx_sq_needs_signal(sq);
 	channel->tx.wants_signal |= signal;
-	if (push == RDSX_PUSH_SETTLE && !channel->remote.extended)
+	if (settle && !channel->remote.extended)
 		rdsx_mainline_settle(channel);
-	return tx_post_ack(channel, ack, signal && !sq->chain) == -ENOMEM ? -ENOMEM : err;
+	if ((ack || signal || channel->credited) &&
+	    rdsx_frame_ack(channel, ack, signal && !sq->chain) == -ENOMEM)
+		return -ENOMEM;
+	return err;
 }
 
 /* One pass: reaps, posts, and rings the doorbell. */
@@ -479,11 +497,13 @@ static void tx_transmit(struct rdsx_lane *lane, enum rdsx_push push)
 	if (rdsx_sq_ring(sq, channel->tx.wants_signal))
 		rdsx_channel_fail(channel, "cannot post");
 	channel->tx.wants_signal = false;
-	rdsx_queue_end_turn(&channel->queue);
+	/* Otherwise the work item, which may post operations, goes on with this turn. */
+	if (err != -EINPROGRESS || !work_pending(&lane->work))
+		rdsx_queue_end_turn(&channel->queue);
 	if (unlikely(rdsx_queue_wants_probe(&channel->queue)) && !rdsx_sq_awaits_completion(sq))
 		rdsx_frame_probe(channel);
 
-	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) || !list_empty(&lane->suspects) ||
+	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) || !list_empty(&lane->postponed) ||
 	    (!channel->remote.extended && rdsx_mainline_is_unsettled(channel)))
 		rdsx_lane_settle_later(lane);
 }
@@ -534,6 +554,30 @@ void rdsx_lane_serve(struct rdsx_lane *lane)
 	spin_unlock_bh(&lane->lock);
 }
 
+/* Queues @message, and charges the socket for it. */
+void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message)
+{
+	struct rdsx_lane *lane = sender->lane;
+
+	rdsx_lane_assert_held(lane);
+	if (sender->port)
+		rdsx_budget_charge(sender->port, message);
+	message->sender = sender;
+	message->position = sender->next_position++;
+	list_add_tail(&message->sender_node, &sender->messages);
+	list_add_tail(&message->node, &sender->queue);
+	sender->queued_bytes += message->payload.len;
+	WRITE_ONCE(sender->nr_messages, sender->nr_messages + 1);
+	WRITE_ONCE(lane->nr_messages, lane->nr_messages + 1);
+	rdsx_sender_wake(sender);
+
+	if (message->silent)
+		return;
+	trace_rdsx_datagram_queued(&lane->association->key, &message->header, 0);
+	if (unlikely(sender->loss_untold || atomic_read(&sender->losses_unheard)))
+		sender->doomed_until = sender->next_position;
+}
+
 /*
  * Mainline acknowledges only on request, so the message that fills a socket has
  * to ask. Asking each quarter of the way keeps it from filling.
@@ -567,7 +611,7 @@ static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_m
 		lane->association->ops->attend_link(lane);
 	else
 		rdsx_retire_finished(lane->channel);
-	rdsx_enter_message(sender, message);
+	rdsx_lane_enqueue(sender, message);
 	if (!message->silent)
 		tx_ask_for_ack(lane, sender->port, message);
 	rdsx_spread_note_send(sender);

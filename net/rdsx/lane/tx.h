@@ -22,6 +22,9 @@ static inline void rdsx_lane_own(struct rdsx_lane *lane)
 	rdsx_lane_own_nested(lane, 0);
 }
 
+/* Under the lane's lock. */
+void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message);
+
 /* For the completion handler. */
 void rdsx_lane_serve(struct rdsx_lane *lane);
 

@@ -194,13 +194,11 @@ static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
 
 	if (lane)
 		rdsx_lane_hand_over_leavers(lane);
-	if (test_bit(number, &association->lanes_wanted)) {
+	if (test_and_clear_bit(number, &association->lanes_wanted)) {
 		link = peer_further_link(peer, number);
-		if (link && (READ_ONCE(link->lane.channel) || rdsx_link_is_idle(link)))
-			clear_bit(number, &association->lanes_wanted);
 		if (link && rdsx_link_is_idle(link))
 			rdsx_link_ask(link);
-		return true;
+		return link;
 	}
 	if (!lane || rdsx_lane_vacate(lane, peer_has_dropped(peer, rdsx_link_of(lane))))
 		return lane && !rdsx_link_is_idle(rdsx_link_of(lane));

@@ -85,7 +85,8 @@ void rdsx_peer_describe(struct rdsx_peer *peer, struct rdsx_peer_status *status)
 			describe_connection(lane->channel, status);
 		status->nr_lanes += !!lane->channel;
 		status->sending |= lane->channel && (lane->framing || !list_empty(&lane->ready) ||
-						     !list_empty(&lane->bulky));
+						     !list_empty(&lane->bulky) ||
+						     !list_empty(&lane->lengthy));
 		rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 	}
 	status->kind = peer->loopback ? RDSX_KIND_LOOPBACK : READ_ONCE(peer->kind);

@@ -131,20 +131,23 @@ void rdsx_congestion_wake(struct net *net, u64 cleared)
 	spin_unlock_bh(&waiters_lock);
 }
 
-/* Replaces a peer's map by the one that it has sent. Returns whether a port has cleared. */
-bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
-			    const struct rdsx_payload *update)
+/*
+ * Replaces @len bytes of a peer's map, from @at on, by those in @pages. Both are
+ * multiples of 8. Returns whether a port has cleared. Does not sleep.
+ */
+bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map, u32 at,
+			    struct page *const *pages, u32 len)
 {
 	const unsigned int per_page = PAGE_SIZE / sizeof(u64);
-	unsigned int i;
+	__le64 *known = map->words + at / sizeof(u64);
 	u64 cleared = 0;
 
-	for (i = 0; i < ARRAY_SIZE(map->words); i++) {
-		const __le64 *words = page_address(update->pages[i / per_page]);
+	for (unsigned int i = 0; i < len / sizeof(u64); i++) {
+		const __le64 *words = page_address(pages[i / per_page]);
 		__le64 word = words[i % per_page];
 
-		cleared |= le64_to_cpu(map->words[i] & ~word);
-		WRITE_ONCE(map->words[i], word);
+		cleared |= le64_to_cpu(known[i] & ~word);
+		WRITE_ONCE(known[i], word);
 	}
 	if (cleared)
 		rdsx_congestion_wake(net, cleared);

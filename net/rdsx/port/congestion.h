@@ -2,7 +2,6 @@
 #ifndef RDSX_PORT_CONGESTION_H
 #define RDSX_PORT_CONGESTION_H
 
-#include "message/payload.h"
 #include "port/port.h"
 #include "wire/header.h"
 
@@ -46,8 +45,8 @@ void rdsx_congestion_set(struct rdsx_port *port, bool congested);
 void rdsx_congestion_wake(struct net *net, u64 cleared);
 void rdsx_congestion_switch(struct net *net, const struct rdsx_congestion_map *old,
 			    const struct rdsx_congestion_map *map);
-bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map,
-			    const struct rdsx_payload *update);
+bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map, u32 at,
+			    struct page *const *pages, u32 len);
 bool rdsx_congestion_await(struct rdsx_port *port,
 			   const struct rdsx_congestion_map *map, u16 number,
 			   bool refused);

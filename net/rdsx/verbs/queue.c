@@ -253,6 +253,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->device = device;
 	init_completion(&queue->last_wqe);
 	INIT_LIST_HEAD(&queue->throttled.node);
+	INIT_LIST_HEAD(&queue->throttled.busy_node);
 	queue->throttled.call = throttle_calls;
 	queue->witness.ask = ask_witness;
 	rdsx_quarantine_join(&device->quarantine, &queue->witness);

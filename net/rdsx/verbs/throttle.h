@@ -9,12 +9,18 @@
 /**
  * struct rdsx_throttle_user - a QP
  * @node: among the waiters
+ * @busy_node: among those whose @load counts
  * @load: its bytes in flight, as it has last told them
+ * @moved_at: when that last fell, or rose from 0
+ * @stuck: so long ago that it does not count
  * @call: its turn has come. Called under the throttle's lock.
  */
 struct rdsx_throttle_user {
 	struct list_head node;
+	struct list_head busy_node;
 	u32 load;
+	unsigned long moved_at;
+	bool stuck;
 	void (*call)(struct rdsx_throttle_user *user);
 };
 
@@ -22,21 +28,21 @@ struct rdsx_throttle_user {
  * struct rdsx_throttle - of one device
  * @needed: if not, none of its functions is called
  * @lock: guards the rest, and the users. Taken in softirq, inside a lane's.
- * @load: of all users
- * @written_off: as much of that is taken to be stuck
+ * @load: of all in @busy
+ * @busy: users with a load, unless they are stuck
  * @waiters: oldest first
  * @called: the user whose turn it is, or NULL
- * @moved_at: when @load last fell, or the first waiter came
+ * @called_at: since when
  * @watchdog: while there are waiters
  */
 struct rdsx_throttle {
 	bool needed;
 	spinlock_t lock;	/* see above */
-	u64 load;
-	u64 written_off;
+	unsigned long load;
+	struct list_head busy;
 	struct list_head waiters;
 	struct rdsx_throttle_user *called;
-	unsigned long moved_at;
+	unsigned long called_at;
 	struct delayed_work watchdog;
 };
 

@@ -109,7 +109,7 @@ QUICK: Schedule = {
             unprivileged_user_may_look_but_not_act"""),
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
-        *some("rogue_cases", "frames keys")),
+        *some("rogue_cases", "frames keys flows")),
     Setup("mlx5"): ("datagram", *RDMA, LATE_PACKET, *some("model_cases", """
         adapter_recycles_an_ordinary_region shared_queue_is_refused
         device_pages_smaller_than_the_kernels tos_0_is_the_administrators

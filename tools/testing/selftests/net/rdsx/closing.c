@@ -155,6 +155,26 @@ PAIR_TEST(limit_cuts_off_the_tail)
 	only_these_arrive(&links, 5);
 }
 
+PAIR_TEST(backlog_leaves_room_for_another_socket)
+{
+	struct links links = open_links();
+
+	if (pair.a) {
+		struct link hog = bound_link(pair.local);
+
+		hog.peer = links.closer.peer;
+		hog.peer.sin_port = htons(1);
+		set_tunable("linger_kib", 1024);
+		lose_connection();
+		send_batch(&hog, 400, LENGTH);
+		CHECK(!close(hog.fd));
+		CHECK_GE(counted_since(&links.start, "datagrams_abandoned"), 1);
+		send_batch(&links.closer, 2, LENGTH);
+		CHECK(!close(links.closer.fd));
+	}
+	only_these_arrive(&links, 2);
+}
+
 PAIR_TEST(dead_cookie_is_not_delivered)
 {
 	struct links links = open_links();
