@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Removes each sync and each invalidation in turn; a test has to notice.
 
-It also breaks the rules of an adapter, which the lab's models have to notice.
+It also takes out rules of the lanes, and breaks those of an adapter, which the
+lab's models have to notice.
 """
 
 import dataclasses
@@ -28,7 +29,7 @@ class Mutant:
     what: str
     file: str
     old: str  # how the call starts
-    program: str = "dma_sync"
+    program: str = "dma_sync"  # or PROGRAM/TEST
     hidden: str = ""  # why this lab cannot expose it
     new: str = "0"
     device: str = "bounce"
@@ -110,6 +111,24 @@ MUTANTS = (
     Mutant("the same, one call up", POOL,
            "sync_buffer(pool->pd->device, buffer, len, false", "datagram",
            hidden=TO_RECEIVE),
+    Mutant("the wait for a socket's Reads", "lane/flow.c",
+           "sender->nr_reads;", "breaks/read_does_not_see_the_write_that_"
+           "follows_it", new="false;", device="siw"),
+    Mutant("the care not to repeat a Write", "lane/recovery.c",
+           "may_run_twice(message)",
+           "breaks/write_that_nothing_vouches_for_lands_once", new="true"),
+    Mutant("holding back answers across a break", "lane/recovery.c",
+           "message->attached[i].notice->after = 0",
+           "breaks/status_from_the_report_comes_before_the_answer"),
+    Mutant("the order within a flow", "lane/flow.c",
+           "(rdsx_message_next_op(message) && (",
+           "breaks/message_of_a_repeated_write_keeps_its_place",
+           new="rdsx_message_is_touched(message)"),
+    Mutant("setting a congested port's backlog aside", "lane/flow.c",
+           "flow_set_aside(sender, message)",
+           "neighbours/only_a_congested_port_is_overtaken"),
+    Mutant("probation", "lane/operations.c", "rdsx_probation_clear(",
+           "neighbours/ever_new_bad_cookies_stop_breaking_the_connection"),
     Mutant("killing a key before the unmap", REGION, "kill_key(region)",
            "ownership", device="iommu", complaint="which is not mapped"),
     Mutant("the last slots of a send queue", "verbs/queue.c",
@@ -152,7 +171,9 @@ def first_failure(a: Guest, b: Guest, module: Path, program: str,
     use_modules((a, b), ("none", "none"))
     a.module_file = b.module_file = str(module)
     use_modules((a, b), ("rdsx", "rdsx"))
-    for test in suite.list_tests(build.SELFTESTS / program):
+    program, _, only = program.partition("/")
+    tests = [only] if only else suite.list_tests(build.SELFTESTS / program)
+    for test in tests:
         results = suite.run_program(a, b, suite.Setup(a.model.name), program,
                                     [test])
         trouble = a.new_trouble() + b.new_trouble()

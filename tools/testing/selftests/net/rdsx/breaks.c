@@ -402,6 +402,64 @@ PAIR_TEST(lost_repeatable_write_is_repeated)
 	expect_repeats(&region, true);
 }
 
+/* The Write need not wait for the congested port, but its message must. */
+PAIR_TEST(message_of_a_repeated_write_keeps_its_place)
+{
+	struct region region = begin_outage(REQUEST, 0);
+	const size_t ballast = 64 * KIB;
+
+	if (pair.a) {
+		send_datagram(&region.link, 20, 1);
+		CHECK(!try_repeatable(&region, WRITE));
+	}
+	meet();
+	if (pair.a) {
+		WAIT_UNTIL(counted_since(&start, "congestion_maps_received"));
+	} else {
+		struct link neighbour = bound_link(pair.local);
+
+		set_option(&region.link, SOL_SOCKET, SO_RCVBUFFORCE, ballast / 2);
+		neighbour.peer = region.link.self;
+		send_datagram(&neighbour, ballast, 0);
+	}
+	end_outage(REQUEST);
+	if (pair.a) {
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		CHECK_GE(counted_since(&start, "flows_parked"), 1);
+	}
+	meet();
+	if (pair.b) {
+		CHECK_EQ(take(&region.link, DATAGRAM).length, ballast);
+		expect_datagram(&region.link, 20, 1);
+		take_note(&region.link);
+	}
+	settle(&region.link);
+}
+
+/* The answer is the first thing on the new connection, and the report comes after it. */
+PAIR_TEST(status_from_the_report_comes_before_the_answer)
+{
+	struct region region = begin_outage(ANSWER, 0);
+
+	if (pair.a)
+		CHECK(!try_transfer(&region, 0, SLOT, WRITE, 0));
+	else
+		take_note(&region.link);
+	reset_both();
+	if (pair.b) {
+		send_datagram(&region.link, 20, 1);
+		meet();
+		restore_link();
+	} else {
+		/* The report answers our greeting, and so is late. */
+		impair_link("delay 100ms");
+		meet();
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		expect_datagram(&region.link, 20, 1);
+		restore_link();
+	}
+}
+
 PAIR_TEST(only_a_write_can_be_repeatable)
 {
 	struct region region = rdsx_offer(PAGE, 0);

@@ -96,7 +96,10 @@ def replace_peer(a, b, successor):
                 sender = programs.enter_context(
                     Program(a, SENDER, a.address, b.address))
                 sender.says("queued")
+            b.use("none")
             b.use(successor)
+            if successor == "rdsx":
+                b.run(f"echo 1 > {TUNABLES}/max_lanes")
             receiver = programs.enter_context(Program(b, RECEIVER, b.address))
             receiver.says("ready")
         finally:
@@ -108,6 +111,12 @@ def replace_peer(a, b, successor):
 
 def test_queued_data_falls_back_for_mainline(a, b):
     replace_peer(a, b, "mainline")
+
+
+def test_queued_data_falls_back_for_a_peer_that_allows_one_lane(a, b):
+    replace_peer(a, b, "rdsx")
+    b.use("none")
+    b.use("rdsx")
 
 
 def test_queued_data_falls_back_for_the_release(a, b):
