@@ -49,7 +49,7 @@ static void region_enter(struct rdsx_region *region, enum rdsx_region_state stat
 	trace_rdsx_region_state(region);
 }
 
-static void set_state(struct rdsx_region *region, enum rdsx_region_state state)
+static void region_set_state(struct rdsx_region *region, enum rdsx_region_state state)
 {
 	lockdep_assert_held(&region->mutex);
 	spin_lock_bh(&region->lock);
@@ -201,7 +201,7 @@ static void region_unmap(struct rdsx_region *region, bool was_reachable)
 		rdsx_region_sync_changes(region, true);
 	if (region->stand_in)
 		rdsx_stand_in_stop(region->stand_in);
-	set_state(region, RDSX_REGION_UNMAPPED);
+	region_set_state(region, RDSX_REGION_UNMAPPED);
 	unmap_pages(region, region->nr_pages);
 }
 
@@ -246,7 +246,7 @@ static void release_locked(struct rdsx_region *region)
 					    is_writable(region));
 	if (region->mm)
 		rdsx_memlock_uncharge(region->mm, region->nr_pages);
-	set_state(region, RDSX_REGION_FREE);
+	region_set_state(region, RDSX_REGION_FREE);
 	if (region->user.evict)
 		rdsx_device_detach(region->device, &region->user);
 }
@@ -292,7 +292,7 @@ static int region_pin(struct rdsx_region *region, u64 addr)
 		       (is_writable(region) ? FOLL_WRITE : RDSX_FOLL_READ_ONLY),
 		       region->pages);
 	if (!err)
-		set_state(region, RDSX_REGION_PINNED);
+		region_set_state(region, RDSX_REGION_PINNED);
 	return err;
 }
 
@@ -333,7 +333,7 @@ static int region_map(struct rdsx_region *region)
 	if (region->stand_in)
 		rdsx_stand_in_start(region->stand_in, region->device->ib->dma_device,
 				    region->dma, region_direction(region));
-	set_state(region, RDSX_REGION_MAPPED);
+	region_set_state(region, RDSX_REGION_MAPPED);
 	return 0;
 }
 
@@ -380,7 +380,7 @@ static int region_make_mr(struct rdsx_region *region, u32 offset)
 		return -EBUSY;
 
 	offset = choose_offset(region, offset);
-	rdsx_mr_set_iova(mr, region->device->quirks, offset);
+	rdsx_mr_set_iova(&region->device->mrs, mr, offset);
 	region->cookie = (u64)offset << 32 | mr->ib->rkey;
 	return 0;
 }
@@ -424,7 +424,7 @@ static int region_register(struct rdsx_region *region,
 	if (err)
 		return err;
 	rdsx_count(registrations);
-	set_state(region, RDSX_REGION_VALID);
+	region_set_state(region, RDSX_REGION_VALID);
 	return 0;
 }
 

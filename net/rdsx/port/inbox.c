@@ -46,7 +46,7 @@ static void inbox_end_respite(struct timer_list *timer)
 }
 
 /* A sender that ignores congestion must leave room for the others' datagrams. */
-static bool has_room(const struct rdsx_port *port, const struct rdsx_address *from)
+static bool inbox_has_room(const struct rdsx_port *port, const struct rdsx_address *from)
 {
 	u64 cap = memory_cap(port);
 
@@ -179,7 +179,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	spin_lock_bh(&port->lock);
 	if (port->closed) {
 		err = -EPIPE;
-	} else if (!has_room(port, &datagram->from)) {
+	} else if (!inbox_has_room(port, &datagram->from)) {
 		/* The cap may have been lowered since the last datagram. */
 		update_congestion(port);
 		err = -ENOBUFS;

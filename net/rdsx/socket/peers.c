@@ -141,7 +141,7 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 	return err;
 }
 
-static void reset_if_named(struct rdsx_peer *peer, void *data)
+static void reset_if_in_args(struct rdsx_peer *peer, void *data)
 {
 	const struct rdsx_peer_key *key = &peer->association.key;
 	const struct rdsx_reset_args *args = data;
@@ -159,7 +159,7 @@ int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args)
 
 	if (!ns_capable(net->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
-	rdsx_peers_visit(net, reset_if_named, args);
+	rdsx_peers_visit(net, reset_if_in_args, args);
 	return 0;
 }
 

@@ -18,7 +18,7 @@
 #define COMPAT_STATUS		ALIGN(offsetofend(struct rds_rdma_notify, status), \
 				      __alignof__(compat_u64))
 
-static bool has_room(const struct msghdr *msg, size_t len)
+static bool control_has_room(const struct msghdr *msg, size_t len)
 {
 	if (msg->msg_flags & MSG_CMSG_COMPAT)
 		return msg->msg_controllen >= COMPAT_CMSG_HEADER + len;
@@ -49,7 +49,7 @@ static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 		rdsx_notice_heard(notice);
 		rdsx_inbox_consume_notice(port, notice);
 		err = 0;
-		if (!has_room(msg, size))
+		if (!control_has_room(msg, size))
 			break;
 	}
 	return err;
@@ -72,7 +72,7 @@ static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 		if (fault)
 			return err ? -EFAULT : 0;
 		err = 0;
-		if (peek || !has_room(msg, sizeof(event)))
+		if (peek || !control_has_room(msg, sizeof(event)))
 			break;
 	}
 	return err;
@@ -97,7 +97,7 @@ static int give_news(struct rdsx_port *port, struct msghdr *msg, bool peek)
 		if (fault)
 			return err ? -EFAULT : 0;
 		err = 0;
-		if (peek || !has_room(msg, sizeof(event)))
+		if (peek || !control_has_room(msg, sizeof(event)))
 			break;
 	}
 	return err;

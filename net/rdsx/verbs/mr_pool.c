@@ -20,6 +20,7 @@ void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd)
 	int class;
 
 	pool->pd = pd;
+	pool->quirks = rdsx_quirks_of(pd->device);
 	spin_lock_init(&pool->lock);
 	for (class = 0; class < RDSX_MR_CLASSES; class++) {
 		INIT_LIST_HEAD(&pool->idle[false][class]);
@@ -93,9 +94,9 @@ struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 }
 
 /* Peers will know the first byte of a mapped @mr as @iova. */
-void rdsx_mr_set_iova(struct rdsx_mr *mr, const struct rdsx_quirks *quirks, u64 iova)
+void rdsx_mr_set_iova(const struct rdsx_mr_pool *pool, struct rdsx_mr *mr, u64 iova)
 {
-	mr->local_addr = quirks->lkey_ignores_iova ? mr->ib->iova : iova;
+	mr->local_addr = pool->quirks->lkey_ignores_iova ? mr->ib->iova : iova;
 	mr->ib->iova = iova;
 }
 

@@ -24,6 +24,7 @@ struct rdsx_mr {
  */
 struct rdsx_mr_pool {
 	struct ib_pd *pd;
+	const struct rdsx_quirks *quirks;
 	spinlock_t lock;	/* guards the rest; process context only */
 	struct list_head idle[2][RDSX_MR_CLASSES];
 	unsigned long idle_pages;
@@ -33,7 +34,7 @@ void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
 struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 			    bool atomic);
-void rdsx_mr_set_iova(struct rdsx_mr *mr, const struct rdsx_quirks *quirks, u64 iova);
+void rdsx_mr_set_iova(const struct rdsx_mr_pool *pool, struct rdsx_mr *mr, u64 iova);
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
 void rdsx_mr_destroy(struct rdsx_mr *mr);
 

@@ -280,7 +280,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	return rdsx_recv_pool_start(pool, queue->qp);
 }
 
-static int set_state(struct ib_qp *qp, enum ib_qp_state state)
+static int qp_set_state(struct ib_qp *qp, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
 
@@ -294,7 +294,7 @@ void rdsx_queue_stop(struct rdsx_queue *queue)
 	if (queue->device && queue->device->throttle.needed)
 		rdsx_throttle_leave(&queue->device->throttle, &queue->throttled);
 	if (queue->qp)
-		set_state(queue->qp, IB_QPS_ERR);
+		qp_set_state(queue->qp, IB_QPS_ERR);
 }
 
 /*
@@ -317,7 +317,7 @@ void rdsx_queue_drain(struct rdsx_queue *queue)
 	 * cxgb4 refuses while it tells the peer of an error. It has flushed by
 	 * then, and a completion that comes too late only costs a true status.
 	 */
-	queue->drained = !set_state(queue->qp, IB_QPS_ERR);
+	queue->drained = !qp_set_state(queue->qp, IB_QPS_ERR);
 	if (queue->drained)
 		ib_drain_sq(queue->qp);
 }
@@ -329,7 +329,7 @@ void rdsx_queue_drain(struct rdsx_queue *queue)
 static void reset_racy_qp(struct rdsx_queue *queue)
 {
 	guard(mutex)(&queue->device->reset_mutex);
-	set_state(queue->qp, IB_QPS_RESET);
+	qp_set_state(queue->qp, IB_QPS_RESET);
 }
 
 /* No callback runs after this. */

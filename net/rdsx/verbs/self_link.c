@@ -64,7 +64,7 @@ static int await_event(struct rdsx_self_link *link,
 	return test_bit_acquire(event, &link->events) ? 0 : -ECONNREFUSED;
 }
 
-static int create_qp(struct rdsx_self_link *link, struct link_end *end)
+static int self_link_create_qp(struct rdsx_self_link *link, struct link_end *end)
 {
 	struct ib_qp_init_attr attr = {
 		.send_cq = link->cq,
@@ -108,10 +108,10 @@ static int self_link_handshake(struct rdsx_self_link *link)
 	};
 	int err;
 
-	err = create_qp(link, &link->active) ?:
+	err = self_link_create_qp(link, &link->active) ?:
 	      rdma_connect(link->active.id, &param) ?:
 	      await_event(link, RDMA_CM_EVENT_CONNECT_REQUEST) ?:
-	      create_qp(link, &link->passive);
+	      self_link_create_qp(link, &link->passive);
 	if (err)
 		return err;
 

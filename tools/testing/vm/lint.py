@@ -49,7 +49,9 @@ def file_cycles() -> None:
 def quirks() -> None:
     silent("".join(f"{name} reads a quirk, which only verbs/ may do\n"
                    for name in files("net/rdsx/*.[ch]", ":!net/rdsx/verbs")
-                   if "quirks->" in (TREE / name).read_text()))
+                   # sysfs only has their names printed.
+                   if re.search(r"(?<!rdsx_quirks_emit\(device)->quirks|"
+                                r"rdsx_quirks_of", (TREE / name).read_text())))
 
 
 def checkpatch() -> None:
