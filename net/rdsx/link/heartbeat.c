@@ -49,6 +49,26 @@ static bool send_queue_is_stuck(struct rdsx_conn *conn)
 	return time_is_before_jiffies(pulse->moved_at + limit);
 }
 
+/*
+ * Mainline does not notice when its own send queue has stopped, as rxe's can under
+ * loss. Its adapter still takes all that we send, but no ack comes any more.
+ */
+static bool mainline_is_stuck(struct rdsx_conn *conn)
+{
+	const struct rdsx_channel *channel = &conn->channel;
+	struct rdsx_conn_pulse *pulse = &conn->pulse;
+	u64 acked = atomic64_read(&channel->acked);
+
+	if (channel->remote.extended)
+		return false;
+	if (acked != pulse->acked_before || acked >= atomic64_read(&channel->ack_awaited) ||
+	    rdsx_sq_awaits_completion(&channel->queue.sq)) {
+		pulse->acked_before = acked;
+		pulse->acked_at = jiffies;
+	}
+	return time_is_before_jiffies(pulse->acked_at + max(heartbeat_share(100), LEAST_STUCK));
+}
+
 /* Half a datagram holds memory that no socket is charged for. */
 static bool datagram_is_left_unfinished(const struct rdsx_channel *channel)
 {
@@ -118,6 +138,8 @@ static void heartbeat_check(struct rdsx_link *link, struct rdsx_conn *conn)
 
 	if (send_queue_is_stuck(conn))
 		rdsx_channel_fail(channel, "the send queue is stuck");
+	else if (mainline_is_stuck(conn))
+		rdsx_channel_fail(channel, "the peer acknowledges nothing");
 	else if (datagram_is_left_unfinished(channel))
 		rdsx_channel_fail(channel, "a datagram was left unfinished");
 	else
@@ -143,6 +165,7 @@ void rdsx_heartbeat_prepare(struct rdsx_conn *conn)
 	WRITE_ONCE(conn->channel.heard_at, jiffies);
 	conn->pulse.moved_at = jiffies;
 	conn->pulse.spoke_at = jiffies;
+	conn->pulse.acked_at = jiffies;
 }
 
 /* After it has been. */

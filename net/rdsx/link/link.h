@@ -36,6 +36,8 @@ struct rdsx_conn_pulse {
 	unsigned long moved_at;		/* the send queue last advanced, or was idle */
 	u32 frames_before;		/* the channel's, at spoke_at */
 	unsigned long spoke_at;
+	u64 acked_before;		/* the channel's, at acked_at */
+	unsigned long acked_at;		/* mainline last acknowledged, or owed nothing */
 };
 
 /**

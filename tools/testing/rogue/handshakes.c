@@ -108,6 +108,19 @@ static void junk_in_reserved_bytes(void)
 	served();
 }
 
+static void is_mainline_with_a_stuck_queue(void)
+{
+	struct offer offer = conn_offer(&rogue);
+
+	offer.bytes[AT_SIGNATURE] = 0;
+	request(&offer);
+	conn_start(&rogue);
+	rogue.withholds_acks = true;
+	expect_count(PINGS_ANSWERED, 1);
+	conn_frame(&rogue, next_ping());
+	expect_end();
+}
+
 static void never_speaks(void)
 {
 	struct offer offer = conn_offer(&rogue);
@@ -173,6 +186,7 @@ void handshake_cases(void)
 	RUN(junk_in_reserved_bytes);
 	RUN(restarts_before_it_acknowledges);
 	RUN(never_speaks);
+	RUN_ON(ROCE_ONLY, is_mainline_with_a_stuck_queue);
 	RUN_ON(IWARP_ONLY, more_credits_than_buffers);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++)
 		run_flaw(&flaws[i]);
