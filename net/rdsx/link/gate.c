@@ -19,35 +19,37 @@ static DEFINE_SPINLOCK(gate_lock);
 static LIST_HEAD(waiting);
 static unsigned int nr_admitted;
 
-/* Whether the attempt may begin. If not, it waits, and its work is run when it may. */
-bool rdsx_gate_enter(struct rdsx_gate_ticket *ticket, unsigned int failures)
+static void admit_or_queue(struct rdsx_gate_ticket *ticket, unsigned int failures)
 {
-	guard(spinlock)(&gate_lock);
-	if (ticket->admitted || !list_empty(&ticket->node))
-		return ticket->admitted;
 	if (nr_admitted < MAX_ATTEMPTS) {
 		nr_admitted++;
 		ticket->admitted = true;
-		return true;
+		return;
 	}
 	if (failures < FEW_FAILURES)
 		list_add(&ticket->node, &waiting);
 	else
 		list_add_tail(&ticket->node, &waiting);
 	rdsx_count(connects_delayed);
-	return false;
 }
 
-/* Gives up the place of @ticket, if it has one. */
-void rdsx_gate_leave(struct rdsx_gate_ticket *ticket)
+/* Whether the attempt may begin. If not, it waits, and its work is run when it may. */
+bool rdsx_gate_enter(struct rdsx_gate_ticket *ticket, unsigned int failures)
+{
+	bool admitted;
+
+	spin_lock(&gate_lock);
+	if (!ticket->admitted && list_empty(&ticket->node))
+		admit_or_queue(ticket, failures);
+	admitted = ticket->admitted;
+	spin_unlock(&gate_lock);
+	return admitted;
+}
+
+static void pass_place_on(void)
 {
 	struct rdsx_gate_ticket *next;
 
-	guard(spinlock)(&gate_lock);
-	list_del_init(&ticket->node);
-	if (!ticket->admitted)
-		return;
-	ticket->admitted = false;
 	next = list_first_entry_or_null(&waiting, struct rdsx_gate_ticket, node);
 	if (!next) {
 		nr_admitted--;
@@ -56,4 +58,16 @@ void rdsx_gate_leave(struct rdsx_gate_ticket *ticket)
 	list_del_init(&next->node);
 	next->admitted = true;
 	mod_delayed_work(rdsx_control_wq, next->work, 0);
+}
+
+/* Gives up the place of @ticket, if it has one. */
+void rdsx_gate_leave(struct rdsx_gate_ticket *ticket)
+{
+	spin_lock(&gate_lock);
+	list_del_init(&ticket->node);
+	if (ticket->admitted) {
+		ticket->admitted = false;
+		pass_place_on();
+	}
+	spin_unlock(&gate_lock);
 }

@@ -255,40 +255,55 @@ void rdsx_link_ask(struct rdsx_link *link)
 /* Hands over an incoming request, unless an earlier one still waits. */
 bool rdsx_link_offer(struct rdsx_link *link, struct rdsx_conn *conn)
 {
-	guard(spinlock)(&link->lock);
-	if (link->incoming)
-		return false;
-	WRITE_ONCE(link->incoming, conn);
-	rdsx_link_kick(link);
-	return true;
+	bool taken;
+
+	spin_lock(&link->lock);
+	taken = !link->incoming;
+	if (taken) {
+		WRITE_ONCE(link->incoming, conn);
+		rdsx_link_kick(link);
+	}
+	spin_unlock(&link->lock);
+	return taken;
 }
 
 /* It has no connection and no request; unless it is wanted it will stay so. */
 bool rdsx_link_is_idle(struct rdsx_link *link)
 {
-	guard(spinlock)(&link->lock);
-	return !link->conn && !link->incoming;
+	bool idle;
+
+	spin_lock(&link->lock);
+	idle = !link->conn && !link->incoming;
+	spin_unlock(&link->lock);
+	return idle;
 }
 
 /* It is idle, or up and has heard nothing for so long. */
 bool rdsx_link_is_quiet(struct rdsx_link *link, unsigned long time)
 {
 	const struct rdsx_conn *conn;
+	bool quiet;
 
-	guard(spinlock)(&link->lock);
+	spin_lock(&link->lock);
 	conn = link->conn;
-	return !link->incoming && (!conn || (READ_ONCE(conn->state) == RDSX_CONN_UP &&
-					     jiffies - READ_ONCE(conn->channel.heard_at) > time));
+	quiet = !link->incoming && (!conn || (READ_ONCE(conn->state) == RDSX_CONN_UP &&
+					      jiffies - READ_ONCE(conn->channel.heard_at) > time));
+	spin_unlock(&link->lock);
+	return quiet;
 }
 
 /* Breaks the current connection, if any. It is gone when *@teardowns is out of date. */
 bool rdsx_link_break(struct rdsx_link *link, const char *why, unsigned long *teardowns)
 {
-	guard(spinlock)(&link->lock);
+	bool connected;
+
+	spin_lock(&link->lock);
 	*teardowns = READ_ONCE(link->teardowns);
-	if (link->conn)
+	connected = link->conn;
+	if (connected)
 		rdsx_channel_fail(&link->conn->channel, why);
-	return link->conn;
+	spin_unlock(&link->lock);
+	return connected;
 }
 
 /* Breaks the current connection, if any, and waits until it is gone. */
