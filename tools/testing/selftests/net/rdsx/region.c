@@ -345,7 +345,11 @@ void expect_refused(const struct region *region, size_t offset, size_t length,
 		stranger.link = bound_link(region->link.self.sin_addr);
 		stranger.link.peer = region->link.peer;
 		CHECK(!try_transfer(&stranger, offset, length, flags, 0));
-		expect_access_error(&stranger.link);
+		/* A Read is repeated, so the target names it where the device does not. */
+		if (!(flags & WRITE) && !is_iwarp(&stranger.link))
+			CHECK_EQ(take(&stranger.link, STATUS).notify.status, RDS_RDMA_REMOTE_ERROR);
+		else
+			expect_access_error(&stranger.link);
 		close(stranger.link.fd);
 	}
 	round_trip(&region->link);
