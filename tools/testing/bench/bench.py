@@ -16,12 +16,13 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Iterator
 
+import release
 import report
 import results
 from bed import SPARE_ADDRESSES, Testbed
 from host import LabError, SshHost
 from lab import boot, consoles
-from rows import SECTIONS, Machine, Section
+from rows import SECTIONS, Machine, Section, against_release
 from runner import Opener, Runner
 from workloads import RdsStress, rds_stress
 
@@ -31,10 +32,11 @@ LAB_MTU = 4096
 
 
 @contextmanager
-def open_lab(machine: Machine) -> Iterator[Testbed]:
+def open_lab(release_file: str, machine: Machine) -> Iterator[Testbed]:
     with boot(device=machine.device, cpus=1, netem=machine.netem,
               force_mr=machine.force_mr) as (client, server), \
             Testbed(client, server, LAB_SPARES) as bed:
+        client.release_file = server.release_file = release_file
         if machine.device == "rxe" and bed.rdma_mtu() != LAB_MTU:
             raise LabError(f"the targets are for an RDMA MTU of {LAB_MTU}, "
                            f"not {bed.rdma_mtu()}; raise eth0's to 4200")
@@ -70,8 +72,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, metavar="S",
         help="of each measurement; qperf and perftest round it up")
     add("--json", type=Path, metavar="PATH", default=TREE / "build/bench.json")
-    add("--hosts", nargs=2, type=host_argument, metavar="SSH=ADDRESS",
-        help="two real hosts, with the built checkout at the same path")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--against-release", action="store_true",
+          help="compare each row with the last release instead, in the lab")
+    where("--hosts", nargs=2, type=host_argument, metavar="SSH=ADDRESS",
+          help="two real hosts, with the built checkout at the same path")
     add("--spare-addresses", type=IPv4Address, metavar="FIRST",
         help=f"with --hosts: the first of {SPARE_ADDRESSES} unused addresses "
         "that the second host may take, for idle associations")
@@ -103,13 +108,14 @@ def select(section: Section, args: argparse.Namespace) -> Section:
             print(f"skipping {name}: it needs rds-stress, of Oracle's "
                   "rds-tools 2.0.7, on the PATH", file=sys.stderr)
         else:
-            rows.append(row)
+            rows.append(against_release(row) if args.against_release else row)
     return replace(section, rows=rows, rounds=args.rounds or section.rounds,
                    seconds=args.seconds or section.seconds)
 
 
 def run(sections: list[Section], args: argparse.Namespace) -> int:
-    opener: Opener = open_lab
+    opener: Opener = partial(
+        open_lab, str(release.module()) if args.against_release else "")
     if args.hosts:
         opener = partial(open_hosts, args)
     tables = []

@@ -100,6 +100,15 @@ def versus(name: str, title: str, workload: Workload,
     return Row(name, title, rdsx(workload), baselines)
 
 
+def against_release(row: Row) -> Row:
+    """Its only baseline has the last release wherever the subject has rdsx."""
+    setup = row.subject.setup or RDSX
+    client, server = ("release" if module == "rdsx" else module
+                      for module in (setup.client, setup.server))
+    old = Contender("release", row.subject.workload, Setup(client, server))
+    return replace(row, baselines=(old,), limit=None)
+
+
 COMMON = [
     versus("stream-64", "64 B stream", SMALL, mainline(SMALL, 5)),
     replace(versus("stream-64k", "64 KiB stream", LARGE, mainline(LARGE, 2.5),
