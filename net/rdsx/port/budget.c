@@ -78,7 +78,7 @@ void rdsx_budget_resume(struct rdsx_port *port)
 		rdsx_port_wake(port, EPOLLOUT | EPOLLWRNORM);
 }
 
-static void stall_over(struct timer_list *timer)
+static void budget_end_stall(struct timer_list *timer)
 {
 	rdsx_port_wake(container_of(timer, struct rdsx_port, stall),
 		       EPOLLOUT | EPOLLWRNORM);
@@ -86,5 +86,5 @@ static void stall_over(struct timer_list *timer)
 
 void rdsx_budget_init(struct rdsx_port *port)
 {
-	timer_setup(&port->stall, stall_over, 0);
+	timer_setup(&port->stall, budget_end_stall, 0);
 }

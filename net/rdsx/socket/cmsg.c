@@ -14,7 +14,7 @@ static size_t body_len(const struct cmsghdr *cmsg)
 	return cmsg->cmsg_len - CMSG_LEN(0);
 }
 
-static int copy_once(void *to, size_t size, bool *seen, const struct cmsghdr *cmsg)
+static int copy_cmsg_once(void *to, size_t size, bool *seen, const struct cmsghdr *cmsg)
 {
 	if (*seen || body_len(cmsg) < size)
 		return -EINVAL;
@@ -27,8 +27,7 @@ static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 {
 	const size_t used = offsetof(struct rdsx_rdma_options, reserved);
 
-	if (copy_once(&cmsgs->options, sizeof(cmsgs->options),
-		      &cmsgs->has_options, cmsg) ||
+	if (copy_cmsg_once(&cmsgs->options, sizeof(cmsgs->options), &cmsgs->has_options, cmsg) ||
 	    cmsgs->options.flags & ~(RDSX_RDMA_IMMEDIATE | RDSX_RDMA_LOCAL_REGION |
 				     RDSX_RDMA_REPEATABLE) ||
 	    memchr_inv(CMSG_DATA(cmsg) + used, 0, body_len(cmsg) - used))
@@ -36,30 +35,27 @@ static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 	return 0;
 }
 
-static int parse_one(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
+static int parse_cmsg(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 {
 	switch (cmsg->cmsg_type) {
 	case RDS_CMSG_RDMA_ARGS:
-		return copy_once(&cmsgs->rdma, sizeof(cmsgs->rdma),
-				 &cmsgs->has_rdma, cmsg);
+		return copy_cmsg_once(&cmsgs->rdma, sizeof(cmsgs->rdma), &cmsgs->has_rdma, cmsg);
 	case RDS_CMSG_RDMA_DEST:
-		return copy_once(&cmsgs->dest, sizeof(cmsgs->dest),
-				 &cmsgs->has_dest, cmsg);
+		return copy_cmsg_once(&cmsgs->dest, sizeof(cmsgs->dest), &cmsgs->has_dest, cmsg);
 	case RDS_CMSG_RDMA_MAP:
-		return copy_once(&cmsgs->map, sizeof(cmsgs->map),
-				 &cmsgs->has_map, cmsg);
+		return copy_cmsg_once(&cmsgs->map, sizeof(cmsgs->map), &cmsgs->has_map, cmsg);
 	case RDS_CMSG_ATOMIC_FADD:
 	case RDS_CMSG_ATOMIC_CSWP:
 	case RDS_CMSG_MASKED_ATOMIC_FADD:
 	case RDS_CMSG_MASKED_ATOMIC_CSWP:
 		cmsgs->atomic_type = cmsg->cmsg_type;
-		return copy_once(&cmsgs->atomic, sizeof(cmsgs->atomic),
-				 &cmsgs->has_atomic, cmsg);
+		return copy_cmsg_once(&cmsgs->atomic, sizeof(cmsgs->atomic), &cmsgs->has_atomic,
+				      cmsg);
 	case RDSX_CMSG_RDMA_OPTIONS:
 		return parse_options(cmsgs, cmsg);
 	case RDSX_CMSG_SEND_STATUS:
-		return copy_once(&cmsgs->status, sizeof(cmsgs->status),
-				 &cmsgs->has_status, cmsg);
+		return copy_cmsg_once(&cmsgs->status, sizeof(cmsgs->status), &cmsgs->has_status,
+				      cmsg);
 	default:
 		return -EINVAL;
 	}
@@ -93,7 +89,7 @@ int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len)
 	for_each_cmsghdr(cmsg, msg) {
 		if (!CMSG_OK(msg, cmsg))
 			return -EINVAL;
-		err = cmsg->cmsg_level == SOL_RDS ? parse_one(cmsgs, cmsg) : 0;
+		err = cmsg->cmsg_level == SOL_RDS ? parse_cmsg(cmsgs, cmsg) : 0;
 		if (err)
 			return err;
 	}

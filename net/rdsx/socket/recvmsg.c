@@ -160,8 +160,7 @@ static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 	return flags & MSG_TRUNC ? len : copied;
 }
 
-static int give_next(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
-		     int flags)
+static int give_next_item(struct rdsx_sock *rs, struct msghdr *msg, size_t size, int flags)
 {
 	struct rdsx_port *port = &rs->port;
 	struct rdsx_datagram *datagram;
@@ -192,7 +191,7 @@ int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags
 	if (flags & MSG_ERRQUEUE)
 		return -EAGAIN;
 
-	while ((ret = give_next(rs, msg, size, flags)) == -EAGAIN && timeout) {
+	while ((ret = give_next_item(rs, msg, size, flags)) == -EAGAIN && timeout) {
 		left = wait_event_interruptible_timeout(*sk_sleep(sock->sk),
 							rdsx_inbox_readable(&rs->port),
 							timeout);

@@ -105,8 +105,8 @@ static int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 d
 			       sock_sndtimeo(&rs->port.sk, false));
 }
 
-static int check_request(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
-			 struct rdsx_cmsgs *cmsgs)
+static int check_send_request(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
+			      struct rdsx_cmsgs *cmsgs)
 {
 	int err = rdsx_cmsgs_parse(cmsgs, msg, len);
 
@@ -135,7 +135,7 @@ static int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
 	return err;
 }
 
-static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
+static int send_message(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 {
 	bool nonblocking = msg->msg_flags & MSG_DONTWAIT;
 	bool more = msg->msg_flags & MORE_FLAGS;
@@ -150,7 +150,7 @@ static int send_one(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
 	if (msg->msg_flags & ~KNOWN_FLAGS)
 		return -EOPNOTSUPP;
 	err = rdsx_destination(rs, msg->msg_name, msg->msg_namelen, &addr, &dport) ?:
-	      check_request(rs, msg, len, &cmsgs);
+	      check_send_request(rs, msg, len, &cmsgs);
 	if (err)
 		return err;
 	sender = rdsx_sock_sender(rs, &addr);
@@ -191,7 +191,7 @@ int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	int err;
 
 	rdsx_congestion_take_hints(&rs->port);
-	err = send_one(rs, msg, len);
+	err = send_message(rs, msg, len);
 	if (err) {
 		end_batch(rs, NULL);
 		return err;

@@ -28,7 +28,7 @@ static void plan_round(struct rdsx_quarantine *quarantine)
 		queue_delayed_work(rdsx_control_wq, &quarantine->work, BATCH_TIME);
 }
 
-static void ask_all(struct rdsx_quarantine *quarantine)
+static void ask_witnesses(struct rdsx_quarantine *quarantine)
 {
 	struct rdsx_witness *witness;
 
@@ -39,7 +39,7 @@ static void ask_all(struct rdsx_quarantine *quarantine)
 	}
 }
 
-static void set_free(struct list_head *detainees)
+static void release_detained(struct list_head *detainees)
 {
 	struct rdsx_detainee *detainee, *next;
 
@@ -61,13 +61,13 @@ static void quarantine_work(struct work_struct *work)
 	if (!quarantine->nr_asked && !list_empty(&quarantine->examined))
 		list_splice_init(&quarantine->examined, &cleared);
 	else if (!quarantine->nr_asked && !list_empty(&quarantine->waiting))
-		ask_all(quarantine);
+		ask_witnesses(quarantine);
 	list_for_each_entry(detainee, &cleared, node)
 		WRITE_ONCE(quarantine->nr_pages, quarantine->nr_pages - detainee->nr_pages);
 	plan_round(quarantine);
 	spin_unlock_bh(&quarantine->lock);
 
-	set_free(&cleared);
+	release_detained(&cleared);
 	wake_up_all(&quarantine->room);
 }
 
@@ -86,8 +86,8 @@ void rdsx_quarantine_init(struct rdsx_quarantine *quarantine, const struct rdsx_
 void rdsx_quarantine_exit(struct rdsx_quarantine *quarantine)
 {
 	cancel_delayed_work_sync(&quarantine->work);
-	set_free(&quarantine->examined);
-	set_free(&quarantine->waiting);
+	release_detained(&quarantine->examined);
+	release_detained(&quarantine->waiting);
 	WRITE_ONCE(quarantine->nr_pages, 0);
 	wake_up_all(&quarantine->room);
 }

@@ -48,7 +48,7 @@ static void answer_as_witness(struct rdsx_queue *queue)
 		rdsx_quarantine_vouch(&queue->device->quarantine, &queue->witness);
 }
 
-static void send_done(struct ib_cq *cq, struct ib_wc *wc)
+static void rdsx_send_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rdsx_queue *queue = cq->cq_context;
 
@@ -60,7 +60,7 @@ static void send_done(struct ib_cq *cq, struct ib_wc *wc)
 		request_failed(queue, wc->status);
 }
 
-static void recv_done(struct ib_cq *cq, struct ib_wc *wc)
+static void rdsx_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rdsx_queue *queue = cq->cq_context;
 	struct rdsx_recv_pool *pool = queue->pool;
@@ -87,7 +87,7 @@ static void recv_done(struct ib_cq *cq, struct ib_wc *wc)
 		queue->ops->reposted(queue, posted);
 }
 
-static void qp_event(struct ib_event *event, void *context)
+static void rdsx_qp_event(struct ib_event *event, void *context)
 {
 	struct rdsx_queue *queue = context;
 
@@ -131,7 +131,7 @@ static struct rdsx_recv_pool *shared_pool(struct rdsx_device *device,
 		if (pool)
 			put_shared_pool(device, pool);
 		pool = device->nr_shared_pools == MAX_SHARED_POOLS ? NULL :
-		       rdsx_recv_pool_create(device->pd, &shape, true, recv_done);
+		       rdsx_recv_pool_create(device->pd, &shape, true, rdsx_recv_done);
 		device->shared_pool = IS_ERR(pool) ? NULL : pool;
 		if (device->shared_pool)
 			device->nr_shared_pools++;
@@ -151,7 +151,7 @@ static struct rdsx_recv_pool *choose_pool(struct rdsx_device *device,
 	if (rdsx_shares_recv(device))
 		pool = shared_pool(device, head_bytes);
 	if (IS_ERR_OR_NULL(pool))
-		pool = rdsx_recv_pool_create(device->pd, &shape, false, recv_done);
+		pool = rdsx_recv_pool_create(device->pd, &shape, false, rdsx_recv_done);
 	return pool;
 }
 
@@ -196,7 +196,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
 	struct rdsx_recv_pool *pool = queue->pool;
 	unsigned int max_inline = rdsx_inline_bytes(device);
 	struct ib_qp_init_attr attr = {
-		.event_handler = qp_event,
+		.event_handler = rdsx_qp_event,
 		.qp_context = queue,
 		.send_cq = queue->cq,
 		.recv_cq = queue->cq,
@@ -223,7 +223,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
 
 	return rdsx_sq_init(&queue->sq, queue->qp, depth,
 			    min(max_inline, attr.cap.max_inline_data),
-			    send_done);
+			    rdsx_send_done);
 }
 
 /**
