@@ -39,9 +39,10 @@ void rdsx_message_put(struct rdsx_message *message)
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
 		struct rdsx_attachment *attachment = &message->attached[i];
 
-		if (attachment->op)
+		if (attachment->op) {
 			rdsx_op_destroy(attachment->op, false);
-		kfree(attachment->notice);
+			kfree(attachment->notice);
+		}
 	}
 	kfree(message->notice);
 	rdsx_payload_free(&message->payload);

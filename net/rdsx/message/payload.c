@@ -50,6 +50,11 @@ int rdsx_payload_add(struct rdsx_payload *payload, const void *bytes, u32 len,
 	struct kvec vec = { .iov_base = (void *)bytes, .iov_len = len };
 	struct iov_iter from;
 
+	if (rdsx_payload_is_small(payload)) {
+		memcpy(payload->bytes + payload->filled, bytes, len);
+		payload->filled += len;
+		return 0;
+	}
 	iov_iter_kvec(&from, ITER_SOURCE, &vec, 1, len);
 	return rdsx_payload_fill(payload, &from, len, gfp);
 }
