@@ -207,14 +207,7 @@ static void never_acknowledges_pongs(void)
 /* With buffers for the greeting and the map, and one more. No credit is granted. */
 static void never_reads_pongs(void)
 {
-	struct offer offer = conn_offer(&rogue);
-
-	offer.buffers = 4;
-	if (device.iwarp)
-		put_be(offer.bytes + AT_CREDITS, 4, offer.buffers);
-	request(&offer);
-	rogue.qp.deaf = true;
-	conn_greet(&rogue);
+	connect_deaf(4);
 	conn_start(&rogue);
 	never_acknowledges_pongs();
 }

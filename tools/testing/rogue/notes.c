@@ -298,14 +298,8 @@ static void refuses_for_a_full_port(void)
 static void repeat_unanswered(struct note note, int most)
 {
 	struct note report = { .type = REPORT, .taken = rogue.taken, .arrived = rogue.taken };
-	struct offer offer = conn_offer(&rogue);
 
-	offer.buffers = 2;
-	if (device.iwarp)
-		put_be(offer.bytes + AT_CREDITS, 4, offer.buffers);
-	request(&offer);
-	rogue.qp.deaf = true;
-	conn_greet(&rogue);
+	connect_deaf(2);
 	conn_note(&rogue, report);
 	AWAIT(&rogue, rogue.heard.frames);
 	for (int i = 0; i < most && !rogue.qp.ended; i++)

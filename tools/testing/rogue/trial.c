@@ -205,6 +205,19 @@ void request(const struct offer *offer)
 	}
 }
 
+/* Greets, with so many buffers that are never posted again. */
+void connect_deaf(unsigned int buffers)
+{
+	struct offer offer = conn_offer(&rogue);
+
+	offer.buffers = buffers;
+	if (device.iwarp)
+		put_be(offer.bytes + AT_CREDITS, 4, offer.buffers);
+	request(&offer);
+	rogue.qp.deaf = true;
+	conn_greet(&rogue);
+}
+
 void reconnect(void)
 {
 	struct offer offer = conn_offer(&rogue);

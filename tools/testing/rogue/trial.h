@@ -40,6 +40,7 @@ void check_rejected(const struct offer *offer);
 
 void hang_up(void);
 void request(const struct offer *offer);
+void connect_deaf(unsigned int buffers);
 void reconnect(void);
 void deliver_from(struct conn *conn, struct frame datagram);
 void deliver(struct frame datagram);
