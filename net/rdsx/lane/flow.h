@@ -25,6 +25,13 @@ static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 	       !list_empty(&sender->resumed);
 }
 
+/* It has no flow, no operation under way and no wish to move. */
+static inline bool rdsx_sender_only_queues(const struct rdsx_sender *sender)
+{
+	return RB_EMPTY_ROOT(&sender->flows) && list_empty(&sender->active) &&
+	       !sender->nr_reads && !sender->destination;
+}
+
 /*
  * Whether all that is left of its first active message is the datagram. A Write need
  * only be posted for that. Of a Read or an atomic, the result must have come.

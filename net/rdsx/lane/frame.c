@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What every frame carries, and the frames that carry no datagram. */
+/* The frames that carry no datagram of a socket. */
 
 #include "base/stats.h"
 #include "lane/frame.h"
 
 static ktime_t loaded_at;
-
-/* Every frame has the newest ack, and what credits there are. */
-void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header)
-{
-	header->ack = atomic64_read(&channel->ack_due);
-	channel->tx.ack_sent = header->ack;
-	channel->tx.nr_frames++;
-
-	if (channel->credited) {
-		header->credits = min(atomic_read(&channel->to_grant), RDSX_MAX_CREDITS);
-		atomic_sub(header->credits, &channel->to_grant);
-		atomic_dec(&channel->credits);
-	}
-	rdsx_header_encode(frame, header, channel->remote.extended);
-}
 
 static int frame_control_with(struct rdsx_channel *channel, struct rdsx_header header,
 			      const void *payload, unsigned int len)
@@ -70,6 +55,15 @@ int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal)
 	return err;
 }
 
+static bool map_names_a_port(const struct rdsx_payload *map)
+{
+	for (u32 at = 0; at < map->len; at += PAGE_SIZE)
+		if (memchr_inv(page_address(map->pages[at >> PAGE_SHIFT]), 0,
+			       min_t(u32, map->len - at, PAGE_SIZE)))
+			return true;
+	return false;
+}
+
 /* Makes our map the datagram that is being framed. None is. */
 int rdsx_frame_begin_map(struct rdsx_lane *lane)
 {
@@ -79,6 +73,7 @@ int rdsx_frame_begin_map(struct rdsx_lane *lane)
 	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, gfp);
 	if (!message)
 		return -ENOMEM;
+	WRITE_ONCE(lane->map_awaited, true);
 	smp_store_mb(lane->map_stale, false); /* pairs with lane_map_changed() */
 	if (rdsx_payload_add(&message->payload, lane->association->local_map->map,
 			     RDSX_CONGESTION_MAP_BYTES, gfp)) {
@@ -86,6 +81,9 @@ int rdsx_frame_begin_map(struct rdsx_lane *lane)
 		rdsx_message_put(message);
 		return -ENOMEM;
 	}
+	/* A peer that cannot be refused has to know in advance. */
+	WRITE_ONCE(lane->map_awaited,
+		   !rdsx_channel_has_flows(lane->channel) || map_names_a_port(&message->payload));
 	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
 	lane->framing = message;
 	rdsx_count(congestion_maps_sent);

@@ -23,7 +23,22 @@ static inline void *rdsx_frame_open(struct rdsx_channel *channel, unsigned int s
 	return rdsx_sq_stage(&channel->queue.sq, RDSX_HEADER_BYTES + staged_payload);
 }
 
-void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header);
+/* Every frame has the newest ack, and what credits there are. */
+static inline void rdsx_frame_put_header(struct rdsx_channel *channel, void *frame,
+					 struct rdsx_header *header)
+{
+	header->ack = atomic64_read(&channel->ack_due);
+	channel->tx.ack_sent = header->ack;
+	channel->tx.nr_frames++;
+
+	if (channel->credited) {
+		header->credits = min(atomic_read(&channel->to_grant), RDSX_MAX_CREDITS);
+		atomic_sub(header->credits, &channel->to_grant);
+		atomic_dec(&channel->credits);
+	}
+	rdsx_header_encode(frame, header, channel->remote.extended);
+}
+
 int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header);
 int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note);
 int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal);

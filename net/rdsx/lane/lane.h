@@ -215,6 +215,7 @@ struct rdsx_channel_tx {
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u32 nr_frames;		/* wraps */
 	u64 last_seq;		/* the highest posted */
+	u64 cancelled_seq;	/* of the last datagram that was finished for nobody */
 	u64 ack_taken;		/* the peer's, when last we retired by it */
 	u64 ack_sent;
 	u64 ack_tracked;		/* the last ack to mainline that was signalled */
@@ -354,6 +355,7 @@ struct rdsx_lane_rx {
  * @remote_map: the peer's congested ports; written by the completion handler
  * @watcher: hears when ours change
  * @map_stale: the other end has not been sent our current map
+ * @map_awaited: it must be sent a new one even if the lane is idle
  * @work: posts what cannot be posted without sleeping
  * @settle: a little later, does what was left in the hope of more traffic
  * @expiry: gives up lingering datagrams, and the wait for a report
@@ -407,6 +409,7 @@ struct rdsx_lane {
 	struct rdsx_congestion_map *remote_map;
 	struct rdsx_map_watcher watcher;
 	bool map_stale;
+	bool map_awaited;
 
 	struct work_struct work;
 	struct delayed_work settle;
@@ -439,6 +442,17 @@ static inline struct rdsx_lane *rdsx_next_lane(struct rdsx_association *associat
 static inline gfp_t rdsx_lane_gfp(const struct rdsx_lane *lane)
 {
 	return lane->owned ? GFP_KERNEL : GFP_ATOMIC | __GFP_NOWARN;
+}
+
+static inline bool rdsx_lane_is_shared(const struct rdsx_lane *lane)
+{
+	return lane->nr_sockets > 1 || atomic_read(&lane->association->nr_lingering);
+}
+
+/* A socket that has its lane to itself posts further ahead, and needs fewer completions. */
+static inline void rdsx_channel_add_load(struct rdsx_channel *channel, u32 bytes)
+{
+	rdsx_sq_add_load(&channel->queue.sq, bytes, rdsx_lane_is_shared(channel->lane) ? 1 : 4);
 }
 
 /* These three can be called from any context. */

@@ -129,6 +129,7 @@ static void rdsx_lane_expiry_work(struct work_struct *work)
 	rdsx_lane_disown(lane, RDSX_PUSH_READY);
 }
 
+/* One slow reader must not cost a map for each idle peer. Those get it with their next frame. */
 static void lane_map_changed(struct rdsx_map_watcher *watcher, const struct rdsx_port *port)
 {
 	struct rdsx_lane *lane = container_of(watcher, typeof(*lane), watcher);
@@ -136,7 +137,7 @@ static void lane_map_changed(struct rdsx_map_watcher *watcher, const struct rdsx
 	smp_mb(); /* the map first: pairs with rdsx_frame_begin_map() */
 	WRITE_ONCE(lane->map_stale, true);
 	smp_mb(); /* pairs with rdsx_lane_start() */
-	if (READ_ONCE(lane->channel))
+	if (READ_ONCE(lane->channel) && READ_ONCE(lane->map_awaited))
 		rdsx_lane_kick(lane);
 }
 

@@ -48,6 +48,9 @@ static int resume_after_refusal(struct rdsx_channel *channel, bool has_waited)
 		return err;
 	clear_bit_unlock(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags);
 	rdsx_recovery_take_back(lane);
+	/* The higher numbers are void, and no ack will reach them. */
+	channel->tx.last_seq = channel->tx.ack_taken;
+	channel->tx.cancelled_seq = 0;
 	return 0;
 }
 

@@ -118,7 +118,7 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 	if (!err) {
 		note_op_part_posted(channel, message, attachment);
 		if (attachment->op->len > RDSX_FRAGMENT_BYTES)
-			rdsx_sq_add_load(&channel->queue.sq, attachment->op->posted.bytes - posted);
+			rdsx_channel_add_load(channel, attachment->op->posted.bytes - posted);
 	}
 	if (!err || err == -EAGAIN || err == -ENOMEM)
 		return err;

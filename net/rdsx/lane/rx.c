@@ -510,7 +510,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 	}
 }
 
-/* One successful receive completion: see struct rdsx_queue_ops. */
+/* Takes one successful receive completion. The queue posts @buffer again afterwards. */
 void rdsx_lane_received(struct rdsx_queue *queue, struct rdsx_recv_buffer *buffer,
 			unsigned int len, const struct ib_wc *wc)
 {
@@ -539,7 +539,7 @@ void rdsx_lane_received(struct rdsx_queue *queue, struct rdsx_recv_buffer *buffe
 		rx_hand_over(channel, RDSX_CHANNEL_HEARD);
 		lane->association->ops->attend_link(lane);
 	}
-	if (channel->rx.wants_tx) {
+	if (channel->rx.wants_tx || unlikely(READ_ONCE(lane->map_stale))) {
 		channel->rx.wants_tx = false;
 		rdsx_lane_serve(lane);
 	}

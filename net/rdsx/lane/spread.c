@@ -26,11 +26,19 @@ static bool lane_is_contended(struct rdsx_lane *lane)
 	return ++lane->crossings > rdsx_tunable(lane_load) / PERIODS_PER_SECOND;
 }
 
+/* The inverse of rdsx_lane_vector(), so that a CPU has the same vector in each association. */
+static unsigned int lane_number_for(const struct rdsx_association *association, int cpu)
+{
+	unsigned int count = min(rdsx_tunable(max_lanes), num_online_cpus());
+
+	return (cpu + count - association->id % count) % count;
+}
+
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 {
-	unsigned int number = cpu % min(rdsx_tunable(max_lanes), num_online_cpus());
 	struct rdsx_lane *lane = sender->lane, *home;
 	struct rdsx_association *association = lane->association;
+	unsigned int number = lane_number_for(association, cpu);
 
 	if (!lane_is_contended(lane) || number == lane->number || sender->destination ||
 	    jiffies - sender->moved_at < LEAST_STAY ||
@@ -54,10 +62,14 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 bool rdsx_spread_may_move(struct rdsx_sender *sender)
 {
 	const struct rdsx_lane *lane = sender->lane;
+	const struct rdsx_channel *channel = lane->channel;
 	const struct rdsx_message *message;
 
-	if (!lane->channel || sender->last_seq > atomic64_read(&lane->channel->acked) ||
-	    !list_empty(&sender->active) || (lane->framing && lane->framing->cancelled))
+	if (!channel || !list_empty(&sender->active))
+		return false;
+	/* A cancelled datagram that is still delivered may have been its own. */
+	if (max(sender->last_seq, channel->tx.cancelled_seq) > atomic64_read(&channel->acked) ||
+	    (lane->framing && lane->framing->cancelled))
 		return false;
 	list_for_each_entry(message, &sender->messages, sender_node)
 		if (message->header.seq || message->framed || message->weight ||

@@ -13,6 +13,12 @@ void rdsx_spread_stay(struct rdsx_sender *sender);
 /* The caller owns both lanes. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to);
 
+/* The first lanes of many associations are spread over the completion vectors too. */
+static inline unsigned int rdsx_lane_vector(const struct rdsx_lane *lane)
+{
+	return lane->association->id + lane->number;
+}
+
 /* @sender is in sendmsg(). */
 static inline void rdsx_spread_note_send(struct rdsx_sender *sender)
 {

@@ -65,10 +65,13 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 		message->resent = true;
 	}
 	list_move_tail(&message->node, &lane->sent);
-	if (message->sender)
+	if (message->sender) {
 		message->sender->last_seq = header->seq;
-	else
-		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+		return;
+	}
+	if (message->cancelled)
+		channel->tx.cancelled_seq = header->seq;
+	rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 }
 
 static unsigned int tx_page_segments(const struct rdsx_channel *channel,
@@ -89,11 +92,9 @@ static unsigned int tx_page_segments(const struct rdsx_channel *channel,
 	return count;
 }
 
-static u32 key_to_invalidate(const struct rdsx_channel *channel,
-			     const struct rdsx_message *message)
+static bool tx_invalidates(const struct rdsx_channel *channel, const struct rdsx_message *message)
 {
-	return message->invalidates && message->framed == message->payload.len &&
-	       channel->remote.features & RDSX_FEATURE_INVALIDATE ? message->header.access.key : 0;
+	return message->invalidates && channel->remote.features & RDSX_FEATURE_INVALIDATE;
 }
 
 /* Others may come between pieces, so the datagram gets its number with its last frame. */
@@ -142,11 +143,11 @@ static int tx_post_frame(struct rdsx_channel *channel, struct rdsx_message *mess
 	message->framed += len;
 
 	wr = rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + staged, sge, count,
-			      key_to_invalidate(channel, message));
+			      last && tx_invalidates(channel, message) ? header.access.key : 0);
 	/* Mainline does not look at its queue until it sees this bit. */
 	wr->send_flags |= last ? IB_SEND_SOLICITED : 0;
 	if (payload->len > RDSX_FRAGMENT_BYTES)
-		rdsx_sq_add_load(sq, len);
+		rdsx_channel_add_load(channel, len);
 
 	if (!last) {
 		list_del_init(&message->node);
@@ -235,15 +236,22 @@ static int tx_add_to_batch(struct rdsx_channel *channel, struct rdsx_message *me
 	return 0;
 }
 
-static bool tx_is_shared(struct rdsx_lane *lane)
+/* The datagram of a Write vouches for it, and so follows at once. That of a Read can wait. */
+static bool tx_may_batch(struct rdsx_channel *channel, const struct rdsx_message *message)
 {
-	return lane->nr_sockets > 1 || atomic_read(&lane->association->nr_lingering);
+	if (!rdsx_payload_is_small(&message->payload) || !rdsx_channel_packs(channel))
+		return false;
+	return !message->aimed_at ||
+	       !(message->silent || rdsx_message_has_ops(message) ||
+		 tx_invalidates(channel, message) ||
+		 rdsx_operations_await_greeting(channel, message) ||
+		 rdsx_message_is_outdated(channel->lane, message));
 }
 
 /* Whether a large request may be added. If not, a completion or the device will call. */
 static bool tx_takes_load(struct rdsx_channel *channel)
 {
-	unsigned int slices = tx_is_shared(channel->lane) ? SHARED_SLICES : LONE_SLICES;
+	unsigned int slices = rdsx_lane_is_shared(channel->lane) ? SHARED_SLICES : LONE_SLICES;
 	const struct rdsx_send_queue *sq = &channel->queue.sq;
 
 	return rdsx_sq_load(sq) < slices * READ_ONCE(sq->slice) &&
@@ -306,8 +314,7 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 		rdsx_retire_cancelled(lane, message);
 		return 0;
 	}
-	if (!message->aimed_at && rdsx_payload_is_small(&message->payload) &&
-	    rdsx_channel_packs(channel))
+	if (tx_may_batch(channel, message))
 		return tx_add_to_batch(channel, message);
 
 	line = tx_line_for(channel, message);
@@ -320,16 +327,27 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 		return err;
 	if (!rdsx_message_next_op(message))
 		return tx_post_announcement(channel, message);
-	return rdsx_operations_post(channel, message, tx_is_shared(lane) ?
+	return rdsx_operations_post(channel, message, rdsx_lane_is_shared(lane) ?
 				    READ_ONCE(channel->queue.sq.slice) : U32_MAX);
+}
+
+/* As a rule that is the head of its queue. lane/flow.c has the exceptions. */
+static struct rdsx_message *tx_next_message(struct rdsx_lane *lane, struct rdsx_sender *sender)
+{
+	struct rdsx_message *head = list_first_entry_or_null(&sender->queue, typeof(*head), node);
+
+	if (likely(head && rdsx_sender_only_queues(sender) && !lane->framing &&
+		   !rdsx_is_congested(lane->remote_map, head->header.dport)))
+		return head;
+	return rdsx_sender_next(sender);
 }
 
 /* Serves the first sender of @line. An error ends the pass, and the sender keeps its place. */
 static int tx_take_turn(struct rdsx_channel *channel, struct list_head *line)
 {
 	struct rdsx_sender *sender = list_first_entry(line, struct rdsx_sender, turn);
-	struct rdsx_message *message = rdsx_sender_next(sender);
 	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_message *message = tx_next_message(lane, sender);
 	bool writing;
 	int err;
 
@@ -360,17 +378,21 @@ static bool tx_framing_is_exclusive(const struct rdsx_channel *channel)
 	return framing && (!rdsx_channel_has_flows(channel) || !framing->sender);
 }
 
+static bool tx_has_large_requests(const struct rdsx_lane *lane)
+{
+	return lane->framing || !list_empty(&lane->bulky) || !list_empty(&lane->lengthy);
+}
+
 /* The turn of a large request, if one may go. Returns -ENODATA if none has. */
 static int tx_take_large_turn(struct rdsx_channel *channel)
 {
 	struct rdsx_lane *lane = channel->lane;
-	bool has_bulky = !list_empty(&lane->bulky);
-	bool has_long = lane->framing || !list_empty(&lane->lengthy);
 	int err;
 
-	if (!(has_bulky || has_long) || !tx_takes_load(channel))
+	if (!tx_has_large_requests(lane) || !tx_takes_load(channel))
 		return -ENODATA;
-	channel->tx.long_rests = has_long && !(has_bulky && channel->tx.long_rests);
+	channel->tx.long_rests = (lane->framing || !list_empty(&lane->lengthy)) &&
+				 (list_empty(&lane->bulky) || !channel->tx.long_rests);
 	if (!channel->tx.long_rests)
 		return tx_take_turn(channel, &lane->bulky);
 	if (!lane->framing)
@@ -416,13 +438,18 @@ static bool tx_is_open(const struct rdsx_channel *channel)
 	       (!channel->lane->number || rdsx_channel_has(channel, RDSX_CHANNEL_HEARD));
 }
 
-/* Large requests wait, and no completion is on its way. The slice may have shrunk. */
-static bool tx_load_is_stalled(const struct rdsx_channel *channel)
+/*
+ * Whether unsignalled requests are to be signalled now. Otherwise that is left to
+ * more traffic, or to the pass that follows a completion on its way.
+ */
+static bool tx_must_signal(const struct rdsx_channel *channel, bool open, bool settle)
 {
-	const struct rdsx_lane *lane = channel->lane;
+	const struct rdsx_send_queue *sq = &channel->queue.sq;
 
-	return (lane->framing || !list_empty(&lane->bulky) || !list_empty(&lane->lengthy)) &&
-	       !rdsx_sq_awaits_completion(&channel->queue.sq);
+	if (open && (rdsx_sq_awaits_completion(sq) ||
+		     !(settle || tx_has_large_requests(channel->lane))))
+		return false;
+	return rdsx_sq_needs_signal(sq);
 }
 
 /* Posts the senders' messages. With @flush, small ones do not wait for company. */
@@ -461,7 +488,7 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 	if (unlikely(!list_empty(&lane->leaving)))
 		rdsx_spread_serve_leavers(channel);
 
-	signal = (settle || !open || tx_load_is_stalled(channel)) && rdsx_sq_needs_signal(sq);
+	signal = tx_must_signal(channel, open, settle);
 	channel->tx.wants_signal |= signal;
 	if (settle && !channel->remote.extended)
 		rdsx_mainline_settle(channel);
@@ -607,11 +634,12 @@ static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_m
 {
 	struct rdsx_lane *lane = sender->lane;
 
-	if (!lane->channel)	/* the link may have stopped trying */
-		lane->association->ops->attend_link(lane);
-	else
+	if (lane->channel)
 		rdsx_retire_finished(lane->channel);
 	rdsx_lane_enqueue(sender, message);
+	/* The link may have stopped trying. It starts again only if it sees the message. */
+	if (!lane->channel)
+		lane->association->ops->attend_link(lane);
 	if (!message->silent)
 		tx_ask_for_ack(lane, sender->port, message);
 	rdsx_spread_note_send(sender);

@@ -9,8 +9,8 @@
  *
  * A request is signalled at the latest when a quarter of the slots or of the
  * staging ring has been used since the last. Whoever finds no room can
- * therefore count on a completion to come. So is the end of each slice of large
- * requests, so that a slow link shows that it moves.
+ * therefore count on a completion to come. So is the end of a slice of large
+ * requests, or of a few, so that a slow link shows that it moves.
  */
 
 #include <linux/log2.h>
@@ -31,7 +31,7 @@ struct rdsx_send_slot {
 	u32 serial;
 	u32 stage_end;
 	u32 load_end;
-	bool loaded;		/* it ends a whole slice */
+	bool loaded;		/* it ends whole slices */
 	bool probe;
 	bool doubtful;		/* its success proves only the requests before it */
 	ktime_t posted_at;	/* 0 unless it is timed */
@@ -124,6 +124,10 @@ static void signal_last(struct rdsx_send_queue *sq)
 
 	sq->chain_last->send_flags |= IB_SEND_SIGNALED;
 	sq->signalled = sq->added;
+	if (!slot_of(sq, sq->added - 1)->doubtful) {
+		sq->proof_end = sq->added;
+		sq->doubt.open = false;
+	}
 	sq->stage_signalled = sq->stage.head;
 	sq->load_signalled = sq->load_added;
 	rdsx_count_n(send_signalled, !sq->probing);
@@ -166,6 +170,10 @@ static void sq_append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 	slot->probe = sq->probing;
 	slot->doubtful = sq->quirks->false_read_success && wr->opcode == IB_WR_RDMA_READ &&
 			 wr != &slot->own.wr;
+	if (unlikely(slot->doubtful))
+		sq->doubt = (struct rdsx_send_doubt) {
+			.open = true, .key = rdma_wr(wr)->rkey, .addr = rdma_wr(wr)->remote_addr,
+		};
 	slot->posted_at = 0;
 	/* An unsignalled request completes too, if it fails. */
 	wr->wr_cqe = &slot->cqe;
@@ -300,12 +308,15 @@ static void end_with_read(struct rdsx_send_queue *sq)
 	rdsx_count_n(confirm_requests, !sq->probing);
 }
 
-/* The requests just added carry so many bytes. They leave room for one more. */
-void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes)
+/*
+ * The requests just added carry so many @bytes, and leave room for one more. A
+ * completion is due after so many @slices.
+ */
+void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes, unsigned int slices)
 {
 	sq->load_added += bytes;
 	slot_of(sq, sq->added - 1)->load_end = sq->load_added;
-	if (sq->load_added - sq->load_signalled < READ_ONCE(sq->slice))
+	if (sq->load_added - sq->load_signalled < slices * READ_ONCE(sq->slice))
 		return;
 	if (sq->confirm_by_read)
 		end_with_read(sq);
@@ -315,24 +326,35 @@ void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes)
 	slot_of(sq, sq->added - 1)->loaded = true;
 }
 
+/*
+ * A doubtful Read needs a signalled request after it. While a completion is on its
+ * way, the guard can wait for that: it usually brings traffic that does as well.
+ * Returns whether to signal the newest request.
+ */
+static bool arrange_proof(struct rdsx_send_queue *sq)
+{
+	if (!slot_of(sq, sq->added - 1)->doubtful)
+		return true;
+	if ((s32)(sq->proof_end - sq->reaped) > 0)
+		return false;
+	rdsx_sq_add_guard(sq, sq->doubt.key, sq->doubt.addr);
+	return true;
+}
+
 /**
  * rdsx_sq_ring() - post all that has been added
  * @sq: the queue
  * @signal: the caller wants to hear when the peer has taken it
  *
+ * It is also to be called after each completion, with nothing added.
+ *
  * Return: 0, or -EIO if the QP has refused a request, now or earlier.
  */
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
 {
+	if (unlikely(sq->doubt.open))
+		signal = arrange_proof(sq);
 	if (sq->chain) {
-		if (slot_of(sq, sq->added - 1)->doubtful) {
-			const struct ib_rdma_wr *read = rdma_wr(sq->chain_last);
-
-			rdsx_sq_add_guard(sq, read->rkey, read->remote_addr);
-			signal = true;
-		}
-		/* Nor does such a Read that was signalled within the chain prove itself. */
-		signal |= rdsx_sq_awaits_completion(sq) && slot_of(sq, sq->signalled - 1)->doubtful;
 		if (sq->signalled != sq->added && (signal || signal_is_due(sq))) {
 			if (sq->confirm_by_read)
 				end_with_read(sq);

@@ -31,6 +31,13 @@ struct rdsx_send_hold {
 	void (*release)(struct rdsx_send_hold *hold, enum ib_wc_status status);
 };
 
+/* The newest Read whose own completion would not prove it: see false_read_success. */
+struct rdsx_send_doubt {
+	bool open;	/* no request that would prove it is signalled */
+	u32 key;
+	u64 addr;
+};
+
 /*
  * One caller at a time; beside it, rdsx_sq_completed() writes only
  * the last group of fields. Requests have serial numbers, which wrap:
@@ -51,6 +58,8 @@ struct rdsx_send_queue {
 	u32 added;
 	u32 signalled;
 	u32 reaped;
+	u32 proof_end;		/* as @signalled, but not counting doubtful Reads */
+	struct rdsx_send_doubt doubt;
 	unsigned long timed_at;	/* the jiffy in which a request was last timed */
 	struct list_head holds;
 
@@ -95,7 +104,7 @@ struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 void rdsx_sq_add_guard(struct rdsx_send_queue *sq, u32 key, u64 addr);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first);
-void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes);
+void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes, unsigned int slices);
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);
 
 void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc);

@@ -91,7 +91,7 @@ MUTANTS = (
     Mutant("local invalidation", "verbs/device.c",
            "rdsx_registrar_invalidate(", "ownership"),
     Mutant("remote invalidation", "lane/tx.c",
-           "key_to_invalidate(channel, message", "silent"),
+           "tx_invalidates(channel, message) ?", "silent", new="false ?"),
     Mutant("taking note of a remote invalidation", "lane/rx.c",
            "rdsx_region_invalidated(", "silent"),
     Mutant("the unmapping that syncs an atomic's result", "memory/atomic.c",

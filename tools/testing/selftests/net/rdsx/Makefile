@@ -43,9 +43,9 @@ $(PROGRAMS32): %: %.o $(SUPPORT32)
 %32.o: %.c
 	$(COMPILE.c) -m32 -idirafter /usr/include/$(MACHINE) $< -o $@
 
-peers snapshot: $(LIBRARY)/librdsx.a
-peers.o snapshot.o: override CPPFLAGS += -I$(LIBRARY)
-peers.o snapshot.o: $(LIBRARY)/librdsx.h
+breaks peers snapshot: $(LIBRARY)/librdsx.a
+breaks.o peers.o snapshot.o: override CPPFLAGS += -I$(LIBRARY)
+breaks.o peers.o snapshot.o: $(LIBRARY)/librdsx.h
 
 $(LIBRARY)/librdsx.a: $(wildcard $(LIBRARY)/*.h $(LIBRARY)/lib/*.[ch])
 	$(MAKE) -C $(LIBRARY) librdsx.a

@@ -5,6 +5,7 @@
  * an earlier life of the peer need a reload: see upgrade_cases.py.
  */
 #include "fixture.h"
+#include "librdsx.h"
 #include "region.h"
 #include "spec.h"
 
@@ -108,8 +109,7 @@ static void need_named_refusals(void)
 
 	need_rdsx_pair();
 	link = bound_link(pair.local);
-	skip_unless(!is_iwarp(&link) && !has_quirk(link.device.name, "misplaces_errors"),
-		    "a device that names the refused request");
+	skip_unless(names_refused_request(&link), "a device that names the refused request");
 }
 
 /* On side a: another socket posts an operation that the target will refuse. */
@@ -387,12 +387,21 @@ PAIR_TEST(repeatable_write_may_land_twice)
 	land_silently_before_a_break(true);
 }
 
+/* Through the library. */
 PAIR_TEST(lost_repeatable_write_is_repeated)
 {
 	struct region region = begin_outage(REQUEST, 0);
+	const __u8 note[NOTE_SIZE] = {};
+	struct rdsx_message message = {
+		.to = &region.link.peer, .data = note, .length = sizeof(note),
+	};
+	struct rdsx_operation write = {
+		.cookie = region.cookie, .local = region.data, .length = SLOT,
+		.flags = WRITE | RDS_RDMA_NOTIFY_ME | RDSX_POST_REPEATABLE,
+	};
 
 	if (pair.a)
-		CHECK(!try_repeatable(&region, WRITE));
+		CHECK_GE(rdsx_post(region.link.fd, &message, &write), 0);
 	end_outage(REQUEST);
 	if (pair.a)
 		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);

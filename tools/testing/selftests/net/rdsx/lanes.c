@@ -32,7 +32,7 @@ struct stream {
 
 struct lane {
 	bool up;
-	unsigned long long qpn, posted_seq;
+	unsigned long long qpn, posted_seq, vector;
 };
 
 static struct stream streams[CPUS];
@@ -74,6 +74,7 @@ static struct lane lane(unsigned int index)
 		    (int)number(head, row, "tos") == tos && number(head, row, "lane") == index)
 			found = (struct lane){
 				true, number(head, row, "qpn"), number(head, row, "posted_seq"),
+				number(head, row, "vector"),
 			};
 	fclose(file);
 	return found;
@@ -226,6 +227,29 @@ PAIR_TEST(sockets_on_two_cpus_get_two_lanes)
 	if (pair.a) {
 		CHECK_GE(counted_since(&start, "lanes_opened"), 1);
 		CHECK_GE(counted_since(&start, "sockets_moved"), 1);
+	}
+}
+
+/* Two associations in a row begin on different vectors. */
+PAIR_TEST(each_cpu_has_its_own_vector_in_every_association)
+{
+	for (int round = 0; round < 2; round++) {
+		spread(ASK_PLAINLY);
+		stop_streams();
+		for (int cpu = 0; cpu < CPUS; cpu++) {
+			const struct link *link = &streams[cpu].region.link;
+			int index = lane(0).vector != (unsigned int)cpu;
+			struct lane own = lane(index);
+
+			if (pair.b) {
+				take_note(link);
+				continue;
+			}
+			CHECK_EQ(own.vector, cpu);
+			send_datagram(link, NOTE_SIZE, 0);
+			WAIT_UNTIL(!unacknowledged(link));
+			CHECK_EQ(lane(index).posted_seq, own.posted_seq + 1);
+		}
 	}
 }
 

@@ -112,6 +112,11 @@ bool is_iwarp(const struct link *link)
 	return link->device.flags & RDSX_DEVICE_IWARP;
 }
 
+bool names_refused_request(const struct link *link)
+{
+	return !is_iwarp(link) && !has_quirk(link->device.name, "misplaces_errors");
+}
+
 int poll_link(const struct link *link, int events, int milliseconds)
 {
 	struct pollfd watched = { .fd = link->fd, .events = events };

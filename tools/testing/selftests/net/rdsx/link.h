@@ -54,6 +54,7 @@ void loopback_links(struct link *one, struct link *other);
 void set_option(const struct link *link, int level, int name, int value);
 void set_linger(const struct link *link, int seconds);
 bool is_iwarp(const struct link *link);
+bool names_refused_request(const struct link *link);
 int unacknowledged(const struct link *link);
 int poll_link(const struct link *link, int events, int milliseconds);
 void cancel_sent(const struct link *link);

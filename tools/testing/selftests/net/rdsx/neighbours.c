@@ -17,7 +17,7 @@
 #define STREAM_BYTES	1100
 #define BALLAST		48
 #define BALLAST_BYTES	(64 * KIB)
-#define BACKLOG		24
+#define BACKLOG		8
 #define MOST_WORKERS	32
 #define PIPELINE	4
 
@@ -265,8 +265,8 @@ static void queue_large(const struct region *region, bool writes)
 	CHECK_EQ(sendmsg(region->link.fd, &message.header, 0), region->length);
 }
 
-/* The delay keeps the backlog from draining while it is queued. */
-static void overtake_backlog(bool writes)
+/* A new connection has the smallest slices, and the cut keeps the backlog from draining. */
+static void overtake_backlog(bool writes, bool newcomer)
 {
 	struct region region = rdsx_offer(long_length(), 0);
 	struct link small = sibling_link(&region.link);
@@ -276,9 +276,19 @@ static void overtake_backlog(bool writes)
 	need_netem();
 	set_option(&region.link, SOL_SOCKET, SO_SNDBUFFORCE, 2 * BACKLOG * MIB);
 	set_option(&region.link, SOL_SOCKET, SO_RCVBUFFORCE, 2 * BACKLOG * MIB);
-	meet();
+	set_tunable("heartbeat_ms", 2 * WAIT_SECONDS * 1000);
+	if (pair.a)
+		reset_connection();
+	round_trip(&region.link);
+	if (pair.a && !newcomer) {
+		send_datagram(&small, NOTE_SIZE, 0);
+		WAIT_UNTIL(!unacknowledged(&small));
+	} else if (!newcomer) {
+		take_note(&region.link);
+	}
+	settle(&region.link);
 	if (pair.a) {
-		impair_link("delay 200ms");
+		cut_link();
 		for (int i = 0; i < BACKLOG; i++)
 			queue_large(&region, writes);
 		send_datagram(&small, small_length, 0);
@@ -298,19 +308,25 @@ static void overtake_backlog(bool writes)
 				verify(arrival.data, 0, arrival.length, BLANK);
 		}
 		CHECK_GE(ahead, 0);
-		CHECK_LE(ahead, BACKLOG * 3 / 4);
+		/* A socket that has had the lane to itself is 2 MiB ahead. */
+		CHECK_LE(ahead, newcomer ? 2 * MIB / region.length : 0);
 	}
 	round_trip(&region.link);
 }
 
 PAIR_TEST(small_datagram_overtakes_large_ones)
 {
-	overtake_backlog(false);
+	overtake_backlog(false, false);
 }
 
 PAIR_TEST(small_datagram_overtakes_large_writes)
 {
-	overtake_backlog(true);
+	overtake_backlog(true, false);
+}
+
+PAIR_TEST(first_datagram_of_a_socket_overtakes_large_writes)
+{
+	overtake_backlog(true, true);
 }
 
 /* A thread of side a, with a socket and a page of the region to itself. */
@@ -330,11 +346,6 @@ struct crew {
 	struct worker workers[MOST_WORKERS];
 	int size;
 };
-
-static bool names_refused_request(const struct link *link)
-{
-	return !is_iwarp(link) && !has_quirk(link->device.name, "misplaces_errors");
-}
 
 static struct region on_new_socket(struct region region)
 {

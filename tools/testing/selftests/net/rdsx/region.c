@@ -179,10 +179,9 @@ void expect_access_error(const struct link *link)
 
 	if (is_iwarp(link))
 		CHECK(status != RDS_RDMA_SUCCESS);
-	else if (has_quirk(link->device.name, "misplaces_errors"))
-		CHECK_EQ(status, RDS_RDMA_DROPPED);
 	else
-		CHECK_EQ(status, RDS_RDMA_REMOTE_ERROR);
+		CHECK_EQ(status, names_refused_request(link) ? RDS_RDMA_REMOTE_ERROR :
+							       RDS_RDMA_DROPPED);
 }
 
 /*

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Nobody uses up the table of associations, or the attempts to connect."""
+"""Many associations: no peer or socket uses up what they share."""
 
 import contextlib
 from ipaddress import IPv4Address
@@ -204,11 +204,11 @@ stay()
 
 
 @contextlib.contextmanager
-def resolved(host, addresses):
+def resolved(host, addresses, netdev="eth0"):
     """To a hardware address that neither guest has."""
     def change(verb):
         host.run(f"printf 'neighbour {verb} %s lladdr 52:54:00:00:09:09 dev "
-                 f"eth0\\n' {' '.join(map(str, addresses))} | ip -batch -")
+                 f"{netdev}\\n' {' '.join(map(str, addresses))} | ip -batch -")
 
     change("replace")
     try:
@@ -224,6 +224,89 @@ def test_dead_addresses_do_not_hold_up_a_live_peer(a, b):
         wait_until(a.counters, lambda now: now["connects_delayed"])
         ping(a, b.address)
         assert count_up(a) == 1
+
+
+# Together they have more in flight than a software device allows.
+BULK_SENDER = WITH_TOS + f"""
+local, doomed, live = sys.argv[1:]
+sockets = [ping(with_tos(local, tos), doomed) for tos in range(4)]
+healthy = ping(bound(local), live)
+for rds in *sockets, healthy:
+    rds.setsockopt(socket.SOL_SOCKET, 32, 4 << 20)  # SO_SNDBUFFORCE
+pause("connected")
+for rds in sockets * 3:
+    rds.sendto(bytes(1 << 20), (doomed, {PORT}))
+healthy.sendto(b"delivered".ljust(1 << 20), (live, {PORT}))
+stay()
+"""
+
+
+def test_bulk_data_for_a_dead_peer_does_not_hold_up_a_live_one(a, b):
+    """On siw, whose connections TCP keeps for minutes."""
+    live = b.address_on(1)
+    doomed = IPv4Address(live) + 1
+    with contextlib.ExitStack() as stack:
+        b.run(f"ip address add {doomed}/32 dev eth1")
+        stack.callback(b.run, f"ip address del {doomed}/32 dev eth1")
+        stack.enter_context(modules(a, b, "rdsx", "rdsx"))
+        for host in a, b:
+            tune(host, heartbeat_ms=AN_HOUR)
+        listener = stack.enter_context(Program(b, LISTENER, live))
+        listener.says("bound")
+        sender = stack.enter_context(
+            Program(a, BULK_SENDER, a.address_on(1), doomed, live))
+        sender.word_after("connected")
+        with resolved(a, [doomed], "eth1"):
+            sender.go_on("connected")
+            listener.says("delivered".ljust(16))
+            has(a.counters(), connections_lost=0)
+
+
+# Two of these datagrams congest its port.
+SLOW_READER = f"""
+reader, writer = bound(sys.argv[1], {PORT}), bound("127.0.0.1")
+reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+for _ in range(20):
+    for _ in range(2):
+        writer.sendto(bytes(3000), reader.getsockname())
+    time.sleep(0.01)
+    for _ in range(2):
+        receive(reader)
+for _ in range(2):
+    writer.sendto(bytes(3000), reader.getsockname())
+pause("congested")
+while True:
+    print(receive(reader)[:4].decode())
+"""
+LATECOMER = f"""
+import errno
+rds, peer = bound(sys.argv[1]), (sys.argv[2], {PORT})
+try:
+    while True:
+        rds.sendto(b"soon", socket.MSG_DONTWAIT, peer)
+        time.sleep(0.01)
+except OSError as error:
+    assert error.errno == errno.ENOBUFS, error
+print("held")
+rds.sendto(b"last", peer)
+stay()
+"""
+
+
+def test_slow_reader_costs_idle_peers_nothing(a, b):
+    with modules(a, b, "rdsx", "rdsx"):
+        for host in a, b:
+            tune(host, heartbeat_ms=AN_HOUR)
+        with Program(a, HOLDER, a.address, b.address) as holder:
+            holder.says("answered")
+            with Program(b, SLOW_READER, b.address) as reader:
+                reader.word_after("congested")
+                # Each connection begins with one.
+                has(b.counters(), congestion_maps_sent=MAX_PEERS)
+                with Program(a, LATECOMER, a.address, b.address) as latecomer:
+                    latecomer.says("held")
+                    reader.go_on("congested")
+                    reader.says("last")
 
 
 ROUNDS, LOSSES_PER_ROUND = 10, 30
