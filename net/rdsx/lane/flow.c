@@ -176,7 +176,7 @@ void rdsx_flows_resume(struct rdsx_lane *lane)
 		if (rdsx_is_congested(lane->remote_map, flow->dport))
 			continue;
 		list_move_tail(&flow->node, &flow->sender->resumed);
-		rdsx_sender_wake(flow->sender);
+		rdsx_sender_mark_ready(flow->sender);
 	}
 }
 
@@ -211,7 +211,7 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 	sender->last_seq = 0;
 	list_del_init(&sender->turn);
 	if (!list_empty(&sender->queue))
-		rdsx_sender_wake(sender);
+		rdsx_sender_mark_ready(sender);
 }
 
 /* @sender is zeroed. The caller enters it in the lane's list. */

@@ -13,7 +13,7 @@ void rdsx_sender_drop_empty_flows(struct rdsx_sender *sender);
 void rdsx_flows_resume(struct rdsx_lane *lane);
 
 /* It may have something to post. If not, its turn shows that. */
-static inline void rdsx_sender_wake(struct rdsx_sender *sender)
+static inline void rdsx_sender_mark_ready(struct rdsx_sender *sender)
 {
 	if (list_empty(&sender->turn))
 		list_add_tail(&sender->turn, &sender->lane->ready);

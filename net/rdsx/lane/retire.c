@@ -178,7 +178,7 @@ static void retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *me
 	else if (message->silent && list_empty(&message->node))
 		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 	if (rdsx_sender_has_more(sender))
-		rdsx_sender_wake(sender);
+		rdsx_sender_mark_ready(sender);
 }
 
 /* An ack that cannot be true counts for nothing. */
@@ -258,6 +258,6 @@ bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
 	}
 	rdsx_sender_drop_empty_flows(sender);
 	if (rdsx_sender_has_more(sender))
-		rdsx_sender_wake(sender);
+		rdsx_sender_mark_ready(sender);
 	return busy;
 }

@@ -102,7 +102,7 @@ void rdsx_spread_stay(struct rdsx_sender *sender)
 {
 	sender->destination = NULL;
 	list_del_init(&sender->leaving_node);
-	rdsx_sender_wake(sender);
+	rdsx_sender_mark_ready(sender);
 }
 
 /* Nothing of @sender is under way. */

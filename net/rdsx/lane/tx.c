@@ -157,7 +157,7 @@ static int tx_post_frame(struct rdsx_channel *channel, struct rdsx_message *mess
 	if (lane->framing == message) {
 		lane->framing = NULL;
 		if (message->sender)
-			rdsx_sender_wake(message->sender);
+			rdsx_sender_mark_ready(message->sender);
 	}
 	tx_datagram_posted(channel, message);
 	return 0;
@@ -258,8 +258,8 @@ static bool tx_takes_load(struct rdsx_channel *channel)
 	       rdsx_queue_takes_load(&channel->queue);
 }
 
-/* What follows the operations of @message: its datagram, or the event of a silent Write. */
-static int tx_post_announcement(struct rdsx_channel *channel, struct rdsx_message *message)
+/* The operations of @message, if any, are posted. A silent one has an event for a datagram. */
+static int tx_post_datagram(struct rdsx_channel *channel, struct rdsx_message *message)
 {
 	struct rdsx_lane *lane = channel->lane;
 	int err;
@@ -326,7 +326,7 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 	if (err)
 		return err;
 	if (!rdsx_message_next_op(message))
-		return tx_post_announcement(channel, message);
+		return tx_post_datagram(channel, message);
 	return rdsx_operations_post(channel, message, rdsx_lane_is_shared(lane) ?
 				    READ_ONCE(channel->queue.sq.slice) : U32_MAX);
 }
@@ -366,7 +366,7 @@ static int tx_take_turn(struct rdsx_channel *channel, struct list_head *line)
 	else if (writing && list_empty(&sender->turn) && rdsx_sender_owes_datagram(sender))
 		list_add(&sender->turn, &lane->ready);
 	else if (rdsx_sender_has_more(sender))
-		rdsx_sender_wake(sender);
+		rdsx_sender_mark_ready(sender);
 	return err;
 }
 
@@ -421,13 +421,17 @@ static int tx_post_next(struct rdsx_channel *channel, bool open)
 	if (unlikely(!list_empty(&lane->resend))) {
 		message = list_first_entry(&lane->resend, struct rdsx_message, node);
 		return rdsx_operations_await_greeting(channel, message) ?:
-		       tx_post_announcement(channel, message);
+		       tx_post_datagram(channel, message);
 	}
 
 	/* Large requests go first, but for a datagram that vouches for the Write before it. */
 	first = list_first_entry_or_null(&lane->ready, struct rdsx_sender, turn);
-	err = first && rdsx_sender_owes_datagram(first) ? -ENODATA : tx_take_large_turn(channel);
-	return first && err == -ENODATA ? tx_take_turn(channel, &lane->ready) : err;
+	if (!first || !rdsx_sender_owes_datagram(first)) {
+		err = tx_take_large_turn(channel);
+		if (err != -ENODATA)
+			return err;
+	}
+	return first ? tx_take_turn(channel, &lane->ready) : -ENODATA;
 }
 
 /* Whether the senders' messages may be posted. */
@@ -596,7 +600,7 @@ void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message)
 	sender->queued_bytes += message->payload.len;
 	WRITE_ONCE(sender->nr_messages, sender->nr_messages + 1);
 	WRITE_ONCE(lane->nr_messages, lane->nr_messages + 1);
-	rdsx_sender_wake(sender);
+	rdsx_sender_mark_ready(sender);
 
 	if (message->silent)
 		return;
