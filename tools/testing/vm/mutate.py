@@ -7,6 +7,7 @@ lab's models have to notice.
 
 import dataclasses
 import re
+import sys
 from pathlib import Path
 
 import build
@@ -15,6 +16,7 @@ import lab
 import suite
 from guest import Guest
 from host import TREE, LabError, run_main, use_modules
+from run_tests import steps_for
 
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
@@ -129,6 +131,17 @@ MUTANTS = (
            "neighbours/only_a_congested_port_is_overtaken"),
     Mutant("probation", "lane/operations.c", "rdsx_probation_clear(",
            "neighbours/ever_new_bad_cookies_stop_breaking_the_connection"),
+    Mutant("the same vector for a CPU everywhere", "lane/spread.c",
+           "association->id % count",
+           "lanes/each_cpu_has_its_own_vector_in_every_association"),
+    Mutant("sparing idle peers the map", "lane/life.c",
+           "READ_ONCE(lane->map_awaited)",
+           "scale_cases/slow_reader_costs_idle_peers_nothing", new="true",
+           device="rxe"),
+    Mutant("writing off a dead peer's load", "verbs/throttle.c",
+           "time_is_after_jiffies(user->moved_at",
+           "scale_cases/bulk_data_for_a_dead_peer_does_not_hold_up_a_live_one",
+           new="true", device="rxe"),
     Mutant("killing a key before the unmap", REGION, "kill_key(region)",
            "ownership", device="iommu", complaint="which is not mapped"),
     Mutant("the last slots of a send queue", "verbs/queue.c",
@@ -174,8 +187,8 @@ def first_failure(a: Guest, b: Guest, module: Path, program: str,
     program, _, only = program.partition("/")
     tests = [only] if only else suite.list_tests(build.SELFTESTS / program)
     for test in tests:
-        results = suite.run_program(a, b, suite.Setup(a.model.name), program,
-                                    [test])
+        step, = steps_for(suite.Setup(a.model.name), program, [test])
+        results = step(a, b)
         trouble = a.new_trouble() + b.new_trouble()
         if (complaint in trouble if complaint
                 else any(result.failed for result in results)):
@@ -207,6 +220,7 @@ def try_mutants(device: str, modules: dict[Mutant, Path]) -> int:
 
 def main() -> int:
     check_coverage()
+    sys.path.append(str(build.SELFTESTS))
     linux = kernel.prepare()
     build.test_programs(linux, build.SELFTESTS)
     modules = build_mutants(linux)

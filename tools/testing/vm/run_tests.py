@@ -133,6 +133,12 @@ def cases_in(file: str) -> dict[str, Callable[[Guest, Guest], None]]:
             if name.startswith("test_")}
 
 
+def steps_for(setup: Setup, file: str, tests: list[str]) -> list[Step]:
+    if file.endswith("_cases"):
+        return [case_step(test, cases_in(file)[test]) for test in tests]
+    return [program_step(setup, file, tests)] if tests else []
+
+
 def check_schedule(tests: dict[str, list[str]]) -> None:
     """A test that is renamed or new must not drop out unseen."""
     named = {name for names in schedule.EVERYTHING.values() for name in names}
@@ -152,11 +158,7 @@ def plan(setup: Setup, names: tuple[str, ...], tests: dict[str, list[str]],
         chosen = [test for test in select(group, tests[file], wanted)
                   if f"{file}/{test}" in names or file in names
                   and not (quick and f"{file}/{test}" in schedule.SLOW)]
-        if file.endswith("_cases"):
-            steps += [(group, case_step(test, cases_in(file)[test]))
-                      for test in chosen]
-        elif chosen:
-            steps.append((group, program_step(setup, file, chosen)))
+        steps += [(group, step) for step in steps_for(setup, file, chosen)]
     return steps
 
 
