@@ -25,8 +25,9 @@ def pinned_pages(host: Host) -> int:
 
 def holdings(host: Host) -> str:
     """Pins, bounce buffers, verbs objects and names that are in use."""
+    # Print nothing first: 9p can keep the page of a write pinned after it.
     return host.run(f"""
-        printf 'pinned pages: '; {PINS}
+        echo "pinned pages: $({PINS})"
         echo "bounce buffers: $(cat /sys/kernel/debug/swiotlb/io_tlb_used)"
         rdma resource show | sed 's/^[0-9]*: //' | sort
         ls -d /sys/kernel/debug/rdsx /sys/module/rdsx 2>/dev/null
