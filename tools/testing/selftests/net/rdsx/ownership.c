@@ -305,12 +305,15 @@ PAIR_TEST(failure_is_reported_with_recverr)
 	release(&region);
 	args.flags &= ~RDS_RDMA_NOTIFY_ME;
 	for (int recverr = 0; recverr <= 1; recverr++) {
-		set_option(&region.link, SOL_RDS, RDS_RECVERR, recverr);
+		/* After a refusal, a socket's next operation would not reach the device. */
+		struct link link = open_link();
+
+		set_option(&link, SOL_RDS, RDS_RECVERR, recverr);
 		if (pair.a)
-			CHECK(!try_post(&region.link, args, 0));
+			CHECK(!try_post(&link, args, 0));
 		if (pair.a && recverr)
-			expect_access_error(&region.link);
-		round_trip(&region.link);
+			expect_access_error(&link);
+		round_trip(&link);
 	}
 }
 
