@@ -257,18 +257,23 @@ void conn_start(struct conn *conn)
 		conn_report(conn, conn->taken);
 }
 
-static void grant_credits(struct conn *conn)
+/*
+ * Takes one step. Posting takes completions too, so rdsx may have no credit left
+ * for the frame that a wait would end with.
+ */
+static bool grant_or_poll(struct conn *conn, int64_t deadline)
 {
-	if (device.iwarp && conn->qp.reposted >= RECV_DEPTH / 4 && conn->credits > 0)
-		conn_try_frame(conn, (struct frame) {});
+	if (!device.iwarp || conn->qp.reposted < RECV_DEPTH / 4 || conn->credits <= 0)
+		return qp_poll(&conn->qp, deadline);
+	conn_try_frame(conn, (struct frame) {});
+	return true;
 }
 
 void conn_serve(struct conn *conn, int64_t deadline, const char *awaited)
 {
 	check(!conn->qp.ended, "the %s's connection has ended (%s) before %s",
 	      conn->name, conn->qp.ended, awaited);
-	check(qp_poll(&conn->qp, deadline), "the %s waits in vain for %s", conn->name, awaited);
-	grant_credits(conn);
+	check(grant_or_poll(conn, deadline), "the %s waits in vain for %s", conn->name, awaited);
 }
 
 /* Whether the connection is still there after so long. */
@@ -276,8 +281,9 @@ bool conn_lasts(struct conn *conn, int ms)
 {
 	int64_t deadline = rdsx_now_ms() + ms;
 
-	while (!conn->qp.ended && qp_poll(&conn->qp, deadline))
-		grant_credits(conn);
+	while (!conn->qp.ended)
+		if (!grant_or_poll(conn, deadline))
+			break;
 	return !conn->qp.ended;
 }
 
