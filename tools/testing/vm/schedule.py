@@ -79,7 +79,8 @@ QUICK: Schedule = {
         *CONFORMANCE[:-1], "oracle", "closing",
         *some("breaks", """operations_behind_a_refused_write_run
             write_whose_message_arrived_has_succeeded lost_read_is_repeated
-            only_a_write_can_be_repeatable
+            only_a_write_can_be_repeatable half_sent_datagram_outlives_a_break
+            half_sent_datagram_arrives_whole_if_cancelled
             read_does_not_see_the_write_that_follows_it"""),
         *some("lanes", """status_comes_before_an_answer_on_another_lane
             resets_lose_nothing_on_either_lane"""),
