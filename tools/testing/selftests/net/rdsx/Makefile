@@ -32,7 +32,7 @@ override LDFLAGS += -no-pie -pthread
 all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
-closing breaks lanes neighbours $(CONFORMANCE): spec.o
+closing connection breaks lanes neighbours $(CONFORMANCE): spec.o
 ownership $(ROBUSTNESS): pins.o spec.o
 neighbours $(ROBUSTNESS): child.o
 

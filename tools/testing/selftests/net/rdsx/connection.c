@@ -4,6 +4,7 @@
 
 #include "fixture.h"
 #include "region.h"
+#include "spec.h"
 
 #define STREAM_LENGTH	640
 #define RESET_INTERVAL	40
@@ -199,32 +200,28 @@ PAIR_TEST(outage)
 	round_trip(&cancelled);
 }
 
-/* The sender queues it all during an outage, so no congestion map can stop it. */
 PAIR_TEST(receive_cap_loses_nothing)
 {
 	bool receiver = leading_rdsx_side();
-	const int count = 56;
+	struct link link, ballast;
 	struct counters start;
-	struct link link;
+	const int count = 56;
 
 	need_rdsx_side();
-	need_netem();
 	link = connected_link();
 	if (receiver) {
-		set_option(&link, SOL_SOCKET, SO_RCVBUF, 64 * KIB);
-		set_tunable("socket_recv_kib", 2048);
+		ballast = overfill(&link);
 		read_counters(&start);
 	}
 	meet();
 	if (receiver) {
 		WAIT_UNTIL(counted_since(&start, "datagrams_refused"));
-		CHECK_LE(counted_since(&start, "datagrams_received"), count - 1);
+		CHECK_EQ(counted_since(&start, "datagrams_received"), 0);
+		read_ballast(link, &ballast);
 		expect_datagrams(&link, count, 64 * KIB);
 	} else {
-		cut_link();
 		for (int i = 0; i < count; i++)
 			send_datagram(&link, 64 * KIB, i);
-		restore_link();
 	}
 	round_trip(&link);
 }

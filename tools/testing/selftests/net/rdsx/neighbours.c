@@ -15,8 +15,6 @@
 
 #define SENDERS		200
 #define STREAM_BYTES	1100
-#define BALLAST		48
-#define BALLAST_BYTES	(64 * KIB)
 #define BACKLOG		8
 #define MOST_WORKERS	32
 #define PIPELINE	4
@@ -85,29 +83,6 @@ static bool knows_of_congestion(const struct link *link)
 	CHECK_EQ(sendmsg(link->fd, &message.header, MSG_DONTWAIT), -1);
 	CHECK(errno == ENOBUFS || errno == EFAULT);
 	return errno == ENOBUFS;
-}
-
-/*
- * Lowers the cap of @reader under what it holds. Its port is not congested yet,
- * so the next datagram is sent, and refused. Returns the source of the ballast.
- */
-static struct link overfill(const struct link *reader)
-{
-	struct link from = memory_link("127.0.0.1");
-
-	from.peer = reader->self;
-	set_option(reader, SOL_SOCKET, SO_RCVBUFFORCE, 16 * MIB);
-	for (int i = 0; i < BALLAST; i++)
-		send_datagram(&from, BALLAST_BYTES, i);
-	set_option(reader, SOL_SOCKET, SO_RCVBUFFORCE, 100 * KIB);
-	set_tunable("socket_recv_kib", 2048);
-	return from;
-}
-
-static void read_ballast(struct link reader, const struct link *from)
-{
-	reader.peer = from->self;
-	expect_datagrams(&reader, BALLAST, BALLAST_BYTES);
 }
 
 struct flood {

@@ -110,6 +110,32 @@ struct link sibling_link(const struct link *link)
 	return sibling;
 }
 
+#define BALLAST		48
+#define BALLAST_BYTES	(64 * KIB)
+
+/*
+ * Lowers the cap of @reader under what it holds. Its port is not congested yet,
+ * so the next datagram is sent, and refused. Returns the source of the ballast.
+ */
+struct link overfill(const struct link *reader)
+{
+	struct link from = memory_link("127.0.0.1");
+
+	from.peer = reader->self;
+	set_option(reader, SOL_SOCKET, SO_RCVBUFFORCE, 16 * MIB);
+	for (int i = 0; i < BALLAST; i++)
+		send_datagram(&from, BALLAST_BYTES, i);
+	set_option(reader, SOL_SOCKET, SO_RCVBUFFORCE, 100 * KIB);
+	set_tunable("socket_recv_kib", 2048);
+	return from;
+}
+
+void read_ballast(struct link reader, const struct link *from)
+{
+	reader.peer = from->self;
+	expect_datagrams(&reader, BALLAST, BALLAST_BYTES);
+}
+
 int get_option(int fd, int level, int name)
 {
 	int value[2];
