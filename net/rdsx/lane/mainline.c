@@ -56,7 +56,7 @@ static void mainline_track_ack(struct rdsx_channel *channel)
 {
 	struct rdsx_send_queue *sq = &channel->queue.sq;
 
-	if (channel->tx.ack_hold.release)
+	if (rdsx_mainline_ack_in_flight(channel))
 		return;
 	if (!sq->chain && rdsx_frame_control(channel, (struct rdsx_header) {}))
 		return;
@@ -64,6 +64,16 @@ static void mainline_track_ack(struct rdsx_channel *channel)
 	channel->tx.ack_hold.release = mainline_ack_arrived;
 	rdsx_sq_hold(sq, &channel->tx.ack_hold, sq->added);
 	channel->tx.wants_signal = true;
+}
+
+/*
+ * With its send buffer half full, mainline asks with every datagram. So we keep
+ * one ack in flight, and its completion brings the next.
+ */
+void rdsx_mainline_ack(struct rdsx_channel *channel)
+{
+	if (channel->tx.ack_sent != atomic64_read(&channel->ack_due))
+		mainline_track_ack(channel);
 }
 
 /* Adds to the chain what it can; the rest leaves the connection unsettled. */

@@ -5,6 +5,12 @@
 #include "lane/lane.h"
 
 /* Under the lane's lock. */
+static inline bool rdsx_mainline_ack_in_flight(const struct rdsx_channel *channel)
+{
+	return channel->tx.ack_hold.release;
+}
+
+void rdsx_mainline_ack(struct rdsx_channel *channel);
 bool rdsx_mainline_is_unsettled(const struct rdsx_channel *channel);
 void rdsx_mainline_settle(struct rdsx_channel *channel);
 

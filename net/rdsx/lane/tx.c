@@ -470,6 +470,14 @@ static int tx_post_messages(struct rdsx_channel *channel, bool open, bool flush)
 	       tx_post_batch(channel) : 0;
 }
 
+/* Takes the peer's request for an ack, unless that has to wait. */
+static bool tx_ack_is_due(struct rdsx_channel *channel, bool settle)
+{
+	if (unlikely(rdsx_mainline_ack_in_flight(channel)))
+		return false;
+	return settle || (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, 0));
+}
+
 /* Adds all that may go to the chain. */
 static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 {
@@ -483,7 +491,7 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 	if (settle)
 		list_splice_tail_init(&lane->postponed, &lane->ready);
 	open = tx_is_open(channel);
-	ack = settle || (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, 0));
+	ack = tx_ack_is_due(channel, settle);
 
 	/* If a frame has to go anyway, it may as well hold what is waiting. */
 	err = err ?: tx_post_messages(channel, open,
@@ -496,6 +504,8 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 	channel->tx.wants_signal |= signal;
 	if (settle && !channel->remote.extended)
 		rdsx_mainline_settle(channel);
+	else if (ack && !channel->remote.extended)
+		rdsx_mainline_ack(channel);
 	if ((ack || signal || channel->credited) &&
 	    rdsx_frame_ack(channel, ack, signal && !sq->chain) == -ENOMEM)
 		return -ENOMEM;

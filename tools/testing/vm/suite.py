@@ -51,6 +51,7 @@ class Setup:
             ("MRs are recycled", not model.adapter or model.name == "awkward"),
             ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
+            ("a mainline peer", "mainline" not in self.modules),
             ("the same module on both", len(set(self.modules)) > 1),
         ) if expected)
 

@@ -226,6 +226,35 @@ PAIR_TEST(receive_cap_loses_nothing)
 	round_trip(&link);
 }
 
+/* It asks several times, while the cut keeps the first ack from completing. */
+PAIR_TEST(mainline_has_one_ack_in_flight)
+{
+	const int count = 64;
+	struct counters start;
+	struct link link;
+
+	need_rdsx_side();
+	skip_unless(value_of(pair.a, pair.rdsx) != value_of(pair.b, pair.rdsx),
+		    "a mainline peer");
+	need_netem();
+	link = connected_link();
+	if (pair.rdsx) {
+		cut_link();
+		read_counters(&start);
+	}
+	meet();
+	if (pair.rdsx) {
+		expect_datagrams(&link, count, NOTE_SIZE);
+		CHECK_GE(counted_since(&start, "ack_requests_received"), 3);
+		CHECK_LE(counted_since(&start, "ack_frames_sent"), 1);
+		restore_link();
+	} else {
+		for (int i = 0; i < count; i++)
+			send_datagram(&link, NOTE_SIZE, i);
+	}
+	round_trip(&link);
+}
+
 /* Asks with a datagram that cannot be read, so it sends nothing either way. */
 static bool is_known_congested(const struct link *link)
 {
