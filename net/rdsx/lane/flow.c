@@ -150,7 +150,7 @@ static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 
 /*
  * The message whose next request is the sender's next: NULL if there is none for
- * now, or -ENOMEM. Whatever changes that wakes the sender.
+ * now, or -ENOMEM. Whatever changes that marks the sender ready.
  */
 struct rdsx_message *rdsx_sender_next(struct rdsx_sender *sender)
 {
