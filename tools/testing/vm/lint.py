@@ -124,6 +124,9 @@ def tool_warnings() -> None:
     for folder in ("rdsx", "testing/bench", "testing/chaos", "testing/rogue",
                    "testing/cost"):
         silent(make(TREE / "tools" / folder, "--always-make"))
+    for folder in ("unit", "selftests/net/rdsx"):
+        silent(make(TREE / "tools/testing" / folder, "--always-make",
+                    f"KSELFTEST_DIR={kernel.prepare().harness}"))
 
 
 def fallible_calls() -> None:

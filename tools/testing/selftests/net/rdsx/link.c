@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "host.h"
 #include "link.h"
 #include "pair.h"
 
