@@ -255,17 +255,6 @@ PAIR_TEST(mainline_has_one_ack_in_flight)
 	round_trip(&link);
 }
 
-/* Asks with a datagram that cannot be read, so it sends nothing either way. */
-static bool is_known_congested(const struct link *link)
-{
-	struct message message;
-
-	message_init(&message, link, NULL, 1);
-	CHECK_EQ(sendmsg(link->fd, &message.header, MSG_DONTWAIT), -1);
-	CHECK(errno == ENOBUFS || errno == EFAULT);
-	return errno == ENOBUFS;
-}
-
 /* Side b's word that it has dropped the connection is lost, and its ack too. */
 PAIR_TEST(unheard_disconnect)
 {
@@ -295,7 +284,7 @@ PAIR_TEST(unheard_disconnect)
 	send_datagram(&link, 16 * KIB, 0);
 	WAIT_UNTIL(!unacknowledged(&link));
 	/* The ack can take effect before the map does. */
-	WAIT_UNTIL(is_known_congested(&link));
+	WAIT_UNTIL(knows_of_congestion(&link));
 	meet();
 	meet();
 	send_datagram(&link, 100, 1);

@@ -74,17 +74,6 @@ static void expect_streams(const struct link *reader, long total, int most, size
 	free(next);
 }
 
-/* Asks with a datagram that cannot be read, so it sends nothing either way. */
-static bool knows_of_congestion(const struct link *link)
-{
-	struct message message;
-
-	message_init(&message, link, NULL, 1);
-	CHECK_EQ(sendmsg(link->fd, &message.header, MSG_DONTWAIT), -1);
-	CHECK(errno == ENOBUFS || errno == EFAULT);
-	return errno == ENOBUFS;
-}
-
 struct flood {
 	int senders;
 	int send_buffer;	/* 0: the default */

@@ -110,6 +110,17 @@ struct link sibling_link(const struct link *link)
 	return sibling;
 }
 
+/* Asks with a datagram that cannot be read, so it sends nothing either way. */
+bool knows_of_congestion(const struct link *link)
+{
+	struct message message;
+
+	message_init(&message, link, NULL, 1);
+	CHECK_EQ(sendmsg(link->fd, &message.header, MSG_DONTWAIT), -1);
+	CHECK(errno == ENOBUFS || errno == EFAULT);
+	return errno == ENOBUFS;
+}
+
 #define BALLAST		48
 #define BALLAST_BYTES	(64 * KIB)
 

@@ -53,6 +53,7 @@ int try_connect(int fd, union name name);
 int bound_socket(union name name);
 struct link memory_link(const char *address);
 struct link sibling_link(const struct link *link);
+bool knows_of_congestion(const struct link *link);
 struct link overfill(const struct link *reader);
 void read_ballast(struct link reader, const struct link *from);
 
