@@ -19,6 +19,13 @@
 #define RDSX_SO_DEVICE		0x7803	/* get: struct rdsx_device_info */
 #define RDSX_SO_PEER		0x7804	/* set: struct rdsx_peer_args */
 #define RDSX_SO_FORGET		0x7805	/* set: struct rdsx_peer_args */
+#define RDSX_SO_IO_URING	0x7806	/* set and get: int */
+
+/*
+ * With RDSX_SO_IO_URING, a receive that would return 0 returns one zero byte
+ * instead, and has this among its message flags. It is the bit of MSG_EOR.
+ */
+#define RDSX_MSG_EMPTY		0x80
 
 /* Control messages, level SOL_RDS. */
 #define RDSX_CMSG_RDMA_OPTIONS	0x7801	/* send: struct rdsx_rdma_options */
