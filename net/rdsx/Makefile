@@ -17,14 +17,16 @@ rdsx-y += lane/cancel.o lane/flow.o lane/frame.o lane/life.o lane/mainline.o \
 	  lane/notes.o lane/operations.o lane/probation.o lane/recovery.o \
 	  lane/retire.o lane/rx.o lane/spread.o lane/tx.o
 rdsx-y += port/account.o port/bind.o port/budget.o port/congestion.o \
-	  port/inbox.o port/order.o port/port.o port/regions.o port/watch.o
-rdsx-y += message/datagram.o message/message.o message/payload.o
+	  port/inbox.o port/order.o port/port.o port/receipt.o \
+	  port/regions.o port/watch.o
+rdsx-y += message/datagram.o message/loan.o message/message.o message/payload.o
 rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
 	  memory/region.o memory/stand_in.o memory/transfer.o
-rdsx-y += verbs/caller.o verbs/capabilities.o verbs/client.o verbs/device.o \
-	  verbs/locate.o verbs/mr_pool.o verbs/quarantine.o verbs/queue.o \
-	  verbs/quirks.o verbs/recv_pool.o verbs/registrar.o verbs/scratch.o \
-	  verbs/self_link.o verbs/send_queue.o verbs/sizing.o verbs/stage.o \
+rdsx-y += verbs/buffer.o verbs/caller.o verbs/capabilities.o verbs/client.o \
+	  verbs/device.o verbs/locate.o verbs/mr_pool.o verbs/poller.o \
+	  verbs/quarantine.o verbs/queue.o verbs/quirks.o verbs/recv_pool.o \
+	  verbs/registrar.o verbs/scratch.o verbs/self_link.o \
+	  verbs/send_queue.o verbs/shelf.o verbs/sizing.o verbs/stage.o \
 	  verbs/throttle.o
 rdsx-y += wire/greeting.o wire/handshake.o wire/header.o wire/note.o \
 	  wire/pack.o
@@ -35,5 +37,7 @@ ccflags-y += -I$(src)
 # For base/compat.h: the preprocessor cannot look for an enumerator or a type.
 ccflags-y += -DRDSX_HAS_WQ_PERCPU=$(shell grep -cm1 WQ_PERCPU \
 		$(srctree)/include/linux/workqueue.h)
+ccflags-y += -DRDSX_HAS_HRTIMER_SETUP=$(shell grep -cm1 'hrtimer_setup\b' \
+		$(srctree)/include/linux/hrtimer.h)
 ccflags-y += -DRDSX_HAS_SOCKADDR_UNSIZED=$(shell grep -cm1 sockaddr_unsized \
 		$(srctree)/include/linux/net.h)

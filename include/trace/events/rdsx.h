@@ -11,6 +11,7 @@
 /* Every layer includes this. Only admin/trace.c looks inside them. */
 struct rdsx_conn;
 struct rdsx_datagram;
+struct rdsx_view;
 struct rdsx_header;
 struct rdsx_op;
 struct rdsx_peer_key;
@@ -81,8 +82,9 @@ RDSX_DATAGRAM_EVENT(rdsx_datagram_received);
 RDSX_DATAGRAM_EVENT_WITH(rdsx_datagram_dropped, "why=%s", rdsx_show_drop(__entry->detail));
 
 TRACE_EVENT(rdsx_datagram_read,
-	    TP_PROTO(const struct rdsx_port *port, const struct rdsx_datagram *datagram),
-	    TP_ARGS(port, datagram),
+	    TP_PROTO(const struct rdsx_port *port, const struct rdsx_datagram *datagram,
+		     const struct rdsx_view *view),
+	    TP_ARGS(port, datagram, view),
 	    TP_STRUCT__entry(__array(u8, local, RDSX_TRACE_ADDRESS)
 			     __array(u8, remote, RDSX_TRACE_ADDRESS)
 			     __field(u64, seq)
@@ -91,9 +93,9 @@ TRACE_EVENT(rdsx_datagram_read,
 			     __field(u16, dport)),
 	    TP_fast_assign(rdsx_trace_address(__entry->local, &port->key.addr);
 			   rdsx_trace_address(__entry->remote, &datagram->from);
-			   __entry->seq = datagram->seq;
-			   __entry->len = datagram->payload.len;
-			   __entry->sport = datagram->sport;
+			   __entry->seq = view->seq;
+			   __entry->len = view->len;
+			   __entry->sport = view->sport;
 			   __entry->dport = port->key.number;),
 	    TP_printk("local=%pISc remote=%pISc sport=%u dport=%u seq=%llu len=%u",
 		      __entry->local, __entry->remote, __entry->sport, __entry->dport,

@@ -135,7 +135,7 @@ static bool put_guarded(struct sk_buff *skb, const struct rdsx_sock *rs)
 	const struct rdsx_port *port = &rs->port;
 
 	lockdep_assert_held(&port->lock);
-	return put_u64(skb, RDSX_A_RECV_BYTES, port->unread_bytes) ||
+	return put_u64(skb, RDSX_A_RECV_BYTES, rdsx_port_unread_bytes(port)) ||
 	       put_u64(skb, RDSX_A_RECV_LIMIT, rdsx_port_recv_limit(port)) ||
 	       put_u64(skb, RDSX_A_RECV_MEMORY, port->unread_memory) ||
 	       (port->congested && nla_put_flag(skb, RDSX_A_CONGESTED)) ||

@@ -13,6 +13,7 @@
 #endif
 
 #ifdef __KERNEL__	/* wire/ is built for the host as well */
+#include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/net.h>
 #include <net/net_namespace.h>
@@ -24,6 +25,16 @@
 
 /* An enumerator in newer kernels, and part of their ABI. */
 #define RDSX_DRIVER_IONIC	21
+
+#if !RDSX_HAS_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
 
 #if !RDSX_HAS_WQ_PERCPU
 #define WQ_PERCPU	0

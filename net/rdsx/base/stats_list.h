@@ -11,6 +11,7 @@ RDSX_COUNTER(recv_requests)
 RDSX_COUNTER(recv_doorbells)
 RDSX_COUNTER(recv_completions)
 RDSX_COUNTER(recv_pools_created)
+RDSX_COUNTER(completions_polled)	/* of both kinds, by SO_BUSY_POLL */
 
 /* Parts of send_requests. */
 RDSX_COUNTER(write_requests)
@@ -61,6 +62,14 @@ RDSX_COUNTER(bytes_from_user)
 RDSX_COUNTER(bytes_to_user)
 RDSX_COUNTER(pings_received)
 RDSX_COUNTER(pings_answered)
+RDSX_COUNTER(zerocopy_sends)	/* from the program's pages */
+RDSX_COUNTER(zerocopy_copied)	/* and those that were copied after all */
+RDSX_COUNTER(wakeups)		/* of sockets that someone waited on */
+
+/* The 4 KiB blocks of long datagrams. */
+RDSX_COUNTER(blocks_allocated)
+RDSX_COUNTER(blocks_mapped)
+RDSX_COUNTER(blocks_freed)
 
 /* Flow control. */
 RDSX_COUNTER(ack_requests_sent)

@@ -46,6 +46,10 @@ RDSX_TUNABLE(max_lanes, 16, 1, 32,
 	     "lanes that this host's sockets use to one peer, and may be used by it");
 RDSX_TUNABLE(lane_load, 2000, 1, 100000000,
 	     "changes of CPU a second from which a lane's sockets are spread");
+RDSX_TUNABLE(busy_poll_hold_us, 500, 20, 10000,
+	     "time after a busy poll for which its queue's interrupt stays off");
+RDSX_TUNABLE(socket_buffer_kib, 8192, 0, 1048576,
+	     "size up to which SO_SNDBUF and SO_RCVBUF grow, unless they are set");
 RDSX_TUNABLE(socket_messages, 65536, 16, 16777216,
 	     "unacknowledged messages and unread statuses of a socket");
 RDSX_TUNABLE(socket_pinned_kib, 65536, 64, 16777216,

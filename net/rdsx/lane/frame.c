@@ -17,7 +17,7 @@ static int frame_control_with(struct rdsx_channel *channel, struct rdsx_header h
 	rdsx_frame_put_header(channel, frame, &header);
 	memcpy(frame + RDSX_HEADER_BYTES, payload, len);
 
-	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, NULL, 0, 0)->send_flags |= IB_SEND_SOLICITED;
+	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, 0, 0)->send_flags |= IB_SEND_SOLICITED;
 	if (!sq->probing) {
 		rdsx_count(control_frames);
 		rdsx_count_n(ack_frames_sent, header.kind == RDSX_FRAME_PLAIN && !header.dport);
@@ -57,9 +57,8 @@ int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal)
 
 static bool map_names_a_port(const struct rdsx_payload *map)
 {
-	for (u32 at = 0; at < map->len; at += PAGE_SIZE)
-		if (memchr_inv(page_address(map->pages[at >> PAGE_SHIFT]), 0,
-			       min_t(u32, map->len - at, PAGE_SIZE)))
+	for (unsigned int i = 0; i < rdsx_blocks_for(map->len); i++)
+		if (memchr_inv(rdsx_buffer_blocks(&map->buffer)[i].bytes, 0, RDSX_BLOCK_BYTES))
 			return true;
 	return false;
 }
@@ -70,13 +69,12 @@ int rdsx_frame_begin_map(struct rdsx_lane *lane)
 	gfp_t gfp = rdsx_lane_gfp(lane);
 	struct rdsx_message *message;
 
-	message = rdsx_message_create(RDSX_CONGESTION_MAP_BYTES, gfp);
+	message = rdsx_message_create(NULL, RDSX_CONGESTION_MAP_BYTES, gfp);
 	if (!message)
 		return -ENOMEM;
 	WRITE_ONCE(lane->map_awaited, true);
 	smp_store_mb(lane->map_stale, false); /* pairs with lane_map_changed() */
-	if (rdsx_payload_add(&message->payload, lane->association->local_map->map,
-			     RDSX_CONGESTION_MAP_BYTES, gfp)) {
+	if (rdsx_payload_set(&message->payload, lane->association->local_map->map, gfp)) {
 		WRITE_ONCE(lane->map_stale, true);
 		rdsx_message_put(message);
 		return -ENOMEM;

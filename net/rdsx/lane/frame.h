@@ -30,6 +30,7 @@ static inline void rdsx_frame_put_header(struct rdsx_channel *channel, void *fra
 	header->ack = atomic64_read(&channel->ack_due);
 	channel->tx.ack_sent = header->ack;
 	channel->tx.nr_frames++;
+	header->credits = 0;
 
 	if (channel->credited) {
 		header->credits = min(atomic_read(&channel->to_grant), RDSX_MAX_CREDITS);

@@ -78,7 +78,7 @@ static void lane_answer_pings(struct rdsx_lane *lane)
 	while (kfifo_get(&lane->pings, &port)) {
 		if (lane->pongs.nr_messages >= RDSX_MAX_PONGS)
 			continue;
-		pong = rdsx_message_create(0, GFP_KERNEL);
+		pong = rdsx_message_create(NULL, 0, GFP_KERNEL);
 		if (!pong)
 			continue;
 		pong->header.dport = port;
@@ -144,9 +144,7 @@ static void lane_map_changed(struct rdsx_map_watcher *watcher, const struct rdsx
 /* @channel has come up. */
 void rdsx_lane_start(struct rdsx_channel *channel)
 {
-	/* One segment for the header; with large pages a frame can straddle. */
-	u32 pages = channel->queue.qp->max_write_sge - 1;
-	u32 most = pages > 1 ? (pages - 1) * PAGE_SIZE + RDSX_FRAGMENT_BYTES : RDSX_FRAGMENT_BYTES;
+	u32 most = channel->queue.sq.max_segments * RDSX_BLOCK_BYTES;
 	const struct rdsx_handshake *remote = &channel->remote;
 	struct rdsx_lane *lane = channel->lane;
 

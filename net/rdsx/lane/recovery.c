@@ -211,7 +211,7 @@ static void abandon_framing(struct rdsx_lane *lane)
 	if (!message)
 		return;
 	lane->framing = NULL;
-	rdsx_message_unmap(message);
+	rdsx_message_flushed(message);
 	message->framed = 0;
 	if (!message->sender)
 		rdsx_retire_message(lane, message, RDS_RDMA_CANCELED);
@@ -240,7 +240,6 @@ void rdsx_recovery_begin(struct rdsx_channel *channel)
 
 	list_splice_init(&lane->sent, &lane->resend);
 	list_for_each_entry_safe(message, next, &lane->resend, node) {
-		rdsx_message_unmap(message);
 		message->framed = 0;
 		message->header.flags |= RDSX_FLAG_RETRANSMITTED | RDSX_FLAG_ACK_REQUIRED;
 		if (message->header.seq <= acked)

@@ -37,6 +37,9 @@ static void retire_from_sender(struct rdsx_lane *lane, struct rdsx_message *mess
 
 	if (!sender)
 		return;
+	/* The peer has it, so whatever the device may still read is thrown away. */
+	if (status == RDS_RDMA_SUCCESS)
+		rdsx_retire_receipt(message);
 	if (sender->port)
 		rdsx_inbox_acknowledge(sender->port, message, status);
 	else if (sender->lingers)
@@ -135,7 +138,7 @@ void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s
 
 	if (message->refs == 1)
 		rdsx_message_unmap(message);
-	rdsx_message_put(message);
+	rdsx_retire_put(message);
 }
 
 /* No operation of @message is under way. */
@@ -192,6 +195,68 @@ u64 rdsx_valid_ack(struct rdsx_channel *channel)
 	return 0;
 }
 
+/* Nobody is to hear of its end, and its socket is open. */
+static bool message_ends_quietly(const struct rdsx_message *message)
+{
+	return !message->notice && !message->loan && !message->receipt &&
+	       !rdsx_message_has_ops(message) && message->sender->port &&
+	       !message->sender->closing && !trace_rdsx_datagram_retired_enabled();
+}
+
+/* As rdsx_retire_message(), for the oldest that are sent: such ones of one socket, in a row. */
+static void retire_batch(struct rdsx_lane *lane, struct rdsx_message *message, u64 acked)
+{
+	struct rdsx_sender *sender = message->sender;
+	struct rdsx_shelf *shelf = sender->port->shelf;
+	struct rdsx_buffer *unused = NULL;
+	unsigned int count = 0;
+	u32 bytes = 0;
+
+	do {
+		struct rdsx_message *next = list_next_entry(message, node);
+
+		count++;
+		bytes += message->payload.len;
+		list_del(&message->sender_node);
+		message->sender = NULL;
+		if (message->refs == 1 && message->payload.buffer.shelf == shelf) {
+			message->payload.buffer.next = unused;
+			unused = &message->payload.buffer;
+		} else {
+			rdsx_message_put(message);
+		}
+		message = next;
+	} while (!list_entry_is_head(message, &lane->sent, node) && message->sender == sender &&
+		 message->header.seq <= acked && message_ends_quietly(message) && bytes < INT_MAX);
+	__list_del(&lane->sent, &message->node);
+
+	if (unused)
+		rdsx_shelf_return(unused);
+	sender->queued_bytes -= bytes;
+	WRITE_ONCE(sender->nr_messages, sender->nr_messages - count);
+	WRITE_ONCE(lane->nr_messages, lane->nr_messages - count);
+	rdsx_budget_return(sender->port, bytes, count, 0);
+}
+
+static void retire_acknowledged(struct rdsx_lane *lane, u64 acked)
+{
+	struct rdsx_message *message;
+
+	while ((message = list_first_entry_or_null(&lane->sent, typeof(*message), node))) {
+		struct rdsx_sender *sender = message->sender;
+
+		/* An ack can overtake the completion that ends an operation. */
+		if (message->header.seq > acked || rdsx_message_has_ops(message))
+			break;
+		if (sender->port && list_empty(&sender->queue) && RB_EMPTY_ROOT(&sender->flows))
+			rdsx_budget_note_drained(sender->port);
+		if (message_ends_quietly(message))
+			retire_batch(lane, message, acked);
+		else
+			rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
+	}
+}
+
 /* The work of rdsx_retire_finished(). */
 void __rdsx_retire_finished(struct rdsx_channel *channel)
 {
@@ -212,12 +277,7 @@ void __rdsx_retire_finished(struct rdsx_channel *channel)
 		retire_completed_ops(lane, message);
 	}
 
-	/* An ack can overtake the completion that ends an operation. */
-	list_for_each_entry_safe(message, next, &lane->sent, node) {
-		if (message->header.seq > acked || rdsx_message_has_ops(message))
-			break;
-		rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
-	}
+	retire_acknowledged(lane, acked);
 }
 
 static bool follows_failure(const struct rdsx_message *message)

@@ -3,6 +3,7 @@
 #define RDSX_LANE_RETIRE_H
 
 #include "lane/lane.h"
+#include "port/receipt.h"
 
 #define RDSX_ANY_PORT	(-1)
 
@@ -13,6 +14,23 @@ void __rdsx_retire_finished(struct rdsx_channel *channel);
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message);
 bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport);
 u64 rdsx_valid_ack(struct rdsx_channel *channel);
+
+/* The program may use the pages of @message again. */
+static inline void rdsx_retire_receipt(struct rdsx_message *message)
+{
+	if (likely(!message->receipt))
+		return;
+	rdsx_receipt_give(message->receipt);
+	message->receipt = NULL;
+}
+
+/* For a message that has been queued. */
+static inline void rdsx_retire_put(struct rdsx_message *message)
+{
+	if (message->refs == 1)
+		rdsx_retire_receipt(message);
+	rdsx_message_put(message);
+}
 
 /* Acts on the completions and acknowledgments that have come in. */
 static inline void rdsx_retire_finished(struct rdsx_channel *channel)

@@ -58,6 +58,12 @@ static int rx_refuse(struct rdsx_channel *channel, u16 port, int err)
 	return 0;
 }
 
+/* Its buffer comes from this CPU's shelf, and goes back there. */
+static struct rdsx_datagram *rx_new_datagram(struct rdsx_channel *channel, u32 len)
+{
+	return rdsx_datagram_create(channel->device->shelves[smp_processor_id()], len, RX_GFP);
+}
+
 /* Sets *@datagram to room for the payload of @header, or to NULL if that is of no interest. */
 static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
 			     struct rdsx_datagram **datagram)
@@ -74,11 +80,29 @@ static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_hea
 	if (rdsx_is_congestion_map(header) || !header->dport || channel->rx.discarding ||
 	    rx_is_duplicate(lane, header))
 		return 0;
-	*datagram = rdsx_datagram_create(header->len, RX_GFP);
+	*datagram = rx_new_datagram(channel, header->len);
 	return *datagram ? 0 : rx_refuse(channel, 0, -ENOMEM);
 }
 
-/* Takes over @datagram, which came from @key's remote end. No port is no error. */
+/* Each of @datagram has been received, or with @err dropped. */
+static noinline void rx_trace(const struct rdsx_peer_key *key, u16 dport,
+			      const struct rdsx_datagram *datagram, int err)
+{
+	struct rdsx_view view = rdsx_datagram_first(datagram);
+
+	do {
+		struct rdsx_header header = {
+			.seq = view.seq, .len = view.len, .sport = view.sport, .dport = dport,
+		};
+
+		if (err)
+			trace_rdsx_datagram_dropped(key, &header, err);
+		else
+			trace_rdsx_datagram_received(key, &header, 0);
+	} while (rdsx_view_advance(datagram, &view));
+}
+
+/* Takes over @datagram, which came from @key's remote end, on success. No port is no error. */
 int rdsx_lane_deliver(const struct rdsx_peer_key *key, const struct rdsx_header *header,
 		      struct rdsx_datagram *datagram, const struct rdsx_origin *origin)
 {
@@ -87,10 +111,12 @@ int rdsx_lane_deliver(const struct rdsx_peer_key *key, const struct rdsx_header 
 
 	datagram->from = key->remote;
 	datagram->tos = key->tos;
-	datagram->seq = header->seq;
+	if (datagram->count == 1)
+		datagram->seq = header->seq;
 	datagram->sport = header->sport;
 	datagram->cookie = header->cookie;
-	trace_rdsx_datagram_received(key, header, 0);
+	if (trace_rdsx_datagram_received_enabled())
+		rx_trace(key, header->dport, datagram, 0);
 
 	rcu_read_lock();
 	port = rdsx_port_find(key->net, &key->local, header->dport);
@@ -98,15 +124,15 @@ int rdsx_lane_deliver(const struct rdsx_peer_key *key, const struct rdsx_header 
 		err = rdsx_inbox_deliver(port, datagram, &header->access, origin);
 	rcu_read_unlock();
 
-	if (!err)
+	if (likely(!err))
 		return 0;
-	trace_rdsx_datagram_dropped(key, header, err);
-	rdsx_datagram_destroy(datagram);
+	rx_trace(key, header->dport, datagram, err);
 	if (err != -EPIPE) {
-		rdsx_count(datagrams_refused);
+		rdsx_count_n(datagrams_refused, datagram->count);
 		return err;
 	}
-	rdsx_count(datagrams_no_port);
+	rdsx_count_n(datagrams_no_port, datagram->count);
+	rdsx_datagram_destroy(datagram);
 	return 0;
 }
 
@@ -120,6 +146,7 @@ static struct rdsx_origin rx_origin(struct rdsx_channel *channel, bool brings_ac
 		.lane = channel->lane->number,
 		.acked = brings_ack && channel->rx.extended ? atomic64_read(&channel->acked) :
 							      U64_MAX,
+		.poller = channel->queue.poller,
 	};
 }
 
@@ -160,8 +187,10 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 		rdsx_datagram_destroy(datagram);
 	else if (datagram)
 		err = rdsx_lane_deliver(key, header, datagram, &origin);
-	if (err)
+	if (unlikely(err)) {
+		rdsx_datagram_destroy(datagram);
 		return rx_refuse(channel, header->dport, err);
+	}
 	if (channel->rx.discarding)
 		return 0;
 
@@ -197,39 +226,33 @@ static void rx_take_map(struct rdsx_channel *channel, const struct rdsx_header *
 
 	if (header->len == RDSX_CONGESTION_MAP_BYTES &&
 	    rdsx_congestion_update(lane->association->key.net, lane->remote_map, at,
-				   buffer->pages, len))
+				   buffer->blocks, len))
 		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
 }
 
-/* Adds the first @len bytes of @buffer to *@datagram, which goes if memory is short. */
+/* Memory is short for *@datagram. */
+static int rx_give_up(struct rdsx_channel *channel, struct rdsx_datagram **datagram)
+{
+	rdsx_datagram_destroy(*datagram);
+	*datagram = NULL;
+	return rx_refuse(channel, 0, -ENOMEM);
+}
+
+/* The first @len bytes of @buffer are those of *@datagram from @at on. That may be NULL. */
 static int rx_take_bytes(struct rdsx_channel *channel, struct rdsx_datagram **datagram,
-			 struct rdsx_recv_buffer *buffer, u32 len)
+			 struct rdsx_recv_buffer *buffer, u32 at, u32 len)
 {
 	struct rdsx_payload *payload;
-	u32 part;
 
 	if (!*datagram)
 		return 0;
 	payload = &(*datagram)->payload;
-	for (unsigned int i = 0; len; i++, len -= part) {
-		struct page *page;
-
-		part = min_t(u32, len, PAGE_SIZE);
-		if (!rdsx_payload_takes_page(payload)) {
-			if (rdsx_payload_add(payload, page_address(buffer->pages[i]), part, RX_GFP))
-				break;
-			continue;
-		}
-		page = rdsx_recv_take_page(channel->queue.pool, buffer, i);
-		if (!page)
-			break;
-		rdsx_payload_add_page(payload, page, part);
-	}
-	if (!len)
-		return 0;
-	rdsx_datagram_destroy(*datagram);
-	*datagram = NULL;
-	return rx_refuse(channel, 0, -ENOMEM);
+	if (rdsx_payload_is_small(payload))
+		memcpy(payload->bytes + at, buffer->blocks[0], len);
+	else if (rdsx_recv_exchange(channel->device, buffer, rdsx_blocks_for(len),
+				    &payload->buffer, at / RDSX_BLOCK_BYTES))
+		return rx_give_up(channel, datagram);
+	return 0;
 }
 
 /* Whole datagrams may come between pieces, but not between other fragments. */
@@ -247,7 +270,7 @@ static int rx_take_whole(struct rdsx_channel *channel, const struct rdsx_header 
 	if (unlikely(rdsx_is_congestion_map(header)))
 		rx_take_map(channel, header, buffer, 0, header->len);
 	err = rx_begin_datagram(channel, header, &datagram) ?:
-	      rx_take_bytes(channel, &datagram, buffer, header->len) ?:
+	      rx_take_bytes(channel, &datagram, buffer, 0, header->len) ?:
 	      rx_end_datagram(channel, header, datagram);
 	if (!err && !rdsx_is_congestion_map(header))
 		rx_plan_ack(channel, header->flags & RDSX_FLAG_ACK_REQUIRED);
@@ -287,7 +310,7 @@ static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_head
 	if (!err && (len < rx->missing ? !len || len % RDSX_FRAGMENT_BYTES : piece))
 		err = -EBADMSG;
 	len = min(len, rx->missing);
-	err = err ?: rx_take_bytes(channel, &rx->datagram, buffer, len);
+	err = err ?: rx_take_bytes(channel, &rx->datagram, buffer, rx->header.len - rx->missing, len);
 	if (err)
 		return err;
 	if (rdsx_is_congestion_map(&rx->header))
@@ -308,34 +331,73 @@ static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_head
 	return err;
 }
 
-static int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header *frame,
-			  const u8 *records, u32 len)
+/* These two take what begins at @in, within @len bytes, and return its size or an error. */
+
+static int rx_take_record(struct rdsx_channel *channel, const u8 *in, u32 len, u64 base_seq,
+			  u8 *flags)
 {
 	struct rdsx_datagram *datagram;
 	struct rdsx_header header;
 	const u8 *payload;
-	bool asked = false;
-	int size, err;
+	int size = rdsx_record_decode(&header, &payload, in, len, base_seq), err;
+
+	if (size < 0 || rdsx_is_congestion_map(&header))
+		return -EBADMSG;
+	*flags |= header.flags;
+	err = rx_begin_datagram(channel, &header, &datagram);
+	if (datagram && rdsx_payload_set(&datagram->payload, payload, RX_GFP))
+		err = rx_give_up(channel, &datagram);
+	return err ?: rx_end_datagram(channel, &header, datagram) ?: size;
+}
+
+/*
+ * A run of datagrams for one port is delivered as one. If it is all of a long frame, it
+ * takes the frame's block. Otherwise it is copied, in parts that make small payloads.
+ */
+static int rx_take_run(struct rdsx_channel *channel, struct rdsx_recv_buffer *buffer,
+		       const u8 *in, u32 len, u64 base_seq, u8 *flags)
+{
+	struct rdsx_run run = in == buffer->blocks[0] ? rdsx_records_run(in, len) :
+							(struct rdsx_run) {};
+	bool whole = run.size == len;
+	struct rdsx_datagram *datagram;
+	struct rdsx_header last;
+	const u8 *payload;
+	int err = 0;
+
+	if (!whole)
+		run = rdsx_records_run(in, min_t(u32, len, RDSX_SMALL_PAYLOAD));
+	datagram = run.count > 1 && !channel->rx.discarding ? rx_new_datagram(channel, run.size) :
+							      NULL;
+	if (!datagram)
+		return rx_take_record(channel, in, len, base_seq, flags);
+	datagram->count = run.count;
+	datagram->bytes = run.size - run.count * sizeof(struct rdsx_record);
+	datagram->seq = base_seq;
+	*flags |= run.flags;
+	rdsx_record_decode(&last, &payload, in + run.last, run.size - run.last, base_seq);
+	if (whole)
+		err = rx_take_bytes(channel, &datagram, buffer, 0, len);
+	else
+		memcpy(datagram->payload.bytes, in, run.size);
+	return err ?: rx_end_datagram(channel, &last, datagram) ?: run.size;
+}
+
+static int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header *frame,
+			  struct rdsx_recv_buffer *buffer, u32 len)
+{
+	const u8 *in = buffer->blocks[0];
+	u8 flags = 0;
+	int size;
 
 	if (!rx_may_interleave(&channel->rx) || len != frame->len || len > RDSX_PACKED_BYTES)
 		return -EBADMSG;
-
-	for (; len; records += size, len -= size) {
-		size = rdsx_record_decode(&header, &payload, records, len, frame->seq);
-		if (size < 0 || rdsx_is_congestion_map(&header))
-			return -EBADMSG;
-		err = rx_begin_datagram(channel, &header, &datagram);
-		if (datagram && rdsx_payload_add(&datagram->payload, payload, header.len, RX_GFP)) {
-			rdsx_datagram_destroy(datagram);
-			datagram = NULL;
-			err = rx_refuse(channel, 0, -ENOMEM);
-		}
-		err = err ?: rx_end_datagram(channel, &header, datagram);
-		if (err)
-			return err;
-		asked |= header.flags & RDSX_FLAG_ACK_REQUIRED;
+	for (; len; in += size, len -= size) {
+		size = rx_take_run(channel, buffer, in, len, frame->seq, &flags);
+		if (size < 0)
+			return size;
 	}
-	rx_plan_ack(channel, asked);
+	rx_plan_ack(channel, flags & RDSX_FLAG_ACK_REQUIRED);
 	return 0;
 }
 
@@ -461,7 +523,7 @@ static void rx_take_ack_and_credits(struct rdsx_channel *channel, const struct r
 
 static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *buffer, u32 len)
 {
-	const void *payload = page_address(buffer->pages[0]);
+	const void *payload = buffer->blocks[0];
 	struct rdsx_channel_rx *rx = &channel->rx;
 	struct rdsx_header header;
 
@@ -494,7 +556,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 		return rx->greeting.flows ? rx_take_fragment(channel, &header, buffer, len) :
 					    -EBADMSG;
 	case RDSX_FRAME_PACKED:
-		return rx_take_packed(channel, &header, payload, len);
+		return rx_take_packed(channel, &header, buffer, len);
 	case RDSX_FRAME_NOTE:
 		return rx_take_note(channel, payload, len);
 	case RDSX_FRAME_HELLO:

@@ -33,12 +33,15 @@
 #define SHARED_SLICES	2
 #define LONE_SLICES	16
 
-static void tx_release_pages(struct rdsx_send_hold *hold, enum ib_wc_status status)
+static void tx_release_payload(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_message *message = container_of(hold, typeof(*message), hold);
 
-	rdsx_message_unmap(message);
-	rdsx_message_put(message);
+	if (likely(status == IB_WC_SUCCESS))
+		rdsx_message_unmap(message);
+	else
+		rdsx_message_flushed(message);
+	rdsx_retire_put(message);
 }
 
 /* The last frame of @message has been added. */
@@ -50,7 +53,7 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 
 	if (!rdsx_payload_is_small(&message->payload)) {
 		message->refs++;
-		message->hold.release = tx_release_pages;
+		message->hold.release = tx_release_payload;
 		rdsx_sq_hold(sq, &message->hold, sq->added);
 	}
 	if (header->seq) {
@@ -74,43 +77,29 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 	rdsx_retire_message(lane, message, RDS_RDMA_SUCCESS);
 }
 
-static unsigned int tx_page_segments(const struct rdsx_channel *channel,
-				     const struct rdsx_message *message, u32 len,
-				     struct ib_sge *sge)
-{
-	unsigned int count = 0;
-	u32 at, part;
-
-	for (at = message->framed; len; at += part, len -= part) {
-		part = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
-		sge[count++] = (struct ib_sge) {
-			.addr = message->dma[at >> PAGE_SHIFT] + offset_in_page(at),
-			.length = part,
-			.lkey = channel->device->pd->local_dma_lkey,
-		};
-	}
-	return count;
-}
-
 static bool tx_invalidates(const struct rdsx_channel *channel, const struct rdsx_message *message)
 {
 	return message->invalidates && channel->remote.features & RDSX_FEATURE_INVALIDATE;
 }
 
-/* Others may come between pieces, so the datagram gets its number with its last frame. */
-static struct rdsx_header tx_next_header(struct rdsx_channel *channel,
-					 struct rdsx_message *message, bool last)
+static noinline void tx_put_piece_header(struct rdsx_channel *channel, void *frame,
+					 const struct rdsx_header *of)
 {
-	struct rdsx_header *header = &message->header;
+	rdsx_frame_put_header(channel, frame, &(struct rdsx_header) {
+		.kind = RDSX_FRAME_PIECE, .len = of->len, .sport = of->sport, .dport = of->dport });
+}
 
-	if (rdsx_is_congestion_map(header))
-		return *header;
-	if (!last && rdsx_channel_has_flows(channel))
-		return (struct rdsx_header) { .kind = RDSX_FRAME_PIECE, .len = header->len,
-					      .sport = header->sport, .dport = header->dport };
-	if (!header->seq)
-		header->seq = channel->lane->next_seq++;
-	return *header;
+/* Others may come between pieces, so the datagram gets its number with its last frame. */
+static void tx_put_header(struct rdsx_channel *channel, void *frame, struct rdsx_header *header,
+			  bool last)
+{
+	if (likely(!rdsx_is_congestion_map(header))) {
+		if (!last && rdsx_channel_has_flows(channel))
+			return tx_put_piece_header(channel, frame, header);
+		if (!header->seq)
+			header->seq = channel->lane->next_seq++;
+	}
+	rdsx_frame_put_header(channel, frame, header);
 }
 
 /* Adds the next frame of @message. It is framed for what the peer is now. */
@@ -119,31 +108,32 @@ static int tx_post_frame(struct rdsx_channel *channel, struct rdsx_message *mess
 	const struct rdsx_payload *payload = &message->payload;
 	u32 len = min(payload->len - message->framed, channel->tx.frame_bytes);
 	u32 staged = rdsx_payload_is_small(payload) ? len : 0;
-	bool last = message->framed + len == payload->len;
-	struct ib_sge sge[RDSX_MAX_FRAME_PAGES + 1];
 	struct rdsx_send_queue *sq = &channel->queue.sq;
 	void *frame = rdsx_frame_open(channel, staged, false);
 	struct rdsx_lane *lane = channel->lane;
-	struct rdsx_header header;
 	struct ib_send_wr *wr;
-	unsigned int count;
+	int count = 0;
+	bool last;
 
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
-	if (len > staged && rdsx_message_map(message, channel->device->ib, message->framed + len)) {
+	if (len == staged)
+		memcpy(frame + RDSX_HEADER_BYTES, payload->bytes, staged);
+	else
+		count = rdsx_message_segments(message, &channel->queue, &len, rdsx_sq_segments(sq));
+	if (unlikely(count < 0)) {
 		/* While it is only queued, it must not keep the device. */
 		if (!message->framed)
 			rdsx_message_unmap(message);
-		return -ENOMEM;
+		return count;
 	}
-	header = tx_next_header(channel, message, last);
-	rdsx_frame_put_header(channel, frame, &header);
-	memcpy(frame + RDSX_HEADER_BYTES, payload->bytes, staged);
-	count = tx_page_segments(channel, message, len - staged, sge);
 	message->framed += len;
+	last = message->framed == payload->len;
+	tx_put_header(channel, frame, &message->header, last);
 
-	wr = rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + staged, sge, count,
-			      last && tx_invalidates(channel, message) ? header.access.key : 0);
+	wr = rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + staged, count,
+			      last && tx_invalidates(channel, message) ?
+			      message->header.access.key : 0);
 	/* Mainline does not look at its queue until it sees this bit. */
 	wr->send_flags |= last ? IB_SEND_SOLICITED : 0;
 	if (payload->len > RDSX_FRAGMENT_BYTES)
@@ -183,7 +173,7 @@ static int tx_post_packed_frame(struct rdsx_channel *channel)
 		at += rdsx_record_encode(at, &message->header, header.seq, message->payload.bytes);
 		tx_datagram_posted(channel, message);
 	}
-	wr = rdsx_sq_add_send(&channel->queue.sq, at - frame, NULL, 0, 0);
+	wr = rdsx_sq_add_send(&channel->queue.sq, at - frame, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	rdsx_count(packed_frames);
 	rdsx_count_n(datagrams_packed, lane->next_seq - header.seq);
@@ -291,8 +281,8 @@ static struct list_head *tx_line_for(struct rdsx_channel *channel, struct rdsx_m
 
 	if ((next ? next->op->len : message->payload.len) <= RDSX_FRAGMENT_BYTES)
 		return NULL;
-	return !next && message->payload.len > channel->tx.frame_bytes ? &channel->lane->lengthy :
-									 &channel->lane->bulky;
+	return !next && (message->payload.len > channel->tx.frame_bytes || message->loan) ?
+	       &channel->lane->lengthy : &channel->lane->bulky;
 }
 
 static bool tx_line_may_go(struct rdsx_channel *channel, const struct list_head *line)
@@ -634,7 +624,7 @@ static void tx_ask_for_ack(struct rdsx_lane *lane, struct rdsx_port *port,
 
 	if (lane->unasked_messages++ >= rdsx_tunable(ack_messages) ||
 	    lane->unasked_bytes >= min(rdsx_port_send_limit(port) / 4, rdsx_tunable(ack_bytes)) ||
-	    message->notice || !rdsx_budget_has_room(port)) {
+	    message->notice || message->receipt || !rdsx_budget_has_room(port)) {
 		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
 		lane->unasked_bytes = 0;
 		lane->unasked_messages = 0;
@@ -654,6 +644,8 @@ static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_m
 	/* The link may have stopped trying. It starts again only if it sees the message. */
 	if (!lane->channel)
 		lane->association->ops->attend_link(lane);
+	else
+		rdsx_port_served_by(sender->port, lane->channel->queue.poller);
 	if (!message->silent)
 		tx_ask_for_ack(lane, sender->port, message);
 	rdsx_spread_note_send(sender);

@@ -25,7 +25,7 @@ static bool leaves_no_gap(const struct rdsx_queue *queue,
 	if (!PAGE_ALIGNED(sg[0].offset + sg[0].length) || sg[1].offset)
 		return false;
 	/* A bounce buffer starts at a page boundary only if it fills a page. */
-	return !queue->may_bounce ||
+	return !queue->needs_syncs ||
 	       (!sg[0].offset && sg[1].length >= PAGE_SIZE);
 }
 

@@ -2,24 +2,19 @@
 
 #include "message/message.h"
 
-/* It has one reference, and room for a payload of @len bytes. */
-struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp)
+/* It has one reference, and room for a payload of @len bytes. @shelf may be NULL. */
+struct rdsx_message *rdsx_message_create(struct rdsx_shelf *shelf, u32 len, gfp_t gfp)
 {
-	unsigned int pages = rdsx_payload_pages(len);
-	struct rdsx_message *message;
+	struct rdsx_message *message = rdsx_payload_create(shelf, sizeof(*message), len, gfp);
 
-	message = kmalloc(struct_size(message, storage, pages) +
-			  rdsx_payload_storage(len), gfp);
-	if (message)
-		*message = (struct rdsx_message) {
-			.node = LIST_HEAD_INIT(message->node),
-			.op_node = LIST_HEAD_INIT(message->op_node),
-			.refs = 1,
-			.header.len = len,
-			.dma = message->storage,
-			.payload.len = len,
-			.payload.storage = message->storage + pages,
-		};
+	if (!message)
+		return NULL;
+	INIT_LIST_HEAD(&message->node);
+	INIT_LIST_HEAD(&message->op_node);
+	message->refs = 1;
+	message->header = (struct rdsx_header) { .len = len };
+	memset(message->attached, 0, sizeof(message->attached));
+	memset(&message->unset, 0, sizeof(message->unset));
 	return message;
 }
 
@@ -28,7 +23,8 @@ size_t rdsx_message_footprint(const struct rdsx_message *message)
 {
 	u32 len = message->payload.len;
 
-	return sizeof(*message) + rdsx_payload_storage(len) + rdsx_payload_pages(len) * PAGE_SIZE;
+	return sizeof(*message) +
+	       (rdsx_payload_is_small(&message->payload) ? len : round_up(len, RDSX_BLOCK_BYTES));
 }
 
 /* The last put drops, without a status, any operation that was never queued. */
@@ -39,42 +35,107 @@ void rdsx_message_put(struct rdsx_message *message)
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
 		struct rdsx_attachment *attachment = &message->attached[i];
 
-		if (attachment->op) {
+		if (unlikely(attachment->op)) {
 			rdsx_op_destroy(attachment->op, false);
 			kfree(attachment->notice);
 		}
 	}
-	kfree(message->notice);
-	rdsx_payload_free(&message->payload);
-	kfree(message);
+	if (unlikely(message->notice))
+		kfree(message->notice);
+	if (unlikely(message->loan))
+		rdsx_loan_destroy(message->loan);
+	rdsx_payload_destroy(&message->payload);
 }
 
-static size_t page_bytes(const struct rdsx_message *message, unsigned int index)
+/* Copies a loan that is cut too finely for frames of @most segments. Returns 0 or -ENOMEM. */
+static int message_fit_loan(struct rdsx_message *message, unsigned int most, gfp_t gfp)
 {
-	return min_t(size_t, message->payload.len - index * PAGE_SIZE, PAGE_SIZE);
-}
-
-/* Maps the payload up to byte @end, as far as it is not. Returns 0 or -ENOMEM. */
-int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib, u32 end)
-{
-	message->ib = ib;
-	for (u32 i = message->mapped; i < DIV_ROUND_UP(end, PAGE_SIZE); i++) {
-		message->dma[i] = ib_dma_map_page(ib, message->payload.pages[i],
-						  0, page_bytes(message, i),
-						  DMA_TO_DEVICE);
-		if (ib_dma_mapping_error(ib, message->dma[i]))
-			return -ENOMEM;
-		message->mapped++;
-	}
+	if (message->loan->most_pieces <= most)
+		return 0;
+	if (rdsx_loan_copy(message->loan, &message->payload, gfp))
+		return -ENOMEM;
+	rdsx_loan_destroy(message->loan);
+	message->loan = NULL;
 	return 0;
 }
 
+/* As rdsx_payload_fill(), but leaves the bytes where they are if that is worth it. */
+int rdsx_message_borrow(struct rdsx_message *message, struct iov_iter *from)
+{
+	struct rdsx_loan *loan;
+
+	if (message->payload.len < RDSX_LEAST_LOAN || !user_backed_iter(from))
+		return rdsx_payload_fill(&message->payload, from, GFP_KERNEL_ACCOUNT);
+	loan = rdsx_loan_create(from);
+	if (IS_ERR(loan))
+		return PTR_ERR(loan);
+	message->loan = loan;
+	return message_fit_loan(message, RDSX_MOST_PIECES, GFP_KERNEL_ACCOUNT);
+}
+
+static int message_block_segments(struct rdsx_message *message, struct rdsx_queue *queue,
+				  u32 len, struct ib_sge *sge)
+{
+	unsigned int first = message->framed / RDSX_BLOCK_BYTES, count = rdsx_blocks_for(len);
+	struct rdsx_buffer *buffer = &message->payload.buffer;
+	const struct rdsx_block *block = rdsx_buffer_blocks(buffer) + first;
+	struct rdsx_device *device = queue->device;
+	u32 lkey = device->pd->local_dma_lkey;
+
+	/* What is mapped from an earlier use has been written since. */
+	if (queue->needs_syncs && buffer->device == device)
+		for (unsigned int i = 0; i < count && first + i < buffer->nr_mapped; i++)
+			ib_dma_sync_single_for_device(device->ib, block[i].dma, RDSX_BLOCK_BYTES,
+						      DMA_TO_DEVICE);
+	if (!rdsx_buffer_is_mapped(buffer, device, first + count) &&
+	    rdsx_buffer_map(buffer, device, first + count, DMA_TO_DEVICE))
+		return -ENOMEM;
+
+	for (unsigned int i = 0; i < count; i++)
+		sge[i] = (struct ib_sge) { block[i].dma, RDSX_BLOCK_BYTES, lkey };
+	sge[count - 1].length -= count * RDSX_BLOCK_BYTES - len;
+	return count;
+}
+
+/**
+ * rdsx_message_segments() - map and describe the next frame of a long payload
+ * @message: under its lane's lock
+ * @queue: that it goes to
+ * @len: the frame's size, which this may lower by whole fragments
+ * @sge: the result
+ *
+ * Return: the number of segments, or -ENOMEM.
+ */
+int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue, u32 *len,
+			  struct ib_sge *sge)
+{
+	unsigned int most = queue->sq.max_segments;
+
+	if (unlikely(message->loan) && message_fit_loan(message, most, GFP_ATOMIC | __GFP_NOWARN))
+		return -ENOMEM;
+	if (message->loan)
+		return rdsx_loan_segments(message->loan, queue->device->pd, message->framed, len,
+					  sge, most);
+	return message_block_segments(message, queue, *len, sge);
+}
+
+/* No request uses its payload. Mappings that cost bounce buffers, or keep the device, end. */
 void rdsx_message_unmap(struct rdsx_message *message)
 {
-	while (message->mapped) {
-		u32 i = --message->mapped;
+	struct rdsx_buffer *buffer = &message->payload.buffer;
 
-		ib_dma_unmap_page(message->ib, message->dma[i], page_bytes(message, i),
-				  DMA_TO_DEVICE);
-	}
+	if (unlikely(message->loan))
+		rdsx_loan_unmap(message->loan);
+	if (buffer->device && buffer->device->bounces)
+		rdsx_buffer_unmap(buffer);
+}
+
+/*
+ * Its requests have been flushed. siw's socket may go on sending the blocks, so
+ * they must never hold another datagram.
+ */
+void rdsx_message_flushed(struct rdsx_message *message)
+{
+	rdsx_message_unmap(message);
+	rdsx_shelf_disown(&message->payload.buffer);
 }

@@ -5,14 +5,17 @@
 #include <linux/rds.h>
 
 #include "memory/operation.h"
-#include "message/payload.h"
+#include "message/loan.h"
 #include "wire/header.h"
 
 struct rdsx_due;
+struct rdsx_receipt;
 struct rdsx_sender;
 
 /* A Read or Write, then an atomic. */
 #define RDSX_MESSAGE_OPS	2
+/* A loan is copied if one of its fragments has more. Most devices take so many. */
+#define RDSX_MOST_PIECES	3
 
 /**
  * struct rdsx_notice - the status of an operation or a datagram
@@ -50,20 +53,26 @@ struct rdsx_attachment {
 
 /**
  * struct rdsx_message - an outgoing datagram, and the operations before it
+ * @payload: its bytes, unless @loan has them
  * @node: in the list of its present stage, if that has one: see lane/lane.h
  * @sender_node: among all messages of @sender
  * @op_node: in its lane's lists of operations that have begun
- * @refs: one for those lists, and one while requests use its pages
- * @weight: what it takes of a packed frame, while it waits for one
- * @sender: NULL for a congestion map, and for the rest of a cancelled datagram
+ * @refs: one for those lists, and one while requests use its payload
  * @position: counts the messages of @sender
- * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
  * @seq_before: the last datagram that its connection had when the operations began
  * @seq_after: the number of the first datagram after their newest request
  * @header: all that does not change from one frame to the next. It has a
  *	sequence number once it is posted.
  * @attached: its operations
+ * @hold: keeps it until the Sends of its payload have completed
+ * @unset: the fields that begin as 0
+ * @sender: NULL for a congestion map, and for the rest of a cancelled datagram
+ * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
  * @notice: for the fate of a datagram without operations, or NULL
+ * @loan: the program's pages, for MSG_ZEROCOPY; or NULL
+ * @receipt: tells the program when it has those back; or NULL
+ * @weight: what it takes of a packed frame, while it waits for one
+ * @framed: payload bytes added on the current QP
  * @silent: only the operations are sent
  * @immediate: silent, but the Write raises an event
  * @repeatable: the program allows its Write to land twice
@@ -74,48 +83,40 @@ struct rdsx_attachment {
  * @resent: its datagram has been posted before
  * @begun: requests of its operations have been added on the current QP
  * @repeats: how often they were posted again though they might have run
- * @mapped: pages for which @dma is valid
- * @framed: payload bytes added on the current QP
- * @hold: keeps it until the Sends of its pages have completed
- * @ib: the device that @dma is for
- * @dma: the address of each page of @payload
- * @payload: its bytes
- * @storage: of @dma and @payload
  *
  * Once queued, all of it is guarded by its lane's lock.
  */
 struct rdsx_message {
+	struct rdsx_payload payload;
 	struct list_head node;
 	struct list_head sender_node;
 	struct list_head op_node;
 	unsigned int refs;
-	unsigned int weight;
-	struct rdsx_sender *sender;
 	u64 position;
-	u64 aimed_at;
 	u64 seq_before;
 	u64 seq_after;
 	struct rdsx_header header;
 	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
-	struct rdsx_notice *notice;
-
-	bool silent;
-	bool immediate;
-	bool repeatable;
-	bool use_once;
-	bool invalidates;
-	bool cancelled;
-	bool resent;
-	bool begun;
-	u8 repeats;
-	u32 mapped;
-	u32 framed;
-
 	struct rdsx_send_hold hold;
-	struct ib_device *ib;
-	u64 *dma;
-	struct rdsx_payload payload;
-	u64 storage[];
+
+	struct_group(unset,
+		struct rdsx_sender *sender;
+		u64 aimed_at;
+		struct rdsx_notice *notice;
+		struct rdsx_loan *loan;
+		struct rdsx_receipt *receipt;
+		u32 weight;
+		u32 framed;
+		bool silent;
+		bool immediate;
+		bool repeatable;
+		bool use_once;
+		bool invalidates;
+		bool cancelled;
+		bool resent;
+		bool begun;
+		u8 repeats;
+	);
 };
 
 static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
@@ -140,10 +141,13 @@ static inline bool rdsx_message_is_touched(const struct rdsx_message *message)
 	return (transfer && transfer->touched) || (atomic && atomic->touched);
 }
 
-struct rdsx_message *rdsx_message_create(u32 len, gfp_t gfp);
+struct rdsx_message *rdsx_message_create(struct rdsx_shelf *shelf, u32 len, gfp_t gfp);
 size_t rdsx_message_footprint(const struct rdsx_message *message);
 void rdsx_message_put(struct rdsx_message *message);
-int rdsx_message_map(struct rdsx_message *message, struct ib_device *ib, u32 end);
+int rdsx_message_borrow(struct rdsx_message *message, struct iov_iter *from);
+int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue, u32 *len,
+			  struct ib_sge *sge);
 void rdsx_message_unmap(struct rdsx_message *message);
+void rdsx_message_flushed(struct rdsx_message *message);
 
 #endif

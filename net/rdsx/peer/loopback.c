@@ -13,7 +13,8 @@
 #include "port/budget.h"
 #include "port/inbox.h"
 
-static int loopback_deliver(struct rdsx_peer *peer, const struct rdsx_message *message)
+static int loopback_deliver(struct rdsx_peer *peer, struct rdsx_port *port,
+			    struct rdsx_message *message)
 {
 	struct rdsx_peer_key their_view = {
 		.net = peer->association.key.net,
@@ -21,12 +22,18 @@ static int loopback_deliver(struct rdsx_peer *peer, const struct rdsx_message *m
 		.remote = peer->association.key.local,
 	};
 	struct rdsx_datagram *datagram;
+	int err;
 
-	datagram = rdsx_datagram_create(message->payload.len, GFP_KERNEL);
+	datagram = rdsx_datagram_create(port->shelf, message->payload.len, GFP_KERNEL_ACCOUNT);
 	if (!datagram)
 		return -ENOMEM;
-	rdsx_payload_share(&datagram->payload, &message->payload);
-	return rdsx_lane_deliver(&their_view, &message->header, datagram, NULL);
+	rdsx_payload_move(&datagram->payload, &message->payload);
+	err = rdsx_lane_deliver(&their_view, &message->header, datagram, NULL);
+	if (err) {
+		rdsx_payload_move(&message->payload, &datagram->payload);
+		rdsx_datagram_destroy(datagram);
+	}
+	return err;
 }
 
 /* A pong may be lost, as it is over a connection when the port is congested. */
@@ -40,8 +47,12 @@ static void loopback_answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 	    !rdsx_addr_is_loopback(&peer->association.key.remote) ||
 	    rdsx_is_congested(port->local_map->map, header.dport))
 		return;
-	pong = rdsx_datagram_create(0, GFP_KERNEL);
-	if (pong && !rdsx_lane_deliver(&peer->association.key, &header, pong, NULL))
+	pong = rdsx_datagram_create(NULL, 0, GFP_KERNEL);
+	if (!pong)
+		return;
+	if (rdsx_lane_deliver(&peer->association.key, &header, pong, NULL))
+		rdsx_datagram_destroy(pong);
+	else
 		rdsx_count(pings_answered);
 }
 
@@ -59,7 +70,7 @@ int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 	message->header.seq = lane->next_seq++;
 	trace_rdsx_datagram_queued(&peer->association.key, &message->header, 0);
 	if (message->header.dport)
-		err = loopback_deliver(peer, message);
+		err = loopback_deliver(peer, port, message);
 	else
 		loopback_answer_ping(peer, port);
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);

@@ -5,7 +5,12 @@
  * whose SO_RESERVE_MEM would change its balance without our lock.
  */
 
+#include <linux/sizes.h>
+
 #include "port/account.h"
+
+/* So much stays charged, so that a datagram seldom has to ask the cgroup. */
+#define RESERVE	SZ_16K
 
 /* The inbox has its own cap. */
 static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
@@ -32,6 +37,7 @@ struct sock *rdsx_account_open(struct net *net)
 /* All has been refunded. */
 void rdsx_account_close(struct sock *account)
 {
+	sk_mem_reclaim(account);
 	sk_free(account);
 }
 
@@ -47,5 +53,7 @@ bool rdsx_account_charge(struct sock *account, int bytes)
 
 void rdsx_account_refund(struct sock *account, int bytes)
 {
-	sk_mem_uncharge(account, bytes);
+	sk_mem_charge(account, -bytes);
+	if (account->sk_forward_alloc > 2 * RESERVE)
+		__sk_mem_reclaim(account, account->sk_forward_alloc - RESERVE);
 }

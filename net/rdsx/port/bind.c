@@ -10,6 +10,7 @@
 #include "port/budget.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
+#include "port/receipt.h"
 #include "port/regions.h"
 
 /* Port 0 answers pings, and mainline's TCP transport owns port 1. */
@@ -19,7 +20,7 @@
 static struct rhashtable ports;
 
 /* Every datagram is looked up, and one round of mixing will do. */
-static u32 port_key_hash(const void *data, u32 len, u32 seed)
+static __always_inline u32 port_key_hash(const void *data, u32 len, u32 seed)
 {
 	const struct rdsx_port_key *key = data;
 
@@ -27,8 +28,16 @@ static u32 port_key_hash(const void *data, u32 len, u32 seed)
 			    seed);
 }
 
+static __always_inline int port_key_differs(struct rhashtable_compare_arg *arg, const void *port)
+{
+	const struct rdsx_port_key *a = arg->key, *b = &((const struct rdsx_port *)port)->key;
+
+	return a->number != b->number || a->net != b->net || !rdsx_addr_equal(&a->addr, &b->addr);
+}
+
 static const struct rhashtable_params table_params = {
 	.hashfn = port_key_hash,
+	.obj_cmpfn = port_key_differs,
 	.key_offset = offsetof(struct rdsx_port, key),
 	.key_len = sizeof(struct rdsx_port_key),
 	.head_offset = offsetof(struct rdsx_port, hash_node),
@@ -52,6 +61,8 @@ void rdsx_port_init(struct rdsx_port *port)
 	INIT_LIST_HEAD(&port->waiter_node);
 	INIT_LIST_HEAD(&port->changed);
 	INIT_LIST_HEAD(&port->news);
+	INIT_LIST_HEAD(&port->promised_receipts);
+	INIT_LIST_HEAD(&port->receipts);
 	xa_init(&port->regions);
 	rdsx_inbox_init(port);
 	rdsx_budget_init(port);
@@ -98,13 +109,16 @@ int rdsx_port_bind(struct rdsx_port *port, const struct rdsx_address *addr,
 	port->key.net = net;
 	port->key.addr = *addr;
 	port->local_map = rdsx_local_map_get(net, addr);
-	if (!port->local_map)
+	port->shelf = rdsx_shelf_create(device ? device->numa_node : NUMA_NO_NODE,
+					GFP_KERNEL_ACCOUNT);
+	if (!port->local_map || !port->shelf)
 		err = -ENOMEM;
 	else if (!number)
 		err = claim_any_number(port);
 	else
 		err = number < FIRST_PORT ? -EINVAL : claim_number(port, number);
 	if (err) {
+		rdsx_shelf_close(port->shelf);
 		rdsx_local_map_put(port->local_map);
 		rdsx_account_close(port->account);
 		return err;
@@ -123,6 +137,8 @@ void rdsx_port_close(struct rdsx_port *port)
 
 	/* The port's number stays taken until its congestion bit is clear. */
 	rdsx_inbox_close(port);
+	rdsx_receipts_close(port);
+	rdsx_shelf_close(port->shelf);
 	rdsx_account_close(port->account);
 	rhashtable_remove_fast(&ports, &port->hash_node, table_params);
 	rdsx_congestion_forget(port);

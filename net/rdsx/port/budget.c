@@ -4,43 +4,40 @@
  * below its limit, so the last one of each sending thread can overshoot.
  */
 
-#include <linux/sizes.h>
-
-#include "base/tunables.h"
 #include "port/budget.h"
 
-bool rdsx_budget_has_room(struct rdsx_port *port)
+/* The slow half of rdsx_budget_poll(). */
+bool __rdsx_budget_poll(struct rdsx_port *port)
 {
-	return atomic_long_read(&port->send_bytes) < rdsx_port_send_limit(port) &&
-	       atomic_read(&port->send_items) < rdsx_tunable(socket_messages) &&
-	       atomic_read(&port->send_pages) <
-	       rdsx_tunable(socket_pinned_kib) / (PAGE_SIZE / SZ_1K);
-}
-
-/* As rdsx_budget_has_room(), but a "no" is followed by a wake-up. */
-bool rdsx_budget_poll(struct rdsx_port *port)
-{
-	if (rdsx_budget_has_room(port))
-		return true;
 	set_bit(SOCK_NOSPACE, &port->sk.sk_socket->flags);
 	smp_mb__after_atomic(); /* pairs with rdsx_budget_return() */
 	return rdsx_budget_has_room(port);
 }
 
-void rdsx_budget_charge(struct rdsx_port *port, struct rdsx_message *message)
+/* What rdsx_budget_charge() adds for a message that has operations or a notice. */
+void __rdsx_budget_charge(struct rdsx_port *port, const struct rdsx_message *message)
 {
-	unsigned int items = 1 + !!message->notice;
+	unsigned int notices = !!message->notice;
 
 	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
-		struct rdsx_attachment *attachment = &message->attached[i];
+		const struct rdsx_attachment *attachment = &message->attached[i];
 
 		if (attachment->op)
 			atomic_add(attachment->op->nr_pages, &port->send_pages);
-		if (attachment->notice)
-			items++;
+		notices += !!attachment->notice;
 	}
-	atomic_add(items, &port->send_items);
-	atomic_long_add(message->payload.len, &port->send_bytes);
+	if (notices)
+		atomic_add(notices, &port->send_items);
+}
+
+/*
+ * An ack has come for a socket that has nothing left to post. If the socket is full,
+ * then its buffer, and not the link or the peer, has kept it from sending more.
+ */
+void rdsx_budget_note_drained(struct rdsx_port *port)
+{
+	if (atomic_long_read(&port->send_bytes) >= rdsx_port_send_limit(port))
+		rdsx_port_grow_buffer(port, &port->sk.sk_sndbuf, SOCK_SNDBUF_LOCK);
 }
 
 /* The socket is still open, or its closing waits for the caller. */

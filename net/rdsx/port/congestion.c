@@ -91,7 +91,7 @@ void rdsx_congestion_set(struct rdsx_port *port, bool congested)
 	lockdep_assert_held(&port->lock);
 	if (port->congested == congested)
 		return;
-	port->congested = congested;
+	WRITE_ONCE(port->congested, congested);
 	if (congested)
 		set_bit_le(port->key.number, local->map->words);
 	else
@@ -132,19 +132,19 @@ void rdsx_congestion_wake(struct net *net, u64 cleared)
 }
 
 /*
- * Replaces @len bytes of a peer's map, from @at on, by those in @pages. Both are
- * multiples of 8. Returns whether a port has cleared. Does not sleep.
+ * Replaces @len bytes of a peer's map, from @at on, by those in @fragments. Both
+ * are multiples of 8. Returns whether a port has cleared. Does not sleep.
  */
 bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map, u32 at,
-			    struct page *const *pages, u32 len)
+			    void *const *fragments, u32 len)
 {
-	const unsigned int per_page = PAGE_SIZE / sizeof(u64);
+	const unsigned int per_fragment = RDSX_FRAGMENT_BYTES / sizeof(u64);
 	__le64 *known = map->words + at / sizeof(u64);
 	u64 cleared = 0;
 
 	for (unsigned int i = 0; i < len / sizeof(u64); i++) {
-		const __le64 *words = page_address(pages[i / per_page]);
-		__le64 word = words[i % per_page];
+		const __le64 *words = fragments[i / per_fragment];
+		__le64 word = words[i % per_fragment];
 
 		cleared |= le64_to_cpu(known[i] & ~word);
 		WRITE_ONCE(known[i], word);
@@ -166,18 +166,11 @@ void rdsx_congestion_switch(struct net *net, const struct rdsx_congestion_map *o
 		rdsx_congestion_wake(net, cleared);
 }
 
-/*
- * Whether @number is congested in @map. If so, @port is woken at its end; and if
- * the send is to be @refused, the application is told too.
- */
-bool rdsx_congestion_await(struct rdsx_port *port,
-			   const struct rdsx_congestion_map *map, u16 number,
-			   bool refused)
+/* The slow half of rdsx_congestion_await(). */
+bool __rdsx_congestion_await(struct rdsx_port *port, const struct rdsx_congestion_map *map,
+			     u16 number, bool refused)
 {
 	bool congested;
-
-	if (likely(!rdsx_is_congested(map, number)))
-		return false;
 
 	spin_lock_bh(&waiters_lock);
 	congested = rdsx_is_congested(map, number);
@@ -188,7 +181,8 @@ bool rdsx_congestion_await(struct rdsx_port *port,
 			port->ports_refused |= RDS_CONG_MONITOR_MASK(number);
 		spin_unlock(&port->lock);
 		list_move(&port->waiter_node, &waiters);
-		if (refused && !READ_ONCE(port->congestion_monitor))
+		if (refused && (!READ_ONCE(port->congestion_monitor) ||
+				READ_ONCE(port->for_io_uring)))
 			rdsx_budget_stall(port, MAX_STALL);
 	}
 	spin_unlock_bh(&waiters_lock);

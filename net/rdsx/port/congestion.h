@@ -46,13 +46,24 @@ void rdsx_congestion_wake(struct net *net, u64 cleared);
 void rdsx_congestion_switch(struct net *net, const struct rdsx_congestion_map *old,
 			    const struct rdsx_congestion_map *map);
 bool rdsx_congestion_update(struct net *net, struct rdsx_congestion_map *map, u32 at,
-			    struct page *const *pages, u32 len);
-bool rdsx_congestion_await(struct rdsx_port *port,
-			   const struct rdsx_congestion_map *map, u16 number,
-			   bool refused);
+			    void *const *fragments, u32 len);
+bool __rdsx_congestion_await(struct rdsx_port *port, const struct rdsx_congestion_map *map,
+			     u16 number, bool refused);
 void rdsx_congestion_monitor(struct rdsx_port *port, bool on);
 void rdsx_congestion_consume(struct rdsx_port *port, u64 cleared);
 void rdsx_congestion_forget(struct rdsx_port *port);
+
+/*
+ * Whether @number is congested in @map. If so, @port is woken at its end; and if
+ * the send is to be @refused, the application is told too.
+ */
+static inline bool rdsx_congestion_await(struct rdsx_port *port,
+					 const struct rdsx_congestion_map *map, u16 number,
+					 bool refused)
+{
+	return unlikely(rdsx_is_congested(map, number)) &&
+	       __rdsx_congestion_await(port, map, number, refused);
+}
 
 /* With the monitor off, the cleared ports that poll() hints at. */
 static inline u64 rdsx_congestion_hints(const struct rdsx_port *port)

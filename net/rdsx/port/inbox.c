@@ -16,6 +16,8 @@
 
 /* Nothing tells when a cgroup has room again. */
 #define RESPITE	(HZ / 10)
+/* For so long, unpinning a dead region is left to whoever reads its datagram. */
+#define READER_FIRST	(HZ / 50)
 
 static u64 memory_cap(const struct rdsx_port *port)
 {
@@ -27,12 +29,17 @@ static u64 memory_cap(const struct rdsx_port *port)
 static void update_congestion(struct rdsx_port *port)
 {
 	unsigned int limit = rdsx_port_recv_limit(port);
+	size_t unread = rdsx_port_unread_bytes(port);
 	u64 cap = memory_cap(port);
 
-	if (port->unread_bytes > limit || port->unread_memory > cap / 2)
-		rdsx_congestion_set(port, true);
-	else if (port->unread_bytes < limit / 2 && port->unread_memory < cap / 4)
+	if (likely(!port->congested)) {
+		if (unlikely(unread > limit))
+			port->was_congested = true;
+		if (unlikely(unread > limit || port->unread_memory > cap / 2))
+			rdsx_congestion_set(port, true);
+	} else if (unread < limit / 2 && port->unread_memory < cap / 4) {
 		rdsx_congestion_set(port, false);
+	}
 }
 
 static void inbox_end_respite(struct timer_list *timer)
@@ -86,52 +93,55 @@ static void inbox_uncharge(struct rdsx_port *port, int footprint)
 	port->main_lead = min(port->main_lead, port->unread_memory);
 }
 
-static struct rdsx_datagram *ready_datagram(struct rdsx_port *port)
-{
-	struct rdsx_datagram *datagram;
-
-	lockdep_assert_held(&port->lock);
-	datagram = list_first_entry_or_null(&port->datagrams,
-					    struct rdsx_datagram, node);
-	return datagram && !datagram->region ? datagram : NULL;
-}
-
-bool rdsx_inbox_readable(struct rdsx_port *port)
-{
-	bool readable;
-
-	spin_lock_bh(&port->lock);
-	readable = ready_datagram(port) || rdsx_inbox_has_notifications(port);
-	spin_unlock_bh(&port->lock);
-	return readable;
-}
-
 static bool uses_up(const struct rdsx_region *region, const struct rdsx_access *access)
 {
 	return region->flags & RDSX_REGION_USE_ONCE && access->kind != RDSX_ACCESS_ATOMIC;
 }
 
-/* Syncing and releasing sleep, so a datagram waits for them here, in its place. */
-static void serve_regions(struct work_struct *work)
+/* Syncing and releasing sleep, so a datagram waits for them in its place. */
+static void inbox_serve_region(struct rdsx_port *port, struct rdsx_datagram *datagram)
 {
-	struct rdsx_port *port = container_of(work, typeof(*port), region_work);
-	struct rdsx_datagram *datagram, *next;
+	rdsx_region_announce(datagram->region, &datagram->access);
+	if (uses_up(datagram->region, &datagram->access))
+		rdsx_port_release_region(port, datagram->region);
+	rdsx_region_put(datagram->region);
+}
+
+static void rdsx_inbox_region_work(struct work_struct *work)
+{
+	struct rdsx_port *port = container_of(work, typeof(*port), region_work.work);
+	struct rdsx_datagram *datagram;
 	LIST_HEAD(unready);
 
 	spin_lock_bh(&port->lock);
 	list_splice_init(&port->unready, &unready);
-	spin_unlock_bh(&port->lock);
-
-	list_for_each_entry_safe(datagram, next, &unready, unready_node) {
-		rdsx_region_announce(datagram->region, &datagram->access);
-		if (uses_up(datagram->region, &datagram->access))
-			rdsx_port_release_region(port, datagram->region);
-		rdsx_region_put(datagram->region);
+	while ((datagram = list_first_entry_or_null(&unready, typeof(*datagram), unready_node))) {
+		list_del_init(&datagram->unready_node);
+		spin_unlock_bh(&port->lock);
+		inbox_serve_region(port, datagram);
 
 		spin_lock_bh(&port->lock);
-		datagram->region = NULL;
-		spin_unlock_bh(&port->lock);
+		smp_store_release(&datagram->region, NULL); /* see rdsx_inbox_prepare() */
+		rdsx_order_publish(port);
 		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
+	}
+	spin_unlock_bh(&port->lock);
+}
+
+/* The slow half of rdsx_inbox_prepare(). */
+void __rdsx_inbox_prepare(struct rdsx_port *port, struct rdsx_datagram *datagram)
+{
+	bool ours;
+
+	spin_lock_bh(&port->lock);
+	ours = !list_empty(&datagram->unready_node);
+	list_del_init(&datagram->unready_node);
+	spin_unlock_bh(&port->lock);
+	if (ours) {
+		inbox_serve_region(port, datagram);
+		WRITE_ONCE(datagram->region, NULL);
+	} else {
+		flush_work(&port->region_work.work);
 	}
 }
 
@@ -155,8 +165,24 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 	return NULL;
 }
 
+/* With its key dead and nothing to sync, a region is not worth a work item. */
+static void inbox_plan_region(struct rdsx_port *port, struct rdsx_datagram *datagram,
+			      const struct rdsx_access *access)
+{
+	const struct rdsx_region *region = datagram->region;
+
+	datagram->access = *access;
+	datagram->left_to_reader = READ_ONCE(region->state) == RDSX_REGION_INVALID &&
+				   !region->stand_in;
+	list_add_tail(&datagram->unready_node, &port->unready);
+	if (datagram->left_to_reader)
+		queue_delayed_work(rdsx_data_wq, &port->region_work, READER_FIRST);
+	else
+		mod_delayed_work(rdsx_data_wq, &port->region_work, 0);
+}
+
 /**
- * rdsx_inbox_deliver() - queue a whole datagram; does not sleep
+ * rdsx_inbox_deliver() - queue a whole datagram, or a run; does not sleep
  * @port: found under RCU
  * @datagram: taken over on success
  * @access: the operation that came before it
@@ -173,11 +199,12 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	int err = 0;
 
 	datagram->stage_began[RDS_MSG_RX_DGRAM_DELIVERED] = rdsx_trace_clock();
-	if (sock_flag(&port->sk, SOCK_RCVTSTAMP))
-		datagram->queued_at = ktime_get_real();
+	datagram->queued_at = sock_flag(&port->sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
+	if (origin)
+		rdsx_port_served_by(port, origin->poller);
 
 	spin_lock_bh(&port->lock);
-	if (port->closed) {
+	if (unlikely(port->closed)) {
 		err = -EPIPE;
 	} else if (!inbox_has_room(port, &datagram->from)) {
 		/* The cap may have been lowered since the last datagram. */
@@ -191,17 +218,16 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		struct rdsx_notice *holder = rdsx_order_holder(port, origin);
 
 		datagram->region = region_to_serve(port, access);
-		ready = !datagram->region && !holder;
-		if (datagram->region) {
-			datagram->access = *access;
-			list_add_tail(&datagram->unready_node, &port->unready);
-			queue_work(rdsx_data_wq, &port->region_work);
-		}
+		if (datagram->region)
+			inbox_plan_region(port, datagram, access);
+		ready = !holder && (!datagram->region || datagram->left_to_reader);
 		list_add_tail(&datagram->node, holder ? &holder->datagrams : &port->datagrams);
-		port->unread_bytes += datagram->payload.len;
+		port->unread_bytes += datagram->bytes;
 		weigh_sender(port, datagram);
-		rdsx_count(datagrams_received);	/* before anyone can read it */
+		rdsx_count_n(datagrams_received, datagram->count); /* before anyone can read it */
 		update_congestion(port);
+		if (!port->next_datagram)
+			rdsx_order_publish(port);
 	}
 	spin_unlock_bh(&port->lock);
 
@@ -210,29 +236,36 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	return err;
 }
 
-struct rdsx_datagram *rdsx_inbox_datagram(struct rdsx_port *port)
+/* The reader is done with @view, the first of @datagram. A run is accounted for at its end. */
+void rdsx_inbox_consume_datagram(struct rdsx_port *port, struct rdsx_datagram *datagram,
+				 const struct rdsx_view *view)
 {
-	struct rdsx_datagram *datagram;
+	bool last = rdsx_view_is_last(datagram, view);
 
-	if (list_empty(&port->datagrams))
-		return NULL;
+	trace_rdsx_datagram_read(port, datagram, view);
+	if (!last) {
+		WRITE_ONCE(datagram->cursor, view->at + view->len);
+		WRITE_ONCE(port->read_of_run, port->read_of_run + view->len);
+		if (likely(!READ_ONCE(port->congested)))
+			return;
+	}
 	spin_lock_bh(&port->lock);
-	datagram = ready_datagram(port);
-	spin_unlock_bh(&port->lock);
-	return datagram;
-}
-
-void rdsx_inbox_consume_datagram(struct rdsx_port *port,
-				 struct rdsx_datagram *datagram)
-{
-	trace_rdsx_datagram_read(port, datagram);
-	spin_lock_bh(&port->lock);
-	list_del(&datagram->node);
-	port->unread_bytes -= datagram->payload.len;
-	inbox_uncharge(port, rdsx_datagram_footprint(datagram));
+	if (last) {
+		list_del(&datagram->node);
+		rdsx_order_publish(port);
+		port->unread_bytes -= datagram->bytes;
+		WRITE_ONCE(port->read_of_run, 0);
+		inbox_uncharge(port, rdsx_datagram_footprint(datagram));
+	}
 	update_congestion(port);
+	/* The reader has run dry while senders were held back, or just after. */
+	if (unlikely(port->was_congested) && list_empty(&port->datagrams)) {
+		port->was_congested = false;
+		rdsx_port_grow_buffer(port, &port->sk.sk_rcvbuf, SOCK_RCVBUF_LOCK);
+	}
 	spin_unlock_bh(&port->lock);
-	rdsx_datagram_destroy(datagram);
+	if (last)
+		rdsx_datagram_destroy(datagram);
 }
 
 /* Takes over @notice. @status is an RDS_RDMA_* value. */
@@ -250,6 +283,7 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 	spin_lock_bh(&port->lock);
 	rdsx_order_release(port, notice);
 	list_add_tail(&notice->node, &port->notices);
+	rdsx_order_publish(port);
 	spin_unlock_bh(&port->lock);
 	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 }
@@ -291,7 +325,7 @@ void rdsx_inbox_init(struct rdsx_port *port)
 	INIT_LIST_HEAD(&port->unready);
 	INIT_LIST_HEAD(&port->notices);
 	timer_setup(&port->respite, inbox_end_respite, 0);
-	INIT_WORK(&port->region_work, serve_regions);
+	INIT_DELAYED_WORK(&port->region_work, rdsx_inbox_region_work);
 }
 
 void rdsx_inbox_close(struct rdsx_port *port)
@@ -303,7 +337,7 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	port->closed = true;
 	rdsx_congestion_set(port, false);
 	spin_unlock_bh(&port->lock);
-	flush_work(&port->region_work);
+	flush_delayed_work(&port->region_work);
 	timer_delete_sync(&port->respite);
 
 	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {

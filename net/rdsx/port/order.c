@@ -47,16 +47,15 @@ void rdsx_order_expect(struct rdsx_port *port, struct rdsx_due *due, unsigned in
 	spin_unlock_bh(&port->lock);
 }
 
-/* The last status that an arrival has to wait for, or NULL. @origin may be NULL. */
-struct rdsx_notice *rdsx_order_holder(struct rdsx_port *port,
-				      const struct rdsx_origin *origin)
+/* The slow half of rdsx_order_holder(). */
+struct rdsx_notice *__rdsx_order_holder(struct rdsx_port *port, const struct rdsx_origin *origin)
 {
 	struct rdsx_notice *notice;
 	struct rb_node *node;
 	struct rdsx_due *due;
 
 	lockdep_assert_held(&port->lock);
-	node = origin ? rb_find(&origin->association, &port->dues, due_compare) : NULL;
+	node = rb_find(&origin->association, &port->dues, due_compare);
 	if (!node)
 		return NULL;
 	due = rb_entry(node, struct rdsx_due, node);
@@ -94,6 +93,7 @@ void rdsx_order_withdraw(struct rdsx_port *port, struct rdsx_notice *notice)
 {
 	spin_lock_bh(&port->lock);
 	rdsx_order_release(port, notice);
+	rdsx_order_publish(port);
 	spin_unlock_bh(&port->lock);
 	rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 }

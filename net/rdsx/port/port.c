@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What all parts of a port need: its device, and its wait queue. */
+/* What all parts of a port need: its device, the size of its buffers, and its wait queue. */
 
+#include "base/stats.h"
+#include "base/tunables.h"
 #include "port/port.h"
 #include "verbs/locate.h"
 
@@ -51,13 +53,27 @@ struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region)
 	return device == ERR_PTR(-EADDRNOTAVAIL) ? ERR_PTR(-ENODEV) : device;
 }
 
+/* Doubles the socket's sk_sndbuf or sk_rcvbuf, unless that is locked by @set_by_user. */
+void rdsx_port_grow_buffer(struct rdsx_port *port, int *size, unsigned int set_by_user)
+{
+	int most = rdsx_tunable(socket_buffer_kib) * SZ_1K, old = READ_ONCE(*size);
+
+	smp_rmb(); /* setsockopt() locks the size before it stores one, and then ours fails */
+	if (old < most && !(port->sk.sk_userlocks & set_by_user))
+		cmpxchg(size, old, min(2 * old, most));
+}
+
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events)
 {
 	struct socket_wq *wq;
 
 	rcu_read_lock();
 	wq = rcu_dereference(port->sk.sk_wq);
-	if (skwq_has_sleeper(wq))
+	if (skwq_has_sleeper(wq)) {
+		rdsx_count(wakeups);
 		wake_up_interruptible_sync_poll(&wq->wait, events);
+	}
+	if (unlikely(sock_flag(&port->sk, SOCK_FASYNC)))
+		sock_wake_async(wq, SOCK_WAKE_IO, events & EPOLLOUT ? POLL_OUT : POLL_IN);
 	rcu_read_unlock();
 }

@@ -8,9 +8,12 @@
 #include <net/sock.h>
 
 #include "base/address.h"
+#include "verbs/poller.h"
 
+struct rdsx_datagram;
 struct rdsx_device;
 struct rdsx_local_map;
+struct rdsx_shelf;
 
 /* Hashed and compared as bytes, so it has no holes. */
 struct rdsx_port_key {
@@ -26,24 +29,32 @@ struct rdsx_port_key {
  * @bound: set once, with release ordering
  * @hash_node: in the table of bound ports
  * @local_map: the congestion map of its address
+ * @shelf: for what it sends
+ * @poller: the id of the CQ that has served it last, if it polls; or 0
+ * @for_io_uring: RDSX_SO_IO_URING
  * @lock: guards the next three groups. Taken in softirq.
  * @closed: nothing more may be queued
  * @device: the one that served its address when last we looked; NULL
  *	for a loopback address
  * @device_epoch: rdsx_address_epoch at that time
  * @datagrams: unread, oldest first
- * @unread_bytes: their payload
+ * @next_datagram: the first of them, if it can be read. Is read without the lock.
+ * @unread_bytes: their payload, with @read_of_run
+ * @read_of_run: what has been read of the first; its reader adds to it without the lock
  * @unread_memory: their footprint
  * @main_sender: whose datagrams have lately taken most of that, if anyone's have
  * @main_lead: by how much
  * @account: is charged for @unread_memory; exists while the port is bound
  * @congested: its bit in @local_map
+ * @was_congested: @unread_bytes has set that since the inbox was last empty
  * @respite: after its cgroup has refused a datagram, ends that congestion
  * @unready: datagrams that wait for their region's sync or release
  * @notices: unread statuses
  * @dues: the struct rdsx_due of each association that owes it a status
  * @changed: regions with an unread event
  * @news: unread peer events
+ * @promised_receipts: of MSG_ZEROCOPY sends whose pages are in use
+ * @receipts: and those that can be read
  * @congestion_monitor: RDS_CONG_MONITOR
  * @ports_awaited: bit (port % 64) of each port that has held up a send
  * @ports_refused: those of them that made one fail
@@ -53,7 +64,7 @@ struct rdsx_port_key {
  * @regions: by key, each with a reference
  * @nr_regions: how many
  * @send_bytes: payload of its unacknowledged messages
- * @send_items: those messages, and statuses that are pending or unread
+ * @send_items: those messages, and statuses and receipts that are pending or unread
  * @send_pages: pinned for its operations
  * @stall: while this is pending, poll() does not call the socket writable
  */
@@ -64,6 +75,9 @@ struct rdsx_port {
 	bool bound;
 	struct rhash_head hash_node;
 	struct rdsx_local_map *local_map;
+	struct rdsx_shelf *shelf;
+	u32 poller;
+	bool for_io_uring;
 
 	spinlock_t lock;	/* see above */
 	bool closed;
@@ -71,18 +85,23 @@ struct rdsx_port {
 	int device_epoch;
 
 	struct list_head datagrams;
+	struct rdsx_datagram *next_datagram;
 	size_t unread_bytes;
+	u32 read_of_run;
 	size_t unread_memory;
 	struct rdsx_address main_sender;
 	size_t main_lead;
 	struct sock *account;
 	bool congested;
+	bool was_congested;
 	struct timer_list respite;
 	struct list_head unready;
 	struct list_head notices;
 	struct rb_root dues;
 	struct list_head changed;
 	struct list_head news;
+	struct list_head promised_receipts;
+	struct list_head receipts;
 
 	bool congestion_monitor;
 	u64 ports_awaited;
@@ -90,7 +109,7 @@ struct rdsx_port {
 	u64 ports_cleared;
 
 	struct list_head waiter_node;
-	struct work_struct region_work;
+	struct delayed_work region_work;
 	struct xarray regions;
 	atomic_t nr_regions;
 
@@ -116,6 +135,32 @@ static inline unsigned int rdsx_port_recv_limit(const struct rdsx_port *port)
 	return READ_ONCE(port->sk.sk_rcvbuf) / 2;
 }
 
+/* Under its lock. */
+static inline size_t rdsx_port_unread_bytes(const struct rdsx_port *port)
+{
+	return port->unread_bytes - READ_ONCE(port->read_of_run);
+}
+
+/* SO_BUSY_POLL */
+static inline unsigned int rdsx_port_poll_us(const struct rdsx_port *port)
+{
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	return READ_ONCE(port->sk.sk_ll_usec);
+#else
+	return 0;
+#endif
+}
+
+/* What @port waits for is likely to come by the CQ of @poller. */
+static inline void rdsx_port_served_by(struct rdsx_port *port, struct rdsx_poller *poller)
+{
+	if (rdsx_port_poll_us(port))
+		WRITE_ONCE(port->poller, poller->id);
+	else
+		rdsx_poller_note_sleeper(poller);
+}
+
+void rdsx_port_grow_buffer(struct rdsx_port *port, int *size, unsigned int set_by_user);
 struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region);
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events);
 

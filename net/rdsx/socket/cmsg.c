@@ -56,6 +56,9 @@ static int parse_cmsg(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 	case RDSX_CMSG_SEND_STATUS:
 		return copy_cmsg_once(&cmsgs->status, sizeof(cmsgs->status), &cmsgs->has_status,
 				      cmsg);
+	case RDS_CMSG_ZCOPY_COOKIE:
+		return copy_cmsg_once(&cmsgs->zcopy_cookie, sizeof(cmsgs->zcopy_cookie),
+				      &cmsgs->has_zcopy, cmsg);
 	default:
 		return -EINVAL;
 	}
@@ -79,13 +82,12 @@ static int check_rdma(const struct rdsx_cmsgs *cmsgs, size_t len)
 	return 0;
 }
 
-/* Checks all that needs no user memory. @len is that of the payload. */
+/* Checks all that needs no user memory. @cmsgs is zeroed. @len is that of the payload. */
 int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len)
 {
 	struct cmsghdr *cmsg;
 	int err;
 
-	memset(cmsgs, 0, sizeof(*cmsgs));
 	for_each_cmsghdr(cmsg, msg) {
 		if (!CMSG_OK(msg, cmsg))
 			return -EINVAL;
@@ -99,6 +101,8 @@ int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len)
 	    (cmsgs->has_rdma || cmsgs->has_atomic) > 1)
 		return -EINVAL;
 	if (cmsgs->has_status && (cmsgs->has_rdma || cmsgs->has_atomic))
+		return -EINVAL;
+	if (cmsgs->has_zcopy && !(msg->msg_flags & MSG_ZEROCOPY))
 		return -EINVAL;
 	if (cmsgs->has_rdma)
 		return check_rdma(cmsgs, len);

@@ -16,7 +16,9 @@ struct rdsx_cmsgs {
 	bool has_dest;
 	bool has_options;
 	bool has_status;
+	bool has_zcopy;
 	int atomic_type;
+	u32 zcopy_cookie;
 	struct rds_rdma_args rdma;
 	struct rds_atomic_args atomic;
 	struct rds_get_mr_args map;

@@ -41,6 +41,8 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 	sock_poll_wait(file, sock, wait);
 	if (rdsx_inbox_readable(port))
 		mask |= EPOLLIN | EPOLLRDNORM;
+	else if (unlikely(rdsx_port_poll_us(port)))	/* the caller may sleep now */
+		rdsx_poller_leave(READ_ONCE(port->poller), false);
 	if (rdsx_budget_poll(port) && !timer_pending(&port->stall))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 
@@ -58,7 +60,7 @@ static int tell_next_size(struct rdsx_sock *rs, int __user *out)
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
 	datagram = rdsx_inbox_datagram(&rs->port);
-	size = datagram ? datagram->payload.len : 0;
+	size = datagram ? rdsx_datagram_first(datagram).len : 0;
 	mutex_unlock(&rs->recv_mutex);
 	return put_user(size, out);
 }

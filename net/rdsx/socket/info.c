@@ -212,15 +212,14 @@ static void add_unread(struct rdsx_sock *rs, void *snapshot)
 
 	spin_lock_bh(&port->lock);
 	list_for_each_entry(datagram, &port->datagrams, node) {
-		struct rdsx_header header = {
-			.seq = datagram->seq,
-			.len = datagram->payload.len,
-			.sport = port->key.number,
-			.dport = datagram->sport,
-		};
+		struct rdsx_view view = rdsx_datagram_first(datagram);
 
-		add_message(snapshot, &port->key.addr, &datagram->from,
-			    datagram->tos, &header);
+		do
+			add_message(snapshot, &port->key.addr, &datagram->from, datagram->tos,
+				    &(struct rdsx_header) { .seq = view.seq, .len = view.len,
+							    .sport = port->key.number,
+							    .dport = view.sport });
+		while (rdsx_view_advance(datagram, &view));
 	}
 	spin_unlock_bh(&port->lock);
 }

@@ -3,11 +3,13 @@
 
 #include <linux/compat.h>
 #include <linux/rdsx.h>
+#include <linux/sched/clock.h>
 
 #include "base/stats.h"
 #include "lane/retire.h"
 #include "port/congestion.h"
 #include "port/inbox.h"
+#include "port/receipt.h"
 #include "port/regions.h"
 #include "port/watch.h"
 #include "socket/recvmsg.h"
@@ -26,7 +28,7 @@ static bool control_has_room(const struct msghdr *msg, size_t len)
 }
 
 /*
- * These four return -EAGAIN if they have nothing. They give as many entries as
+ * These five return -EAGAIN if they have nothing. They give as many entries as
  * fit, and the first in any case: if that is cut, MSG_CTRUNC says so, and the
  * datagrams behind it can still be read. A peek gives one and leaves it.
  */
@@ -103,6 +105,22 @@ static int give_news(struct rdsx_port *port, struct msghdr *msg, bool peek)
 	return err;
 }
 
+static int give_receipts(struct rdsx_port *port, struct msghdr *msg, bool peek)
+{
+	struct rds_zcopy_cookies cookies = {};
+
+	if (list_empty(&port->receipts))
+		return -EAGAIN;
+	rdsx_receipts_peek(port, &cookies);
+	if (!cookies.num)
+		return -EAGAIN;
+	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(cookies), &cookies))
+		return -EFAULT;
+	if (!peek)
+		rdsx_receipts_consume(port, cookies.num);
+	return 0;
+}
+
 static int give_cleared_ports(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
 	u64 cleared = READ_ONCE(port->ports_cleared);
@@ -126,6 +144,8 @@ static noinline int give_notification(struct rdsx_port *port, struct msghdr *msg
 	if (ret == -EAGAIN)
 		ret = give_news(port, msg, peek);
 	if (ret == -EAGAIN)
+		ret = give_receipts(port, msg, peek);
+	if (ret == -EAGAIN)
 		ret = give_cleared_ports(port, msg, peek);
 	/* An event makes way for a status that has just come. */
 	return ret == -EAGAIN ? give_statuses(port, msg, peek) : ret;
@@ -134,30 +154,32 @@ static noinline int give_notification(struct rdsx_port *port, struct msghdr *msg
 static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 			 struct msghdr *msg, size_t size, int flags)
 {
-	u32 len = datagram->payload.len, copied = min_t(size_t, len, size);
+	struct rdsx_view view = rdsx_datagram_first(datagram);
+	u32 copied = min_t(size_t, view.len, size);
 	struct rdsx_port *port = &rs->port;
 
-	if (rdsx_payload_read(&datagram->payload, &msg->msg_iter, copied))
+	rdsx_inbox_prepare(port, datagram);
+	if (rdsx_payload_read(&datagram->payload, view.at, copied, &msg->msg_iter))
 		return -EFAULT;
 	if (datagram->cookie &&
 	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(datagram->cookie),
 		     &datagram->cookie))
 		return -EFAULT;
-	if (rdsx_stamps_give(rs, msg, datagram))
+	if (unlikely(datagram->queued_at || rs->trace.rx_traces) &&
+	    rdsx_stamps_give(rs, msg, datagram))
 		return -EFAULT;
-	if (copied < len)
+	if (copied < view.len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (msg->msg_name)
-		msg->msg_namelen = rdsx_addr_to_sockaddr(msg->msg_name,
-							 &datagram->from,
-							 datagram->sport);
+		msg->msg_namelen = rdsx_addr_to_sockaddr(msg->msg_name, &datagram->from,
+							 view.sport);
 
 	rdsx_count_n(bytes_to_user, copied);
 	if (!(flags & MSG_PEEK)) {
-		rdsx_inbox_consume_datagram(port, datagram);
+		rdsx_inbox_consume_datagram(port, datagram, &view);
 		rdsx_count(datagrams_read);
 	}
-	return flags & MSG_TRUNC ? len : copied;
+	return flags & MSG_TRUNC ? view.len : copied;
 }
 
 static int give_next_item(struct rdsx_sock *rs, struct msghdr *msg, size_t size, int flags)
@@ -169,7 +191,6 @@ static int give_next_item(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	/* Its holder may be stuck on a page fault. */
 	if (mutex_lock_killable(&rs->recv_mutex))
 		return -EINTR;
-	rdsx_congestion_take_hints(port);
 	/* First, or it could arrive with its status after we have looked for that. */
 	datagram = rdsx_inbox_datagram(port);
 	if (rdsx_inbox_has_notifications(port))
@@ -180,24 +201,66 @@ static int give_next_item(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 	return ret;
 }
 
+/* io_uring takes a result of 0 for the end of a multishot receive. */
+static int give_filler(struct msghdr *msg)
+{
+	msg->msg_flags |= RDSX_MSG_EMPTY;
+	/* The item is gone, so a fault here can only be told by the length. */
+	return iov_iter_zero(1, &msg->msg_iter);
+}
+
+/* SO_BUSY_POLL. Polls once even with no *@timeout, and takes its time off that. */
+static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
+{
+	u64 end = local_clock() + (u64)rdsx_port_poll_us(port) * NSEC_PER_USEC;
+	unsigned long start = jiffies;
+	u32 id = READ_ONCE(port->poller);
+
+	while (rdsx_poller_poll(id) && !rdsx_inbox_readable(port) && jiffies - start < *timeout &&
+	       local_clock() < end && !signal_pending(current)) {
+		if (need_resched() || id != READ_ONCE(port->poller)) {
+			rdsx_poller_leave(id, false);
+			cond_resched();
+			id = READ_ONCE(port->poller);
+		}
+		cpu_relax();
+	}
+	rdsx_poller_leave(id, !*timeout || rdsx_inbox_readable(port));
+	if (*timeout && *timeout != MAX_SCHEDULE_TIMEOUT)
+		*timeout = max_t(long, *timeout - (jiffies - start), 1);
+}
+
+/* Returns 0 once there may be something to read, or the error of recvmsg(). */
+static noinline int await_item(struct rdsx_port *port, long *timeout)
+{
+	long left;
+
+	if (rdsx_port_poll_us(port))
+		poll_for_item(port, timeout);
+	if (!*timeout)
+		return rdsx_inbox_readable(port) ? 0 : -EAGAIN;
+	left = wait_event_interruptible_timeout(*sk_sleep(&port->sk), rdsx_inbox_readable(port),
+						*timeout);
+	if (left <= 0)
+		return left ? sock_intr_errno(*timeout) : -ETIMEDOUT;
+	*timeout = left;
+	return 0;
+}
+
 int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)
 {
-	long left, timeout = sock_rcvtimeo(sock->sk, flags & MSG_DONTWAIT);
+	long timeout = sock_rcvtimeo(sock->sk, flags & MSG_DONTWAIT);
 	struct rdsx_sock *rs = rdsx_sock(sock);
 	int ret;
 
-	if (flags & MSG_OOB)
-		return -EOPNOTSUPP;
-	if (flags & MSG_ERRQUEUE)
-		return -EAGAIN;
-
-	while ((ret = give_next_item(rs, msg, size, flags)) == -EAGAIN && timeout) {
-		left = wait_event_interruptible_timeout(*sk_sleep(sock->sk),
-							rdsx_inbox_readable(&rs->port),
-							timeout);
-		if (left <= 0)
-			return left ? sock_intr_errno(timeout) : -ETIMEDOUT;
-		timeout = left;
-	}
-	return ret;
+	if (unlikely(flags & (MSG_OOB | MSG_ERRQUEUE)))
+		return flags & MSG_OOB ? -EOPNOTSUPP : -EAGAIN;
+	do {
+		rdsx_congestion_take_hints(&rs->port);
+		ret = rdsx_inbox_readable(&rs->port) ? 0 : await_item(&rs->port, &timeout);
+		if (ret)
+			return ret;
+		ret = give_next_item(rs, msg, size, flags);
+	} while (ret == -EAGAIN && timeout);
+	return unlikely(!ret && READ_ONCE(rs->port.for_io_uring)) ? give_filler(msg) : ret;
 }

@@ -5,6 +5,7 @@
 #include "peer/lanes.h"
 #include "peer/loopback.h"
 #include "port/budget.h"
+#include "port/receipt.h"
 #include "socket/cmsg.h"
 #include "socket/name.h"
 #include "socket/peers.h"
@@ -27,8 +28,8 @@ static void end_batch(struct rdsx_sock *rs, struct rdsx_sender *keep)
 }
 
 /* Returns why a message cannot be taken now, or 0. */
-static int obstacle_to_send(struct rdsx_sender *sender, u16 dport, bool immediate,
-			    bool nonblocking)
+static __always_inline int obstacle_to_send(struct rdsx_sender *sender, u16 dport, bool immediate,
+					    bool nonblocking)
 {
 	struct rdsx_lane *lane = READ_ONCE(sender->lane);
 	struct rdsx_peer *peer = rdsx_peer_of(lane);
@@ -84,13 +85,9 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 	return err;
 }
 
-/* Comes before the message is built, so that a refusal costs next to nothing. */
-static int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 dport,
-			 const struct rdsx_cmsgs *cmsgs, bool nonblocking)
+static noinline int meet_obstacle(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 dport,
+				  bool immediate, bool nonblocking, int err)
 {
-	bool immediate = cmsgs->options.flags & RDSX_RDMA_IMMEDIATE;
-	int err = obstacle_to_send(sender, dport, immediate, nonblocking);
-
 	if (err == -EAGAIN)
 		rdsx_count(sends_found_full);
 	else if (err != -ENOBUFS)
@@ -99,35 +96,29 @@ static int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 d
 		rdsx_count(congested_sends_failed);
 	else
 		rdsx_count(congested_sends_waited);
+	/* io_uring waits for POLLOUT only after EAGAIN. */
 	if (nonblocking)
-		return err;
-	return await_admission(rs, sender, dport, immediate,
-			       sock_sndtimeo(&rs->port.sk, false));
+		return READ_ONCE(rs->port.for_io_uring) ? -EAGAIN : err;
+	return await_admission(rs, sender, dport, immediate, sock_sndtimeo(&rs->port.sk, false));
 }
 
-static int check_send_request(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
-			      struct rdsx_cmsgs *cmsgs)
+/* Comes before the message is built, so that a refusal costs next to nothing. */
+static __always_inline int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender,
+					 u16 dport, bool immediate, bool nonblocking)
 {
-	int err = rdsx_cmsgs_parse(cmsgs, msg, len);
+	int err = obstacle_to_send(sender, dport, immediate, nonblocking);
 
-	if (err)
-		return err;
-	if (len > RDSX_MAX_DATAGRAM || len > rdsx_port_send_limit(&rs->port))
-		return -EMSGSIZE;
-	if (msg->msg_flags & MSG_ZEROCOPY)
-		return sock_flag(&rs->port.sk, SOCK_ZEROCOPY) ? -EOPNOTSUPP : -EINVAL;
-	return 0;
+	return unlikely(err) ? meet_obstacle(rs, sender, dport, immediate, nonblocking, err) : 0;
 }
 
-static int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
-			  struct rdsx_message *message,
-			  const struct rdsx_cmsgs *cmsgs, bool nonblocking)
+static noinline int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
+				   struct rdsx_message *message, bool nonblocking)
 {
 	struct rdsx_peer *peer = rdsx_peer_of_sender(sender);
 	int err;
 
 	while ((err = rdsx_loopback_send(peer, &rs->port, message)) == -ENOBUFS) {
-		err = admit_message(rs, sender, message->header.dport, cmsgs, nonblocking);
+		err = admit_message(rs, sender, message->header.dport, false, nonblocking);
 		if (err)
 			break;
 	}
@@ -135,63 +126,124 @@ static int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
 	return err;
 }
 
-static int send_message(struct rdsx_sock *rs, struct msghdr *msg, size_t len)
+/* With a @receipt, the pages may be borrowed. Then the message has the receipt. */
+static __always_inline int fill_message(struct rdsx_message *message, struct iov_iter *from,
+					struct rdsx_receipt *receipt)
 {
-	bool nonblocking = msg->msg_flags & MSG_DONTWAIT;
-	bool more = msg->msg_flags & MORE_FLAGS;
-	struct rdsx_message *message;
-	struct rdsx_sender *sender;
-	struct rdsx_cmsgs cmsgs;
-	struct rdsx_peer *peer;
-	struct rdsx_address addr;
-	u16 dport;
 	int err;
 
-	if (msg->msg_flags & ~KNOWN_FLAGS)
-		return -EOPNOTSUPP;
-	err = rdsx_destination(rs, msg->msg_name, msg->msg_namelen, &addr, &dport) ?:
-	      check_send_request(rs, msg, len, &cmsgs);
-	if (err)
-		return err;
-	sender = rdsx_sock_sender(rs, &addr);
+	if (likely(!receipt))
+		return rdsx_payload_fill(&message->payload, from, GFP_KERNEL_ACCOUNT);
+	err = rdsx_message_borrow(message, from);
+	if (message->loan)
+		message->receipt = receipt;
+	return err;
+}
+
+/* A MSG_ZEROCOPY send has succeeded. It has its @receipt at once if the bytes were copied. */
+static void note_zerocopy(struct rdsx_port *port, struct rdsx_receipt *receipt)
+{
+	if (!receipt) {
+		rdsx_count(zerocopy_sends);
+		return;
+	}
+	rdsx_count(zerocopy_copied);
+	rdsx_receipt_promise(port, receipt);
+	rdsx_receipt_give(receipt);
+}
+
+/* @receipt is NULL but for MSG_ZEROCOPY. On success it is promised, or given already. */
+static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
+					const struct rdsx_address *addr, u16 dport,
+					const struct rdsx_cmsgs *cmsgs,
+					struct rdsx_receipt *receipt)
+{
+	bool nonblocking = msg->msg_flags & MSG_DONTWAIT, more = msg->msg_flags & MORE_FLAGS;
+	struct rdsx_message *message;
+	struct rdsx_sender *sender;
+	bool loopback, lent;
+	int err;
+
+	if (len > RDSX_MAX_DATAGRAM || len > rdsx_port_send_limit(&rs->port))
+		return -EMSGSIZE;
+	sender = rdsx_sock_sender(rs, addr);
 	if (IS_ERR(sender))
 		return PTR_ERR(sender);
-	peer = rdsx_peer_of_sender(sender);
-	if (peer->loopback && (cmsgs.has_rdma || cmsgs.has_atomic || cmsgs.has_map))
+	loopback = rdsx_peer_of_sender(sender)->loopback;
+	if (loopback && cmsgs && (cmsgs->has_rdma || cmsgs->has_atomic || cmsgs->has_map))
 		return -EOPNOTSUPP;
-	err = admit_message(rs, sender, dport, &cmsgs, nonblocking);
+	err = admit_message(rs, sender, dport, cmsgs && cmsgs->options.flags & RDSX_RDMA_IMMEDIATE,
+			    nonblocking);
 	if (err)
 		return err;
 
-	message = rdsx_message_create(len, GFP_KERNEL_ACCOUNT);
+	message = rdsx_message_create(rs->port.shelf, len, GFP_KERNEL_ACCOUNT);
 	if (!message)
 		return -ENOMEM;
 	message->header.sport = rs->port.key.number;
 	message->header.dport = dport;
-	err = rdsx_payload_fill(&message->payload, &msg->msg_iter, len,
-				GFP_KERNEL_ACCOUNT) ?:
-	      rdsx_cmsgs_apply(rs, &cmsgs, message, nonblocking);
+	err = fill_message(message, &msg->msg_iter, loopback ? NULL : receipt);
+	if (!err && cmsgs)
+		err = rdsx_cmsgs_apply(rs, cmsgs, message, nonblocking);
 	if (err) {
 		rdsx_message_put(message);
 		return err;
 	}
 
 	end_batch(rs, sender);
-	if (peer->loopback)
-		return send_in_memory(rs, sender, message, &cmsgs, nonblocking);
-	rdsx_lane_send(sender, message, more);
-	if (more)
-		WRITE_ONCE(rs->deferred, sender);
-	return 0;
+	lent = receipt && message->loan;
+	if (lent)
+		rdsx_receipt_promise(&rs->port, receipt);
+	if (unlikely(loopback)) {
+		err = send_in_memory(rs, sender, message, nonblocking);
+	} else {
+		rdsx_lane_send(sender, message, more);
+		if (more)
+			WRITE_ONCE(rs->deferred, sender);
+	}
+	if (receipt && !err)
+		note_zerocopy(&rs->port, lent ? NULL : receipt);
+	return err;
+}
+
+/* Out of line, so that a plain datagram pays neither for its checks nor for its stack frame. */
+static noinline int send_with_extras(struct rdsx_sock *rs, struct msghdr *msg, size_t len,
+				     const struct rdsx_address *addr, u16 dport)
+{
+	struct rdsx_receipt *receipt = NULL;
+	struct rdsx_cmsgs cmsgs = {};
+	int err = rdsx_cmsgs_parse(&cmsgs, msg, len);
+
+	if (err)
+		return err;
+	if (msg->msg_flags & MSG_ZEROCOPY) {
+		if (!sock_flag(&rs->port.sk, SOCK_ZEROCOPY))
+			return -EINVAL;
+		receipt = kmalloc(sizeof(*receipt), GFP_KERNEL_ACCOUNT);
+		if (!receipt)
+			return -ENOMEM;
+		receipt->cookie = cmsgs.zcopy_cookie;
+	}
+	err = send_message(rs, msg, len, addr, dport, &cmsgs, receipt);
+	if (err)
+		kfree(receipt);
+	return err;
 }
 
 int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct rdsx_sock *rs = rdsx_sock(sock);
+	struct rdsx_address addr;
+	u16 dport;
 	int err;
 
 	rdsx_congestion_take_hints(&rs->port);
-	err = send_message(rs, msg, len);
+	err = msg->msg_flags & ~KNOWN_FLAGS ? -EOPNOTSUPP :
+	      rdsx_destination(rs, msg->msg_name, msg->msg_namelen, &addr, &dport);
+	if (!err && (msg->msg_controllen || msg->msg_flags & MSG_ZEROCOPY))
+		err = send_with_extras(rs, msg, len, &addr, dport);
+	else if (!err)
+		err = send_message(rs, msg, len, &addr, dport, NULL, NULL);
 	if (err) {
 		end_batch(rs, NULL);
 		return err;

@@ -181,6 +181,8 @@ static int set_switch(struct rdsx_sock *rs, int name, sockptr_t value,
 		return err;
 	if (name == RDS_RECVERR)
 		WRITE_ONCE(rs->report_errors, on);
+	else if (name == RDSX_SO_IO_URING)
+		WRITE_ONCE(rs->port.for_io_uring, on);
 	else
 		rdsx_congestion_monitor(&rs->port, on);
 	return 0;
@@ -205,6 +207,7 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return free_mr(rs, value, len);
 	case RDS_RECVERR:
 	case RDS_CONG_MONITOR:
+	case RDSX_SO_IO_URING:
 		return set_switch(rs, name, value, len);
 	case SO_RDS_TRANSPORT:	/* and RDSX_SO_RESET */
 		return len == sizeof(struct rdsx_reset_args) ?
@@ -273,6 +276,9 @@ int rdsx_getsockopt(struct socket *sock, int level, int name,
 	switch (name) {
 	case RDS_RECVERR:
 		number = READ_ONCE(rs->report_errors);
+		return give_option(value, len, &number, sizeof(number));
+	case RDSX_SO_IO_URING:
+		number = READ_ONCE(rs->port.for_io_uring);
 		return give_option(value, len, &number, sizeof(number));
 	case SO_RDS_TRANSPORT:
 		number = rdsx_sock_transport(rs);

@@ -71,6 +71,7 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 	u32 pages = attrs->max_fast_reg_page_list_len;
 
 	device->quirks = rdsx_quirks_of(ib);
+	device->numa_node = ibdev_to_node(ib);
 	device->max_send_depth = max_send_depth(ib);
 	pages = min_not_zero(pages, (u32)device->quirks->max_mr_pages);
 	device->iwarp = is_iwarp(ib);
@@ -87,7 +88,8 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 	limit_reads(device);
 
 	device->max_segment = ib_dma_max_seg_size(ib);
-	if (!ib_uses_virt_dma(ib))
+	device->bounces = !ib_uses_virt_dma(ib) && dma_max_mapping_size(ib->dma_device) != SIZE_MAX;
+	if (device->bounces)
 		device->max_segment = min_t(size_t, device->max_segment,
 					    dma_max_mapping_size(ib->dma_device));
 

@@ -6,6 +6,7 @@
 #include "verbs/capabilities.h"
 #include "verbs/client.h"
 #include "verbs/recv_pool.h"
+#include "verbs/shelf.h"
 
 static LIST_HEAD(devices);
 static DEFINE_MUTEX(devices_mutex);
@@ -82,6 +83,26 @@ static void port_event(struct ib_event_handler *handler, struct ib_event *event)
 		tell_watchers();
 }
 
+static void close_shelves(struct rdsx_device *device)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		rdsx_shelf_close(device->shelves[cpu]);
+}
+
+static int open_shelves(struct rdsx_device *device, struct ib_device *ib)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		device->shelves[cpu] = rdsx_shelf_create(ibdev_to_node(ib), GFP_KERNEL);
+		if (!device->shelves[cpu])
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static struct ib_client client;
 
 static int take_device(struct ib_device *ib)
@@ -92,11 +113,12 @@ static int take_device(struct ib_device *ib)
 	if (rdsx_device_lack(ib))
 		return -EOPNOTSUPP;
 
-	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	device = kzalloc(struct_size(device, shelves, nr_cpu_ids), GFP_KERNEL);
 	if (!device)
 		return -ENOMEM;
-	pd = ib_alloc_pd(ib, 0);
+	pd = open_shelves(device, ib) ? ERR_PTR(-ENOMEM) : ib_alloc_pd(ib, 0);
 	if (IS_ERR(pd)) {
+		close_shelves(device);
 		kfree(device);
 		return PTR_ERR(pd);
 	}
@@ -109,6 +131,8 @@ static int take_device(struct ib_device *ib)
 	spin_lock_init(&device->lock);
 	init_completion(&device->unused);
 	INIT_LIST_HEAD(&device->users);
+	spin_lock_init(&device->buffers_lock);
+	INIT_LIST_HEAD(&device->buffers);
 	xa_init(&device->keys);
 	mutex_init(&device->reset_mutex);
 	mutex_init(&device->pool_mutex);
@@ -153,6 +177,8 @@ static void remove_device(struct ib_device *ib, void *client_data)
 	rdsx_throttle_exit(&device->throttle);
 	if (device->shared_pool)
 		rdsx_recv_pool_put(device->shared_pool);
+	close_shelves(device);
+	rdsx_buffers_unmap_all(device);
 	rdsx_registrar_exit(&device->registrar);
 	rdsx_mr_pool_exit(&device->mrs);
 	xa_destroy(&device->keys);
@@ -175,4 +201,5 @@ int rdsx_devices_init(void)
 void rdsx_devices_exit(void)
 {
 	ib_unregister_client(&client);
+	rdsx_shelves_exit();
 }

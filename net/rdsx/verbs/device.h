@@ -14,6 +14,7 @@
 
 struct rdma_cm_id;
 struct rdsx_recv_pool;
+struct rdsx_shelf;
 
 /* The most pages that the RDMA core puts in one MR of a Read or Write. */
 #define RDSX_RW_MR_PAGES	256U
@@ -25,6 +26,7 @@ struct rdsx_recv_pool;
  * @pd: likewise; shared by all QPs, so a key works on every connection
  * @quirks: of its driver
  * @name: which outlives @ib
+ * @numa_node: that it is nearest to
  * @max_send_depth: the most requests that a send queue may have in flight
  * @mr_page_size: what one entry of an MR covers; at most a page
  * @max_region_pages: the most pages that a region may span
@@ -39,6 +41,7 @@ struct rdsx_recv_pool;
  * @atomics: it can initiate the plain atomics
  * @masked_atomics: and the masked ones
  * @can_share_recv: its connections can share a receive queue
+ * @bounces: a mapping may take a bounce buffer, so none is kept for long
  * @refusal: why it takes no sockets, as only its use could show; or NULL.
  *	A string constant, so it needs no lock: the latest finding stands.
  * @events: hears of its ports' addresses
@@ -52,10 +55,13 @@ struct rdsx_recv_pool;
  * @mrs: MRs that wait to be used again
  * @quarantine: pages that it may still reach
  * @throttle: shares the link among its QPs, if it does not do so itself
+ * @buffers_lock: guards @buffers. Taken in softirq.
+ * @buffers: the struct rdsx_buffer that are mapped for it
  * @reset_mutex: lets one QP be reset at a time, where a reset spins
  * @pool_mutex: guards the next two, and the spares of each shared pool
  * @shared_pool: the receive queue for new connections
  * @nr_shared_pools: that one, and older ones that QPs still use
+ * @shelves: by CPU, for incoming datagrams; valid as @ib is
  */
 struct rdsx_device {
 	struct kref ref;
@@ -63,6 +69,7 @@ struct rdsx_device {
 	struct ib_pd *pd;
 	const struct rdsx_quirks *quirks;
 	char name[IB_DEVICE_NAME_MAX];
+	int numa_node;
 	u32 max_send_depth;
 	u32 mr_page_size;
 	u32 max_region_pages;
@@ -76,6 +83,7 @@ struct rdsx_device {
 	bool atomics;
 	bool masked_atomics;
 	bool can_share_recv;
+	bool bounces;
 	const char *refusal;
 
 	struct ib_event_handler events;
@@ -90,11 +98,14 @@ struct rdsx_device {
 	struct rdsx_mr_pool mrs;
 	struct rdsx_quarantine quarantine;
 	struct rdsx_throttle throttle;
+	spinlock_t buffers_lock;	/* see above */
+	struct list_head buffers;
 
 	struct mutex reset_mutex;	/* see above */
 	struct mutex pool_mutex;	/* see above */
 	struct rdsx_recv_pool *shared_pool;
 	unsigned int nr_shared_pools;
+	struct rdsx_shelf *shelves[];
 };
 
 /**

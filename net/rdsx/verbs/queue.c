@@ -9,8 +9,8 @@
 
 /* MRs that the RDMA core keeps for each QP, if it has a use for them. */
 #define RW_MRS			32
-/* A header and the largest frame, in pages of 4 KiB. */
-#define PREFERRED_SEND_SGE	17
+/* A header and the largest frame, even if that does not begin with a page. */
+#define PREFERRED_SEND_SGE	(RDSX_MAX_FRAME_BLOCKS + 2)
 /* Each lives as long as its last QP, so their number needs a bound. */
 #define MAX_SHARED_POOLS	4
 #define LAST_WQE_TIMEOUT	HZ
@@ -72,15 +72,18 @@ static void rdsx_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (wc->status == IB_WC_SUCCESS) {
 		if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)
 			len = wc->byte_len;
-		rdsx_recv_open(pool, buffer, len);
+		if (queue->needs_syncs)
+			rdsx_recv_sync(pool, buffer, len, true);
 		queue->ops->received(queue, buffer, len, wc);
+		if (queue->needs_syncs)
+			rdsx_recv_sync(pool, buffer, len, false);
 	} else {
 		queue->ops->failed(queue, ib_wc_status_msg(wc->status));
 	}
 
 	if (!pool->srq && (wc->status || READ_ONCE(queue->stopped)))
 		return;
-	posted = rdsx_recv_recycle(pool, buffer, len);
+	posted = rdsx_recv_recycle(pool, buffer);
 	if (posted < 0)
 		queue->ops->failed(queue, "cannot post receive buffers");
 	else if (posted && !pool->srq)
@@ -180,9 +183,8 @@ static int probe_transfers(struct rdsx_queue *queue)
 				    DMA_TO_DEVICE);
 	if (requests < 0)
 		return requests;
-	queue->may_bounce = !ib_uses_virt_dma(ib) &&
-		(dma_need_sync(ib->dma_device, sg_dma_address(&sg)) ||
-		 dma_max_mapping_size(ib->dma_device) != SIZE_MAX);
+	queue->needs_syncs = queue->device->bounces ||
+		(!ib_uses_virt_dma(ib) && dma_need_sync(ib->dma_device, sg_dma_address(&sg)));
 	rdma_rw_ctx_destroy(&ctx, qp, qp->port, &sg, 1, DMA_TO_DEVICE);
 
 	queue->writes_may_register = requests > 1;
@@ -270,6 +272,9 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	queue->cq = cq;
+	queue->poller = rdsx_poller_create(cq);
+	if (!queue->poller)
+		return -ENOMEM;
 
 	err = create_qp(queue, id, depth) ?: probe_transfers(queue);
 	if (!err && (device->iwarp || device->quirks->false_read_success ||
@@ -291,6 +296,8 @@ static int qp_set_state(struct ib_qp *qp, enum ib_qp_state state)
 void rdsx_queue_stop(struct rdsx_queue *queue)
 {
 	WRITE_ONCE(queue->stopped, true);
+	if (queue->poller)
+		rdsx_poller_stop(queue->poller);
 	if (queue->device && queue->device->throttle.needed)
 		rdsx_throttle_leave(&queue->device->throttle, &queue->throttled);
 	if (queue->qp)
@@ -349,6 +356,8 @@ void rdsx_queue_destroy(struct rdsx_queue *queue)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
+	if (queue->poller)
+		rdsx_poller_destroy(queue->poller);
 	if (queue->device)
 		rdsx_quarantine_leave(&queue->device->quarantine, &queue->witness);
 	if (queue->qp) {

@@ -5,6 +5,7 @@
 #include <rdma/rdma_cm.h>
 
 #include "verbs/device.h"
+#include "verbs/poller.h"
 #include "verbs/recv_pool.h"
 #include "verbs/scratch.h"
 #include "verbs/send_queue.h"
@@ -39,6 +40,7 @@ struct rdsx_queue {
 	struct rdsx_device *device;
 	struct ib_qp *qp;
 	struct ib_cq *cq;
+	struct rdsx_poller *poller;
 	struct rdsx_recv_pool *pool;
 	struct rdsx_send_queue sq;
 	struct rdsx_scratch scratch;	/* if @sq makes Reads of its own */
@@ -56,8 +58,8 @@ struct rdsx_queue {
 	/* Whether the RDMA core may put local memory in an MR, on this QP. */
 	bool reads_may_register;
 	bool writes_may_register;
-	/* Mapping may move memory, and lose its offset within a page. */
-	bool may_bounce;
+	/* The device is not coherent; or mapping may move memory, and lose its offset in a page. */
+	bool needs_syncs;
 };
 
 /* Whether the owner is to post some signalled request, unless one is under way. */

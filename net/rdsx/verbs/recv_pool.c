@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Receive buffers stay mapped, and never leave the pool: a frame is either
- * copied out or has its pages exchanged for empty ones. So reposting cannot
+ * copied out or has its blocks exchanged for spare ones. So reposting cannot
  * run out of memory, and no socket can hold a buffer.
  */
 
@@ -12,26 +12,29 @@
 
 #define MAX_BATCH	32
 
-static struct page *new_page(struct ib_device *ib, u64 *addr, gfp_t gfp)
+static int buffer_add_block(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
+			    unsigned int index)
 {
-	struct page *page = alloc_pages_node(ibdev_to_node(ib), gfp | __GFP_NOWARN, 0);
+	struct rdsx_block block = { rdsx_block_alloc(ibdev_to_node(ib), GFP_KERNEL | __GFP_NOWARN) };
 
-	if (!page)
-		return NULL;
-	*addr = ib_dma_map_page(ib, page, 0, PAGE_SIZE, DMA_FROM_DEVICE);
-	if (ib_dma_mapping_error(ib, *addr)) {
-		__free_page(page);
-		return NULL;
+	if (!block.bytes)
+		return -ENOMEM;
+	if (rdsx_block_map(&block, ib, DMA_FROM_DEVICE)) {
+		rdsx_block_free(block.bytes);
+		return -ENOMEM;
 	}
-	return page;
+	buffer->blocks[index] = block.bytes;
+	buffer->sge[1 + index].addr = block.dma;
+	buffer->sge[1 + index].length = RDSX_BLOCK_BYTES;
+	return 0;
 }
 
 static int buffer_fill(struct rdsx_recv_pool *pool,
 		       struct rdsx_recv_buffer *buffer)
 {
-	unsigned int i, left = pool->shape.body_bytes;
 	struct ib_device *ib = pool->pd->device;
 	struct ib_sge *sge = buffer->sge;
+	unsigned int i;
 
 	buffer->wr.wr_cqe = &buffer->cqe;
 	buffer->wr.sg_list = sge;
@@ -40,8 +43,8 @@ static int buffer_fill(struct rdsx_recv_pool *pool,
 		sge[i].lkey = pool->pd->local_dma_lkey;
 
 	sge->length = pool->shape.head_bytes;
-	buffer->head = kzalloc(ALIGN(sge->length, dma_get_cache_alignment()),
-			       GFP_KERNEL);
+	buffer->head = kzalloc_node(ALIGN(sge->length, dma_get_cache_alignment()), GFP_KERNEL,
+				    ibdev_to_node(ib));
 	if (!buffer->head)
 		return -ENOMEM;
 	sge->addr = ib_dma_map_single(ib, buffer->head, sge->length,
@@ -52,14 +55,9 @@ static int buffer_fill(struct rdsx_recv_pool *pool,
 		return -ENOMEM;
 	}
 
-	for (i = 0; left; i++) {
-		sge++;
-		sge->length = min_t(unsigned int, left, PAGE_SIZE);
-		left -= sge->length;
-		buffer->pages[i] = new_page(ib, &sge->addr, GFP_KERNEL);
-		if (!buffer->pages[i])
+	for (i = 1; i < buffer->wr.num_sge; i++)
+		if (buffer_add_block(ib, buffer, i - 1))
 			return -ENOMEM;
-	}
 	return 0;
 }
 
@@ -73,10 +71,10 @@ static void buffer_empty(struct ib_device *ib, struct rdsx_recv_buffer *buffer)
 			    DMA_FROM_DEVICE);
 	kfree(buffer->head);
 
-	for (i = 0; i < RDSX_MAX_FRAME_PAGES && buffer->pages[i]; i++) {
-		ib_dma_unmap_page(ib, buffer->sge[1 + i].addr, PAGE_SIZE,
-				  DMA_FROM_DEVICE);
-		__free_page(buffer->pages[i]);
+	for (i = 0; i < RDSX_MAX_FRAME_BLOCKS && buffer->blocks[i]; i++) {
+		ib_dma_unmap_single(ib, buffer->sge[1 + i].addr, RDSX_BLOCK_BYTES,
+				    DMA_FROM_DEVICE);
+		rdsx_block_free(buffer->blocks[i]);
 	}
 }
 
@@ -170,7 +168,8 @@ rdsx_recv_pool_create(struct ib_pd *pd, const struct rdsx_recv_shape *shape,
 	unsigned int i;
 	int err = 0;
 
-	pool = kvzalloc(struct_size(pool, buffers, shape->depth + spares), GFP_KERNEL);
+	pool = kvzalloc_node(struct_size(pool, buffers, shape->depth + spares), GFP_KERNEL,
+			     ibdev_to_node(pd->device));
 	if (!pool)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&pool->ref);
@@ -304,9 +303,11 @@ unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool)
 	return count;
 }
 
-static void sync_buffer(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
-			unsigned int len, bool for_cpu)
+/* Hands the first @len bytes of a completed buffer to the CPU, or back to the device. */
+void rdsx_recv_sync(struct rdsx_recv_pool *pool, struct rdsx_recv_buffer *buffer,
+		    unsigned int len, bool for_cpu)
 {
+	struct ib_device *ib = pool->pd->device;
 	const struct ib_sge *sge;
 	unsigned int part;
 
@@ -321,46 +322,45 @@ static void sync_buffer(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
 	}
 }
 
-/* Lets the CPU see the first @len bytes of a completed buffer. */
-void rdsx_recv_open(struct rdsx_recv_pool *pool,
-		    struct rdsx_recv_buffer *buffer, unsigned int len)
-{
-	sync_buffer(pool->pd->device, buffer, len, true);
-}
-
-/* Gives the caller a page of an open buffer, or NULL if memory is short. */
-struct page *rdsx_recv_take_page(struct rdsx_recv_pool *pool,
-				 struct rdsx_recv_buffer *buffer,
-				 unsigned int index)
-{
-	struct ib_sge *sge = &buffer->sge[1 + index];
-	struct ib_device *ib = pool->pd->device;
-	struct page *page;
-	u64 addr;
-
-	page = new_page(ib, &addr, GFP_ATOMIC);
-	if (!page)
-		return NULL;
-	ib_dma_unmap_page(ib, sge->addr, PAGE_SIZE, DMA_FROM_DEVICE);
-	sge->addr = addr;
-	swap(page, buffer->pages[index]);
-	return page;
-}
-
 /**
- * rdsx_recv_recycle() - give back a completed buffer
- * @pool: its pool
- * @buffer: the buffer
- * @len: as given to rdsx_recv_open(), or 0 if it was not opened
+ * rdsx_recv_exchange() - take the first blocks out of a completed buffer
+ * @device: of its pool
+ * @buffer: which the CPU has been handed
+ * @count: how many
+ * @taker: gets them, for as many of its own
+ * @first: where among its blocks
  *
- * Return: the number of buffers that this call posted, usually 0, or an error.
+ * Return: 0 or -ENOMEM.
  */
-int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
-		      struct rdsx_recv_buffer *buffer, unsigned int len)
+int rdsx_recv_exchange(struct rdsx_device *device, struct rdsx_recv_buffer *buffer,
+		       unsigned int count, struct rdsx_buffer *taker, unsigned int first)
+{
+	struct rdsx_block *block = rdsx_buffer_blocks(taker) + first;
+
+	if (rdsx_shelf_supply(taker, first + count, GFP_ATOMIC | __GFP_NOWARN) ||
+	    (!device->bounces && !rdsx_buffer_is_mapped(taker, device, first + count) &&
+	     rdsx_buffer_map(taker, device, first + count, DMA_FROM_DEVICE)))
+		return -ENOMEM;
+
+	for (unsigned int i = 0; i < count; i++, block++) {
+		/* Unread datagrams must not hold bounce buffers. */
+		if (unlikely(device->bounces)) {
+			if (rdsx_block_map(block, device->ib, DMA_FROM_DEVICE))
+				return -ENOMEM;
+			ib_dma_unmap_single(device->ib, buffer->sge[1 + i].addr, RDSX_BLOCK_BYTES,
+					    DMA_FROM_DEVICE);
+		}
+		swap(block->bytes, buffer->blocks[i]);
+		swap(block->dma, buffer->sge[1 + i].addr);
+	}
+	return 0;
+}
+
+/* Gives back a completed buffer. Returns how many this call posted, usually 0, or an error. */
+int rdsx_recv_recycle(struct rdsx_recv_pool *pool, struct rdsx_recv_buffer *buffer)
 {
 	unsigned int nr_used;
 
-	sync_buffer(pool->pd->device, buffer, len, false);
 	WRITE_ONCE(buffer->deaths, READ_ONCE(pool->deaths));
 	llist_add(&buffer->node, &pool->used);
 	nr_used = atomic_inc_return(&pool->nr_used);

@@ -4,21 +4,21 @@
 
 #include <linux/kref.h>
 #include <linux/llist.h>
-#include <linux/sizes.h>
-#include <rdma/ib_verbs.h>
 
-#define RDSX_MAX_FRAME_PAGES	DIV_ROUND_UP(SZ_64K, PAGE_SIZE)
+#include "verbs/shelf.h"
 
-/* A short head, then pages that can be taken out one by one. */
+#define RDSX_MAX_FRAME_BLOCKS	(SZ_64K / RDSX_BLOCK_BYTES)
+
+/* A short head, then blocks that can be exchanged one by one. */
 struct rdsx_recv_buffer {
 	struct ib_cqe cqe;
 	struct llist_node node;
 	unsigned int used_at;	/* the pool's nr_used after its last completion */
 	unsigned int deaths;	/* and its deaths */
 	void *head;
-	struct page *pages[RDSX_MAX_FRAME_PAGES];
+	void *blocks[RDSX_MAX_FRAME_BLOCKS];
 	struct ib_recv_wr wr;
-	struct ib_sge sge[1 + RDSX_MAX_FRAME_PAGES];
+	struct ib_sge sge[1 + RDSX_MAX_FRAME_BLOCKS];
 };
 
 struct rdsx_recv_shape {
@@ -73,7 +73,7 @@ static inline unsigned int rdsx_recv_pool_room(const struct rdsx_recv_pool *pool
 
 static inline unsigned int rdsx_recv_sges(const struct rdsx_recv_shape *shape)
 {
-	return 1 + DIV_ROUND_UP(shape->body_bytes, PAGE_SIZE);
+	return 1 + shape->body_bytes / RDSX_BLOCK_BYTES;
 }
 
 bool rdsx_recv_can_share(struct ib_pd *pd);
@@ -89,12 +89,10 @@ bool rdsx_recv_pool_worn(const struct rdsx_recv_pool *pool);
 unsigned int rdsx_recv_pool_most_lost(const struct rdsx_recv_pool *pool);
 unsigned int rdsx_recv_pool_circulating(const struct rdsx_recv_pool *pool);
 
-void rdsx_recv_open(struct rdsx_recv_pool *pool,
-		    struct rdsx_recv_buffer *buffer, unsigned int len);
-struct page *rdsx_recv_take_page(struct rdsx_recv_pool *pool,
-				 struct rdsx_recv_buffer *buffer,
-				 unsigned int index);
-int rdsx_recv_recycle(struct rdsx_recv_pool *pool,
-		      struct rdsx_recv_buffer *buffer, unsigned int len);
+void rdsx_recv_sync(struct rdsx_recv_pool *pool, struct rdsx_recv_buffer *buffer,
+		    unsigned int len, bool for_cpu);
+int rdsx_recv_exchange(struct rdsx_device *device, struct rdsx_recv_buffer *buffer,
+		       unsigned int count, struct rdsx_buffer *taker, unsigned int first);
+int rdsx_recv_recycle(struct rdsx_recv_pool *pool, struct rdsx_recv_buffer *buffer);
 
 #endif

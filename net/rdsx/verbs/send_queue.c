@@ -53,20 +53,22 @@ int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
 		 unsigned int depth, unsigned int max_inline,
 		 void (*done)(struct ib_cq *cq, struct ib_wc *wc))
 {
+	int node = ibdev_to_node(qp->device);
 	unsigned int i;
 
 	sq->qp = qp;
 	sq->depth = depth;
 	sq->slot_mask = roundup_pow_of_two(depth) - 1;
 	sq->max_inline = max_inline;
+	sq->max_segments = qp->max_write_sge - 1;
 	sq->confirm_by_read = rdma_protocol_iwarp(qp->device, qp->port);
 	sq->quirks = rdsx_quirks_of(qp->device);
 	sq->least_rtt_us = U32_MAX;
 	sq->slice = MIN_SLICE;
 	INIT_LIST_HEAD(&sq->holds);
 
-	sq->slots = kvcalloc(sq->slot_mask + 1, sizeof(*sq->slots), GFP_KERNEL);
-	sq->sges = kvcalloc(max_sges(sq) + 1, sizeof(*sq->sges), GFP_KERNEL);
+	sq->slots = kvzalloc_node((sq->slot_mask + 1) * sizeof(*sq->slots), GFP_KERNEL, node);
+	sq->sges = kvzalloc_node((max_sges(sq) + 1) * sizeof(*sq->sges), GFP_KERNEL, node);
 	if (!sq->slots || !sq->sges)
 		return -ENOMEM;
 	for (i = 0; i <= sq->slot_mask; i++)
@@ -208,19 +210,23 @@ static struct ib_rdma_wr *own_request(struct rdsx_send_queue *sq,
 	return own;
 }
 
+/* Where the caller may write up to max_segments for its next call, rdsx_sq_add_send(). */
+struct ib_sge *rdsx_sq_segments(struct rdsx_send_queue *sq)
+{
+	make_room_in_chain(sq, 1 + sq->max_segments);
+	return &sq->sges[sq->nr_sges + 1];
+}
+
 /**
  * rdsx_sq_add_send() - add a Send of the bytes just staged
  * @sq: the queue
  * @staged: as given to rdsx_sq_stage()
- * @more: mapped segments that follow them
- * @nr_more: how many
+ * @nr_more: mapped segments that follow them: see rdsx_sq_segments()
  * @invalidate: a key of the peer that the Send is to invalidate, or 0
  *
  * Return: the request, to which the caller may add flags until its next call.
  */
-struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
-				    unsigned int staged,
-				    const struct ib_sge *more,
+struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq, unsigned int staged,
 				    unsigned int nr_more, u32 invalidate)
 {
 	u32 at = rdsx_stage_position(&sq->stage, staged), offset = at % RDSX_STAGE_CHUNK;
@@ -228,14 +234,13 @@ struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
 	struct ib_send_wr *wr;
 	struct ib_sge *sge;
 
-	make_room_in_chain(sq, 1 + nr_more);
+	if (!nr_more)
+		make_room_in_chain(sq, 1);
 	wr = &own_request(sq, invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND,
 			  1 + nr_more)->wr;
 	wr->ex.invalidate_rkey = invalidate;
 	sge = wr->sg_list;
 	sge->length = staged;
-	if (nr_more)
-		memcpy(sge + 1, more, nr_more * sizeof(*more));
 
 	if (!nr_more && staged <= sq->max_inline &&
 	    !(invalidate && sq->quirks->inline_plain_only)) {

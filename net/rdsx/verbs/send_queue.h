@@ -50,6 +50,7 @@ struct rdsx_send_queue {
 	unsigned int depth;
 	unsigned int slot_mask;
 	unsigned int max_inline;
+	unsigned int max_segments;	/* of a Send, after its staged bytes */
 	/* Only the completion of a Read shows what the peer has taken. */
 	bool confirm_by_read;
 	u32 confirm_key;	/* for such a Read: of the peer's struct rdsx_scratch */
@@ -95,9 +96,8 @@ void rdsx_sq_exit(struct rdsx_send_queue *sq);
 
 bool rdsx_sq_has_room(const struct rdsx_send_queue *sq, unsigned int requests);
 void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len);
-struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq,
-				    unsigned int staged,
-				    const struct ib_sge *more,
+struct ib_sge *rdsx_sq_segments(struct rdsx_send_queue *sq);
+struct ib_send_wr *rdsx_sq_add_send(struct rdsx_send_queue *sq, unsigned int staged,
 				    unsigned int nr_more, u32 invalidate);
 struct ib_send_wr *rdsx_sq_add_chain(struct rdsx_send_queue *sq,
 				     struct ib_send_wr *first);

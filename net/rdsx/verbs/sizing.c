@@ -26,7 +26,7 @@ static unsigned int body_bytes(unsigned int max_sge)
 {
 	return min_t(unsigned long,
 		     round_down(rdsx_tunable(frame_kib) * SZ_1K, SZ_4K),
-		     (max_sge - 1) * PAGE_SIZE);
+		     (max_sge - 1UL) * RDSX_BLOCK_BYTES);
 }
 
 struct rdsx_recv_shape rdsx_recv_shape(const struct rdsx_device *device, bool shared,

@@ -8,7 +8,7 @@
 
 static int stage_alloc_chunk(struct rdsx_stage *stage, struct rdsx_stage_chunk *chunk, gfp_t gfp)
 {
-	void *bytes = kmalloc(RDSX_STAGE_CHUNK, gfp);
+	void *bytes = kmalloc_node(RDSX_STAGE_CHUNK, gfp, ibdev_to_node(stage->ib));
 
 	if (!bytes)
 		return -ENOMEM;

@@ -10,20 +10,11 @@
 #include "base/compat.h"
 #include "wire/pack.h"
 
-struct wire_record {
-	__be32	seq_offset;	/* from the frame's sequence number */
-	__be16	len;
-	__be16	sport;
-	__be16	dport;
-	u8	flags;
-	u8	extension_bytes;
-} __packed;
-
 unsigned int rdsx_record_bytes(const struct rdsx_header *header)
 {
 	u8 extensions[RDSX_EXTENSION_BYTES];
 
-	return sizeof(struct wire_record) +
+	return sizeof(struct rdsx_record) +
 	       rdsx_extensions_encode(extensions, header, true) + header->len;
 }
 
@@ -31,7 +22,7 @@ unsigned int rdsx_record_bytes(const struct rdsx_header *header)
 unsigned int rdsx_record_encode(u8 *out, const struct rdsx_header *header,
 				u64 base_seq, const void *payload)
 {
-	struct wire_record *wire = (struct wire_record *)out;
+	struct rdsx_record *wire = (struct rdsx_record *)out;
 	unsigned int at = sizeof(*wire);
 
 	wire->seq_offset = cpu_to_be32(header->seq - base_seq);
@@ -58,7 +49,7 @@ unsigned int rdsx_record_encode(u8 *out, const struct rdsx_header *header,
 int rdsx_record_decode(struct rdsx_header *header, const u8 **payload,
 		       const u8 *in, unsigned int len, u64 base_seq)
 {
-	struct wire_record wire;
+	struct rdsx_record wire;
 	unsigned int at;
 
 	if (len < sizeof(wire))
@@ -81,4 +72,25 @@ int rdsx_record_decode(struct rdsx_header *header, const u8 **payload,
 			       true);
 	*payload = in + at;
 	return at + header->len;
+}
+
+/* The run that lies within the @len bytes at @in, and begins there. It may be empty. */
+struct rdsx_run rdsx_records_run(const u8 *in, unsigned int len)
+{
+	const struct rdsx_record *first = (const struct rdsx_record *)in;
+	struct rdsx_run run = {};
+
+	while (len - run.size >= sizeof(*first)) {
+		const struct rdsx_record *record = (const struct rdsx_record *)(in + run.size);
+		unsigned int size = sizeof(*record) + be16_to_cpu(record->len);
+
+		if (size > len - run.size || !record->dport || record->dport != first->dport ||
+		    record->flags & ~RDSX_FLAG_ACK_REQUIRED || record->extension_bytes)
+			break;
+		run.count++;
+		run.last = run.size;
+		run.size += size;
+		run.flags |= record->flags;
+	}
+	return run;
 }

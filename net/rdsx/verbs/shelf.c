@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Used buffers wait on a shelf, with their blocks and mappings, so that steady traffic
+ * allocates, clears and maps nothing. A socket has a shelf for what it sends, and so
+ * its cgroup pays for that. A device has one for each CPU, for what it receives.
+ *
+ * What has lain there through a whole period is freed.
+ */
+
+#include <linux/slab.h>
+
+#include "base/work.h"
+#include "verbs/shelf.h"
+
+#define SWEEP_PERIOD	HZ
+#define MAX_FOOTPRINT	SZ_16M
+
+static void rdsx_shelves_sweep(struct work_struct *work);
+
+static LLIST_HEAD(stocked);
+static DECLARE_DELAYED_WORK(sweep, rdsx_shelves_sweep);
+
+struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp)
+{
+	struct rdsx_shelf *shelf = kzalloc(sizeof(*shelf), gfp);
+
+	if (!shelf)
+		return NULL;
+	spin_lock_init(&shelf->lock);
+	kref_init(&shelf->ref);
+	shelf->numa_node = numa_node;
+	return shelf;
+}
+
+static void shelf_free(struct kref *ref)
+{
+	kfree(container_of(ref, struct rdsx_shelf, ref));
+}
+
+/* @buffer is to be freed after its use. */
+void rdsx_shelf_disown(struct rdsx_buffer *buffer)
+{
+	if (buffer->shelf)
+		kref_put(&buffer->shelf->ref, shelf_free);
+	buffer->shelf = NULL;
+}
+
+/* Returns the next. */
+static struct rdsx_buffer *buffer_destroy(struct rdsx_buffer *buffer)
+{
+	struct rdsx_buffer *next = buffer->next;
+
+	rdsx_buffer_empty(buffer);
+	rdsx_shelf_disown(buffer);
+	kfree(buffer);
+	return next;
+}
+
+static noinline struct rdsx_buffer *buffer_create(struct rdsx_shelf *shelf, unsigned int class,
+						  gfp_t gfp)
+{
+	size_t size = class < RDSX_BYTE_CLASSES ? RDSX_SMALLEST_BUFFER << class :
+		      RDSX_BUFFER_HEAD + (sizeof(struct rdsx_block) << (class - RDSX_BYTE_CLASSES));
+	struct rdsx_buffer *buffer = kmalloc(size, gfp);
+
+	if (!buffer)
+		return NULL;
+	*buffer = (struct rdsx_buffer) {
+		.shelf = shelf, .class = class, .footprint = kmalloc_size_roundup(size),
+	};
+	if (shelf)
+		kref_get(&shelf->ref);
+	return buffer;
+}
+
+/* Returns a buffer of @class, used or new, or NULL. @shelf may be NULL. */
+struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp)
+{
+	struct rdsx_buffer **list, *buffer;
+
+	if (!shelf)
+		return buffer_create(NULL, class, gfp);
+	spin_lock_bh(&shelf->lock);
+	list = shelf->fresh[class] ? &shelf->fresh[class] : &shelf->stale[class];
+	buffer = *list;
+	if (likely(buffer)) {
+		*list = buffer->next;
+		shelf->footprint -= buffer->footprint;
+		buffer->next = NULL;
+	}
+	spin_unlock_bh(&shelf->lock);
+	return buffer ?: buffer_create(shelf, class, gfp);
+}
+
+static void shelf_plan_sweep(struct rdsx_shelf *shelf)
+{
+	kref_get(&shelf->ref);
+	if (llist_add(&shelf->node, &stocked))
+		queue_delayed_work(rdsx_control_wq, &sweep, SWEEP_PERIOD);
+}
+
+/* Takes over @buffers, which are chained by their @next and belong to one shelf, or to none. */
+void rdsx_shelf_return(struct rdsx_buffer *buffers)
+{
+	struct rdsx_shelf *shelf = buffers->shelf;
+
+	if (likely(shelf)) {
+		spin_lock_bh(&shelf->lock);
+		while (buffers && shelf->footprint < MAX_FOOTPRINT && !shelf->closed) {
+			struct rdsx_buffer *buffer = buffers;
+
+			buffers = buffer->next;
+			buffer->next = shelf->fresh[buffer->class];
+			shelf->fresh[buffer->class] = buffer;
+			shelf->footprint += buffer->footprint;
+		}
+		if (unlikely(!shelf->listed) && shelf->footprint) {
+			shelf->listed = true;
+			shelf_plan_sweep(shelf);
+		}
+		spin_unlock_bh(&shelf->lock);
+	}
+	while (buffers)
+		buffers = buffer_destroy(buffers);
+}
+
+/* Frees the stale buffers, and makes the fresh ones stale. */
+static void shelf_age(struct rdsx_shelf *shelf)
+{
+	for (int class = 0; class < RDSX_CLASSES; class++) {
+		struct rdsx_buffer *buffer;
+		u32 freed = 0;
+
+		if (!READ_ONCE(shelf->fresh[class]) && !READ_ONCE(shelf->stale[class]))
+			continue;
+		spin_lock_bh(&shelf->lock);
+		buffer = shelf->stale[class];
+		shelf->stale[class] = shelf->fresh[class];
+		shelf->fresh[class] = NULL;
+		spin_unlock_bh(&shelf->lock);
+
+		for (; buffer; buffer = buffer_destroy(buffer)) {
+			freed += buffer->footprint;
+			cond_resched();
+		}
+		spin_lock_bh(&shelf->lock);
+		shelf->footprint -= freed;
+		spin_unlock_bh(&shelf->lock);
+	}
+}
+
+static void rdsx_shelves_sweep(struct work_struct *work)
+{
+	struct rdsx_shelf *shelf, *next;
+
+	llist_for_each_entry_safe(shelf, next, llist_del_all(&stocked), node) {
+		shelf_age(shelf);
+		spin_lock_bh(&shelf->lock);
+		shelf->listed = shelf->footprint;
+		if (shelf->listed)
+			shelf_plan_sweep(shelf);
+		spin_unlock_bh(&shelf->lock);
+		kref_put(&shelf->ref, shelf_free);
+	}
+}
+
+/* Frees what is on it, and later what comes back. @shelf may be NULL. Sleeps. */
+void rdsx_shelf_close(struct rdsx_shelf *shelf)
+{
+	if (!shelf)
+		return;
+	spin_lock_bh(&shelf->lock);
+	shelf->closed = true;
+	spin_unlock_bh(&shelf->lock);
+	shelf_age(shelf);
+	shelf_age(shelf);
+	kref_put(&shelf->ref, shelf_free);
+}
+
+/* All are closed. */
+void rdsx_shelves_exit(void)
+{
+	cancel_delayed_work_sync(&sweep);
+	rdsx_shelves_sweep(&sweep.work);
+}

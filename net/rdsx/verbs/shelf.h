@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_VERBS_SHELF_H
+#define RDSX_VERBS_SHELF_H
+
+#include <linux/kref.h>
+#include <linux/llist.h>
+
+#include "verbs/buffer.h"
+
+/* The first classes have 512, 1024 and 2048 bytes. The rest list 1, 2, 4 ... 256 blocks. */
+#define RDSX_SMALLEST_BUFFER	512
+#define RDSX_BYTE_CLASSES	3
+#define RDSX_CLASSES		(RDSX_BYTE_CLASSES + 9)
+
+/**
+ * struct rdsx_shelf - buffers that wait to be used again
+ * @lock: guards the fields down to @stale. Taken in softirq.
+ * @closed: it keeps nothing any more
+ * @listed: @node is in use, with a reference
+ * @footprint: of the buffers on it
+ * @fresh: by class, those that have come since the last sweep
+ * @stale: and those that the next sweep frees
+ * @node: among the shelves to be swept
+ * @ref: for its owner, and each buffer that belongs here
+ * @numa_node: for the blocks
+ */
+struct rdsx_shelf {
+	spinlock_t lock;	/* see above */
+	bool closed;
+	bool listed;
+	u32 footprint;
+	struct rdsx_buffer *fresh[RDSX_CLASSES];
+	struct rdsx_buffer *stale[RDSX_CLASSES];
+	struct llist_node node;
+	struct kref ref;
+	int numa_node;
+};
+
+static inline unsigned int rdsx_class_of_bytes(size_t size)
+{
+	return (size > RDSX_SMALLEST_BUFFER) + (size > 2 * RDSX_SMALLEST_BUFFER);
+}
+
+static inline unsigned int rdsx_class_of_blocks(unsigned int count)
+{
+	return RDSX_BYTE_CLASSES + fls(count - 1);
+}
+
+struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp);
+void rdsx_shelf_close(struct rdsx_shelf *shelf);
+void rdsx_shelves_exit(void);
+
+/* None of these sleeps, unless @gfp lets it. */
+struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp);
+void rdsx_shelf_return(struct rdsx_buffer *buffers);
+void rdsx_shelf_disown(struct rdsx_buffer *buffer);
+
+/* Gives it at least @count blocks. Returns 0 or -ENOMEM. */
+static inline int rdsx_shelf_supply(struct rdsx_buffer *buffer, unsigned int count, gfp_t gfp)
+{
+	if (likely(buffer->nr_blocks >= count))
+		return 0;
+	return rdsx_buffer_grow(buffer, count,
+				buffer->shelf ? buffer->shelf->numa_node : NUMA_NO_NODE, gfp);
+}
+
+#endif
