@@ -138,6 +138,8 @@ def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
     if linux.is_debug:
         # A known report must not use up the only one.
         arguments += " kasan_multi_shot"
+        # It reads the clock at every lock. The sysctl turns it back on.
+        arguments += " lockdep.lock_stat=0"
         script += "\necho 1 > /sys/kernel/debug/dma-api/all_errors"
 
     with contextlib.ExitStack() as stack:
