@@ -10,7 +10,7 @@ group() {
 	case $1 in
 	lab) echo make:make gcc:gcc libc6-dev libelf1 python3:/usr/bin/python3 \
 		xz-utils:xz kmod:modprobe iproute2:rdma libmnl-dev libjson-c-dev \
-		binutils:objcopy qemu-system-x86:qemu-system-x86_64 ;;
+		liburing-dev binutils:objcopy qemu-system-x86:qemu-system-x86_64 ;;
 	kernel) echo bc:bc bison:bison flex:flex libelf-dev perl:perl ;;
 	test) echo bsdutils:script binutils:addr2line qperf:qperf \
 		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev \
