@@ -127,17 +127,17 @@ COMMON = [
 
 
 def default_rows() -> list[Row]:
-    loads: list[tuple[str, str, Workload]] = [
-        ("stream-64", "qperf rds_bw, 64 B", SMALL),
+    loads: list[tuple[str, str, Workload, float]] = [
+        ("stream-64", "qperf rds_bw, 64 B", SMALL, 5),
         ("stream-64k", "qperf rds_bw, 64 KiB",
-         replace(LARGE, default_buffers=True)),
-        ("latency", "qperf rds_lat, 64 B", LATENCY),
-        *((name, f"rds-stress {options}", RdsStress(options))
-          for name, options in (("requests", "-t 4 -d 16"),
-                                ("rdma-8k", "-t 4 -d 8 -D 8192"),
-                                ("rdma-1m", "-t 1 -d 4 -D 1048576")))]
-    return [versus(name, title, load, mainline(load))
-            for name, title, load in loads]
+         replace(LARGE, default_buffers=True), 1.5),
+        ("latency", "qperf rds_lat, 64 B", LATENCY, 1)]
+    for name, stress, target in (("requests", RdsStress(4, 16), 2.5),
+                                 ("rdma-8k", RdsStress(4, 8, 8 * K), 1.3),
+                                 ("rdma-1m", RdsStress(1, 4, M), 1)):
+        loads.append((name, f"rds-stress {stress.options}", stress, target))
+    return [versus(name, title, load, mainline(load, target))
+            for name, title, load, target in loads]
 
 
 def mixed_rows() -> list[Row]:

@@ -172,9 +172,16 @@ class Qperf:
 @dataclass(frozen=True)
 class RdsStress:
     """Requests of Oracle's rds-stress. Both hosts have it where we do."""
-    options: str
+    tasks: int
+    depth: int
+    rdma: int = 0
     size: int = 256
     unit: str = PER_SECOND
+
+    @property
+    def options(self) -> str:
+        return (f"-t {self.tasks} -d {self.depth}"
+                + f" -D {self.rdma}" * bool(self.rdma))
 
     def measure(self, bed: Testbed, seconds: float) -> Sample:
         port, program = next(STRESS_PORTS), shlex.quote(rds_stress())
