@@ -22,7 +22,7 @@ import results
 from bed import SPARE_ADDRESSES, Testbed
 from host import LabError, SshHost
 from lab import boot, consoles
-from rows import SECTIONS, Machine, Section, against_release
+from rows import SECTIONS, Machine, Row, Section, against_release
 from runner import Opener, Runner
 from workloads import RdsStress, rds_stress
 
@@ -91,29 +91,36 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def select(section: Section, args: argparse.Namespace) -> Section:
+def lacking(section: Section, row: Row, args: argparse.Namespace) -> str:
+    """What the row needs and does not have, or ""."""
+    if args.hosts and row.machine != Machine():
+        return "a special boot of the lab"
+    if (args.hosts and not args.spare_addresses and section.name == "scale"
+            and row.name in ("associations", "memory")):
+        return "--spare-addresses"
+    if isinstance(row.subject.workload, RdsStress) and not rds_stress():
+        return "rds-stress, of Oracle's rds-tools 2.0.7, on the PATH"
+    return ""
+
+
+def select(section: Section, args: argparse.Namespace,
+           skipped: list[str]) -> Section:
     rows = []
     for row in section.rows:
         name = f"{section.name}/{row.name}"
         if not args.rows.search(name):
             continue
-        if args.hosts and row.machine != Machine():
-            print(f"skipping {name}: it needs a special boot of the lab",
-                  file=sys.stderr)
-        elif (args.hosts and not args.spare_addresses
-              and name in ("scale/associations", "scale/memory")):
-            print(f"skipping {name}: it needs --spare-addresses",
-                  file=sys.stderr)
-        elif isinstance(row.subject.workload, RdsStress) and not rds_stress():
-            print(f"skipping {name}: it needs rds-stress, of Oracle's "
-                  "rds-tools 2.0.7, on the PATH", file=sys.stderr)
+        if need := lacking(section, row, args):
+            skipped.append(f"SKIPPED {name}: it needs {need}")
+            print(skipped[-1], file=sys.stderr)
         else:
             rows.append(against_release(row) if args.against_release else row)
     return replace(section, rows=rows, rounds=args.rounds or section.rounds,
                    seconds=args.seconds or section.seconds)
 
 
-def run(sections: list[Section], args: argparse.Namespace) -> int:
+def run(sections: list[Section], args: argparse.Namespace,
+        skipped: list[str]) -> int:
     opener: Opener = partial(
         open_lab, str(release.module()) if args.against_release else "")
     if args.hosts:
@@ -125,25 +132,29 @@ def run(sections: list[Section], args: argparse.Namespace) -> int:
             results.save(tables, args.json)
             print(report.as_text(tables[-1]), flush=True)
     verdicts = [row.verdict() for table in tables for row in table.outcomes]
-    print(f"{verdicts.count('met')} met, {verdicts.count('MISSED')} missed, "
-          f"{verdicts.count('FAILED')} failed; results are in {args.json}")
+    print(*skipped,
+          f"{verdicts.count('met')} met, {verdicts.count('MISSED')} missed, "
+          f"{verdicts.count('FAILED')} failed, {len(skipped)} skipped; "
+          f"results are in {args.json}", sep="\n")
     return int("FAILED" in verdicts)
 
 
 def main() -> int:
     args = parse_arguments()
-    sections = [select(section, args) for section in SECTIONS
+    skipped: list[str] = []
+    sections = [select(section, args, skipped) for section in SECTIONS
                 if not args.section or section.name in args.section]
     sections = [section for section in sections if section.rows]
     if not sections:
-        sys.exit("bench: no row matches; --list names them")
+        sys.exit("bench: every matching row was skipped" if skipped
+                 else "bench: no row matches; --list names them")
     if args.list:
         for section in sections:
             for row in section.rows:
                 print(f"{section.name}/{row.name}")
         return 0
     try:
-        return run(sections, args)
+        return run(sections, args, skipped)
     except (LabError, OSError) as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:
