@@ -197,9 +197,9 @@ class RdsStress:
             server.wait(20)
         finally:
             server.kill()
-        # The columns begin with the tasks, and the datagrams sent a second.
-        rate = float(_find(r"^\s*\d+\s+(\d+) .*\(average\)", output))
-        return Sample(_value(self, rate))
+        # After the tasks come the requests sent, and received, in a second.
+        rates = _find(r"^\s*\d+\s+(\d+\s+\d+) .*\(average\)", output)
+        return Sample(_value(self, sum(map(int, rates.split()))))
 
 
 @dataclass(frozen=True)
