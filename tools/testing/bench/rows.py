@@ -135,7 +135,12 @@ def default_rows() -> list[Row]:
     for name, stress, target in (("requests", RdsStress(4, 16), 2.5),
                                  ("rdma-8k", RdsStress(4, 8, 8 * K), 1.3),
                                  ("rdma-1m", RdsStress(1, 4, M), 1)):
-        loads.append((name, f"rds-stress {stress.options}", stress, target))
+        ours = f"ours as {stress.options}"
+        loads += [(name, f"rds-stress {stress.options}", stress, target),
+                  (f"{name}-own", ours, stress.imitation(), target)]
+        if stress.rdma:
+            loads.append((f"{name}-invalidating", f"{ours}, invalidating",
+                          stress.imitation("invalidating"), target))
     return [versus(name, title, load, mainline(load, target))
             for name, title, load, target in loads]
 
@@ -278,7 +283,9 @@ def sweep_rows() -> list[Row]:
 SECTIONS = [
     Section("defaults", "Default settings",
             "qperf has the default socket buffers, and rds-stress those that "
-            "it sets itself. Its requests and replies have 256 bytes.",
+            "it sets itself. Its requests and replies have 256 bytes, and "
+            "those of both hosts count. It frees regions without "
+            "RDS_RDMA_INVALIDATE, so mainline lets their keys live on.",
             default_rows(), seconds=3),
     Section("targets", "rdsx at both ends",
             "The 64 KiB stream needs only one of its two targets, and has "

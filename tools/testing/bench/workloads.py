@@ -17,6 +17,7 @@ from results import KIB, MICROSECONDS, Sample
 PER_SECOND = "op/s"
 MEGABYTES = "MB/s"
 QPERF_ATTEMPTS = 3
+HUGE_PAGE = 2 << 20
 # Each run takes one for TCP, and the next ones for its tasks.
 STRESS_PORTS = itertools.count(5000, 10)
 
@@ -182,6 +183,15 @@ class RdsStress:
     def options(self) -> str:
         return (f"-t {self.tasks} -d {self.depth}"
                 + f" -D {self.rdma}" * bool(self.rdma))
+
+    def imitation(self, release: str = "lazy") -> Own:
+        """The same by rdsx-bench, with its buffers, pages and burn-in."""
+        window = self.tasks * self.depth
+        pages = "huge" if window * self.rdma >= HUGE_PAGE else "scattered"
+        return Own("requests", self.size, self.unit,
+                   f"tasks={self.tasks} depth={self.depth} rdma={self.rdma} "
+                   f"release={release} sends=batched pages={pages} "
+                   f"buffer={4 * window * self.size} warmup_ms=2000")
 
     def measure(self, bed: Testbed, seconds: float) -> Sample:
         port, program = next(STRESS_PORTS), shlex.quote(rds_stress())

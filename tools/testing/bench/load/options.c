@@ -20,6 +20,8 @@ const char options_usage[] =
 	"           watch     no load: count packets and so on while COMMAND runs\n"
 	"  size=BYTES depth=N tasks=N\n"
 	"  rdma=BYTES         a fresh region and a Read or Write for each request\n"
+	"  release=invalidating|lazy                 whether that region's key must die at once\n"
+	"  sends=prompt|batched                      batched: only when no more has come in\n"
 	"  announce=message|once|immediate|silent    how the target hears of a Write\n"
 	"  pages=scattered|huge                      the memory of Reads and Writes\n"
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
@@ -36,6 +38,8 @@ static const char *const announcements[] = {
 };
 
 static const char *const page_kinds[] = { "scattered", "huge", NULL };
+static const char *const releases[] = { "invalidating", "lazy", NULL };
+static const char *const send_times[] = { "prompt", "batched", NULL };
 
 #define AT(member) offsetof(struct options, member)
 
@@ -48,6 +52,8 @@ static const struct field {
 	{ "workload", AT(workload), 0, 0, workloads },
 	{ "announce", AT(announce), 0, 0, announcements },
 	{ "pages", AT(pages), 0, 0, page_kinds },
+	{ "release", AT(release), 0, 0, releases },
+	{ "sends", AT(sends), 0, 0, send_times },
 	{ "size", AT(size), 0, MIB, NULL },
 	{ "rdma", AT(rdma), 0, MIB, NULL },
 	{ "depth", AT(depth), 1, 1024, NULL },

@@ -9,12 +9,16 @@
 enum workload { STREAM, PINGPONG, REQUESTS, READ, WRITE, WATCH };
 enum announce { BY_MESSAGE, BY_USE_ONCE, BY_IMMEDIATE, BY_SILENCE };
 enum pages { SCATTERED, HUGE_PAGE };
+enum release { INVALIDATING, LAZY };
+enum sends { PROMPT, BATCHED };
 
 /* Both ends parse the same words; options_usage explains the fields. */
 struct options {
 	unsigned int workload;
 	unsigned int announce;
 	unsigned int pages;
+	unsigned int release;
+	unsigned int sends;
 	unsigned int size;
 	unsigned int rdma;
 	unsigned int depth;

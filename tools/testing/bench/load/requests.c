@@ -3,8 +3,10 @@
  * Requests and replies in the shape of rds-stress. Every task both asks and
  * answers. With the rdma option each request brings a fresh region, which the
  * responder Reads or Writes, in turns, together with its reply.
+ * rds-stress itself has release=lazy and sends=batched.
  */
 #include <err.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "task.h"
@@ -26,15 +28,16 @@ struct slot {
 	void *region;
 	rds_rdma_cookie_t cookie;
 	enum kind asked;
-	/* Theirs, which is deferred until the one before has its status. */
+	bool open;
+	/* Theirs, whose reply waits until the one before has its status. */
 	struct rdsx_operation operation;
-	bool busy, deferred;
+	bool busy, reply_due;
 };
 
 struct exchange {
 	struct task *task;
 	struct slot *slots;
-	struct header *out;
+	struct header *in, *out;
 	unsigned int unanswered;
 };
 
@@ -54,6 +57,9 @@ static void ask(struct exchange *ex, struct slot *slot)
 	struct rdsx_message message;
 	int fd = ex->task->fd, result;
 
+	if (slot->open || !task_may_start(ex->task))
+		return;
+	slot->open = true;
 	slot->asked = slot->asked == ASK_READ ? ASK_WRITE : ASK_READ;
 	message = compose(ex, slot, slot->asked);
 	do {
@@ -71,9 +77,9 @@ static void answer(struct exchange *ex, struct slot *slot)
 	struct rdsx_message message;
 	int fd = ex->task->fd, result;
 
-	slot->deferred = slot->busy;
-	if (slot->deferred)
+	if (!slot->reply_due || slot->busy)
 		return;
+	slot->reply_due = false;
 	slot->busy = ex->task->options->rdma;
 	message = compose(ex, slot, REPLY);
 	do {
@@ -84,9 +90,43 @@ static void answer(struct exchange *ex, struct slot *slot)
 	} while (task_must_repeat(ex->task, result, "send a reply"));
 }
 
-static void on_datagram(struct exchange *ex, const struct header *in, const struct rdsx_item *item)
+static void on_change(struct exchange *ex, struct slot *slot)
+{
+	if (ex->task->options->sends == BATCHED)
+		return;
+	answer(ex, slot);
+	ask(ex, slot);
+}
+
+/* To each remote task in turn: first the replies, and then the requests. */
+static void send_all(struct exchange *ex)
 {
 	const struct options *options = ex->task->options;
+
+	for (unsigned int remote = 0; remote < options->tasks; remote++) {
+		struct slot *window = &ex->slots[remote * options->depth];
+
+		for (unsigned int i = 0; i < options->depth; i++)
+			answer(ex, &window[i]);
+		for (unsigned int i = 0; i < options->depth; i++)
+			ask(ex, &window[i]);
+	}
+}
+
+/* After a lazy release, mainline lets the key live until it flushes many at once. */
+static int release_region(const struct task *task, rds_rdma_cookie_t cookie)
+{
+	struct rds_free_mr_args args = { .cookie = cookie };
+
+	if (task->options->release == INVALIDATING)
+		return rdsx_free(task->fd, cookie);
+	return setsockopt(task->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args)) ? -errno : 0;
+}
+
+static void on_datagram(struct exchange *ex, const struct rdsx_item *item)
+{
+	const struct options *options = ex->task->options;
+	const struct header *in = ex->in;
 	unsigned int position = ntohs(in->position);
 	struct slot *slot;
 
@@ -99,15 +139,15 @@ static void on_datagram(struct exchange *ex, const struct header *in, const stru
 		slot->operation.cookie = item->cookie;
 		slot->operation.flags = RDS_RDMA_NOTIFY_ME |
 			(in->kind == ASK_WRITE ? RDS_RDMA_READWRITE : RDS_RDMA_FENCE);
-		answer(ex, slot);
-		return;
+		slot->reply_due = true;
+	} else {
+		if (options->rdma)
+			check(release_region(ex->task, slot->cookie), "free a request's region");
+		slot->open = false;
+		ex->unanswered--;
+		ex->task->operations++;
 	}
-	if (options->rdma)
-		check(rdsx_free(ex->task->fd, slot->cookie), "free a request's region");
-	ex->unanswered--;
-	ex->task->operations++;
-	if (task_may_start(ex->task))
-		ask(ex, slot);
+	on_change(ex, slot);
 }
 
 static void on_statuses(struct exchange *ex, const struct rdsx_item *item)
@@ -117,9 +157,24 @@ static void on_statuses(struct exchange *ex, const struct rdsx_item *item)
 
 		task_check_status(&item->statuses[i]);
 		slot->busy = false;
-		if (slot->deferred)
-			answer(ex, slot);
+		on_change(ex, slot);
 	}
+}
+
+/* Returns false if nothing came in time, or the parent's signal came first. */
+static bool take_item(struct exchange *ex, int timeout_ms)
+{
+	struct rdsx_item item;
+	int result = rdsx_receive(ex->task->fd, ex->in, ex->task->options->size, &item, timeout_ms);
+
+	if (result == -ETIMEDOUT || result == -EINTR)
+		return false;
+	check(result, "receive");
+	if (item.kind == RDSX_ITEM_DATAGRAM)
+		on_datagram(ex, &item);
+	else if (item.kind == RDSX_ITEM_STATUSES)
+		on_statuses(ex, &item);
+	return true;
 }
 
 static void open_slots(struct exchange *ex)
@@ -141,27 +196,28 @@ static void open_slots(struct exchange *ex)
 			.operation.length = rdma,
 			.operation.token = i,
 		};
-		ask(ex, &ex->slots[i]);
 	}
 }
 
 void run_requests(struct task *task)
 {
 	unsigned int size = task->options->size;
-	struct exchange ex = { .task = task, .out = buffer_alloc(size, SCATTERED) };
-	struct header *in = buffer_alloc(size, SCATTERED);
-	struct rdsx_item item;
+	struct exchange ex = {
+		.task = task,
+		.in = buffer_alloc(size, SCATTERED),
+		.out = buffer_alloc(size, SCATTERED),
+	};
 
-	if (size < sizeof(*in))
-		errx(2, "a request needs a header; give size=%zu or more", sizeof(*in));
+	if (size < sizeof(*ex.in))
+		errx(2, "a request needs a header; give size=%zu or more", sizeof(*ex.in));
 	open_slots(&ex);
+	send_all(&ex);
 	while (task_continues(task, ex.unanswered)) {
-		if (!task_receive(task, in, size, &item))
+		if (!take_item(&ex, -1) || task->options->sends == PROMPT)
 			continue;
-		if (item.kind == RDSX_ITEM_DATAGRAM)
-			on_datagram(&ex, in, &item);
-		else if (item.kind == RDSX_ITEM_STATUSES)
-			on_statuses(&ex, &item);
+		while (take_item(&ex, 0))
+			;
+		send_all(&ex);
 	}
 	free(ex.slots);
 }
