@@ -13,6 +13,7 @@ import stats
 MICROSECONDS = "us"
 MILLISECONDS = "ms"
 KIB = "KiB"
+PER_OPERATION = "per op"
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Outcome:
 
     @property
     def less_is_better(self) -> bool:
-        return self.unit in (MICROSECONDS, MILLISECONDS, KIB)
+        return self.unit in (MICROSECONDS, MILLISECONDS, KIB, PER_OPERATION)
 
     def ratio(self, baseline: Series) -> float | None:
         if not self.subject.samples or not baseline.samples:

@@ -11,21 +11,23 @@ CONFIDENCE = 0.95
 MIN_SAMPLES = 4
 
 
-def ratio(subject: Sequence[float], baseline: Sequence[float]) -> float:
-    return median(subject) / median(baseline)
+def ratio(subject: Sequence[float], baseline: Sequence[float]) -> float | None:
+    """None if the baseline is 0, as a count can be."""
+    return median(subject) / median(baseline) if median(baseline) else None
 
 
 def interval(subject: Sequence[float],
              baseline: Sequence[float]) -> tuple[float, float] | None:
     """Percentile bootstrap of ratio(); None if a side has too few samples.
 
+    None also if the baseline has a 0, which a resample might divide by.
     The seed is fixed, so that the same results always give the same report.
     """
-    if min(len(subject), len(baseline)) < MIN_SAMPLES:
+    if min(len(subject), len(baseline)) < MIN_SAMPLES or not all(baseline):
         return None
     draw = random.Random(0).choices
-    ratios = sorted(ratio(draw(subject, k=len(subject)),
-                          draw(baseline, k=len(baseline)))
+    ratios = sorted(median(draw(subject, k=len(subject)))
+                    / median(draw(baseline, k=len(baseline)))
                     for _ in range(RESAMPLES))
     tail = round(RESAMPLES * (1 - CONFIDENCE) / 2)
     return ratios[tail], ratios[-1 - tail]

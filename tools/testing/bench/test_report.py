@@ -63,6 +63,12 @@ class Verdicts(unittest.TestCase):
             self.assertEqual(row([ms], series("tenth", [tenth], 15), unit="ms",
                                  limit=1000).verdict(), verdict)
 
+    def test_a_count_needs_a_baseline_above_zero(self):
+        for values, verdict in (([0, 2, 2, 2], "met"), ([0] * 4, "MISSED")):
+            counts = row([0] * 4, series("one lane", values, 0.1),
+                         unit="per op", limit=0)
+            self.assertEqual(report.cells(table(counts))[1][6], verdict)
+
     def test_no_target_no_verdict(self):
         self.assertEqual(row([1], series("raw", [2])).verdict(), "")
 
@@ -74,6 +80,10 @@ class Reports(unittest.TestCase):
                          ["stream", "rdsx", "600 op/s", "", "", "", "met"])
         self.assertEqual(lines[2], ["", "raw", "3.00 op/s", "200", "200-200",
                                     ">= 5", "", "", "", "", "2.00"])
+
+    def test_a_small_count_is_not_shown_as_zero(self):
+        self.assertEqual([report.number(n) for n in (0, 0.00031, 0.02)],
+                         ["0.00", "0.0003", "0.02"])
 
     def test_a_failure_shows_even_beside_good_rounds(self):
         for values in ([], [1]):

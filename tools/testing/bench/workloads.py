@@ -12,7 +12,7 @@ from typing import Any, Callable, Protocol
 
 from bed import DEBUGFS, MAX_BUFFER, Testbed
 from host import Host, LabError
-from results import KIB, MICROSECONDS, Sample
+from results import KIB, MICROSECONDS, PER_OPERATION, Sample
 
 PER_SECOND = "op/s"
 MEGABYTES = "MB/s"
@@ -120,6 +120,24 @@ class Own:
             bed.spoil()
         return own_sample(
             self, bed.run(words, timeout=seconds + 90 + self.idle_peers))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One of the costs of a load, in place of its speed."""
+    name: str
+    load: Own
+    unit: str = PER_OPERATION
+
+    @property
+    def size(self) -> int:
+        return self.load.size
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        costs = self.load.measure(bed, seconds).costs
+        if self.name not in costs:
+            raise LabError(f"the modules do not count {self.name}")
+        return Sample(costs[self.name], costs)
 
 
 def _watched(workload: Workload, output: str, rate: float, operations: float,
