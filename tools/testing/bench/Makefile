@@ -10,7 +10,7 @@ override CPPFLAGS += -D_GNU_SOURCE -I../../../include/uapi -I$(LIBDIR)
 all: rdsx-bench
 
 rdsx-bench: $(OBJECTS) $(LIBDIR)/librdsx.a
-	$(CC) $(LDFLAGS) -o $@ $^
+	$(CC) $(LDFLAGS) -o $@ $^ -luring
 
 $(LIBDIR)/librdsx.a: FORCE
 	$(MAKE) -C $(LIBDIR) librdsx.a

@@ -33,7 +33,7 @@ LAB_MTU = 4096
 
 @contextmanager
 def open_lab(release_file: str, machine: Machine) -> Iterator[Testbed]:
-    with boot(device=machine.device, cpus=1, netem=machine.netem,
+    with boot(device=machine.device, cpus=machine.cpus, netem=machine.netem,
               force_mr=machine.force_mr) as (client, server), \
             Testbed(client, server, LAB_SPARES) as bed:
         client.release_file = server.release_file = release_file
@@ -93,7 +93,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def lacking(section: Section, row: Row, args: argparse.Namespace) -> str:
     """What the row needs and does not have, or ""."""
-    if args.hosts and row.machine != Machine():
+    if args.against_release and section.is_new:
+        return "what the last release does not have"
+    if args.hosts and replace(row.machine, cpus=1) != Machine():
         return "a special boot of the lab"
     if (args.hosts and not args.spare_addresses and section.name == "scale"
             and row.name in ("associations", "memory")):

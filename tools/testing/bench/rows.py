@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bed import Setup
 from results import MICROSECONDS
 from strains import Closing, Connecting, MemoryAfterLosses, StoppedReader
-from workloads import (MEGABYTES, PER_SECOND, Memory, Own, Perftest,
+from workloads import (MEGABYTES, PER_SECOND, Cost, Memory, Own, Perftest,
                        Qperf, RdsStress, Workload)
 
 K = 1024
@@ -21,6 +21,12 @@ class Machine:
     device: str = "rxe"
     force_mr: bool = False
     netem: bool = False
+    cpus: int = 1
+
+    @property
+    def remarks(self) -> str:
+        return (", force_mr" * self.force_mr
+                + f", {self.cpus} CPUs" * (self.cpus > 1))
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Section:
     rows: list[Row]
     rounds: int = 5
     seconds: float = 1
+    # The last release lacks what it measures.
+    is_new: bool = False
 
 
 def rdsx(workload: Workload, label: str = "rdsx") -> Contender:
@@ -93,6 +101,7 @@ READS = transfer("read", M)
 WRITES = transfer("write", M)
 EMPTY = Own("pingpong", 0, MICROSECONDS)
 STREAM = Own("stream", 64, PER_SECOND)
+ROUND_TRIP = Own("pingpong", 64, MICROSECONDS)
 
 
 def versus(name: str, title: str, workload: Workload,
@@ -180,7 +189,7 @@ def strained(name: str, title: str, workload: Workload, baseline: Contender,
 
 
 def backlog_rows() -> list[Row]:
-    alone = Contender("alone", Own("pingpong", 64, MICROSECONDS), RDSX, 1.2)
+    alone = Contender("alone", ROUND_TRIP, RDSX, 1.2)
     return [
         strained("stopped-sockets", "round trip beside 200 held sockets",
                  StoppedReader(200), alone),
@@ -254,7 +263,7 @@ def lever_rows() -> list[Row]:
         "64 B stream": STREAM,
         "2 KiB stream": Own("stream", 2 * K, MEGABYTES),
         "64 KiB stream": Own("stream", 64 * K, MEGABYTES),
-        "64 B round trip": Own("pingpong", 64, MICROSECONDS),
+        "64 B round trip": ROUND_TRIP,
         "256 B requests": REQUESTS,
     }
     levers = [
@@ -270,6 +279,39 @@ def lever_rows() -> list[Row]:
                    f"{lever}: {title}", loads[title],
                    tuned(loads[title], name, off))
             for lever, name, off, titles in levers for title in titles]
+
+
+def zerocopy_rows() -> list[Row]:
+    rows = []
+    for name, size in (("zerocopy-64k", 64 * K), ("zerocopy-1m", M)):
+        copying = Own("stream", size, MEGABYTES)
+        uncopied = replace(copying, options="calls=zerocopy", proof="uncopied")
+        rows.append(Row(name, f"{size_name(size)} stream",
+                        rdsx(uncopied, "zero copy"),
+                        (Contender("copying", copying, RDSX, 1),)))
+    return rows
+
+
+def polling_rows() -> list[Row]:
+    """rxe needs a CPU of its own beside one that polls."""
+    polling = replace(ROUND_TRIP, options="busy_poll=10000", proof="polled")
+    pairs: list[tuple[str, str, Workload, Workload, float]] = [
+        ("polling", "64 B round trip", polling, ROUND_TRIP, 1),
+        *((f"polling-{cost}", f"its {cost}", Cost(cost, polling),
+           Cost(cost, ROUND_TRIP), 0.1)
+          for cost in ("wake-ups", "interrupts"))]
+    return [Row(name, title, rdsx(subject, "busy polling"),
+                (Contender("sleeping", baseline, RDSX, target),),
+                machine=Machine(cpus=2))
+            for name, title, subject, baseline, target in pairs]
+
+
+def fast_rows() -> list[Row]:
+    uring = replace(STREAM, options="calls=uring depth=32")
+    return [*zerocopy_rows(),
+            Row("uring", "64 B stream", rdsx(uring, "io_uring"),
+                (Contender("plain calls", STREAM, RDSX, 1),)),
+            *polling_rows()]
 
 
 def sweep_rows() -> list[Row]:
@@ -302,6 +344,11 @@ SECTIONS = [
     Section("levers", "What each mechanism is worth",
             "Each baseline has that one mechanism turned off.", lever_rows(),
             seconds=0.5),
+    Section("fast", "Zero copy, io_uring and busy polling",
+            "io_uring submits 32 sends at a time, and receives by a multishot "
+            "recvmsg into provided buffers. Both ends poll, for up to 10 ms, "
+            "on guests with two CPUs. Interrupts are runs of the softirq "
+            "IRQ_POLL.", fast_rows(), is_new=True),
     Section("sweep", "Rate against datagram size",
             "qperf's rds_bw, and its rc_bw for raw verbs. Above 4 KiB the "
             "socket buffers hold 32 datagrams, up to 4 MiB.", sweep_rows()),

@@ -116,7 +116,7 @@ class Runner:
             try:
                 bed = self._testbed(machine)
                 table.conditions.append(
-                    f"{bed.describe()}{', force_mr' * machine.force_mr}, "
+                    f"{bed.describe()}{machine.remarks}, "
                     f"{section.rounds} rounds of {section.seconds:g} s")
                 self._take_turns(section, bed, list(trials.values()))
             except LabError as error:

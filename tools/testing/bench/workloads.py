@@ -29,6 +29,9 @@ COSTS = {
     "doorbells": ("send_doorbells", *KEY_CHANGES),
     "completions": ("send_completions", "recv_completions", *KEY_CHANGES),
     "registered": ("reads_registered", "writes_registered"),
+    "wake-ups": ("wakeups",),
+    "polled": ("completions_polled",),
+    "uncopied": ("zerocopy_sends",),
 }
 
 
@@ -71,7 +74,11 @@ def _costs(ends: list[dict[str, Any]],
 
     costs = {"packets": total([end["packets"] for end in ends])}
     if all(end["counters"] for end in ends):
+        costs["interrupts"] = total([end["interrupts"] for end in ends])
         for cost, names in COSTS.items():
+            # The last release may lack a counter.
+            if not all(end["counters"].keys() >= set(names) for end in ends):
+                continue
             amounts = [sum(end["counters"][name] for name in names)
                        for end in ends]
             costs[cost] = total(amounts)
@@ -108,8 +115,10 @@ class Own:
     unit: str
     options: str = ""
     idle_peers: int = 0
+    # A cost that is 0 unless the load has taken the way it is meant to.
+    proof: str = ""
 
-    def measure(self, bed: Testbed, seconds: float) -> Sample:
+    def run(self, bed: Testbed, seconds: float) -> str:
         words = (f"workload={self.kind} size={self.size} {self.options} "
                  f"ms={math.ceil(seconds * 1000)}")
         if self.kind == "stream":
@@ -118,8 +127,13 @@ class Own:
             words += (f" idle_peers={self.idle_peers}"
                       f" first_peer={bed.spare_addresses()}")
             bed.spoil()
-        return own_sample(
-            self, bed.run(words, timeout=seconds + 90 + self.idle_peers))
+        return bed.run(words, timeout=seconds + 90 + self.idle_peers)
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        sample = own_sample(self, self.run(bed, seconds))
+        if self.proof and not sample.costs.get(self.proof):
+            raise LabError(f"the count '{self.proof}' has not grown")
+        return sample
 
 
 @dataclass(frozen=True)

@@ -26,21 +26,33 @@ static bool receive_datagram(struct task *task, void *buffer)
 		return false;
 	if (length < 0)
 		err(1, "receive");
-	if (length != (ssize_t)task->options->size)
-		errx(1, "expected %u bytes, received %zd", task->options->size, length);
+	task_check_length(task, length);
 	return true;
 }
 
-void run_stream(struct task *task)
+static void run_plain_stream(struct task *task, void *buffer)
 {
-	void *buffer = buffer_alloc(task->options->size, SCATTERED);
-
 	while (task_continues(task, 0)) {
 		if (task->is_client && task_may_start(task))
 			send_datagram(task, buffer);
 		else if (receive_datagram(task, buffer))
 			task->operations++;
 	}
+}
+
+void run_stream(struct task *task)
+{
+	void *buffer = buffer_alloc(task->options->size, SCATTERED);
+	enum calls calls = task->options->calls;
+
+	if (calls == ZEROCOPY && task->is_client)
+		run_zerocopy_sender(task, buffer);
+	else if (calls == URING && task->is_client)
+		run_uring_sender(task, buffer);
+	else if (calls == URING)
+		run_uring_receiver(task);
+	else
+		run_plain_stream(task, buffer);
 }
 
 void run_pingpong(struct task *task)

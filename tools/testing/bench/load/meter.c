@@ -10,6 +10,7 @@
 #include "meter.h"
 
 #define COUNTERS_PATH "/sys/kernel/debug/rdsx/counters"
+#define SOFTIRQS_PATH "/proc/softirqs"
 
 static bool has_address(const struct ifaddrs *interface, struct in_addr address)
 {
@@ -72,6 +73,23 @@ static void read_counters(struct reading *reading)
 	fclose(file);
 }
 
+/* The interrupt of each of rdsx's completion queues raises IRQ_POLL, on rxe too. */
+static __u64 read_interrupts(void)
+{
+	FILE *file = fopen(SOFTIRQS_PATH, "r");
+	__u64 sum = 0, on_one_cpu;
+	char word[32];
+
+	if (!file)
+		err(1, SOFTIRQS_PATH);
+	while (fscanf(file, "%31s", word) == 1 && strcmp(word, "IRQ_POLL:"))
+		;
+	while (fscanf(file, "%llu", &on_one_cpu) == 1)
+		sum += on_one_cpu;
+	fclose(file);
+	return sum;
+}
+
 void meter_read(const struct meter *meter, struct crew *crew, struct reading *reading)
 {
 	FILE *file = fopen(meter->packets_path, "r");
@@ -83,6 +101,7 @@ void meter_read(const struct meter *meter, struct crew *crew, struct reading *re
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	reading->seconds = now.tv_sec + now.tv_nsec / 1e9;
 	read_counters(reading);
+	reading->interrupts = read_interrupts();
 	fclose(file);
 }
 
@@ -94,6 +113,7 @@ void meter_print(const struct meter *meter, FILE *out)
 
 	fprintf(out, "{\"operations\": %llu, \"bytes\": %llu", operations,
 		operations * meter->operation_bytes);
+	fprintf(out, ", \"interrupts\": %llu", end->interrupts - begin->interrupts);
 	fprintf(out, ", \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
 		end->seconds - begin->seconds, end->packets - begin->packets);
 	for (unsigned int i = 0; i < begin->count && i < end->count; i++)

@@ -14,6 +14,7 @@ struct reading {
 	double seconds;
 	__u64 operations;
 	__u64 packets;
+	__u64 interrupts;
 	unsigned int count;
 	struct {
 		char name[48];

@@ -24,6 +24,8 @@ const char options_usage[] =
 	"  sends=prompt|batched                      batched: only when no more has come in\n"
 	"  announce=message|once|immediate|silent    how the target hears of a Write\n"
 	"  pages=scattered|huge                      the memory of Reads and Writes\n"
+	"  calls=plain|zerocopy|uring                of a stream; uring submits DEPTH sends\n"
+	"  busy_poll=US       SO_BUSY_POLL\n"
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
 	"  idle_sockets=N     on each host\n"
 	"  idle_peers=N first_peer=ADDRESS           two for each address from there on\n"
@@ -40,6 +42,7 @@ static const char *const announcements[] = {
 static const char *const page_kinds[] = { "scattered", "huge", NULL };
 static const char *const releases[] = { "invalidating", "lazy", NULL };
 static const char *const send_times[] = { "prompt", "batched", NULL };
+static const char *const call_kinds[] = { "plain", "zerocopy", "uring", NULL };
 
 #define AT(member) offsetof(struct options, member)
 
@@ -54,11 +57,13 @@ static const struct field {
 	{ "pages", AT(pages), 0, 0, page_kinds },
 	{ "release", AT(release), 0, 0, releases },
 	{ "sends", AT(sends), 0, 0, send_times },
+	{ "calls", AT(calls), 0, 0, call_kinds },
 	{ "size", AT(size), 0, MIB, NULL },
 	{ "rdma", AT(rdma), 0, MIB, NULL },
 	{ "depth", AT(depth), 1, 1024, NULL },
 	{ "tasks", AT(tasks), 1, MAX_TASKS, NULL },
 	{ "buffer", AT(buffer), 0, 256 * MIB, NULL },
+	{ "busy_poll", AT(busy_poll), 0, 1000000, NULL },
 	{ "warmup_ms", AT(warmup_ms), 0, 3600000, NULL },
 	{ "ms", AT(ms), 1, 3600000, NULL },
 	{ "idle_sockets", AT(idle_sockets), 0, 60000, NULL },
@@ -123,6 +128,8 @@ void options_parse(struct options *options, const char *words)
 			parse_word(options, word);
 	if (options->idle_peers && !options->first_peer.s_addr)
 		errx(2, "idle_peers needs addresses; give first_peer");
+	if (options->calls != PLAIN && options->workload != STREAM)
+		errx(2, "only a stream has a choice of calls");
 	if (options->workload == WATCH)
 		options->tasks = 0;
 }

@@ -11,6 +11,7 @@ enum announce { BY_MESSAGE, BY_USE_ONCE, BY_IMMEDIATE, BY_SILENCE };
 enum pages { SCATTERED, HUGE_PAGE };
 enum release { INVALIDATING, LAZY };
 enum sends { PROMPT, BATCHED };
+enum calls { PLAIN, ZEROCOPY, URING };
 
 /* Both ends parse the same words; options_usage explains the fields. */
 struct options {
@@ -19,11 +20,13 @@ struct options {
 	unsigned int pages;
 	unsigned int release;
 	unsigned int sends;
+	unsigned int calls;
 	unsigned int size;
 	unsigned int rdma;
 	unsigned int depth;
 	unsigned int tasks;
 	unsigned int buffer;
+	unsigned int busy_poll;
 	unsigned int warmup_ms;
 	unsigned int ms;
 	unsigned int idle_sockets;

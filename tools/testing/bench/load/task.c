@@ -81,10 +81,22 @@ bool task_must_repeat(struct task *task, int result, const char *what)
 	return task->ordered != PHASE_EXIT;
 }
 
+void task_check_length(const struct task *task, size_t length)
+{
+	if (length != task->options->size)
+		errx(1, "expected a datagram of %u bytes, not %zu", task->options->size, length);
+}
+
 void task_check_status(const struct rds_rdma_notify *notify)
 {
 	if (notify->status != RDS_RDMA_SUCCESS)
 		errx(1, "an RDMA operation did not succeed: %s", rdsx_status_name(notify->status));
+}
+
+void task_set_option(const struct task *task, int level, int name, int value, const char *what)
+{
+	if (setsockopt(task->fd, level, name, &value, sizeof(value)))
+		err(1, "set %s", what);
 }
 
 static void set_buffer(int fd, int option, int bytes)
@@ -118,6 +130,9 @@ void task_main(struct task *task)
 		set_buffer(task->fd, SO_SNDBUF, task->options->buffer);
 		set_buffer(task->fd, SO_RCVBUF, task->options->buffer);
 	}
+	if (task->options->busy_poll)
+		task_set_option(task, SOL_SOCKET, SO_BUSY_POLL, task->options->busy_poll,
+				"SO_BUSY_POLL");
 	task->reached = PHASE_READY;
 	while (task->ordered < PHASE_RUN)
 		pause();

@@ -33,12 +33,17 @@ bool task_may_start(const struct task *task);
 bool task_continues(struct task *task, unsigned int unfinished);
 bool task_receive(struct task *task, void *buffer, size_t size, struct rdsx_item *item);
 bool task_must_repeat(struct task *task, int result, const char *what);
+void task_check_length(const struct task *task, size_t length);
 void task_check_status(const struct rds_rdma_notify *notify);
+void task_set_option(const struct task *task, int level, int name, int value, const char *what);
 void check(int result, const char *what);
 void *buffer_alloc(size_t size, enum pages pages);
 
 /* The workloads. */
 void run_stream(struct task *task);
+void run_zerocopy_sender(struct task *task, void *payload);
+void run_uring_sender(struct task *task, void *payload);
+void run_uring_receiver(struct task *task);
 void run_pingpong(struct task *task);
 void run_requests(struct task *task);
 void run_transfers(struct task *task);
