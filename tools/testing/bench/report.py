@@ -20,7 +20,7 @@ from results import Outcome, Series, Table
 # Every table has the first costs; the others only where they tell something.
 COSTS = ["requests", "doorbells", "completions", "packets"]
 EXTRA_COSTS = {"announce": ["at target"], "reads": ["registered"],
-               "siw": ["registered"],
+               "siw": ["registered"], "bulk": ["bulk writes"],
                "fast": ["uncopied", "polled", "wake-ups", "interrupts"]}
 LEGEND = ("A ratio is the row's first median over that line's. Requests and "
           "the columns after it are per operation, summed over both hosts.")

@@ -314,6 +314,14 @@ def fast_rows() -> list[Row]:
             *polling_rows()]
 
 
+def bulk_rows() -> list[Row]:
+    beside = replace(ROUND_TRIP, options=f"bulk={M} depth=4 warmup_ms=500",
+                     proof="bulk writes")
+    return [versus("round-trip", "64 B round trip beside 1 MiB Writes", beside,
+                   mainline(beside, 0.25),
+                   Contender("alone", ROUND_TRIP, RDSX, 10))]
+
+
 def sweep_rows() -> list[Row]:
     streams = [Qperf("rds_bw", size, MEGABYTES)
                for size in (64, 512, 4 * K, 32 * K, 256 * K)]
@@ -349,6 +357,9 @@ SECTIONS = [
             "recvmsg into provided buffers. Both ends poll, for up to 10 ms, "
             "on guests with two CPUs. Interrupts are runs of the softirq "
             "IRQ_POLL.", fast_rows(), is_new=True),
+    Section("bulk", "A small request beside a bulk transfer",
+            "Another socket keeps four Writes in flight to the same peer. "
+            "Their costs are included.", bulk_rows(), seconds=2),
     Section("sweep", "Rate against datagram size",
             "qperf's rds_bw, and its rc_bw for raw verbs. Above 4 KiB the "
             "socket buffers hold 32 datagrams, up to 4 MiB.", sweep_rows()),

@@ -72,7 +72,8 @@ def _costs(ends: list[dict[str, Any]],
     def total(amounts: list[int]) -> float:
         return sum(a / count for a, count in zip(amounts, operations))
 
-    costs = {"packets": total([end["packets"] for end in ends])}
+    costs = {name: total([end[name] for end in ends])
+             for name in ("packets", "bulk writes")}
     if all(end["counters"] for end in ends):
         costs["interrupts"] = total([end["interrupts"] for end in ends])
         for cost, names in COSTS.items():

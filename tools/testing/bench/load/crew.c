@@ -95,12 +95,15 @@ struct crew *crew_start(const struct options *options, struct in_addr local, boo
 	if (crew == MAP_FAILED)
 		err(1, "allocate shared memory");
 	sigaction(SIGUSR1, &interrupt, NULL);
-	crew->count = options->tasks;
+	crew->bulk = (struct options){
+		.workload = WRITE, .size = options->bulk, .depth = options->depth,
+	};
+	crew->count = options->tasks + !!options->bulk;
 	for (unsigned int i = 0; i < crew->count; i++) {
 		struct task *task = &crew->tasks[i];
 		pid_t pid;
 
-		task->options = options;
+		task->options = i < options->tasks ? options : &crew->bulk;
 		task->remotes = crew->remotes;
 		task->local.sin_family = AF_INET;
 		task->local.sin_addr = local;
@@ -119,7 +122,13 @@ __u64 crew_operations(struct crew *crew)
 
 	for (unsigned int i = 0; i < crew->count; i++) {
 		reap(crew, i);
-		sum += crew->tasks[i].operations;
+		if (crew->tasks[i].options != &crew->bulk)
+			sum += crew->tasks[i].operations;
 	}
 	return sum;
+}
+
+__u64 crew_bulk_writes(const struct crew *crew)
+{
+	return crew->bulk.size ? crew->tasks[crew->count - 1].operations : 0;
 }

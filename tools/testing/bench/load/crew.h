@@ -12,10 +12,12 @@ struct crew {
 	struct sockaddr_in remotes[MAX_TASKS];
 	pid_t pids[MAX_TASKS];
 	unsigned int count;
+	struct options bulk;	/* of the last task, if its size is not 0 */
 };
 
 struct crew *crew_start(const struct options *options, struct in_addr local, bool is_client);
 void crew_order(struct crew *crew, enum phase phase);
 __u64 crew_operations(struct crew *crew);
+__u64 crew_bulk_writes(const struct crew *crew);
 
 #endif

@@ -98,6 +98,7 @@ void meter_read(const struct meter *meter, struct crew *crew, struct reading *re
 	if (!file || fscanf(file, "%llu", &reading->packets) != 1)
 		err(1, "%s", meter->packets_path);
 	reading->operations = crew_operations(crew);
+	reading->bulk_writes = crew_bulk_writes(crew);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	reading->seconds = now.tv_sec + now.tv_nsec / 1e9;
 	read_counters(reading);
@@ -113,6 +114,7 @@ void meter_print(const struct meter *meter, FILE *out)
 
 	fprintf(out, "{\"operations\": %llu, \"bytes\": %llu", operations,
 		operations * meter->operation_bytes);
+	fprintf(out, ", \"bulk writes\": %llu", end->bulk_writes - begin->bulk_writes);
 	fprintf(out, ", \"interrupts\": %llu", end->interrupts - begin->interrupts);
 	fprintf(out, ", \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
 		end->seconds - begin->seconds, end->packets - begin->packets);

@@ -13,6 +13,7 @@
 struct reading {
 	double seconds;
 	__u64 operations;
+	__u64 bulk_writes;
 	__u64 packets;
 	__u64 interrupts;
 	unsigned int count;

@@ -25,6 +25,7 @@ const char options_usage[] =
 	"  announce=message|once|immediate|silent    how the target hears of a Write\n"
 	"  pages=scattered|huge                      the memory of Reads and Writes\n"
 	"  calls=plain|zerocopy|uring                of a stream; uring submits DEPTH sends\n"
+	"  bulk=BYTES         a further task keeps DEPTH such Writes in flight, counted apart\n"
 	"  busy_poll=US       SO_BUSY_POLL\n"
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
 	"  idle_sockets=N     on each host\n"
@@ -60,6 +61,7 @@ static const struct field {
 	{ "calls", AT(calls), 0, 0, call_kinds },
 	{ "size", AT(size), 0, MIB, NULL },
 	{ "rdma", AT(rdma), 0, MIB, NULL },
+	{ "bulk", AT(bulk), 0, MIB, NULL },
 	{ "depth", AT(depth), 1, 1024, NULL },
 	{ "tasks", AT(tasks), 1, MAX_TASKS, NULL },
 	{ "buffer", AT(buffer), 0, 256 * MIB, NULL },
@@ -130,6 +132,8 @@ void options_parse(struct options *options, const char *words)
 		errx(2, "idle_peers needs addresses; give first_peer");
 	if (options->calls != PLAIN && options->workload != STREAM)
 		errx(2, "only a stream has a choice of calls");
+	if (options->bulk && (options->tasks == MAX_TASKS || options->workload == WATCH))
+		errx(2, "bulk needs a load of fewer than %d tasks to run beside", MAX_TASKS);
 	if (options->workload == WATCH)
 		options->tasks = 0;
 }

@@ -23,6 +23,7 @@ struct options {
 	unsigned int calls;
 	unsigned int size;
 	unsigned int rdma;
+	unsigned int bulk;
 	unsigned int depth;
 	unsigned int tasks;
 	unsigned int buffer;
