@@ -115,8 +115,10 @@ class Guest(Host):
         extra = ",mrg_rxbuf=off" if kernel.name == "newest" else ""
         options = []
         if self.model.iommu:
+            # Without iommu_platform the NIC's own packets go past it, so all
+            # that is mapped in the NIC's domain is for rxe.
             options += ["-device", "intel-iommu"]
-            extra += ",iommu_platform=on,disable-legacy=on"
+            extra += ",disable-legacy=on"
         options += [
             "-serial", f"file:{self.console}",
             "-serial", f"unix:{self.terminal},server=on,wait=off",
