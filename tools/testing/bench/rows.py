@@ -322,6 +322,21 @@ def bulk_rows() -> list[Row]:
                    Contender("alone", ROUND_TRIP, RDSX, 10))]
 
 
+def iommu_rows() -> list[Row]:
+    loads = [
+        ("stream-64k", "64 KiB stream", Own("stream", 64 * K, MEGABYTES)),
+        ("write-1m", "1 MiB Write, a use-once region",
+         replace(WRITES, options=f"{WRITES.options} announce=once")),
+        ("read-1m", "1 MiB Read, one kept region", READS)]
+    rows = []
+    for name, title, load in loads:
+        flushes = Cost("unmaps",
+                       replace(load, options=f"{load.options} probe=unmaps"))
+        rows.append(Row(name, title, rdsx(flushes), (mainline(flushes, 1),),
+                        machine=Machine("iommu")))
+    return rows
+
+
 def sweep_rows() -> list[Row]:
     streams = [Qperf("rds_bw", size, MEGABYTES)
                for size in (64, 512, 4 * K, 32 * K, 256 * K)]
@@ -381,6 +396,9 @@ SECTIONS = [
             "own: compare the ratios. qperf keeps one raw Read on the wire; "
             "rdsx keeps several, and follows each by a message.", read_rows(),
             seconds=0.5),
+    Section("iommu", "Flushes of a strict IOMMU",
+            "Each hit of the tracepoint iommu:unmap is one flush. The NIC's "
+            "own packets do not pass the IOMMU.", iommu_rows(), seconds=2),
     Section("siw", "iWARP",
             "Raw streams are perftest's, which polls for completions and "
             "counts a Write once TCP has it.", siw_rows()),

@@ -73,7 +73,7 @@ def _costs(ends: list[dict[str, Any]],
         return sum(a / count for a, count in zip(amounts, operations))
 
     costs = {name: total([end[name] for end in ends])
-             for name in ("packets", "bulk writes")}
+             for name in ("packets", "bulk writes", "unmaps")}
     if all(end["counters"] for end in ends):
         costs["interrupts"] = total([end["interrupts"] for end in ends])
         for cost, names in COSTS.items():

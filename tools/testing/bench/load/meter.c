@@ -50,6 +50,8 @@ void meter_open(struct meter *meter, const struct options *options, struct in_ad
 		errx(1, "no interface has the address %s", inet_ntoa(local));
 	find_packet_counter(meter, interface->ifa_name);
 	freeifaddrs(all);
+	if (options->probe == UNMAPS)
+		tracepoint_open(&meter->unmaps, "iommu/unmap");
 	meter->operation_bytes = options->size;
 	if (options->workload == PINGPONG || options->workload == REQUESTS)
 		meter->operation_bytes += options->size + options->rdma;
@@ -99,6 +101,7 @@ void meter_read(const struct meter *meter, struct crew *crew, struct reading *re
 		err(1, "%s", meter->packets_path);
 	reading->operations = crew_operations(crew);
 	reading->bulk_writes = crew_bulk_writes(crew);
+	reading->unmaps = tracepoint_hits(&meter->unmaps);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	reading->seconds = now.tv_sec + now.tv_nsec / 1e9;
 	read_counters(reading);
@@ -115,6 +118,7 @@ void meter_print(const struct meter *meter, FILE *out)
 	fprintf(out, "{\"operations\": %llu, \"bytes\": %llu", operations,
 		operations * meter->operation_bytes);
 	fprintf(out, ", \"bulk writes\": %llu", end->bulk_writes - begin->bulk_writes);
+	fprintf(out, ", \"unmaps\": %llu", end->unmaps - begin->unmaps);
 	fprintf(out, ", \"interrupts\": %llu", end->interrupts - begin->interrupts);
 	fprintf(out, ", \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
 		end->seconds - begin->seconds, end->packets - begin->packets);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "crew.h"
+#include "probes.h"
 
 #define MAX_COUNTERS 128
 
@@ -16,6 +17,7 @@ struct reading {
 	__u64 bulk_writes;
 	__u64 packets;
 	__u64 interrupts;
+	__u64 unmaps;
 	unsigned int count;
 	struct {
 		char name[48];
@@ -26,6 +28,7 @@ struct reading {
 struct meter {
 	char packets_path[PATH_MAX];
 	unsigned int operation_bytes;
+	struct tracepoint unmaps;
 	struct reading begin, end;
 };
 

@@ -12,6 +12,7 @@ enum pages { SCATTERED, HUGE_PAGE };
 enum release { INVALIDATING, LAZY };
 enum sends { PROMPT, BATCHED };
 enum calls { PLAIN, ZEROCOPY, URING };
+enum probe { NO_PROBE, UNMAPS };
 
 /* Both ends parse the same words; options_usage explains the fields. */
 struct options {
@@ -21,6 +22,7 @@ struct options {
 	unsigned int release;
 	unsigned int sends;
 	unsigned int calls;
+	unsigned int probe;
 	unsigned int size;
 	unsigned int rdma;
 	unsigned int bulk;
