@@ -133,10 +133,14 @@ class Testbed:
         self.run("workload=pingpong warmup_ms=0 ms=1")
         self.setup = setup
 
-    def _load(self, setup: Setup) -> None:
-        # Both go first: a mainline survivor would remember sequence numbers.
+    def unload(self) -> None:
+        self.spoil()
         for host in self.hosts:
             host.use("none")
+
+    def _load(self, setup: Setup) -> None:
+        # Both go first: a mainline survivor would remember sequence numbers.
+        self.unload()
         self.client.use(setup.client)
         self.server.use(setup.server)
         self._spoiled = False

@@ -16,6 +16,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Iterator
 
+import kernel
 import release
 import report
 import results
@@ -24,7 +25,7 @@ from host import LabError, SshHost
 from lab import boot, consoles
 from rows import SECTIONS, Machine, Row, Section, against_release
 from runner import Opener, Runner
-from workloads import RdsStress, rds_stress
+from workloads import Contention, RdsStress, rds_stress
 
 TREE = Path(__file__).resolve().parents[3]
 LAB_SPARES = IPv4Address("10.77.1.1")
@@ -102,6 +103,9 @@ def lacking(section: Section, row: Row, args: argparse.Namespace) -> str:
         return "--spare-addresses"
     if isinstance(row.subject.workload, RdsStress) and not rds_stress():
         return "rds-stress, of Oracle's rds-tools 2.0.7, on the PATH"
+    if isinstance(row.subject.workload, Contention) and (
+            args.hosts or kernel.chosen() != "debug"):
+        return "the lock statistics of the lab's KERNEL=debug"
     return ""
 
 

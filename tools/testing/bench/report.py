@@ -21,7 +21,8 @@ from results import Outcome, Series, Table
 COSTS = ["requests", "doorbells", "completions", "packets"]
 EXTRA_COSTS = {"announce": ["at target"], "reads": ["registered"],
                "siw": ["registered"], "bulk": ["bulk writes"],
-               "fast": ["uncopied", "polled", "wake-ups", "interrupts"]}
+               "fast": ["uncopied", "polled", "wake-ups", "interrupts"],
+               "locks": ["senders", "receivers", "lanes"]}
 LEGEND = ("A ratio is the row's first median over that line's. Requests and "
           "the columns after it are per operation, summed over both hosts.")
 
@@ -89,6 +90,17 @@ def _failures(table: Table) -> list[str]:
     return [f"failed {count}x: {text}" for text, count in counts.items()]
 
 
+def _findings(table: Table) -> list[str]:
+    lines = []
+    for outcome in table.outcomes:
+        for series in outcome.series:
+            if found := series.findings():
+                lines += [f"{outcome.name}, {series.label}, per operation:",
+                          *(f"{number(value):>8}  {name}"
+                            for name, value in found.items()), ""]
+    return lines
+
+
 def _page(table: Table, note: str, lines: list[list[str]],
           ending: list[str]) -> str:
     about = " ".join([*(f"{text}." for text in table.conditions), note])
@@ -99,7 +111,8 @@ def _page(table: Table, note: str, lines: list[list[str]],
 
 def as_text(table: Table) -> str:
     return _page(table, f"{table.note} {LEGEND}", cells(table),
-                 [f"{failure}\n" for failure in _failures(table)])
+                 [*_findings(table),
+                  *(f"{failure}\n" for failure in _failures(table))])
 
 
 def as_rst(table: Table) -> str:

@@ -4,7 +4,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import stats
@@ -18,9 +18,11 @@ PER_OPERATION = "per op"
 
 @dataclass
 class Sample:
-    """One measurement. The costs are per operation."""
+    """One measurement. The costs and findings are per operation."""
     value: float
     costs: dict[str, float] = field(default_factory=dict)
+    # What the value is made of, where that differs from run to run.
+    findings: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -39,6 +41,12 @@ class Series:
     def cost(self, name: str) -> float | None:
         known = [s.costs[name] for s in self.samples if name in s.costs]
         return median(known) if known else None
+
+    def findings(self) -> dict[str, float]:
+        """Means, since a median would hide what few rounds have found."""
+        names = {name for sample in self.samples for name in sample.findings}
+        return {name: mean(s.findings.get(name, 0) for s in self.samples)
+                for name in sorted(names)}
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from bed import Setup
 from results import MICROSECONDS
 from strains import Closing, Connecting, MemoryAfterLosses, StoppedReader
-from workloads import (MEGABYTES, PER_SECOND, Cost, Memory, Own, Perftest,
-                       Qperf, RdsStress, Workload)
+from workloads import (MEGABYTES, PER_SECOND, Contention, Cost, Memory, Own,
+                       Perftest, Qperf, RdsStress, Workload)
 
 K = 1024
 M = 1024 * K
@@ -337,6 +337,14 @@ def iommu_rows() -> list[Row]:
     return rows
 
 
+def lock_rows() -> list[Row]:
+    return [Row(f"stream-{size}", f"two {size_name(size)} streams",
+                tuned(Contention(size), "lane_load", 1),
+                (tuned(Contention(size), "max_lanes", 1, 0.1),), limit=0,
+                machine=Machine(cpus=2))
+            for size in (64, 8 * K)]
+
+
 def sweep_rows() -> list[Row]:
     streams = [Qperf("rds_bw", size, MEGABYTES)
                for size in (64, 512, 4 * K, 32 * K, 256 * K)]
@@ -402,4 +410,10 @@ SECTIONS = [
     Section("siw", "iWARP",
             "Raw streams are perftest's, which polls for completions and "
             "counts a Write once TCP has it.", siw_rows()),
+    Section("locks", "Contention for the module's locks",
+            "Each sender and each receiver stays on its own CPU. The debug "
+            "kernel is too slow for the default lane_load. One lane shows "
+            "that contention would be seen. The lanes are counted in all, "
+            "not per operation.", lock_rows(), rounds=3, seconds=3,
+            is_new=True),
 ]

@@ -92,6 +92,11 @@ class Reports(unittest.TestCase):
                 self.assertIn("FAILED", text)
                 self.assertIn("raw: no route", text)
 
+    def test_a_finding_of_one_round_shows(self):
+        found = row([0, 0, 3])
+        found.subject.samples[2].findings["&lane->lock"] = 3
+        self.assertIn("1.00  &lane->lock", report.as_text(table(found)))
+
     def test_json_round_trip(self):
         tables = [table(row([1, 2], series("raw", [], 1, ["lost"])))]
         with tempfile.TemporaryDirectory() as folder:

@@ -7,9 +7,10 @@ import math
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Callable, Protocol
 
+import lockstat
 from bed import DEBUGFS, MAX_BUFFER, Testbed
 from host import Host, LabError
 from results import KIB, MICROSECONDS, PER_OPERATION, Sample
@@ -95,12 +96,17 @@ def _value(workload: Workload, rate: float) -> float:
             MICROSECONDS: 1e6 / rate}[workload.unit]
 
 
+def _pace(ends: list[dict[str, Any]]) -> tuple[float, list[float]]:
+    """The rate, and the operations in the time that each end counted."""
+    rate = sum(end["operations"] / end["seconds"] for end in ends)
+    return rate, [rate * end["seconds"] for end in ends]
+
+
 def own_sample(workload: Workload, output: str) -> Sample:
     """From what rdsx-bench has printed of a load of its own."""
     ends = _ends(output)
-    rate = sum(end["operations"] / end["seconds"] for end in ends)
-    return Sample(_value(workload, rate),
-                  _costs(ends, [rate * end["seconds"] for end in ends]))
+    rate, operations = _pace(ends)
+    return Sample(_value(workload, rate), _costs(ends, operations))
 
 
 def _socket_buffer(size: int) -> int:
@@ -153,6 +159,45 @@ class Cost:
         if self.name not in costs:
             raise LabError(f"the modules do not count {self.name}")
         return Sample(costs[self.name], costs)
+
+
+def _lock_statistics(host: Host) -> str:
+    text = host.run("cat /proc/lock_stat")
+    if "lock debugging disabled" in text:
+        raise LabError(f"{host.name}: lockdep has stopped at a report, and "
+                       "its statistics with it")
+    return text
+
+
+def _our_locks(bed: Testbed) -> list[dict[str, lockstat.LockClass]]:
+    """The contended ones of each host. It unloads the modules."""
+    loaded = [_lock_statistics(host) for host in bed.hosts]
+    bed.unload()
+    return [lockstat.contended(text, _lock_statistics(host))
+            for host, text in zip(bed.hosts, loaded)]
+
+
+@dataclass(frozen=True)
+class Contention:
+    """Waits for the module's locks, with a stream on each of two CPUs."""
+    size: int
+    unit: str = PER_OPERATION
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        load = Own("stream", self.size, PER_SECOND,
+                   "tasks=2 cpus=own warmup_ms=2000 probe=locks")
+        output = load.run(bed, seconds)
+        sample = replace(own_sample(load, output), value=0)
+        sample.costs["lanes"] = 1 + bed.client.counters()["lanes_opened"]
+        for side, locks, count in zip(("senders", "receivers"),
+                                      _our_locks(bed),
+                                      _pace(_ends(output))[1]):
+            waits = sum(lock.contentions for lock in locks.values()) / count
+            sample.costs[side] = waits
+            sample.value += waits
+            sample.findings |= {f"{side}: {what}": hits / count
+                                for what, hits in lockstat.itemise(locks)}
+        return sample
 
 
 def _watched(workload: Workload, output: str, rate: float, operations: float,

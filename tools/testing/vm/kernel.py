@@ -193,12 +193,16 @@ def is_debians() -> bool:
             Path("/etc/os-release").read_text().splitlines())
 
 
+def chosen() -> str:
+    return os.environ.get("KERNEL", "").strip().lower() or DEFAULT
+
+
 @functools.cache
 def prepare() -> Kernel:
     """The one that KERNEL names."""
     if not is_debians():
         return own_kernel()
-    name = os.environ.get("KERNEL", "").strip().lower() or DEFAULT
+    name = chosen()
     if name in PACKAGED:
         return packaged(name)
     if name in BUILT:

@@ -30,7 +30,8 @@ const char options_usage[] =
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
 	"  idle_sockets=N     on each host\n"
 	"  idle_peers=N first_peer=ADDRESS           two for each address from there on\n"
-	"  probe=none|unmaps  count the IOMMU's unmaps\n"
+	"  cpus=any|own       own: task N stays on CPU N\n"
+	"  probe=none|unmaps|locks                   count the IOMMU's; fill /proc/lock_stat\n"
 	"  warmup_ms=N ms=N\n";
 
 static const char *const workloads[] = {
@@ -45,7 +46,8 @@ static const char *const page_kinds[] = { "scattered", "huge", NULL };
 static const char *const releases[] = { "invalidating", "lazy", NULL };
 static const char *const send_times[] = { "prompt", "batched", NULL };
 static const char *const call_kinds[] = { "plain", "zerocopy", "uring", NULL };
-static const char *const probes[] = { "none", "unmaps", NULL };
+static const char *const probes[] = { "none", "unmaps", "locks", NULL };
+static const char *const placements[] = { "any", "own", NULL };
 
 #define AT(member) offsetof(struct options, member)
 
@@ -62,6 +64,7 @@ static const struct field {
 	{ "sends", AT(sends), 0, 0, send_times },
 	{ "calls", AT(calls), 0, 0, call_kinds },
 	{ "probe", AT(probe), 0, 0, probes },
+	{ "cpus", AT(cpus), 0, 0, placements },
 	{ "size", AT(size), 0, MIB, NULL },
 	{ "rdma", AT(rdma), 0, MIB, NULL },
 	{ "bulk", AT(bulk), 0, MIB, NULL },

@@ -12,7 +12,8 @@ enum pages { SCATTERED, HUGE_PAGE };
 enum release { INVALIDATING, LAZY };
 enum sends { PROMPT, BATCHED };
 enum calls { PLAIN, ZEROCOPY, URING };
-enum probe { NO_PROBE, UNMAPS };
+enum probe { NO_PROBE, UNMAPS, LOCKS };
+enum cpus { ANY_CPU, OWN_CPU };
 
 /* Both ends parse the same words; options_usage explains the fields. */
 struct options {
@@ -23,6 +24,7 @@ struct options {
 	unsigned int sends;
 	unsigned int calls;
 	unsigned int probe;
+	unsigned int cpus;
 	unsigned int size;
 	unsigned int rdma;
 	unsigned int bulk;

@@ -11,6 +11,8 @@
 #include "probes.h"
 
 #define EVENTS_PATH "/sys/kernel/debug/tracing/events"
+#define LOCK_STAT_PATH "/proc/lock_stat"
+#define LOCK_STAT_SWITCH "/proc/sys/kernel/lock_stat"
 
 static __u64 tracepoint_id(const char *name)
 {
@@ -59,4 +61,25 @@ __u64 tracepoint_hits(const struct tracepoint *tracepoint)
 		sum += hits;
 	}
 	return sum;
+}
+
+static void write_number(const char *path, int number)
+{
+	FILE *file = fopen(path, "w");
+
+	if (!file || fprintf(file, "%d\n", number) < 0 || fclose(file))
+		err(1, "%s", path);
+}
+
+/* From nothing. */
+void lock_statistics_start(void)
+{
+	write_number(LOCK_STAT_PATH, 0);
+	write_number(LOCK_STAT_SWITCH, 1);
+}
+
+/* They can still be read. */
+void lock_statistics_stop(void)
+{
+	write_number(LOCK_STAT_SWITCH, 0);
 }

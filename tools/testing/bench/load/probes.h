@@ -14,4 +14,7 @@ struct tracepoint {
 void tracepoint_open(struct tracepoint *tracepoint, const char *name);
 __u64 tracepoint_hits(const struct tracepoint *tracepoint);
 
+void lock_statistics_start(void);
+void lock_statistics_stop(void);
+
 #endif

@@ -80,10 +80,14 @@ static void take_step(struct session *s, enum step step)
 	case STEP_COUNT:
 		break;
 	case STEP_BEGIN:
+		if (s->options.probe == LOCKS)
+			lock_statistics_start();
 		meter_read(&s->meter, s->crew, &s->meter.begin);
 		break;
 	case STEP_END:
 		meter_read(&s->meter, s->crew, &s->meter.end);
+		if (s->options.probe == LOCKS)
+			lock_statistics_stop();
 		break;
 	case STEP_DRAIN:
 		crew_order(s->crew, PHASE_DRAIN);

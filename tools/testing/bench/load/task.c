@@ -2,6 +2,7 @@
 /* A task's life, and what all workloads share. */
 #include <err.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -112,6 +113,16 @@ static void set_buffer(int fd, int option, int bytes)
 		     bytes, granted / 2);
 }
 
+static void stay_on_cpu(unsigned int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		err(1, "move to CPU %u", cpu);
+}
+
 void task_main(struct task *task)
 {
 	static void (*const workloads[])(struct task *) = {
@@ -122,6 +133,8 @@ void task_main(struct task *task)
 		[WRITE] = run_transfers,
 	};
 
+	if (task->options->cpus == OWN_CPU)
+		stay_on_cpu(task->index);
 	if (!task->index)
 		open_idle_load(task);
 	task->fd = rdsx_open(&task->local);
