@@ -36,6 +36,8 @@ DIFFERENCE(send_flags, "MSG_NOSIGNAL, MSG_EOR and MSG_MORE",
 	   "EOPNOTSUPP", "accepted")
 DIFFERENCE(send_calls, "write(), writev(), and sendmmsg() of two or more",
 	   "EOPNOTSUPP", "work")
+DIFFERENCE(zero_copy, "MSG_ZEROCOPY over RDMA",
+	   "EOPNOTSUPP", "works")
 DIFFERENCE(empty_messages, "Unacknowledged empty messages",
 	   "unbounded", "at most socket_messages")
 DIFFERENCE(receive_oob, "recvmsg() with MSG_OOB",

@@ -317,6 +317,39 @@ void await_datagram(const struct link *link)
 	CHECK_EQ(recv(link->fd, NULL, 0, MSG_PEEK), 0);
 }
 
+/* Waits for the next arrival, which must be one message of zero-copy completions. */
+struct rds_zcopy_cookies take_completions(const struct link *link, int flags)
+{
+	struct rds_zcopy_cookies done;
+	struct received got;
+
+	CHECK_EQ(receive(link->fd, &got, flags), 0);
+	CHECK_EQ(got.header.msg_namelen, 0);
+	CHECK_EQ(count_cmsgs(&got), 1);
+	copy_cmsg(&got, 0, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, &done, sizeof(done));
+	CHECK_GE(done.num, 1);
+	CHECK_LE(done.num, RDS_MAX_ZCOOKIES);
+	return done;
+}
+
+/* Fewer than 64 cookies from @first on: each once, in any order. */
+void expect_completions(const struct link *link, __u32 first, int count)
+{
+	__u64 missing = _BITULL(count) - 1;
+
+	while (missing) {
+		struct rds_zcopy_cookies done = take_completions(link, 0);
+
+		for (__u32 i = 0; i < done.num; i++) {
+			__u32 index = done.cookies[i] - first;
+
+			CHECK_LE(index, count - 1);
+			CHECK(missing & _BITULL(index));
+			missing &= ~_BITULL(index);
+		}
+	}
+}
+
 /* Asks with an empty datagram, which does not count against the port. */
 bool is_refused(const struct link *link)
 {
@@ -361,13 +394,20 @@ struct link congested_link(void)
 	return link;
 }
 
+/* So many writable bytes, and then a page that cannot be touched. */
+__u8 *before_a_hole(size_t length)
+{
+	size_t room = (length + PAGE - 1) / PAGE * PAGE;
+	__u8 *hole = new_pages(room + PAGE) + room;
+
+	CHECK(!mprotect(hole, PAGE, PROT_NONE));
+	return hole - length;
+}
+
 /* The page before it is writable. */
 void *forbidden_page(void)
 {
-	__u8 *page = new_pages(2 * PAGE) + PAGE;
-
-	CHECK(!mprotect(page, PAGE, PROT_NONE));
-	return page;
+	return before_a_hole(PAGE) + PAGE;
 }
 
 void drop_capability(int capability)

@@ -73,12 +73,15 @@ int count_cmsgs(struct received *received);
 void copy_cmsg(struct received *received, int index, int level, int type,
 	       void *body, size_t size);
 void await_datagram(const struct link *link);
+struct rds_zcopy_cookies take_completions(const struct link *link, int flags);
+void expect_completions(const struct link *link, __u32 first, int count);
 
 bool is_refused(const struct link *link);
 void reach_port_limit(const struct link *link);
 void fill_port(const struct link *link);
 void drain_port(const struct link *link);
 
+__u8 *before_a_hole(size_t length);
 void *forbidden_page(void);
 void drop_capability(int capability);
 void start_signals(void (*handler)(int), int flags, int milliseconds);

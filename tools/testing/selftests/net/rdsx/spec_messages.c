@@ -113,7 +113,11 @@ PAIR_TEST(zero_copy_and_foreign_cmsgs)
 
 	CHECK_ERRNO(try_datagram(&link, 1, 0, MSG_ZEROCOPY), EINVAL);
 	set_option(&link, SOL_SOCKET, SO_ZEROCOPY, 1);
-	CHECK_ERRNO(try_datagram(&link, 1, 0, MSG_ZEROCOPY), EOPNOTSUPP);
+	check_sent(try_datagram(&link, 1, 0, MSG_ZEROCOPY), 1, differs(zero_copy));
+	if (differs(zero_copy))
+		expect_completions(&link, 0, 1);
+	if (pair.peer_rdsx)
+		expect_datagram(&link, 1, 0);
 	note_init(&message, &link);
 	message_add(&message, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
 	CHECK_ERRNO(sendmsg(link.fd, &message.header, 0), EINVAL);
