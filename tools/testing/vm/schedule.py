@@ -12,17 +12,19 @@ CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
-              "lanes", "neighbours", "slices", "races", "hazards", "limits",
-              "module_cases")
+              "lanes", "neighbours", "slices", "zerocopy",
+              "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
               "limit_cases", "dropin_cases", "upgrade_cases",
               "namespace_cases", "example_cases", "admin_cases",
               "doctor_cases", "probe_cases", "lane_cases", "scale_cases")
-ON_A_MODEL = ("datagram", *RDMA, "hazards")
+# A model has its own limit on the segments of a request.
+SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
+ON_A_MODEL = ("datagram", SHAPES, *RDMA, "hazards")
 # For one model that names the request that was refused, and one that does not.
-WITH_REFUSALS = ("datagram", *RDMA[:-1], "breaks", "neighbours", "slices",
-                 "races", "hazards")
+WITH_REFUSALS = ("datagram", SHAPES, *RDMA[:-1], "breaks", "neighbours",
+                 "slices", "races", "hazards")
 # The models mend this race of rxe's by themselves.
 LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
 # Mainline runs on rxe only.
@@ -56,7 +58,7 @@ EVERYTHING: Schedule = {
     **{Setup(device, force_mr=True): RDMA
        for device in ("rxe", "bounce", "siw")},
     Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
-    TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER),
+    TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER, "zerocopy"),
     FROM_MAINLINE: WITH_MAINLINE,
     **{Setup(device, modules=modules): WITH_RELEASE
        for device in ("rxe", "siw")
@@ -123,10 +125,11 @@ QUICK: Schedule = {
         ipv6_is_refused_by_a_device_that_comes_later
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
-                      "atomic/plain_ack_is_no_answer", LATE_PACKET),
+                      "atomic/plain_ack_is_no_answer", "zerocopy",
+                      LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "cookies", "spec_hosts"),
-    TO_MAINLINE: ("datagram", "rdma"),
+    TO_MAINLINE: ("datagram", SHAPES, "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
 }
 
@@ -148,6 +151,7 @@ SLOW = (
         nothing_follows_a_dropped_operation dead_cookie_is_not_delivered
         nothing_follows_a_cancelled_operation
         failure_that_was_heard_of_discards_nothing"""),
+    *some("zerocopy", "cancelled_send_lets_go_of_its_pages_first"),
     *some("limit_cases", """unreachable_peer_is_tried_only_while_needed
         unsent_datagrams_are_charged_to_the_cgroup"""),
 )

@@ -10,9 +10,10 @@ LIBRARY := $(TOP)/tools/rdsx
 CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 # Last, as some leave connections to come up that would disturb the counters.
 ROBUSTNESS := races hazards limits
+FAST := zerocopy
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic snapshot peers order closing cookies \
-	    breaks lanes neighbours slices \
+	    breaks lanes neighbours slices $(FAST) \
 	    $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
@@ -32,7 +33,7 @@ override LDFLAGS += -no-pie -pthread
 all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
-closing connection breaks lanes neighbours slices $(CONFORMANCE): spec.o
+closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
 ownership $(ROBUSTNESS): pins.o spec.o
 neighbours $(ROBUSTNESS): child.o
 
