@@ -12,7 +12,7 @@ CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
-              "lanes", "neighbours", "slices", "zerocopy",
+              "lanes", "neighbours", "slices", "zerocopy", "busy_poll",
               "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
@@ -95,7 +95,7 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
-        "hazards", "limits",
+        "busy_poll", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs

@@ -9,8 +9,8 @@ import time
 import kernel
 from host import Skip
 from leaks import check, holdings, pinned_pages
-from support import (DEBUGFS, Program, add_device, ping, silenced, tool,
-                     wait_until)
+from support import (DEBUGFS, Program, add_device, ping, run_script, silenced,
+                     tool, wait_until)
 
 # RDS_GET_MR, which stalls as it stores the cookie in a page of userfaultfd's.
 STALLED_REGISTRATION = """
@@ -145,6 +145,28 @@ def test_device_removal_does_not_wait_for_a_page_fault(a, b):
 
     add_device(b)
     move_bytes(a, b, 25007)
+
+
+POLLER = """
+SO_BUSY_POLL = 46
+rds = bound(sys.argv[1], 25008)
+rds.setsockopt(socket.SOL_SOCKET, SO_BUSY_POLL, 1000 * 1000000)
+rds.sendto(b"", (sys.argv[2], 0))
+rds.recv(1)
+print("polling")
+assert rds.recv(16) == b"still there"
+"""
+
+
+def test_device_removal_does_not_wait_for_a_poller(a, b):
+    with Program(b, POLLER, b.address, a.address) as poller:
+        poller.says("polling")
+        b.run(f"rdma link delete {b.rdma_device}")
+        add_device(b)
+        run_script(a, """
+bound(sys.argv[1]).sendto(b"still there", (sys.argv[2], 25008))""",
+                   a.address, b.address)
+        poller.succeeds()
 
 
 def test_packet_that_meets_the_reset_of_its_qp(a, b):
