@@ -15,8 +15,8 @@ ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "lanes", "neighbours", "slices", "zerocopy", "busy_poll",
               "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
-ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "tool_cases",
-              "limit_cases", "dropin_cases", "upgrade_cases",
+ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
+              "tool_cases", "limit_cases", "dropin_cases", "upgrade_cases",
               "namespace_cases", "example_cases", "admin_cases",
               "doctor_cases", "probe_cases", "lane_cases", "scale_cases")
 # A model has its own limit on the segments of a request.
@@ -95,7 +95,7 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
-        "busy_poll", "hazards", "limits",
+        "busy_poll", "async", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
@@ -151,6 +151,7 @@ SLOW = (
         nothing_follows_a_dropped_operation dead_cookie_is_not_delivered
         nothing_follows_a_cancelled_operation
         failure_that_was_heard_of_discards_nothing"""),
+    *some("async", "congested_port_withholds_pollout_for_a_while"),
     *some("zerocopy", "cancelled_send_lets_go_of_its_pages_first"),
     *some("limit_cases", """unreachable_peer_is_tried_only_while_needed
         unsent_datagrams_are_charged_to_the_cgroup"""),

@@ -10,7 +10,7 @@ LIBRARY := $(TOP)/tools/rdsx
 CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 # Last, as some leave connections to come up that would disturb the counters.
 ROBUSTNESS := races hazards limits
-FAST := zerocopy busy_poll
+FAST := zerocopy busy_poll async
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic snapshot peers order closing cookies \
 	    breaks lanes neighbours slices $(FAST) \
@@ -36,6 +36,7 @@ $(PROGRAMS): %: %.o $(SUPPORT)
 closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
 ownership $(ROBUSTNESS): pins.o spec.o
 neighbours $(ROBUSTNESS): child.o
+async: override LDLIBS += -luring
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)
 	$(LINK.o) -m32 $^ $(LDLIBS) -o $@
