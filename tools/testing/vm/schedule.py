@@ -13,7 +13,7 @@ CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
               "lanes", "neighbours", "slices", "zerocopy", "busy_poll",
-              "races", "hazards", "limits", "module_cases")
+              "buffers", "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "tool_cases", "limit_cases", "dropin_cases", "upgrade_cases",
@@ -51,7 +51,8 @@ EVERYTHING: Schedule = {
     Setup("bounce"): (*ANY_DEVICE, "example_device_cases", LANES_TO_RELEASE),
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
                    "operator_cases", "rogue_cases", LANES_TO_RELEASE),
-    **{Setup(device): ON_A_MODEL for device in (*PROFILES, "iommu")},
+    **{Setup(device): ON_A_MODEL for device in PROFILES},
+    Setup("iommu"): ("buffers", *ON_A_MODEL),
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
@@ -95,7 +96,7 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
-        "busy_poll", "async", "hazards", "limits",
+        "busy_poll", "async", "buffers", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
@@ -126,6 +127,8 @@ QUICK: Schedule = {
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
                       "atomic/plain_ack_is_no_answer", "zerocopy",
+                      "buffers/no_byte_shows_in_another_sockets_datagram",
+                      "module_cases/unread_datagrams_outlast_their_device",
                       LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "cookies", "spec_hosts"),
@@ -152,6 +155,7 @@ SLOW = (
         nothing_follows_a_cancelled_operation
         failure_that_was_heard_of_discards_nothing"""),
     *some("async", "congested_port_withholds_pollout_for_a_while"),
+    *some("buffers", "idle_host_gives_its_blocks_back"),
     *some("zerocopy", "cancelled_send_lets_go_of_its_pages_first"),
     *some("limit_cases", """unreachable_peer_is_tried_only_while_needed
         unsent_datagrams_are_charged_to_the_cgroup"""),

@@ -169,6 +169,47 @@ bound(sys.argv[1]).sendto(b"still there", (sys.argv[2], 25008))""",
         poller.succeeds()
 
 
+# To its own address, which is through the device: it holds both ends' buffers.
+HOLDER = """
+import fcntl
+SIOCOUTQ, SO_RCVBUFFORCE = 0x5411, 33
+rds = bound(sys.argv[1])
+rds.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 20)
+datagrams = [os.urandom(length) for length in (65536, 4097, 100000, 20000)]
+
+def send_all():
+    for datagram in datagrams:
+        rds.sendto(datagram, rds.getsockname())
+    while fcntl.ioctl(rds, SIOCOUTQ, bytes(4)) != bytes(4):
+        time.sleep(0.01)
+
+def read_all():
+    for datagram in datagrams:
+        assert rds.recv(1 << 20) == datagram
+
+send_all()
+pause("holding")
+read_all()
+pause("emptied")
+send_all()
+read_all()
+"""
+
+
+def test_unread_datagrams_outlast_their_device(a, b):
+    """Nor may the next device be given what was mapped for the last."""
+    with Program(b, HOLDER, b.address) as holder:
+        holder.word_after("holding")
+        b.run(f"rdma link delete {b.rdma_device}")
+        try:
+            holder.go_on("holding")
+            holder.word_after("emptied")
+        finally:
+            add_device(b)
+        holder.go_on("emptied")
+        holder.succeeds()
+
+
 def test_packet_that_meets_the_reset_of_its_qp(a, b):
     """It must not stay in the QP, or rxe waits 50 s to destroy that."""
     if not b.model.is_lab_rxe:
