@@ -16,9 +16,10 @@ ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "buffers", "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
-              "tool_cases", "limit_cases", "dropin_cases", "upgrade_cases",
-              "namespace_cases", "example_cases", "admin_cases",
-              "doctor_cases", "probe_cases", "lane_cases", "scale_cases")
+              "packing", "tool_cases", "limit_cases", "dropin_cases",
+              "upgrade_cases", "namespace_cases", "example_cases",
+              "admin_cases", "doctor_cases", "probe_cases", "lane_cases",
+              "scale_cases")
 # A model has its own limit on the segments of a request.
 SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
 ON_A_MODEL = ("datagram", SHAPES, *RDMA, "hazards")
@@ -96,7 +97,7 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
-        "busy_poll", "async", "buffers", "hazards", "limits",
+        "busy_poll", "async", "buffers", "packing", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
@@ -158,5 +159,6 @@ SLOW = (
     *some("buffers", "idle_host_gives_its_blocks_back"),
     *some("zerocopy", "cancelled_send_lets_go_of_its_pages_first"),
     *some("limit_cases", """unreachable_peer_is_tried_only_while_needed
-        unsent_datagrams_are_charged_to_the_cgroup"""),
+        unsent_datagrams_are_charged_to_the_cgroup
+        half_read_frame_is_refunded_at_close"""),
 )

@@ -10,7 +10,7 @@ LIBRARY := $(TOP)/tools/rdsx
 CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 # Last, as some leave connections to come up that would disturb the counters.
 ROBUSTNESS := races hazards limits
-FAST := zerocopy busy_poll async buffers
+FAST := zerocopy busy_poll async buffers packing
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic snapshot peers order closing cookies \
 	    breaks lanes neighbours slices $(FAST) \

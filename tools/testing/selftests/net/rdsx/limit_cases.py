@@ -65,6 +65,30 @@ def test_unread_datagrams_are_charged_to_the_cgroup(a, b):
             hoarder.succeeds()
 
 
+HALF_READER = CHARGED + """
+print("bound")
+comes_to("sock", lambda now: now > 0)
+rds.recv(1)
+rds.close()
+comes_to("sock", lambda now: now == 0)
+"""
+PACKER = f"""
+rds = bound(sys.argv[1])
+for _ in range({COUNT}):
+    rds.sendto(bytes(16), socket.MSG_MORE, (sys.argv[2], {PORT}))
+stay()
+"""
+
+
+def test_half_read_frame_is_refunded_at_close(a, b):
+    packed = a.counters()["datagrams_packed"]
+    with Program(b, HALF_READER, b.address) as reader:
+        reader.says("bound")
+        with Program(a, PACKER, a.address, b.address):
+            reader.succeeds()
+    assert a.counters()["datagrams_packed"] > packed
+
+
 def test_unsent_datagrams_are_charged_to_the_cgroup(a, b):
     with silenced(a):
         run_script(a, UNANSWERED, a.address, b.address)
