@@ -53,7 +53,7 @@ EVERYTHING: Schedule = {
     Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
                    "operator_cases", "rogue_cases", LANES_TO_RELEASE),
     **{Setup(device): ON_A_MODEL for device in PROFILES},
-    Setup("iommu"): ("buffers", *ON_A_MODEL),
+    Setup("iommu"): ("buffers", *ON_A_MODEL, "iommu_cases"),
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.

@@ -4,11 +4,9 @@
 import contextlib
 import re
 
-from support import (DEBUGFS, TUNABLES, Program, facts, modules, ping,
+from support import (DEBUGFS, TRACING, TUNABLES, Program, facts, modules, ping,
                      run_script, table, tool, wait_until)
 from test_abi import DEVICE_FILES, TUNABLE_RANGES
-
-TRACING = "/sys/kernel/debug/tracing"
 
 
 def test_devices_show_what_was_found(a, b):
