@@ -20,8 +20,8 @@ rdsx-y += port/account.o port/bind.o port/budget.o port/congestion.o \
 	  port/inbox.o port/order.o port/port.o port/receipt.o \
 	  port/regions.o port/watch.o
 rdsx-y += message/datagram.o message/loan.o message/message.o message/payload.o
-rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/pin.o \
-	  memory/region.o memory/stand_in.o memory/transfer.o
+rdsx-y += memory/atomic.o memory/borrow.o memory/operation.o memory/page_map.o \
+	  memory/pin.o memory/region.o memory/stand_in.o memory/transfer.o
 rdsx-y += verbs/buffer.o verbs/caller.o verbs/capabilities.o verbs/client.o \
 	  verbs/device.o verbs/locate.o verbs/mr_pool.o verbs/poller.o \
 	  verbs/quarantine.o verbs/queue.o verbs/quirks.o verbs/recv_pool.o \

@@ -72,6 +72,7 @@ struct rdsx_lane_ops {
  * @nr_lingering: datagrams whose socket has closed
  * @lingering_memory: their footprint
  * @lanes_wanted: a bit for each lane that load calls for
+ * @lane_cpus: by number, the CPU that has last called for one
  * @lanes: by number; each is set once, with release ordering
  */
 struct rdsx_association {
@@ -84,6 +85,7 @@ struct rdsx_association {
 	atomic_t nr_lingering;
 	atomic_long_t lingering_memory;
 	unsigned long lanes_wanted;
+	u16 lane_cpus[RDSX_MAX_LANES];
 	struct rdsx_lane *lanes[2 * RDSX_MAX_LANES];
 };
 

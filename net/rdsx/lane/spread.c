@@ -26,7 +26,7 @@ static bool lane_is_contended(struct rdsx_lane *lane)
 	return ++lane->crossings > rdsx_tunable(lane_load) / PERIODS_PER_SECOND;
 }
 
-/* The inverse of rdsx_lane_vector(), so that a CPU has the same vector in each association. */
+/* Lane 0 is for the CPU that has its completions: see rdsx_lane_cpu(). */
 static unsigned int lane_number_for(const struct rdsx_association *association, int cpu)
 {
 	unsigned int count = min(rdsx_tunable(max_lanes), num_online_cpus());
@@ -48,6 +48,7 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 	home = rdsx_lane_numbered(association, number);
 	if (!home || !READ_ONCE(home->channel)) {
 		sender->moved_at = jiffies - LEAST_STAY + LOOK_AGAIN;
+		WRITE_ONCE(association->lane_cpus[number], cpu);
 		if (!test_and_set_bit(number, &association->lanes_wanted))
 			association->ops->arrange_lanes(lane);
 		return;

@@ -13,10 +13,12 @@ void rdsx_spread_stay(struct rdsx_sender *sender);
 /* The caller owns both lanes. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to);
 
-/* The first lanes of many associations are spread over the completion vectors too. */
-static inline unsigned int rdsx_lane_vector(const struct rdsx_lane *lane)
+/* Where its completions should come. Lanes that no CPU has called for are spread over all. */
+static inline unsigned int rdsx_lane_cpu(const struct rdsx_lane *lane)
 {
-	return lane->association->id + lane->number;
+	if (lane->number && lane->number < RDSX_MAX_LANES)
+		return READ_ONCE(lane->association->lane_cpus[lane->number]);
+	return (lane->association->id + lane->number) % num_online_cpus();
 }
 
 /* @sender is in sendmsg(). */

@@ -13,6 +13,8 @@
  * Packing needs a backlog, and gets it without a timer. A small datagram that
  * follows an unacknowledged one is signalled; until that completes, further
  * small ones wait for a frame to fill. A request and its reply meet neither.
+ *
+ * A message that finds nobody in line and nothing owed takes no turn, but goes at once.
  */
 
 #include <trace/events/rdsx.h>
@@ -189,27 +191,35 @@ static bool tx_is_corked(const struct rdsx_channel *channel)
 	       channel->tx.cork - sq->reaped - 1 < sq->added - sq->reaped;
 }
 
-static int tx_post_batch(struct rdsx_channel *channel)
+/* Posts @only, or if that is NULL the batch. Where a stream is under way, it becomes the cork. */
+static int tx_post_small(struct rdsx_channel *channel, struct rdsx_message *only)
 {
 	bool streaming = channel->tx.last_seq > atomic64_read(&channel->acked);
-	struct rdsx_lane *lane = channel->lane;
-	struct rdsx_message *first;
-	int err;
+	int err = only ? tx_post_frame(channel, only) : tx_post_packed_frame(channel);
 
-	if (!lane->batch_bytes)
-		return 0;
-	first = list_first_entry(&lane->batch, struct rdsx_message, node);
-	err = list_is_singular(&lane->batch) ? tx_post_frame(channel, first) :
-					       tx_post_packed_frame(channel);
+	if (!err && streaming && !tx_is_corked(channel)) {
+		channel->tx.wants_signal = true;
+		channel->tx.cork = channel->queue.sq.added;
+	}
+	return err;
+}
+
+static noinline int tx_empty_batch(struct rdsx_channel *channel)
+{
+	struct rdsx_lane *lane = channel->lane;
+	struct rdsx_message *first = list_first_entry(&lane->batch, struct rdsx_message, node);
+	int err = tx_post_small(channel, list_is_singular(&lane->batch) ? first : NULL);
+
 	if (err)
 		return err;
 	first->weight = 0;
 	lane->batch_bytes = 0;
-	if (streaming && !tx_is_corked(channel)) {
-		channel->tx.wants_signal = true;
-		channel->tx.cork = channel->queue.sq.added;
-	}
 	return 0;
+}
+
+static int tx_post_batch(struct rdsx_channel *channel)
+{
+	return channel->lane->batch_bytes ? tx_empty_batch(channel) : 0;
 }
 
 static int tx_add_to_batch(struct rdsx_channel *channel, struct rdsx_message *message)
@@ -446,46 +456,38 @@ static bool tx_must_signal(const struct rdsx_channel *channel, bool open, bool s
 	return rdsx_sq_needs_signal(sq);
 }
 
-/* Posts the senders' messages. With @flush, small ones do not wait for company. */
-static int tx_post_messages(struct rdsx_channel *channel, bool open, bool flush)
+/* Posts the senders' messages, but for a batch that is not full. */
+static int tx_post_messages(struct rdsx_channel *channel, bool open)
 {
 	int err;
 
 	do
 		err = tx_post_next(channel, open);
 	while (!err);
-	if (err != -ENODATA)
-		return err;
-	return open && channel->lane->batch_bytes && (flush || !tx_is_corked(channel)) ?
-	       tx_post_batch(channel) : 0;
+	return err == -ENODATA ? 0 : err;
 }
 
 /* Takes the peer's request for an ack, unless that has to wait. */
 static bool tx_ack_is_due(struct rdsx_channel *channel, bool settle)
 {
-	if (unlikely(rdsx_mainline_ack_in_flight(channel)))
+	if (!settle && !atomic_read(&channel->ack_asked))
 		return false;
-	return settle || (atomic_read(&channel->ack_asked) && atomic_xchg(&channel->ack_asked, 0));
+	return !rdsx_mainline_ack_in_flight(channel) &&
+	       (settle || atomic_xchg(&channel->ack_asked, 0));
 }
 
-/* Adds all that may go to the chain. */
-static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
+/* Adds the batch if it is to go, and the frames that acks, credits and signals need. */
+static int tx_complete_chain(struct rdsx_channel *channel, enum rdsx_push push, bool open, int err)
 {
 	struct rdsx_send_queue *sq = &channel->queue.sq;
-	bool settle = push == RDSX_PUSH_SETTLE, ack, open, signal;
+	bool settle = push == RDSX_PUSH_SETTLE, signal;
+	bool ack = tx_ack_is_due(channel, settle);
 	struct rdsx_lane *lane = channel->lane;
-	int err = 0;
-
-	if (unlikely(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS))
-		err = rdsx_notes_serve(channel, settle);
-	if (settle)
-		list_splice_tail_init(&lane->postponed, &lane->ready);
-	open = tx_is_open(channel);
-	ack = tx_ack_is_due(channel, settle);
 
 	/* If a frame has to go anyway, it may as well hold what is waiting. */
-	err = err ?: tx_post_messages(channel, open,
-				      ack || push == RDSX_PUSH_ALL || channel->tx.wants_ack);
+	if (lane->batch_bytes && open && !err &&
+	    (ack || push == RDSX_PUSH_ALL || channel->tx.wants_ack || !tx_is_corked(channel)))
+		err = tx_empty_batch(channel);
 	channel->tx.out_of_room = err == -EAGAIN;
 	if (unlikely(!list_empty(&lane->leaving)))
 		rdsx_spread_serve_leavers(channel);
@@ -502,29 +504,14 @@ static int tx_fill_chain(struct rdsx_channel *channel, enum rdsx_push push)
 	return err;
 }
 
-/* One pass: reaps, posts, and rings the doorbell. */
-static void tx_transmit(struct rdsx_lane *lane, enum rdsx_push push)
+/* Rings the doorbell, and sees to what a pass that has ended with @err leaves. */
+static void tx_end_pass(struct rdsx_channel *channel, enum rdsx_push push, bool open, int err)
 {
-	struct rdsx_channel *channel = lane->channel;
-	struct rdsx_send_queue *sq;
-	int err = 0;
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+	struct rdsx_lane *lane = channel->lane;
 
-	rdsx_lane_assert_held(lane);
-	if (!channel || READ_ONCE(channel->error))
-		return;
-	sq = &channel->queue.sq;
-	rdsx_retire_finished(channel);
-
-	if (unlikely(rdsx_channel_may_have_moved(channel))) {
-		lane->association->ops->attend_link(lane);
-		rdsx_lane_settle_later(lane);
-		return;
-	}
-	if (unlikely(!channel->tx.greeted)) {
-		err = rdsx_frame_greeting(channel);
-		channel->tx.greeted = !err;
-	}
-	err = err ?: tx_fill_chain(channel, push);
+	if (likely(channel->tx.greeted))
+		err = tx_complete_chain(channel, push, open, err);
 	if (rdsx_sq_ring(sq, channel->tx.wants_signal))
 		rdsx_channel_fail(channel, "cannot post");
 	channel->tx.wants_signal = false;
@@ -537,6 +524,55 @@ static void tx_transmit(struct rdsx_lane *lane, enum rdsx_push push)
 	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) || !list_empty(&lane->postponed) ||
 	    (!channel->remote.extended && rdsx_mainline_is_unsettled(channel)))
 		rdsx_lane_settle_later(lane);
+}
+
+/* Whether a pass would find nothing to post, but for the batch and what ends a chain. */
+static __always_inline bool tx_is_idle(const struct rdsx_channel *channel)
+{
+	const struct rdsx_lane *lane = channel->lane;
+
+	return list_empty(&lane->ready) && !tx_has_large_requests(lane) &&
+	       list_empty(&lane->resend) && !READ_ONCE(lane->map_stale) && channel->tx.greeted &&
+	       !(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS) && tx_is_open(channel) &&
+	       !READ_ONCE(channel->error) && !rdsx_channel_may_have_moved(channel);
+}
+
+static noinline void tx_full_pass(struct rdsx_channel *channel, enum rdsx_push push)
+{
+	bool settle = push == RDSX_PUSH_SETTLE, open;
+	struct rdsx_lane *lane = channel->lane;
+	int err = 0;
+
+	if (unlikely(rdsx_channel_may_have_moved(channel))) {
+		lane->association->ops->attend_link(lane);
+		rdsx_lane_settle_later(lane);
+		return;
+	}
+	if (unlikely(!channel->tx.greeted)) {
+		err = rdsx_frame_greeting(channel);
+		channel->tx.greeted = !err;
+	}
+	if (unlikely(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS) && !err)
+		err = rdsx_notes_serve(channel, settle);
+	if (settle)
+		list_splice_tail_init(&lane->postponed, &lane->ready);
+	open = tx_is_open(channel);
+	tx_end_pass(channel, push, open, err ?: tx_post_messages(channel, open));
+}
+
+/* One pass: reaps, posts, and rings the doorbell. */
+static void tx_transmit(struct rdsx_lane *lane, enum rdsx_push push)
+{
+	struct rdsx_channel *channel = lane->channel;
+
+	rdsx_lane_assert_held(lane);
+	if (!channel || READ_ONCE(channel->error))
+		return;
+	rdsx_retire_finished(channel);
+	if (push != RDSX_PUSH_SETTLE && tx_is_idle(channel))
+		tx_end_pass(channel, push, true, 0);
+	else
+		tx_full_pass(channel, push);
 }
 
 void rdsx_lane_own_nested(struct rdsx_lane *lane, unsigned int subclass)
@@ -585,8 +621,9 @@ void rdsx_lane_serve(struct rdsx_lane *lane)
 	spin_unlock_bh(&lane->lock);
 }
 
-/* Queues @message, and charges the socket for it. */
-void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message)
+/* Enters @message in the books, and charges the socket for it. */
+static __always_inline void tx_enter_message(struct rdsx_sender *sender,
+					     struct rdsx_message *message)
 {
 	struct rdsx_lane *lane = sender->lane;
 
@@ -596,17 +633,28 @@ void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message)
 	message->sender = sender;
 	message->position = sender->next_position++;
 	list_add_tail(&message->sender_node, &sender->messages);
-	list_add_tail(&message->node, &sender->queue);
 	sender->queued_bytes += message->payload.len;
 	WRITE_ONCE(sender->nr_messages, sender->nr_messages + 1);
 	WRITE_ONCE(lane->nr_messages, lane->nr_messages + 1);
-	rdsx_sender_mark_ready(sender);
 
 	if (message->silent)
 		return;
 	trace_rdsx_datagram_queued(&lane->association->key, &message->header, 0);
 	if (unlikely(sender->loss_untold || atomic_read(&sender->losses_unheard)))
 		sender->doomed_until = sender->next_position;
+}
+
+static void tx_line_up(struct rdsx_sender *sender, struct rdsx_message *message)
+{
+	list_add_tail(&message->node, &sender->queue);
+	rdsx_sender_mark_ready(sender);
+}
+
+/* Queues one of the module's own messages. */
+void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message)
+{
+	tx_enter_message(sender, message);
+	tx_line_up(sender, message);
 }
 
 /*
@@ -632,29 +680,85 @@ static void tx_ask_for_ack(struct rdsx_lane *lane, struct rdsx_port *port,
 	}
 }
 
-/* Returns what is to be posted now. */
-static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_message *message,
-				       bool more)
+/* Whether it would be the turn of @message, if that were queued. */
+static bool tx_way_is_clear(const struct rdsx_channel *channel, const struct rdsx_message *message)
+{
+	const struct rdsx_sender *sender = message->sender;
+
+	return tx_is_idle(channel) && list_empty(&sender->turn) && list_empty(&sender->queue) &&
+	       rdsx_sender_only_queues(sender) &&
+	       !rdsx_is_congested(channel->lane->remote_map, message->header.dport);
+}
+
+/* A Write and its datagram, or one other step. Returns whether that was all. */
+static bool tx_post_steps(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	struct rdsx_sender *sender = message->sender;
+	int err;
+
+	list_add_tail(&message->node, &sender->queue);
+	do
+		err = tx_post_step(channel, message, NULL);
+	while (!err && list_empty(&sender->turn) && rdsx_sender_owes_datagram(sender));
+	if (!rdsx_sender_has_more(sender) && !channel->lane->framing)
+		return true;
+	if (rdsx_sender_has_more(sender))
+		rdsx_sender_mark_ready(sender);
+	return false;
+}
+
+/* The way is clear for @message. Returns whether that has left nothing for a pass to do. */
+static bool tx_post_at_once(struct rdsx_channel *channel, struct rdsx_message *message,
+			    enum rdsx_push push)
+{
+	bool waits = push == RDSX_PUSH_READY && tx_is_corked(channel);
+	int err;
+
+	if (message->aimed_at || !tx_may_batch(channel, message)) {
+		if (!tx_post_steps(channel, message))
+			return false;
+	} else {
+		err = waits || channel->lane->batch_bytes ? tx_add_to_batch(channel, message) :
+							    tx_post_small(channel, message);
+		if (unlikely(err)) {
+			tx_line_up(message->sender, message);
+			return false;
+		}
+		/* The cork's completion brings the next pass. */
+		if (waits && !channel->queue.sq.chain && !atomic_read(&channel->ack_asked))
+			return true;
+	}
+	tx_end_pass(channel, push, true, 0);
+	return true;
+}
+
+static void tx_send(struct rdsx_sender *sender, struct rdsx_message *message, bool more)
 {
 	struct rdsx_lane *lane = sender->lane;
+	struct rdsx_channel *channel = lane->channel;
+	enum rdsx_push push;
 
-	if (lane->channel)
-		rdsx_retire_finished(lane->channel);
-	rdsx_lane_enqueue(sender, message);
-	/* The link may have stopped trying. It starts again only if it sees the message. */
-	if (!lane->channel)
-		lane->association->ops->attend_link(lane);
-	else
-		rdsx_port_served_by(sender->port, lane->channel->queue.poller);
+	if (likely(channel)) {
+		rdsx_retire_finished(channel);
+		rdsx_port_served_by(sender->port, channel->queue.poller);
+	}
+	tx_enter_message(sender, message);
 	if (!message->silent)
 		tx_ask_for_ack(lane, sender->port, message);
 	rdsx_spread_note_send(sender);
+	push = message->header.flags & RDSX_FLAG_ACK_REQUIRED ? RDSX_PUSH_ALL : RDSX_PUSH_READY;
 
-	if (!more)
-		return message->header.flags & RDSX_FLAG_ACK_REQUIRED ? RDSX_PUSH_ALL :
-									RDSX_PUSH_READY;
-	rdsx_lane_settle_later(lane);
-	return RDSX_PUSH_NOTHING;
+	if (unlikely(more || !channel) || !tx_way_is_clear(channel, message))
+		tx_line_up(sender, message);
+	else if (tx_post_at_once(channel, message, push))
+		return;
+	/* The link may have stopped trying. It starts again only if it sees the message. */
+	if (!channel)
+		lane->association->ops->attend_link(lane);
+	if (more)
+		rdsx_lane_settle_later(lane);
+	else
+		tx_transmit(lane, push);
 }
 
 /**
@@ -666,19 +770,17 @@ static enum rdsx_push tx_queue_message(struct rdsx_sender *sender, struct rdsx_m
 void rdsx_lane_send(struct rdsx_sender *sender, struct rdsx_message *message, bool more)
 {
 	struct rdsx_lane *lane = READ_ONCE(sender->lane);
-	enum rdsx_push push;
 
 	if (!rdsx_message_has_ops(message)) {
 		spin_lock_bh(&lane->lock);
 		if (likely(!lane->owned && lane == READ_ONCE(sender->lane))) {
-			push = tx_queue_message(sender, message, more);
-			if (push != RDSX_PUSH_NOTHING)
-				tx_transmit(lane, push);
+			tx_send(sender, message, more);
 			spin_unlock_bh(&lane->lock);
 			return;
 		}
 		spin_unlock_bh(&lane->lock);
 	}
 	lane = rdsx_lane_own_for(sender);
-	rdsx_lane_disown(lane, tx_queue_message(sender, message, more));
+	tx_send(sender, message, more);
+	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 }

@@ -113,7 +113,7 @@ static int conn_create_queue(struct rdsx_conn *conn)
 	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
 	rdma_set_ack_timeout(conn->id, ACK_TIMEOUT);
 	return rdsx_queue_create(&conn->channel.queue, device, conn->id, RDSX_HEADER_BYTES,
-				 rdsx_lane_vector(lane), &rdsx_channel_queue_ops);
+				 rdsx_lane_cpu(lane), &rdsx_channel_queue_ops);
 }
 
 /* Our half of the handshake; @data must outlive @param. */

@@ -2,10 +2,9 @@
 /*
  * The life of a region: pin, map, register; invalidate, unmap, unpin.
  *
- * Each page is mapped whole and by itself, because a bounce buffer does not keep
- * the offset within a page, and part of a scatter list cannot be synced. The key
- * covers only the region's bytes. A device that needs syncs never gets the
- * program's pages, but stand-ins; any other has nothing to sync.
+ * Pages are mapped whole, because a bounce buffer does not keep the offset within
+ * a page. The key covers only the region's bytes. A device that needs syncs never
+ * gets the program's pages, but stand-ins; any other has nothing to sync.
  */
 
 #include <linux/random.h>
@@ -18,6 +17,7 @@
 #include "base/compat.h"
 #include "base/stats.h"
 #include "base/work.h"
+#include "memory/page_map.h"
 #include "memory/pin.h"
 #include "memory/region.h"
 
@@ -184,17 +184,6 @@ static void kill_key(struct rdsx_region *region)
 	region->mr = NULL;
 }
 
-static void unmap_pages(struct rdsx_region *region, unsigned int count)
-{
-	struct ib_device *ib = region->device->ib;
-
-	/* The ib_dma_*_page() helpers take no attributes. */
-	while (count-- && !ib_uses_virt_dma(ib))
-		dma_unmap_page_attrs(ib->dma_device, region->dma[count],
-				     PAGE_SIZE, region_direction(region),
-				     DMA_ATTR_SKIP_CPU_SYNC);
-}
-
 static void region_unmap(struct rdsx_region *region, bool was_reachable)
 {
 	if (was_reachable)
@@ -202,7 +191,7 @@ static void region_unmap(struct rdsx_region *region, bool was_reachable)
 	if (region->stand_in)
 		rdsx_stand_in_stop(region->stand_in);
 	region_set_state(region, RDSX_REGION_UNMAPPED);
-	unmap_pages(region, region->nr_pages);
+	rdsx_page_map_destroy(&region->map);
 }
 
 static void end_detention(struct rdsx_detainee *detainee)
@@ -296,37 +285,20 @@ static int region_pin(struct rdsx_region *region, u64 addr)
 	return err;
 }
 
-/* Returns 0, -EBUSY, or -EAGAIN if @pages are the program's and would need syncs. */
-static int map_pages(struct rdsx_region *region, struct page **pages)
-{
-	struct ib_device *ib = region->device->ib;
-
-	for (unsigned int i = 0; i < region->nr_pages; i++) {
-		region->dma[i] = ib_uses_virt_dma(ib) ?
-			ib_dma_map_page(ib, pages[i], 0, PAGE_SIZE, region_direction(region)) :
-			dma_map_page_attrs(ib->dma_device, pages[i], 0, PAGE_SIZE,
-					   region_direction(region),
-					   DMA_ATTR_SKIP_CPU_SYNC);
-		if (ib_dma_mapping_error(ib, region->dma[i])) {
-			unmap_pages(region, i);
-			return -EBUSY;
-		}
-		if (!region->stand_in && !ib_uses_virt_dma(ib) &&
-		    rdsx_needs_stand_in(ib->dma_device, pages[i], region->dma[i])) {
-			unmap_pages(region, i + 1);
-			return -EAGAIN;
-		}
-	}
-	return 0;
-}
-
 static int region_map(struct rdsx_region *region)
 {
-	int err = map_pages(region, region->pages);
+	struct rdsx_page_map *map = &region->map;
+	int err;
 
+	*map = (struct rdsx_page_map) {
+		.device = region->device, .direction = region_direction(region), .dma = region->dma,
+	};
+	err = rdsx_page_map_coherent(map, region->pages, region->nr_pages);
 	if (err == -EAGAIN) {
 		region->stand_in = rdsx_stand_in_create(region->pages, region->nr_pages);
-		err = region->stand_in ? map_pages(region, region->stand_in->pages) : -ENOMEM;
+		if (!region->stand_in)
+			return -ENOMEM;
+		err = rdsx_page_map_for_syncs(map, region->stand_in->pages, region->nr_pages);
 	}
 	if (err)
 		return err;

@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
+#include "memory/page_map.h"
 #include "memory/stand_in.h"
 #include "verbs/device.h"
 #include "wire/header.h"
@@ -54,6 +55,7 @@ enum rdsx_region_state {
  * @borrowers: operations that have it as their local side
  * @on_wire: those of them whose request is posted; release waits for these
  * @mr: while MAPPED, VALID or INVALID
+ * @map: likewise
  * @stand_in: what the device gets in place of @pages, if it needs syncs; or NULL
  * @detainee: for rdsx_quarantine_add()
  * @mm: charged for the pages
@@ -82,6 +84,7 @@ struct rdsx_region {
 	unsigned int on_wire;
 
 	struct rdsx_mr *mr;
+	struct rdsx_page_map map;
 	struct rdsx_stand_in *stand_in;
 	struct rdsx_detainee detainee;
 	struct mm_struct *mm;

@@ -10,9 +10,8 @@
  * busy with them loses nothing.
  */
 
-#include <linux/dma-map-ops.h>
+#include <linux/dma-mapping.h>
 #include <linux/highmem.h>
-#include <linux/iommu.h>
 #include <linux/slab.h>
 
 #include "base/stats.h"
@@ -26,18 +25,6 @@ struct piece {
 	u64 dma;
 	u32 len;
 };
-
-/* @page is mapped whole at @dma. Behind an IOMMU, dma_need_sync() often only says "maybe". */
-bool rdsx_needs_stand_in(struct device *dma_device, struct page *page, u64 dma)
-{
-	struct iommu_domain *domain;
-
-	if (!dma_need_sync(dma_device, dma))
-		return false;
-	domain = iommu_get_domain_for_dev(dma_device);
-	return !domain || !iommu_is_dma_domain(domain) || !dev_is_dma_coherent(dma_device) ||
-	       iommu_iova_to_phys(domain, dma) != page_to_phys(page);
-}
 
 /* All but the structure, which a late rdsx_stand_in_sync() may still look at. */
 void rdsx_stand_in_free_pages(struct rdsx_stand_in *stand_in)

@@ -32,7 +32,6 @@ enum rdsx_sync_flags {
 	RDSX_CHANGES	= BIT(1),	/* only the bytes that the other side has changed */
 };
 
-bool rdsx_needs_stand_in(struct device *dma_device, struct page *page, u64 dma);
 struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned int nr_pages);
 void rdsx_stand_in_start(struct rdsx_stand_in *stand_in, struct device *dma_device,
 			 const u64 *dma, enum dma_data_direction direction);

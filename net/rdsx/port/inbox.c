@@ -151,7 +151,7 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 {
 	struct rdsx_region *region;
 
-	if (access->kind == RDSX_ACCESS_NONE)
+	if (access->kind == RDSX_ACCESS_NONE || !READ_ONCE(port->serves_regions))
 		return NULL;
 	region = rdsx_region_find(&port->regions, access->key);
 	if (!region)

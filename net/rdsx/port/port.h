@@ -63,6 +63,7 @@ struct rdsx_port_key {
  * @region_work: works through @unready
  * @regions: by key, each with a reference
  * @nr_regions: how many
+ * @serves_regions: one of them has been use-once, or has needed syncs
  * @send_bytes: payload of its unacknowledged messages
  * @send_items: those messages, and statuses and receipts that are pending or unread
  * @send_pages: pinned for its operations
@@ -112,6 +113,7 @@ struct rdsx_port {
 	struct delayed_work region_work;
 	struct xarray regions;
 	atomic_t nr_regions;
+	bool serves_regions;
 
 	atomic_long_t send_bytes;
 	atomic_t send_items;

@@ -34,6 +34,8 @@ static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 {
 	struct rdsx_region *old;
 
+	if (region->flags & RDSX_REGION_USE_ONCE || region->stand_in)
+		WRITE_ONCE(port->serves_regions, true);
 	set_owner(port, region, true);
 	old = xa_store(&port->regions, rdsx_cookie_key(region->cookie), region,
 		       GFP_KERNEL_ACCOUNT);

@@ -231,19 +231,21 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 }
 
 /* Returns 0 once there may be something to read, or the error of recvmsg(). */
-static noinline int await_item(struct rdsx_port *port, long *timeout)
+static noinline int await_item(struct rdsx_port *port, long *timeout, bool nonblocking)
 {
-	long left;
+	wait_queue_head_t *queue = sk_sleep(&port->sk);
+	DEFINE_WAIT(wait);
 
 	if (rdsx_port_poll_us(port))
 		poll_for_item(port, timeout);
 	if (!*timeout)
-		return rdsx_inbox_readable(port) ? 0 : -EAGAIN;
-	left = wait_event_interruptible_timeout(*sk_sleep(&port->sk), rdsx_inbox_readable(port),
-						*timeout);
-	if (left <= 0)
-		return left ? sock_intr_errno(*timeout) : -ETIMEDOUT;
-	*timeout = left;
+		return rdsx_inbox_readable(port) ? 0 : nonblocking ? -EAGAIN : -ETIMEDOUT;
+	if (signal_pending(current))
+		return rdsx_inbox_readable(port) ? 0 : sock_intr_errno(*timeout);
+	prepare_to_wait(queue, &wait, TASK_INTERRUPTIBLE);
+	if (!rdsx_inbox_readable(port))
+		*timeout = schedule_timeout(*timeout);
+	finish_wait(queue, &wait);
 	return 0;
 }
 
@@ -251,16 +253,20 @@ int rdsx_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags
 {
 	long timeout = sock_rcvtimeo(sock->sk, flags & MSG_DONTWAIT);
 	struct rdsx_sock *rs = rdsx_sock(sock);
+	struct rdsx_port *port = &rs->port;
+	bool nonblocking = !timeout;
 	int ret;
 
 	if (unlikely(flags & (MSG_OOB | MSG_ERRQUEUE)))
 		return flags & MSG_OOB ? -EOPNOTSUPP : -EAGAIN;
 	do {
-		rdsx_congestion_take_hints(&rs->port);
-		ret = rdsx_inbox_readable(&rs->port) ? 0 : await_item(&rs->port, &timeout);
-		if (ret)
-			return ret;
+		rdsx_congestion_take_hints(port);
+		while (!rdsx_inbox_readable(port)) {
+			ret = await_item(port, &timeout, nonblocking);
+			if (ret)
+				return ret;
+		}
 		ret = give_next_item(rs, msg, size, flags);
-	} while (ret == -EAGAIN && timeout);
-	return unlikely(!ret && READ_ONCE(rs->port.for_io_uring)) ? give_filler(msg) : ret;
+	} while (ret == -EAGAIN && !nonblocking);
+	return unlikely(!ret && READ_ONCE(port->for_io_uring)) ? give_filler(msg) : ret;
 }

@@ -228,13 +228,23 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
 			    rdsx_send_done);
 }
 
+/* Drivers give their vectors to the CPUs in order, those of the adapter's node first. */
+static unsigned int vector_near(const struct rdsx_device *device, unsigned int cpu)
+{
+	unsigned int rank = 0;
+
+	while (rank < num_online_cpus() && cpumask_local_spread(rank, device->numa_node) != cpu)
+		rank++;
+	return rank % max(device->ib->num_comp_vectors, 1);
+}
+
 /**
  * rdsx_queue_create() - give a CM id a QP that is ready to receive
  * @queue: zeroed
  * @device: of @id; the caller stays attached to it
  * @id: the connection to be
  * @head_bytes: so much of each frame is received apart from the rest
- * @vector: queues that differ in it get different completion vectors, while there are any
+ * @cpu: where its completions should come
  * @ops: the owner's callbacks
  *
  * Whatever the result, the queue ends by rdsx_queue_stop(), rdsx_destroy_id(),
@@ -243,7 +253,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
  * Return: 0 or a negative errno.
  */
 int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
-		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int vector,
+		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int cpu,
 		      const struct rdsx_queue_ops *ops)
 {
 	unsigned int depth = rdsx_send_depth(device);
@@ -266,9 +276,8 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 	queue->pool = pool;
 
 	/* One QP can take every buffer of a shared queue. */
-	vector %= clamp_t(int, device->ib->num_comp_vectors, 1, num_online_cpus());
-	cq = ib_alloc_cq(device->ib, queue, depth + 1 + rdsx_recv_pool_room(pool), vector,
-			 IB_POLL_SOFTIRQ);
+	cq = ib_alloc_cq(device->ib, queue, depth + 1 + rdsx_recv_pool_room(pool),
+			 vector_near(device, cpu), IB_POLL_SOFTIRQ);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	queue->cq = cq;

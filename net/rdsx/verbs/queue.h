@@ -95,7 +95,7 @@ static inline bool rdsx_queue_may_hide_refusal(const struct rdsx_queue *queue)
 }
 
 int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
-		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int vector,
+		      struct rdma_cm_id *id, unsigned int head_bytes, unsigned int cpu,
 		      const struct rdsx_queue_ops *ops);
 void rdsx_queue_stop(struct rdsx_queue *queue);
 void rdsx_queue_drain(struct rdsx_queue *queue);

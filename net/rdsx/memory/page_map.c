@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The mapping of a region. A strict IOMMU is flushed for each mapping that ends, so
+ * there the pages are mapped as one list. But part of a list cannot be synced, and a
+ * list would take all its bounce buffers before the first shows that it needs any.
+ */
+
+#include <linux/dma-map-ops.h>
+#include <linux/iommu.h>
+
+#include "memory/page_map.h"
+
+/* @page is mapped whole at @dma. Behind an IOMMU, dma_need_sync() often only says "maybe". */
+static bool page_needs_syncs(struct ib_device *ib, struct page *page, u64 dma)
+{
+	struct iommu_domain *domain;
+
+	if (ib_uses_virt_dma(ib) || !dma_need_sync(ib->dma_device, dma))
+		return false;
+	domain = iommu_get_domain_for_dev(ib->dma_device);
+	return !domain || !iommu_is_dma_domain(domain) || !dev_is_dma_coherent(ib->dma_device) ||
+	       iommu_iova_to_phys(domain, dma) != page_to_phys(page);
+}
+
+static bool device_is_translated(struct ib_device *ib)
+{
+	struct iommu_domain *domain;
+
+	domain = ib_uses_virt_dma(ib) ? NULL : iommu_get_domain_for_dev(ib->dma_device);
+	return domain && iommu_is_dma_domain(domain);
+}
+
+static int page_map_add_single(struct rdsx_page_map *map, struct page *page)
+{
+	struct ib_device *ib = map->device->ib;
+	u64 dma;
+
+	/* The ib_dma_*_page() helpers take no attributes. */
+	dma = ib_uses_virt_dma(ib) ? ib_dma_map_page(ib, page, 0, PAGE_SIZE, map->direction) :
+	      dma_map_page_attrs(ib->dma_device, page, 0, PAGE_SIZE, map->direction,
+				 DMA_ATTR_SKIP_CPU_SYNC);
+	if (ib_dma_mapping_error(ib, dma))
+		return -EBUSY;
+	map->dma[map->nr_single++] = dma;
+	return 0;
+}
+
+static int page_map_add_list(struct rdsx_page_map *map, struct page **pages, unsigned int count)
+{
+	struct sg_dma_page_iter iter;
+	u64 *dma = map->dma;
+
+	if (sg_alloc_table_from_pages_segment(&map->table, pages, count, 0, count * PAGE_SIZE,
+					      max_t(u32, map->device->max_segment, PAGE_SIZE),
+					      GFP_KERNEL_ACCOUNT))
+		return -ENOMEM;
+	if (dma_map_sgtable(map->device->ib->dma_device, &map->table, map->direction,
+			    DMA_ATTR_SKIP_CPU_SYNC)) {
+		sg_free_table(&map->table);
+		return -EBUSY;
+	}
+	for_each_sgtable_dma_page(&map->table, &iter, 0)
+		*dma++ = sg_page_iter_dma_address(&iter);
+	return 0;
+}
+
+/* Maps @pages if the device and the CPU see the same bytes in them. Otherwise -EAGAIN. */
+int rdsx_page_map_coherent(struct rdsx_page_map *map, struct page **pages, unsigned int count)
+{
+	struct ib_device *ib = map->device->ib;
+	bool as_list = device_is_translated(ib);
+	int err = as_list ? page_map_add_list(map, pages, count) : 0;
+
+	if (err)
+		return err;
+	for (unsigned int i = 0; i < count && !err; i++) {
+		err = as_list ? 0 : page_map_add_single(map, pages[i]);
+		if (!err && page_needs_syncs(ib, pages[i], map->dma[i]))
+			err = -EAGAIN;
+	}
+	if (err)
+		rdsx_page_map_destroy(map);
+	return err;
+}
+
+/* Maps @pages so that any range of them can be synced. */
+int rdsx_page_map_for_syncs(struct rdsx_page_map *map, struct page **pages, unsigned int count)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; i < count && !err; i++)
+		err = page_map_add_single(map, pages[i]);
+	if (err)
+		rdsx_page_map_destroy(map);
+	return err;
+}
+
+/* Afterwards @map can be used again. */
+void rdsx_page_map_destroy(struct rdsx_page_map *map)
+{
+	struct ib_device *ib = map->device->ib;
+
+	if (map->table.sgl) {
+		dma_unmap_sgtable(ib->dma_device, &map->table, map->direction,
+				  DMA_ATTR_SKIP_CPU_SYNC);
+		sg_free_table(&map->table);
+	}
+	for (unsigned int i = 0; i < map->nr_single && !ib_uses_virt_dma(ib); i++)
+		dma_unmap_page_attrs(ib->dma_device, map->dma[i], PAGE_SIZE, map->direction,
+				     DMA_ATTR_SKIP_CPU_SYNC);
+	map->nr_single = 0;
+}
