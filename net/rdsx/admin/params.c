@@ -21,7 +21,9 @@ static int tunable_set(const char *text, const struct kernel_param *param)
 
 static int tunable_get(char *buffer, const struct kernel_param *param)
 {
-	return sysfs_emit(buffer, "%u\n", rdsx_tunable_read(param->arg));
+	const struct rdsx_tunable *tunable = param->arg;
+
+	return sysfs_emit(buffer, "%u\n", rdsx_tunable_read(tunable, tunable->least, tunable->most));
 }
 
 static const struct kernel_param_ops tunable_ops = {

@@ -16,6 +16,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/net.h>
+#include <linux/uio.h>
 #include <net/net_namespace.h>
 
 /* What bind() and connect() are given. */
@@ -34,6 +35,11 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 	hrtimer_init(timer, clock, mode);
 	timer->function = function;
 }
+#endif
+
+#ifndef iter_iov_addr
+#define iter_iov_addr(iter) \
+	((iter_is_ubuf(iter) ? (iter)->ubuf : (iter)->iov->iov_base) + (iter)->iov_offset)
 #endif
 
 #if !RDSX_HAS_WQ_PERCPU

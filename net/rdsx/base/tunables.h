@@ -11,17 +11,25 @@ struct rdsx_tunable {
 	unsigned int most;
 };
 
-#define RDSX_TUNABLE(name, ...) extern struct rdsx_tunable rdsx_tunable_##name
+#define RDSX_TUNABLE(name, initial, least, most, description)		\
+	extern struct rdsx_tunable rdsx_tunable_##name;			\
+	enum { RDSX_LEAST_##name = (least), RDSX_MOST_##name = (most) }
 #include "base/tunables_list.h"
 #undef RDSX_TUNABLE
 
 /* A sysctl may hold a value that mainline allows and we do not. */
-static inline unsigned int rdsx_tunable_read(const struct rdsx_tunable *tunable)
+static __always_inline unsigned int rdsx_tunable_read(const struct rdsx_tunable *tunable,
+						      unsigned int least, unsigned int most)
 {
-	return clamp(READ_ONCE(tunable->value), tunable->least, tunable->most);
+	unsigned int value = READ_ONCE(tunable->value);
+
+	if (likely(value - least <= most - least))
+		return value;
+	return value < least ? least : most;
 }
 
 /* Any of them may change at any time. */
-#define rdsx_tunable(name) rdsx_tunable_read(&rdsx_tunable_##name)
+#define rdsx_tunable(name) \
+	rdsx_tunable_read(&rdsx_tunable_##name, RDSX_LEAST_##name, RDSX_MOST_##name)
 
 #endif

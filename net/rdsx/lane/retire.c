@@ -196,7 +196,7 @@ u64 rdsx_valid_ack(struct rdsx_channel *channel)
 }
 
 /* Nobody is to hear of its end, and its socket is open. */
-static bool message_ends_quietly(const struct rdsx_message *message)
+static __always_inline bool message_ends_quietly(const struct rdsx_message *message)
 {
 	return !message->notice && !message->loan && !message->receipt &&
 	       !rdsx_message_has_ops(message) && message->sender->port &&

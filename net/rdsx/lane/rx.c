@@ -59,14 +59,15 @@ static int rx_refuse(struct rdsx_channel *channel, u16 port, int err)
 }
 
 /* Its buffer comes from this CPU's shelf, and goes back there. */
-static struct rdsx_datagram *rx_new_datagram(struct rdsx_channel *channel, u32 len)
+static __always_inline struct rdsx_datagram *rx_new_datagram(struct rdsx_channel *channel, u32 len)
 {
 	return rdsx_datagram_create(channel->device->shelves[smp_processor_id()], len, RX_GFP);
 }
 
 /* Sets *@datagram to room for the payload of @header, or to NULL if that is of no interest. */
-static int rx_begin_datagram(struct rdsx_channel *channel, const struct rdsx_header *header,
-			     struct rdsx_datagram **datagram)
+static __always_inline int rx_begin_datagram(struct rdsx_channel *channel,
+					     const struct rdsx_header *header,
+					     struct rdsx_datagram **datagram)
 {
 	struct rdsx_lane *lane = channel->lane;
 
@@ -383,8 +384,8 @@ static int rx_take_run(struct rdsx_channel *channel, struct rdsx_recv_buffer *bu
 	return err ?: rx_end_datagram(channel, &last, datagram) ?: run.size;
 }
 
-static int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header *frame,
-			  struct rdsx_recv_buffer *buffer, u32 len)
+static noinline int rx_take_packed(struct rdsx_channel *channel, const struct rdsx_header *frame,
+				   struct rdsx_recv_buffer *buffer, u32 len)
 {
 	const u8 *in = buffer->blocks[0];
 	u8 flags = 0;
@@ -413,7 +414,7 @@ static int rx_pass_note(struct rdsx_channel *channel, enum rdsx_channel_flag fla
 	return 0;
 }
 
-static int rx_take_note(struct rdsx_channel *channel, const void *payload, u32 len)
+static noinline int rx_take_note(struct rdsx_channel *channel, const void *payload, u32 len)
 {
 	struct rdsx_channel_rx *rx = &channel->rx;
 	struct rdsx_lane *lane = channel->lane;
@@ -476,8 +477,9 @@ static void rx_prepare_report(struct rdsx_channel *channel)
 }
 
 /* See rdsx_frame_greeting() for the age. */
-static void rx_take_first_frame(struct rdsx_channel *channel, const struct rdsx_header *header,
-				const void *payload, u32 len)
+static noinline void rx_take_first_frame(struct rdsx_channel *channel,
+					 const struct rdsx_header *header, const void *payload,
+					 u32 len)
 {
 	struct rdsx_greeting *greeting = &channel->rx.greeting;
 	bool extended = header->kind == RDSX_FRAME_HELLO;

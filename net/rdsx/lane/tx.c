@@ -237,7 +237,8 @@ static int tx_add_to_batch(struct rdsx_channel *channel, struct rdsx_message *me
 }
 
 /* The datagram of a Write vouches for it, and so follows at once. That of a Read can wait. */
-static bool tx_may_batch(struct rdsx_channel *channel, const struct rdsx_message *message)
+static __always_inline bool tx_may_batch(struct rdsx_channel *channel,
+					 const struct rdsx_message *message)
 {
 	if (!rdsx_payload_is_small(&message->payload) || !rdsx_channel_packs(channel))
 		return false;
@@ -435,7 +436,7 @@ static int tx_post_next(struct rdsx_channel *channel, bool open)
 }
 
 /* Whether the senders' messages may be posted. */
-static bool tx_is_open(const struct rdsx_channel *channel)
+static __always_inline bool tx_is_open(const struct rdsx_channel *channel)
 {
 	/* A further lane must know which life of the peer it has posted to. */
 	return !channel->lane->unsettled && !test_bit(RDSX_CHANNEL_GOT_REFUSAL, &channel->flags) &&

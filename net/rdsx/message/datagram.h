@@ -101,7 +101,22 @@ static inline u64 rdsx_trace_clock(void)
 	return unlikely(atomic_read(&rdsx_tracing_sockets)) ? ktime_get_ns() : 0;
 }
 
-struct rdsx_datagram *rdsx_datagram_create(struct rdsx_shelf *shelf, u32 len, gfp_t gfp);
+/* Its payload has room for @len bytes, and holds none yet. @shelf may be NULL. */
+static __always_inline struct rdsx_datagram *rdsx_datagram_create(struct rdsx_shelf *shelf,
+								  u32 len, gfp_t gfp)
+{
+	u64 header_seen = rdsx_trace_clock();
+	struct rdsx_datagram *datagram = rdsx_payload_create(shelf, sizeof(*datagram), len, gfp);
+
+	if (!datagram)
+		return NULL;
+	datagram->count = 1;
+	datagram->bytes = len;
+	datagram->cursor = 0;
+	datagram->stage_began[RDS_MSG_RX_HDR_TO_DGRAM_START] = header_seen;
+	datagram->stage_began[RDS_MSG_RX_DGRAM_REASSEMBLE] = rdsx_trace_clock();
+	return datagram;
+}
 
 static inline void rdsx_datagram_destroy(struct rdsx_datagram *datagram)
 {

@@ -5,22 +5,28 @@
  * whole fragment.
  */
 
+#include "base/compat.h"
+#include "memory/pin.h"
 #include "message/loan.h"
 #include "wire/header.h"
 
 #define PAGES_AT_ONCE	32
 
-static int loan_add_pages(struct rdsx_loan *loan, struct iov_iter *from, unsigned int room)
+/* Pins the next pages of @from's present segment. */
+static int loan_add_pages(struct rdsx_loan *loan, struct iov_iter *from)
 {
+	unsigned long addr = (unsigned long)iter_iov_addr(from);
+	u32 offset = offset_in_page(addr), left, part;
 	struct page *pages[PAGES_AT_ONCE], **page = pages;
-	size_t offset, part;
-	ssize_t left;
+	int err;
 
-	left = iov_iter_get_pages2(from, pages, LONG_MAX, min_t(u32, room, PAGES_AT_ONCE), &offset);
-	if (left <= 0)
-		return left == -ENOMEM || left == -EINTR ? left : -EFAULT;
+	left = min_t(size_t, iov_iter_single_seg_count(from), PAGES_AT_ONCE * PAGE_SIZE - offset);
+	err = left ? rdsx_pin(addr, rdsx_pages_spanned(addr, left), 0, pages) : 0;
+	if (err)
+		return err;
+	iov_iter_advance(from, left);
 	for (; left; left -= part, offset = 0) {
-		part = min_t(size_t, left, PAGE_SIZE - offset);
+		part = min_t(u32, left, PAGE_SIZE - offset);
 		sg_set_page(&loan->sg[loan->nr_sg++], *page++, part, offset);
 	}
 	return 0;
@@ -53,7 +59,7 @@ struct rdsx_loan *rdsx_loan_create(struct iov_iter *from)
 		return ERR_PTR(-ENOMEM);
 	sg_init_table(loan->sg, count);
 	while (!err && iov_iter_count(from))
-		err = loan_add_pages(loan, from, count - loan->nr_sg);
+		err = loan_add_pages(loan, from);
 	if (err) {
 		rdsx_loan_destroy(loan);
 		return ERR_PTR(err);
@@ -74,7 +80,7 @@ void rdsx_loan_destroy(struct rdsx_loan *loan)
 {
 	rdsx_loan_unmap(loan);
 	for (unsigned int i = 0; i < loan->nr_sg; i++)
-		put_page(sg_page(&loan->sg[i]));
+		unpin_user_page(sg_page(&loan->sg[i]));
 	kvfree(loan);
 }
 

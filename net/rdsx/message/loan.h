@@ -17,7 +17,7 @@
  * @cursor_at: and the byte of the payload that it begins with
  * @most_pieces: the most entries of @sg that one fragment touches
  * @nr_sg: size of @sg
- * @sg: each entry holds a reference to its page
+ * @sg: each entry has pinned its page
  */
 struct rdsx_loan {
 	struct ib_device *ib;

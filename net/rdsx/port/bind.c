@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Binding, and the table in which incoming datagrams find their port. */
 
-#include <linux/jhash.h>
+#include <linux/hash.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -19,13 +19,13 @@
 
 static struct rhashtable ports;
 
-/* Every datagram is looked up, and one round of mixing will do. */
+/* Every datagram is looked up, and one multiplication will do. */
 static __always_inline u32 port_key_hash(const void *data, u32 len, u32 seed)
 {
 	const struct rdsx_port_key *key = data;
 
-	return jhash_3words(key->number, ipv6_addr_hash(&key->addr.ip), net_hash_mix(key->net),
-			    seed);
+	return hash_64((u64)(ipv6_addr_hash(&key->addr.ip) ^ net_hash_mix(key->net) ^ seed) << 16 |
+		       key->number, 32);
 }
 
 static __always_inline int port_key_differs(struct rhashtable_compare_arg *arg, const void *port)

@@ -26,7 +26,7 @@ static u64 memory_cap(const struct rdsx_port *port)
 }
 
 /* Memory counts too, or empty datagrams would run into the cap unwarned. */
-static void update_congestion(struct rdsx_port *port)
+static __always_inline void update_congestion(struct rdsx_port *port)
 {
 	unsigned int limit = rdsx_port_recv_limit(port);
 	size_t unread = rdsx_port_unread_bytes(port);
@@ -57,9 +57,8 @@ static bool inbox_has_room(const struct rdsx_port *port, const struct rdsx_addre
 {
 	u64 cap = memory_cap(port);
 
-	if (rdsx_addr_equal(from, &port->main_sender))
-		cap -= cap / 4;
-	return port->unread_memory < cap;
+	return likely(port->unread_memory < cap - cap / 4) ||
+	       (port->unread_memory < cap && !rdsx_addr_equal(from, &port->main_sender));
 }
 
 /* A majority vote by memory, which needs no record for each sender. */
@@ -257,7 +256,8 @@ void rdsx_inbox_consume_datagram(struct rdsx_port *port, struct rdsx_datagram *d
 		WRITE_ONCE(port->read_of_run, 0);
 		inbox_uncharge(port, rdsx_datagram_footprint(datagram));
 	}
-	update_congestion(port);
+	if (unlikely(port->congested))
+		update_congestion(port);
 	/* The reader has run dry while senders were held back, or just after. */
 	if (unlikely(port->was_congested) && list_empty(&port->datagrams)) {
 		port->was_congested = false;

@@ -6,8 +6,8 @@
 #include "socket/name.h"
 #include "verbs/locate.h"
 
-/* Accepts one host's address. The errors are those of connect(). */
-int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *port)
+static __always_inline int parse_name(const void *name, int len, struct rdsx_address *addr,
+				      u16 *port)
 {
 	const sa_family_t *family = name;
 	bool v4;
@@ -33,6 +33,12 @@ int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *p
 	if (ipv4_is_lbcast(ip) || ipv4_is_multicast(ip))
 		return v4 ? -EINVAL : -EPROTOTYPE;
 	return 0;
+}
+
+/* Accepts one host's address. The errors are those of connect(). */
+int rdsx_parse_name(const void *name, int len, struct rdsx_address *addr, u16 *port)
+{
+	return parse_name(name, len, addr, port);
 }
 
 static bool scopes_differ(const struct rdsx_address *a, const struct rdsx_address *b)
@@ -161,7 +167,7 @@ int rdsx_destination(struct rdsx_sock *rs, const void *name, int len,
 		*port = rs->dest_port;
 		known = rs->connected;
 		release_sock(&rs->port.sk);
-	} else if (rdsx_parse_name(name, len, addr, port)) {
+	} else if (parse_name(name, len, addr, port)) {
 		return -EINVAL;
 	}
 

@@ -113,7 +113,7 @@ void *rdsx_sq_stage(struct rdsx_send_queue *sq, unsigned int len)
 	return chunk->bytes + at % RDSX_STAGE_CHUNK;
 }
 
-static bool signal_is_due(const struct rdsx_send_queue *sq)
+static __always_inline bool signal_is_due(const struct rdsx_send_queue *sq)
 {
 	return sq->added - sq->signalled >=
 	       min(rdsx_tunable(signal_interval), sq->depth / 4) ||
@@ -153,7 +153,7 @@ static void post_chain(struct rdsx_send_queue *sq)
 	sq->nr_sges = 0;
 }
 
-static void make_room_in_chain(struct rdsx_send_queue *sq, unsigned int sges)
+static __always_inline void make_room_in_chain(struct rdsx_send_queue *sq, unsigned int sges)
 {
 	if (sq->chain_len >= rdsx_tunable(chain_limit) ||
 	    sq->nr_sges + sges > max_sges(sq))
@@ -192,9 +192,8 @@ static void sq_append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 		signal_last(sq);
 }
 
-static struct ib_rdma_wr *own_request(struct rdsx_send_queue *sq,
-				      enum ib_wr_opcode opcode,
-				      unsigned int sges)
+static __always_inline struct ib_rdma_wr *own_request(struct rdsx_send_queue *sq,
+						      enum ib_wr_opcode opcode, unsigned int sges)
 {
 	struct ib_rdma_wr *own = &slot_of(sq, sq->added)->own;
 

@@ -14,6 +14,8 @@
 
 #define SWEEP_PERIOD	HZ
 #define MAX_FOOTPRINT	SZ_16M
+/* A slot is open only while a sweep is to come, which would find its buffer. */
+#define SHUT		((struct rdsx_buffer *)ERR_PTR(-ENOSPC))
 
 static void rdsx_shelves_sweep(struct work_struct *work);
 
@@ -29,6 +31,8 @@ struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp)
 	spin_lock_init(&shelf->lock);
 	kref_init(&shelf->ref);
 	shelf->numa_node = numa_node;
+	for (int class = 0; class < RDSX_CLASSES; class++)
+		shelf->at_hand[class] = SHUT;
 	return shelf;
 }
 
@@ -73,8 +77,8 @@ static noinline struct rdsx_buffer *buffer_create(struct rdsx_shelf *shelf, unsi
 	return buffer;
 }
 
-/* Returns a buffer of @class, used or new, or NULL. @shelf may be NULL. */
-struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp)
+/* The slow half of rdsx_shelf_take(). */
+struct rdsx_buffer *__rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp)
 {
 	struct rdsx_buffer **list, *buffer;
 
@@ -94,13 +98,25 @@ struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class
 
 static void shelf_plan_sweep(struct rdsx_shelf *shelf)
 {
+	lockdep_assert_held(&shelf->lock);
+	if (likely(shelf->listed) || !shelf->footprint || shelf->closed)
+		return;
+	shelf->listed = true;
 	kref_get(&shelf->ref);
 	if (llist_add(&shelf->node, &stocked))
 		queue_delayed_work(rdsx_control_wq, &sweep, SWEEP_PERIOD);
 }
 
-/* Takes over @buffers, which are chained by their @next and belong to one shelf, or to none. */
-void rdsx_shelf_return(struct rdsx_buffer *buffers)
+static void shelf_put(struct rdsx_shelf *shelf, struct rdsx_buffer *buffer)
+{
+	lockdep_assert_held(&shelf->lock);
+	buffer->next = shelf->fresh[buffer->class];
+	shelf->fresh[buffer->class] = buffer;
+	shelf->footprint += buffer->footprint;
+}
+
+/* The slow half of rdsx_shelf_return(). */
+void __rdsx_shelf_return(struct rdsx_buffer *buffers)
 {
 	struct rdsx_shelf *shelf = buffers->shelf;
 
@@ -110,14 +126,11 @@ void rdsx_shelf_return(struct rdsx_buffer *buffers)
 			struct rdsx_buffer *buffer = buffers;
 
 			buffers = buffer->next;
-			buffer->next = shelf->fresh[buffer->class];
-			shelf->fresh[buffer->class] = buffer;
-			shelf->footprint += buffer->footprint;
+			shelf_put(shelf, buffer);
+			if (READ_ONCE(shelf->at_hand[buffer->class]) == SHUT)
+				WRITE_ONCE(shelf->at_hand[buffer->class], NULL);
 		}
-		if (unlikely(!shelf->listed) && shelf->footprint) {
-			shelf->listed = true;
-			shelf_plan_sweep(shelf);
-		}
+		shelf_plan_sweep(shelf);
 		spin_unlock_bh(&shelf->lock);
 	}
 	while (buffers)
@@ -131,13 +144,16 @@ static void shelf_age(struct rdsx_shelf *shelf)
 		struct rdsx_buffer *buffer;
 		u32 freed = 0;
 
-		if (!READ_ONCE(shelf->fresh[class]) && !READ_ONCE(shelf->stale[class]))
-			continue;
 		spin_lock_bh(&shelf->lock);
+		buffer = xchg(&shelf->at_hand[class], SHUT);
+		if (!IS_ERR_OR_NULL(buffer))
+			shelf_put(shelf, buffer);
 		buffer = shelf->stale[class];
 		shelf->stale[class] = shelf->fresh[class];
 		shelf->fresh[class] = NULL;
 		spin_unlock_bh(&shelf->lock);
+		if (!buffer)
+			continue;
 
 		for (; buffer; buffer = buffer_destroy(buffer)) {
 			freed += buffer->footprint;
@@ -154,11 +170,13 @@ static void rdsx_shelves_sweep(struct work_struct *work)
 	struct rdsx_shelf *shelf, *next;
 
 	llist_for_each_entry_safe(shelf, next, llist_del_all(&stocked), node) {
+		/* First, so that whoever opens a slot from here on asks for another sweep. */
+		spin_lock_bh(&shelf->lock);
+		shelf->listed = false;
+		spin_unlock_bh(&shelf->lock);
 		shelf_age(shelf);
 		spin_lock_bh(&shelf->lock);
-		shelf->listed = shelf->footprint;
-		if (shelf->listed)
-			shelf_plan_sweep(shelf);
+		shelf_plan_sweep(shelf);
 		spin_unlock_bh(&shelf->lock);
 		kref_put(&shelf->ref, shelf_free);
 	}

@@ -14,10 +14,12 @@
 
 /**
  * struct rdsx_shelf - buffers that wait to be used again
+ * @at_hand: by class, one buffer that comes and goes without the lock; or NULL, or an
+ *	error while the slot is shut
  * @lock: guards the fields down to @stale. Taken in softirq.
  * @closed: it keeps nothing any more
  * @listed: @node is in use, with a reference
- * @footprint: of the buffers on it
+ * @footprint: of the buffers in the next two
  * @fresh: by class, those that have come since the last sweep
  * @stale: and those that the next sweep frees
  * @node: among the shelves to be swept
@@ -25,6 +27,7 @@
  * @numa_node: for the blocks
  */
 struct rdsx_shelf {
+	struct rdsx_buffer *at_hand[RDSX_CLASSES];
 	spinlock_t lock;	/* see above */
 	bool closed;
 	bool listed;
@@ -51,9 +54,30 @@ void rdsx_shelf_close(struct rdsx_shelf *shelf);
 void rdsx_shelves_exit(void);
 
 /* None of these sleeps, unless @gfp lets it. */
-struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp);
-void rdsx_shelf_return(struct rdsx_buffer *buffers);
+struct rdsx_buffer *__rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp);
+void __rdsx_shelf_return(struct rdsx_buffer *buffers);
 void rdsx_shelf_disown(struct rdsx_buffer *buffer);
+
+/* Returns a buffer of @class, used or new, or NULL. @shelf may be NULL. */
+static inline struct rdsx_buffer *rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class,
+						  gfp_t gfp)
+{
+	struct rdsx_buffer *buffer = shelf ? READ_ONCE(shelf->at_hand[class]) : NULL;
+
+	if (!IS_ERR_OR_NULL(buffer) && try_cmpxchg(&shelf->at_hand[class], &buffer, NULL))
+		return buffer;
+	return __rdsx_shelf_take(shelf, class, gfp);
+}
+
+/* Takes over @buffers, which are chained by their @next and belong to one shelf, or to none. */
+static inline void rdsx_shelf_return(struct rdsx_buffer *buffers)
+{
+	struct rdsx_buffer **slot = buffers->shelf && !buffers->next ?
+				    &buffers->shelf->at_hand[buffers->class] : NULL;
+
+	if (!slot || READ_ONCE(*slot) || cmpxchg(slot, NULL, buffers))
+		__rdsx_shelf_return(buffers);
+}
 
 /* Gives it at least @count blocks. Returns 0 or -ENOMEM. */
 static inline int rdsx_shelf_supply(struct rdsx_buffer *buffer, unsigned int count, gfp_t gfp)

@@ -161,7 +161,8 @@ void rdsx_header_encode(void *out, const struct rdsx_header *header,
 		.credits = header->credits,
 		.kind = header->kind,
 	};
-	rdsx_extensions_encode(wire->extensions, header, extended);
+	if (rdsx_header_has_extensions(header))
+		rdsx_extensions_encode(wire->extensions, header, extended);
 	wire->checksum = ip_compute_csum(wire, sizeof(*wire));
 }
 

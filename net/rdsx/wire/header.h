@@ -69,12 +69,17 @@ struct rdsx_header {
 	u8 kind;		/* enum rdsx_frame_kind */
 };
 
-/* @extended: the other end is rdsx. */
 static inline bool rdsx_is_congestion_map(const struct rdsx_header *header)
 {
 	return header->flags == RDSX_FLAG_CONGESTION_MAP;
 }
 
+static inline bool rdsx_header_has_extensions(const struct rdsx_header *header)
+{
+	return header->cookie || header->access.kind != RDSX_ACCESS_NONE;
+}
+
+/* @extended: the other end is rdsx. */
 void rdsx_header_encode(void *out, const struct rdsx_header *header,
 			bool extended);
 int rdsx_header_decode(struct rdsx_header *header, const void *in,

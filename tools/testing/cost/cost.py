@@ -26,6 +26,8 @@ GROUPS = {"rdsx": "own", "rds": "own", "rds_rdma": "own", "ib_core": "core",
 # With fewer, chance alone could part two runs' ratios by a tenth.
 LEAST_SAMPLES = 2000
 TOP_FUNCTIONS = 8
+# Over each streamed byte: in and out, and the little that headers add.
+MOST_PASSES = 2.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,20 +36,26 @@ class Work:
     kind: str
     size: int
     count: int
+    target: float  # rdsx's share of mainline's instructions, at most
 
     @property
     def is_bulk(self) -> bool:
         """Elsewhere small copies of headers and structures would dominate."""
         return self.kind == "stream" and self.size >= 4096
 
+    def verdict(self, ratio: float, passes: float) -> str:
+        if self.is_bulk and passes > MOST_PASSES:
+            return "MISSED: passes"
+        return "met" if ratio <= self.target else "MISSED"
+
 
 WORKS = (
-    Work("64 B stream", "stream", 64, 60000),
-    Work("8 KiB stream", "stream", 8192, 25000),
-    Work("64 KiB stream", "stream", 65536, 5000),
-    Work("64 B round trip", "round_trip", 64, 8000),
-    Work("8 KiB Write, fresh region", "fresh_region", 8192, 5000),
-    Work("8 KiB Write, kept region", "kept_region", 8192, 7000),
+    Work("64 B stream", "stream", 64, 120000, 0.5),
+    Work("8 KiB stream", "stream", 8192, 50000, 0.6),
+    Work("64 KiB stream", "stream", 65536, 10000, 0.5),
+    Work("64 B round trip", "round_trip", 64, 24000, 0.8),
+    Work("8 KiB Write, fresh region", "fresh_region", 8192, 15000, 0.9),
+    Work("8 KiB Write, kept region", "kept_region", 8192, 40000, 0.8),
 )
 Tallies = dict[str, Tally]
 
@@ -91,17 +99,20 @@ def print_table(results: dict[str, dict[Work, Tallies]]) -> None:
           f"{'RDMA core':>18}{'rxe':>20}\n{'Per operation':26}"
           f"{'mainline':>9}{'rdsx':>8}{'ratio':>7}"
           + f"{'mainline':>11}{'rdsx':>7}" * 2
-          + f"{'mainline':>11}{'rdsx':>9}")
+          + f"{'mainline':>11}{'rdsx':>9}{'Target':>9}  Verdict")
     for work in WORKS:
         both = results["mainline"][work], results["rdsx"][work]
         own, core, rxe = ([each[group].instructions / work.count
                            for each in both]
                           for group in ("own", "core", "rxe"))
-        passes = [f"{each['own'].bytes_passed / work.count / work.size:.1f}"
-                  if work.is_bulk else "-" for each in both]
+        passes = [each["own"].bytes_passed / work.count / work.size
+                  for each in both]
+        shown = [f"{each:.1f}" if work.is_bulk else "-" for each in passes]
         print(f"{work.title:26}{own[0]:9,.0f}{own[1]:8,.0f}"
-              f"{own[1] / own[0]:7.2f}{passes[0]:>11}{passes[1]:>7}"
-              f"{core[0]:11,.0f}{core[1]:7,.0f}{rxe[0]:11,.0f}{rxe[1]:9,.0f}")
+              f"{own[1] / own[0]:7.2f}{shown[0]:>11}{shown[1]:>7}"
+              f"{core[0]:11,.0f}{core[1]:7,.0f}{rxe[0]:11,.0f}{rxe[1]:9,.0f}"
+              f"   <= {work.target}  "
+              + work.verdict(own[1] / own[0], passes[1]))
 
 
 def print_functions(results: dict[str, dict[Work, Tallies]]) -> None:

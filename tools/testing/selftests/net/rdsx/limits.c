@@ -24,6 +24,8 @@
 #define ROOM		(3 * BALLAST_MEMORY)
 #define LEAST_MEMORY	64
 #define MOST_MEMORY	512
+/* All that one takes if it shares its allocation with others. */
+#define RECORD_BYTES	12
 
 static void begin(void)
 {
@@ -265,14 +267,15 @@ PAIR_TEST(empty_datagrams_congest_a_port)
 }
 
 /* They are queued during an outage, so no congestion map can stop them. */
-PAIR_TEST(empty_datagrams_reach_the_cap)
+static void fill_with_empty_datagrams(bool packed)
 {
-	const int count = ROOM / LEAST_MEMORY + 1;
+	const int count = ROOM / (packed ? RECORD_BYTES : LEAST_MEMORY) * 2;
 	struct link link, ballast;
 	struct counters start;
 
 	need_rdsx_pair();
 	need_netem();
+	set_tunable("packing", packed);
 	link = connected_link();
 	ballast = link;
 	if (pair.b)
@@ -286,11 +289,22 @@ PAIR_TEST(empty_datagrams_reach_the_cap)
 		restore_link();
 	} else {
 		WAIT_UNTIL(counted_since(&start, "datagrams_refused"));
-		check_room_holds(counted_since(&start, "datagrams_received"));
+		if (!packed)
+			check_room_holds(counted_since(&start, "datagrams_received"));
 		expect_datagrams(&ballast, ballast_count(RECV_CAP), BALLAST_BYTES);
 		expect_datagrams(&link, count, 0);
 	}
 	round_trip(&link);
+}
+
+PAIR_TEST(empty_datagrams_reach_the_cap)
+{
+	fill_with_empty_datagrams(false);
+}
+
+PAIR_TEST(packed_empty_datagrams_reach_the_cap)
+{
+	fill_with_empty_datagrams(true);
 }
 
 static int try_peer(const struct link *link)
