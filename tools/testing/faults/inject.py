@@ -26,7 +26,7 @@ from suite import Result
 
 SCENARIO = Path(__file__).resolve().parent / "scenario/scenario"
 # Between them they reach every site.
-DEVICES = ("bounce", "siw")
+DEVICES = ("bounce", "siw", "iommu")
 # More than the scenario's own bound on a trial, which explains itself better.
 TRIAL_TIMEOUT = 150
 PASSED = re.compile(r"(?m)^passed \S+ hits(.*)$")

@@ -37,7 +37,7 @@ class Also:
 
 POST = "verbs/send_queue.c", "ib_post_send"
 CONTEXT = "memory/transfer.c", "rdma_rw_ctx_init"
-ROCE = "rxe bounce"
+ROCE = "rxe bounce iommu"
 
 # An operation has to outlast ENOMEM. Only another error may end it.
 ALSO = (
@@ -47,20 +47,23 @@ ALSO = (
     Also("accept", "verbs/queue.c", "rdma_rw_ctx_init"),
     Also("accept", *POST),
     Also("reset", "verbs/queue.c", "ib_modify_qp", (3,), devices=ROCE),
-    Also("reset", "verbs/recv_pool.c", "kzalloc", devices=ROCE),
+    Also("reset", "verbs/recv_pool.c", "kzalloc_node", devices=ROCE),
     Also("reset", "verbs/recv_pool.c", "ib_post_srq_recv", devices=ROCE),
     Also("register", "verbs/registrar.c", "ib_post_send", error=errno.EINVAL),
     Also("release", "verbs/registrar.c", "ib_post_send", (1, 2)),
     Also("map", "port/regions.c", "xa_store"),
-    Also("send", "message/payload.c", "alloc_pages_node", (1, 2)),
-    Also("send", "message/message.c", "ib_dma_map_page", (1, 2)),
+    Also("send", "verbs/buffer.c", "alloc_pages_node", (1, 2)),
+    Also("send", "verbs/buffer.c", "ib_dma_map_single", (1, 2)),
     Also("send", *POST),
-    Also("receive", "message/datagram.c", "kmalloc", (1, 2)),
-    Also("receive", "verbs/recv_pool.c", "alloc_pages_node", (1, 2)),
-    Also("receive", "verbs/recv_pool.c", "ib_dma_map_page", (2,)),
+    Also("receive", "verbs/shelf.c", "kmalloc", (1, 2)),
+    Also("receive", "verbs/buffer.c", "alloc_pages_node", (1, 2)),
+    Also("receive", "verbs/buffer.c", "ib_dma_map_single", (2,)),
     Also("repost", "verbs/recv_pool.c", "ib_post_srq_recv", devices=ROCE),
     Also("repost", "verbs/recv_pool.c", "ib_post_recv", devices="siw"),
-    Also("ping", "message/message.c", "kmalloc"),
+    Also("zerocopy", "memory/pin.c", "pin_user_pages_fast", (1, 2)),
+    Also("zerocopy", "verbs/buffer.c", "alloc_pages_node"),
+    Also("bind", "verbs/shelf.c", "kzalloc"),
+    Also("ping", "verbs/shelf.c", "kmalloc"),
     Also("write", "memory/pin.c", "pin_user_pages_fast", (1, 2)),
     Also("write", "socket/cmsg.c", "kzalloc"),
     Also("write", *CONTEXT, (1, 2), errno.EINVAL),
@@ -71,8 +74,8 @@ ALSO = (
     Also("local_region", "socket/cmsg.c", "kzalloc"),
     Also("local_region", *POST, error=errno.EINVAL),
     Also("immediate", *CONTEXT),
-    Also("loopback", "message/datagram.c", "kmalloc", (1, 2)),
-    Also("loopback", "port/account.c", "__sk_mem_schedule", (1, 2)),
+    Also("loopback", "verbs/shelf.c", "kmalloc", (1, 2, 3, 4)),
+    Also("loopback", "port/account.c", "__sk_mem_schedule"),
     Also("loopback", "port/congestion.c", "kzalloc"),
 )
 
@@ -80,16 +83,19 @@ ALSO = (
 OUT_OF_REACH = (
     (ROCE, "verbs/scratch.c", "ib_alloc_mr", "only iWARP registers it"),
     (ROCE, "verbs/scratch.c", "ib_map_mr_sg", "only iWARP registers it"),
-    ("rxe siw", "memory/stand_in.c", "", "only bounce needs syncs"),
+    ("rxe siw iommu", "memory/stand_in.c", "", "only bounce needs syncs"),
     (ROCE, "verbs/device.c", "ib_query_port", "only iWARP is tried out"),
     (ROCE, "verbs/recv_pool.c", "ib_post_recv", "RoCE shares its queue"),
     (ROCE, "verbs/caller.c", "kthread_create", "only siw's connect blocks"),
     ("siw", "verbs/recv_pool.c", "ib_post_srq_recv", "iWARP shares no queue"),
     ("siw", "memory/atomic.c", "", "siw has no atomics"),
-    ("rxe siw", "memory/region.c", "dma_map_page_attrs",
-     "only bounce uses the DMA API"),
-    ("bounce", "memory/region.c", "ib_dma_map_page",
+    ("rxe siw iommu", "memory/page_map.c", "dma_map_page_attrs",
+     "only bounce maps single pages by the DMA API"),
+    ("bounce iommu", "memory/page_map.c", "ib_dma_map_page",
      "for devices that bypass the DMA API"),
+    *(("rxe bounce siw", "memory/page_map.c", call, "only behind an IOMMU")
+      for call in ("sg_alloc_table_from_pages_segment", "dma_map_sgtable")),
+    (f"{ROCE} siw", "verbs/buffer.c", "kmalloc_node", "only for large pages"),
 )
 
 

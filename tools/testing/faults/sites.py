@@ -16,7 +16,8 @@ MODULE = TREE / "net/rdsx"
 FALLIBLE = {call: failure for failure, calls in {
     "FAILS_WITH_NULL": """
         alloc_page alloc_pages_node alloc_skb alloc_workqueue genlmsg_new
-        kmalloc kvcalloc kvmalloc_array kvzalloc kzalloc
+        kmalloc kmalloc_node kvcalloc kvmalloc_array kvzalloc kvzalloc_node
+        kzalloc kzalloc_node
         register_net_sysctl_sz sk_alloc""",
     "FAILS_WITH_ERR_PTR": """
         debugfs_create_dir debugfs_create_file ib_alloc_cq ib_alloc_cq_any
@@ -30,8 +31,9 @@ FALLIBLE = {call: failure for failure, calls in {
         rdma_set_ack_timeout rdma_set_afonly rdma_set_min_rnr_timer
         ib_query_port register_netdevice_notifier
         register_pernet_subsys rhashtable_init rhashtable_insert_fast
-        rhashtable_lookup_insert_fast sock_register xa_insert""",
-    "FAILS_WITH_ZERO": "__sk_mem_schedule",
+        rhashtable_lookup_insert_fast sock_register xa_insert
+        dma_map_sgtable sg_alloc_table_from_pages_segment xa_alloc_cyclic""",
+    "FAILS_WITH_ZERO": "__sk_mem_schedule ib_dma_map_sg",
     "FAILS_WITH_XA_ERROR": "xa_store",
     "FAILS_WITH_BAD_ADDRESS": """
         dma_map_page_attrs ib_dma_map_page ib_dma_map_single""",
@@ -43,16 +45,17 @@ INFALLIBLE = set((
     """dma_sync_single_for_cpu dma_sync_single_for_device
     dma_unmap_page_attrs ib_dma_sync_single_for_cpu
     ib_dma_sync_single_for_device ib_dma_unmap_page ib_dma_unmap_single
+    dma_unmap_sgtable ib_dma_unmap_sg
     ib_drain_sq ib_free_cq ib_set_client_data ib_unregister_client
     ib_register_event_handler ib_unregister_event_handler
     ib_update_fast_reg_key rdma_destroy_id rdma_lock_handler rdma_read_gids
     rdma_rw_ctx_destroy rdma_set_service_type rdma_unlock_handler
-    rhashtable_destroy sk_mem_charge sk_mem_uncharge xa_destroy xa_init
+    rhashtable_destroy sk_mem_charge xa_destroy xa_init
     xa_set_mark """
     # These compute, or look something up.
     """dma_get_cache_alignment dma_max_mapping_size dma_need_sync
     ib_dma_mapping_error ib_dma_max_seg_size ib_event_msg ib_inc_rkey
-    rdma_for_each_port rdma_protocol_roce rdma_wr
+    ib_process_cq_direct rdma_for_each_port rdma_protocol_roce rdma_wr
     ib_uses_virt_dma ib_wc_status_msg kmalloc_size_roundup rdma_event_msg
     rdma_protocol_iwarp rdma_rw_ctx_wrs rdma_start_port rhashtable_lookup
     rhashtable_lookup_fast xa_err xa_for_each xa_for_each_marked xa_get_mark

@@ -20,9 +20,9 @@ from run_tests import steps_for
 
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
-    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|sync_bytes|sync_buffer|"
+    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|sync_bytes|"
     r"kill_key|rdsx_region_(?:sync|sync_changes|announce|invalidated)|"
-    r"rdsx_stand_in_sync|rdsx_recv_open|rdsx_registrar_invalidate|"
+    r"rdsx_stand_in_sync|rdsx_recv_sync|rdsx_registrar_invalidate|"
     r"rdsx_device_retire_mr)\(")
 
 
@@ -104,15 +104,40 @@ MUTANTS = (
            "ib_dma_sync_single_for_device(", "datagram"),
     Mutant("sync of a received frame", POOL, "ib_dma_sync_single_for_cpu(",
            "datagram"),
-    Mutant("the same, one call up", POOL,
-           "sync_buffer(pool->pd->device, buffer, len, true", "datagram"),
-    Mutant("the same, two calls up", "verbs/queue.c", "rdsx_recv_open(",
-           "datagram"),
+    Mutant("the same, one call up", "verbs/queue.c",
+           "rdsx_recv_sync(pool, buffer, len, true", "datagram"),
     Mutant("sync of a buffer before it is posted again", POOL,
            "ib_dma_sync_single_for_device(", "datagram", hidden=TO_RECEIVE),
-    Mutant("the same, one call up", POOL,
-           "sync_buffer(pool->pd->device, buffer, len, false", "datagram",
+    Mutant("the same, one call up", "verbs/queue.c",
+           "rdsx_recv_sync(pool, buffer, len, false", "datagram",
            hidden=TO_RECEIVE),
+    Mutant("sync of blocks that have stayed mapped", "message/message.c",
+           "ib_dma_sync_single_for_device(", "datagram",
+           hidden="only a device that is not coherent keeps and syncs them"),
+    Mutant("ending a copy with its datagram", "message/payload.c",
+           "part = min_t(u32, len, RDSX_BLOCK_BYTES);",
+           "buffers/no_byte_shows_in_another_sockets_datagram",
+           new="part = min_t(u32, len, RDSX_BLOCK_BYTES); if (part < "
+           "RDSX_BLOCK_BYTES) return _copy_to_iter(block->bytes, part + 1, "
+           "to) < part ? -EFAULT : 0;"),
+    Mutant("failing a send that has faulted", "message/payload.c",
+           "_copy_from_iter(block->bytes, part, from) != part",
+           "buffers/failed_send_shows_nowhere",
+           new="_copy_from_iter(block->bytes, part, from) > part"),
+    Mutant("holding a completion until the ack", "socket/sendmsg.c",
+           "lent = receipt && message->loan;",
+           "zerocopy/completion_waits_for_the_acknowledgment",
+           new="lent = false; message->receipt = NULL;"),
+    Mutant("holding a cancelled send's completion", "lane/retire.c",
+           "(status == RDS_RDMA_SUCCESS)\n",
+           "zerocopy/cancelled_send_lets_go_of_its_pages_first",
+           new="(true)\n"),
+    Mutant("ending a busy poller's hold", "verbs/poller.c",
+           "hrtimer_start(",
+           "busy_poll/others_receive_after_the_poller_has_stopped"),
+    Mutant("sparing a buffer that the program has set", "port/port.c",
+           "port->sk.sk_userlocks & set_by_user",
+           "buffers/send_buffer_grows_unless_set"),
     Mutant("the wait for a socket's Reads", "lane/flow.c",
            "sender->nr_reads;", "breaks/read_does_not_see_the_write_that_"
            "follows_it", new="false;", device="siw"),
@@ -152,6 +177,9 @@ MUTANTS = (
            new="true", device="rxe"),
     Mutant("killing a key before the unmap", REGION, "kill_key(region)",
            "ownership", device="iommu", complaint="which is not mapped"),
+    Mutant("unmapping buffers with their device", "verbs/client.c",
+           "rdsx_buffers_unmap_all(",
+           "iommu_cases/no_mapping_outlasts_its_device", device="iommu"),
     Mutant("the last slots of a send queue", "verbs/queue.c",
            "depth + 1 - RW_MRS", "ownership", new="depth - 8 - RW_MRS",
            device="mlx4", complaint="requests is full"),

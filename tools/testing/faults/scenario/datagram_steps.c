@@ -5,10 +5,12 @@
 #include <sched.h>
 
 #include "host.h"
+#include "pattern.h"
 #include "steps.h"
 #include "traffic.h"
 
 #define PACKED_DATAGRAMS	4
+#define LENT_PIECES		8
 /* Receive buffers are reposted 16 at a time. */
 #define ROUNDS_TO_REPOST	20
 
@@ -35,6 +37,42 @@ void step_send(void)
 		expect_next(LARGE);
 		expect_next(SMALL);
 		take_note(&channel);
+	}
+	disarm();
+}
+
+/* Its first pieces have @piece bytes each, and the last the rest. */
+static void lend(size_t length, size_t piece)
+{
+	struct iovec pieces[LENT_PIECES];
+	__u8 *data = new_pages(length);
+	struct message message;
+
+	fill(data, 0, length, WRITTEN);
+	for (int i = 0; i < LENT_PIECES; i++)
+		pieces[i] = (struct iovec){ data + i * piece, piece };
+	pieces[LENT_PIECES - 1].iov_len = length - (LENT_PIECES - 1) * piece;
+	message_init(&message, &channel, NULL, 0);
+	message.header.msg_iov = pieces;
+	message.header.msg_iovlen = LENT_PIECES;
+	INSIST(sendmsg(channel.fd, &message.header, MSG_ZEROCOPY), ENOMEM);
+	/* Its completion. */
+	CHECK_EQ(recv(channel.fd, NULL, 0, 0), 0);
+}
+
+/* The second is cut too finely, and so is copied after all. */
+void step_zerocopy(void)
+{
+	const size_t length = LENT_PIECES * PAGE;
+
+	connect_channel();
+	set_option(&channel, SOL_SOCKET, SO_ZEROCOPY, 1);
+	arm();
+	for (size_t piece = PAGE; piece; piece /= PAGE) {
+		if (pair.a)
+			lend(length, piece);
+		else
+			expect_datagram(&channel, length, WRITTEN);
 	}
 	disarm();
 }

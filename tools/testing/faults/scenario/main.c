@@ -26,7 +26,7 @@ static const struct step {
 	STEP(register), STEP(release), STEP(map), STEP(send), STEP(receive),
 	STEP(repost), STEP(ping), STEP(write), STEP(read), STEP(atomic),
 	STEP(local_region), STEP(immediate), STEP(subscribe), STEP(loopback),
-	STEP(congest), STEP(spread), STEP(info), STEP(dump), {}
+	STEP(zerocopy), STEP(congest), STEP(spread), STEP(info), STEP(dump), {}
 };
 
 static noreturn void explain(void)

@@ -17,6 +17,7 @@ void step_info(void);
 void step_dump(void);
 
 void step_send(void);
+void step_zerocopy(void);
 void step_receive(void);
 void step_repost(void);
 void step_ping(void);
