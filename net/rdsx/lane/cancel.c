@@ -195,6 +195,12 @@ static bool has_room_to_linger(struct rdsx_association *association, size_t own)
 	       totalram_pages() / HOST_SHARE;
 }
 
+/* No receipt can follow close(), and no limit would count the pages. */
+static bool return_pages(struct rdsx_message *message)
+{
+	return !rdsx_message_is_lent(message) || !rdsx_message_repay(message, GFP_KERNEL_ACCOUNT);
+}
+
 /* The second half of close(). Afterwards nothing refers to the socket, nor it to @sender. */
 void rdsx_sender_close(struct rdsx_sender *sender)
 {
@@ -205,7 +211,7 @@ void rdsx_sender_close(struct rdsx_sender *sender)
 
 	list_for_each_entry_safe(message, next, &sender->messages, sender_node) {
 		/* Room that others make meanwhile must not leave a gap. */
-		full = full || !has_room_to_linger(lane->association, own);
+		full = full || !has_room_to_linger(lane->association, own) || !return_pages(message);
 		if (full) {
 			abandon_message(lane, message);
 			continue;

@@ -198,7 +198,7 @@ u64 rdsx_valid_ack(struct rdsx_channel *channel)
 /* Nobody is to hear of its end, and its socket is open. */
 static __always_inline bool message_ends_quietly(const struct rdsx_message *message)
 {
-	return !message->notice && !message->loan && !message->receipt &&
+	return !message->notice && !message->lent_pages &&
 	       !rdsx_message_has_ops(message) && message->sender->port &&
 	       !message->sender->closing && !trace_rdsx_datagram_retired_enabled();
 }

@@ -11,6 +11,7 @@
 
 /**
  * struct rdsx_loan - the pages that a program lends for a MSG_ZEROCOPY datagram
+ * @copied: only requests that are posted already still use it
  * @ib: the device that @sg is mapped for
  * @nr_mapped: segments of that mapping, or 0 if there is none
  * @cursor: the one in which the last frame began
@@ -20,6 +21,7 @@
  * @sg: each entry has pinned its page
  */
 struct rdsx_loan {
+	bool copied;
 	struct ib_device *ib;
 	unsigned int nr_mapped;
 	unsigned int cursor;

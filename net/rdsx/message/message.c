@@ -18,15 +18,6 @@ struct rdsx_message *rdsx_message_create(struct rdsx_shelf *shelf, u32 len, gfp_
 	return message;
 }
 
-/* The memory that it takes, without its operations. */
-size_t rdsx_message_footprint(const struct rdsx_message *message)
-{
-	u32 len = message->payload.len;
-
-	return sizeof(*message) +
-	       (rdsx_payload_is_small(&message->payload) ? len : round_up(len, RDSX_BLOCK_BYTES));
-}
-
 /* The last put drops, without a status, any operation that was never queued. */
 void rdsx_message_put(struct rdsx_message *message)
 {
@@ -47,15 +38,23 @@ void rdsx_message_put(struct rdsx_message *message)
 	rdsx_payload_destroy(&message->payload);
 }
 
-/* Copies a loan that is cut too finely for frames of @most segments. Returns 0 or -ENOMEM. */
-static int message_fit_loan(struct rdsx_message *message, unsigned int most, gfp_t gfp)
+static void message_end_loan(struct rdsx_message *message)
 {
-	if (message->loan->most_pieces <= most)
-		return 0;
-	if (rdsx_loan_copy(message->loan, &message->payload, gfp))
-		return -ENOMEM;
 	rdsx_loan_destroy(message->loan);
 	message->loan = NULL;
+}
+
+/*
+ * Copies the bytes of its loan. The pages go at once, or if requests use them,
+ * when those have ended. Returns 0 or -ENOMEM.
+ */
+int rdsx_message_repay(struct rdsx_message *message, gfp_t gfp)
+{
+	if (rdsx_loan_copy(message->loan, &message->payload, gfp))
+		return -ENOMEM;
+	message->loan->copied = true;
+	if (!message->loan->nr_mapped)
+		message_end_loan(message);
 	return 0;
 }
 
@@ -70,7 +69,10 @@ int rdsx_message_borrow(struct rdsx_message *message, struct iov_iter *from)
 	if (IS_ERR(loan))
 		return PTR_ERR(loan);
 	message->loan = loan;
-	return message_fit_loan(message, RDSX_MOST_PIECES, GFP_KERNEL_ACCOUNT);
+	if (loan->most_pieces > RDSX_MOST_PIECES)
+		return rdsx_message_repay(message, GFP_KERNEL_ACCOUNT);
+	message->lent_pages = loan->nr_sg;
+	return 0;
 }
 
 static int message_block_segments(struct rdsx_message *message, struct rdsx_queue *queue,
@@ -111,11 +113,15 @@ int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue
 {
 	unsigned int most = queue->sq.max_segments;
 
-	if (unlikely(message->loan) && message_fit_loan(message, most, GFP_ATOMIC | __GFP_NOWARN))
-		return -ENOMEM;
-	if (message->loan)
-		return rdsx_loan_segments(message->loan, queue->device->pd, message->framed, len,
-					  sge, most);
+	if (rdsx_message_is_lent(message)) {
+		if (message->loan->most_pieces <= most && rdsx_device_takes_loans(queue->device))
+			return rdsx_loan_segments(message->loan, queue->device->pd, message->framed,
+						  len, sge, most);
+		/* No cgroup pays for these blocks, so the socket must not keep them. */
+		rdsx_shelf_disown(&message->payload.buffer);
+		if (rdsx_message_repay(message, GFP_ATOMIC | __GFP_NOWARN))
+			return -ENOMEM;
+	}
 	return message_block_segments(message, queue, *len, sge);
 }
 
@@ -124,8 +130,10 @@ void rdsx_message_unmap(struct rdsx_message *message)
 {
 	struct rdsx_buffer *buffer = &message->payload.buffer;
 
-	if (unlikely(message->loan))
+	if (rdsx_message_is_lent(message))
 		rdsx_loan_unmap(message->loan);
+	else if (unlikely(message->loan))
+		message_end_loan(message);
 	if (buffer->device && buffer->device->bounces)
 		rdsx_buffer_unmap(buffer);
 }

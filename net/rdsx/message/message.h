@@ -71,6 +71,7 @@ struct rdsx_attachment {
  * @notice: for the fate of a datagram without operations, or NULL
  * @loan: the program's pages, for MSG_ZEROCOPY; or NULL
  * @receipt: tells the program when it has those back; or NULL
+ * @lent_pages: what @loan had, and counts for against the socket
  * @weight: what it takes of a packed frame, while it waits for one
  * @framed: payload bytes added on the current QP
  * @silent: only the operations are sent
@@ -105,6 +106,7 @@ struct rdsx_message {
 		struct rdsx_notice *notice;
 		struct rdsx_loan *loan;
 		struct rdsx_receipt *receipt;
+		u32 lent_pages;
 		u32 weight;
 		u32 framed;
 		bool silent;
@@ -141,10 +143,22 @@ static inline bool rdsx_message_is_touched(const struct rdsx_message *message)
 	return (transfer && transfer->touched) || (atomic && atomic->touched);
 }
 
+/* The memory that it takes, without its operations and its loan. */
+static inline u32 rdsx_message_footprint(const struct rdsx_message *message)
+{
+	return message->payload.buffer.footprint;
+}
+
+/* Its payload is to be read from the program's pages. */
+static inline bool rdsx_message_is_lent(const struct rdsx_message *message)
+{
+	return unlikely(message->loan) && !message->loan->copied;
+}
+
 struct rdsx_message *rdsx_message_create(struct rdsx_shelf *shelf, u32 len, gfp_t gfp);
-size_t rdsx_message_footprint(const struct rdsx_message *message);
 void rdsx_message_put(struct rdsx_message *message);
 int rdsx_message_borrow(struct rdsx_message *message, struct iov_iter *from);
+int rdsx_message_repay(struct rdsx_message *message, gfp_t gfp);
 int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue, u32 *len,
 			  struct ib_sge *sge);
 void rdsx_message_unmap(struct rdsx_message *message);

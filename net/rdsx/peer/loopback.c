@@ -24,7 +24,12 @@ static int loopback_deliver(struct rdsx_peer *peer, struct rdsx_port *port,
 	struct rdsx_datagram *datagram;
 	int err;
 
-	datagram = rdsx_datagram_create(port->shelf, message->payload.len, GFP_KERNEL_ACCOUNT);
+	/* Blocks go back to the sender, which has paid for them. Nothing else is on its bill. */
+	if (rdsx_payload_is_small(&message->payload))
+		datagram = rdsx_datagram_create(NULL, message->payload.len, GFP_KERNEL);
+	else
+		datagram = rdsx_datagram_create(port->shelf, message->payload.len,
+						GFP_KERNEL_ACCOUNT);
 	if (!datagram)
 		return -ENOMEM;
 	rdsx_payload_move(&datagram->payload, &message->payload);

@@ -14,7 +14,7 @@ bool __rdsx_budget_poll(struct rdsx_port *port)
 	return rdsx_budget_has_room(port);
 }
 
-/* What rdsx_budget_charge() adds for a message that has operations or a notice. */
+/* What rdsx_budget_charge() adds for a message that has operations, a notice or a loan. */
 void __rdsx_budget_charge(struct rdsx_port *port, const struct rdsx_message *message)
 {
 	unsigned int notices = !!message->notice;
@@ -26,6 +26,8 @@ void __rdsx_budget_charge(struct rdsx_port *port, const struct rdsx_message *mes
 			atomic_add(attachment->op->nr_pages, &port->send_pages);
 		notices += !!attachment->notice;
 	}
+	if (message->lent_pages)
+		atomic_add(message->lent_pages, &port->send_pages);
 	if (notices)
 		atomic_add(notices, &port->send_items);
 }

@@ -35,7 +35,7 @@ static inline bool rdsx_budget_poll(struct rdsx_port *port)
 
 static inline void rdsx_budget_charge(struct rdsx_port *port, const struct rdsx_message *message)
 {
-	if (message->notice || rdsx_message_has_ops(message))
+	if (message->notice || rdsx_message_has_ops(message) || message->lent_pages)
 		__rdsx_budget_charge(port, message);
 	atomic_inc(&port->send_items);
 	atomic_long_add(message->payload.len, &port->send_bytes);

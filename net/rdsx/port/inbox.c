@@ -3,6 +3,7 @@
 
 #include <linux/rdsx.h>
 #include <linux/sizes.h>
+#include <linux/wait_bit.h>
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
@@ -18,6 +19,13 @@
 #define RESPITE	(HZ / 10)
 /* For so long, unpinning a dead region is left to whoever reads its datagram. */
 #define READER_FIRST	(HZ / 50)
+/* What a datagram counts for at least, so that the cap bounds their number too. */
+#define LEAST_WEIGHT	256
+
+static u32 datagram_weight(const struct rdsx_datagram *datagram)
+{
+	return max(rdsx_datagram_footprint(datagram), datagram->count * LEAST_WEIGHT);
+}
 
 static u64 memory_cap(const struct rdsx_port *port)
 {
@@ -64,7 +72,7 @@ static bool inbox_has_room(const struct rdsx_port *port, const struct rdsx_addre
 /* A majority vote by memory, which needs no record for each sender. */
 static void weigh_sender(struct rdsx_port *port, const struct rdsx_datagram *datagram)
 {
-	size_t weight = rdsx_datagram_footprint(datagram);
+	size_t weight = datagram_weight(datagram);
 
 	if (rdsx_addr_equal(&datagram->from, &port->main_sender)) {
 		port->main_lead += weight;
@@ -76,19 +84,19 @@ static void weigh_sender(struct rdsx_port *port, const struct rdsx_datagram *dat
 	}
 }
 
-static bool inbox_charge(struct rdsx_port *port, int footprint)
+static bool inbox_charge(struct rdsx_port *port, const struct rdsx_datagram *datagram)
 {
 	lockdep_assert_held(&port->lock);
-	if (!rdsx_account_charge(port->account, footprint))
+	if (!rdsx_account_charge(port->account, rdsx_datagram_footprint(datagram)))
 		return false;
-	port->unread_memory += footprint;
+	port->unread_memory += datagram_weight(datagram);
 	return true;
 }
 
-static void inbox_uncharge(struct rdsx_port *port, int footprint)
+static void inbox_uncharge(struct rdsx_port *port, const struct rdsx_datagram *datagram)
 {
-	rdsx_account_refund(port->account, footprint);
-	port->unread_memory -= footprint;
+	rdsx_account_refund(port->account, rdsx_datagram_footprint(datagram));
+	port->unread_memory -= datagram_weight(datagram);
 	port->main_lead = min(port->main_lead, port->unread_memory);
 }
 
@@ -121,6 +129,8 @@ static void rdsx_inbox_region_work(struct work_struct *work)
 
 		spin_lock_bh(&port->lock);
 		smp_store_release(&datagram->region, NULL); /* see rdsx_inbox_prepare() */
+		smp_mb(); /* before the look for a waiter */
+		wake_up_var(&datagram->region);
 		rdsx_order_publish(port);
 		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 	}
@@ -140,7 +150,8 @@ void __rdsx_inbox_prepare(struct rdsx_port *port, struct rdsx_datagram *datagram
 		inbox_serve_region(port, datagram);
 		WRITE_ONCE(datagram->region, NULL);
 	} else {
-		flush_work(&port->region_work.work);
+		/* As in rdsx_inbox_prepare(). */
+		wait_var_event(&datagram->region, !smp_load_acquire(&datagram->region));
 	}
 }
 
@@ -209,7 +220,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		/* The cap may have been lowered since the last datagram. */
 		update_congestion(port);
 		err = -ENOBUFS;
-	} else if (!inbox_charge(port, rdsx_datagram_footprint(datagram))) {
+	} else if (!inbox_charge(port, datagram)) {
 		rdsx_congestion_set(port, true);
 		mod_timer(&port->respite, jiffies + RESPITE);
 		err = -ENOMEM;
@@ -254,7 +265,7 @@ void rdsx_inbox_consume_datagram(struct rdsx_port *port, struct rdsx_datagram *d
 		rdsx_order_publish(port);
 		port->unread_bytes -= datagram->bytes;
 		WRITE_ONCE(port->read_of_run, 0);
-		inbox_uncharge(port, rdsx_datagram_footprint(datagram));
+		inbox_uncharge(port, datagram);
 	}
 	if (unlikely(port->congested))
 		update_congestion(port);
@@ -291,7 +302,7 @@ void rdsx_inbox_notify(struct rdsx_port *port, struct rdsx_notice *notice,
 /* @message stops counting against @port, which may hear why. */
 void rdsx_inbox_acknowledge(struct rdsx_port *port, struct rdsx_message *message, s32 status)
 {
-	rdsx_budget_return(port, message->payload.len, 1, 0);
+	rdsx_budget_return(port, message->payload.len, 1, message->lent_pages);
 	if (message->notice)
 		rdsx_inbox_notify(port, message->notice, status);
 	message->notice = NULL;
@@ -341,7 +352,7 @@ void rdsx_inbox_close(struct rdsx_port *port)
 	timer_delete_sync(&port->respite);
 
 	list_for_each_entry_safe(datagram, next_datagram, &port->datagrams, node) {
-		inbox_uncharge(port, rdsx_datagram_footprint(datagram));
+		inbox_uncharge(port, datagram);
 		rdsx_datagram_destroy(datagram);
 	}
 	list_for_each_entry_safe(notice, next_notice, &port->notices, node)

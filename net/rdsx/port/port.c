@@ -63,6 +63,14 @@ void rdsx_port_grow_buffer(struct rdsx_port *port, int *size, unsigned int set_b
 		cmpxchg(size, old, min(2 * old, most));
 }
 
+/* Whether someone counts on a wake-up: in a call, or by epoll, io_uring or SIGIO. */
+bool rdsx_port_has_sleeper(struct rdsx_port *port)
+{
+	guard(rcu)();
+	return skwq_has_sleeper(rcu_dereference(port->sk.sk_wq)) ||
+	       sock_flag(&port->sk, SOCK_FASYNC);
+}
+
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events)
 {
 	struct socket_wq *wq;

@@ -41,10 +41,10 @@ struct rdsx_port_key {
  * @next_datagram: the first of them, if it can be read. Is read without the lock.
  * @unread_bytes: their payload, with @read_of_run
  * @read_of_run: what has been read of the first; its reader adds to it without the lock
- * @unread_memory: their footprint
+ * @unread_memory: their footprint, or more for a run of many
  * @main_sender: whose datagrams have lately taken most of that, if anyone's have
  * @main_lead: by how much
- * @account: is charged for @unread_memory; exists while the port is bound
+ * @account: is charged for that footprint; exists while the port is bound
  * @congested: its bit in @local_map
  * @was_congested: @unread_bytes has set that since the inbox was last empty
  * @respite: after its cgroup has refused a datagram, ends that congestion
@@ -66,7 +66,7 @@ struct rdsx_port_key {
  * @serves_regions: one of them has been use-once, or has needed syncs
  * @send_bytes: payload of its unacknowledged messages
  * @send_items: those messages, and statuses and receipts that are pending or unread
- * @send_pages: pinned for its operations
+ * @send_pages: pinned for its operations and loans
  * @stall: while this is pending, poll() does not call the socket writable
  */
 struct rdsx_port {
@@ -153,12 +153,16 @@ static inline unsigned int rdsx_port_poll_us(const struct rdsx_port *port)
 #endif
 }
 
+bool rdsx_port_has_sleeper(struct rdsx_port *port);
+
 /* What @port waits for is likely to come by the CQ of @poller. */
 static inline void rdsx_port_served_by(struct rdsx_port *port, struct rdsx_poller *poller)
 {
-	if (rdsx_port_poll_us(port))
+	bool polls = rdsx_port_poll_us(port);
+
+	if (polls)
 		WRITE_ONCE(port->poller, poller->id);
-	else
+	if (!polls || rdsx_port_has_sleeper(port))
 		rdsx_poller_note_sleeper(poller);
 }
 

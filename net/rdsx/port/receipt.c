@@ -35,14 +35,15 @@ void rdsx_receipt_give(struct rdsx_receipt *receipt)
 		kfree(receipt);
 }
 
-void rdsx_receipts_peek(struct rdsx_port *port, struct rds_zcopy_cookies *cookies)
+void rdsx_receipts_peek(struct rdsx_port *port, struct rds_zcopy_cookies *cookies,
+			unsigned int most)
 {
 	struct rdsx_receipt *receipt;
 
 	spin_lock_bh(&port->lock);
 	list_for_each_entry(receipt, &port->receipts, node) {
 		cookies->cookies[cookies->num++] = receipt->cookie;
-		if (cookies->num == RDS_MAX_ZCOOKIES)
+		if (cookies->num == most)
 			break;
 	}
 	spin_unlock_bh(&port->lock);

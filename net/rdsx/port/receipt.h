@@ -23,7 +23,8 @@ void rdsx_receipt_give(struct rdsx_receipt *receipt);
 void rdsx_receipts_close(struct rdsx_port *port);
 
 /* One reader at a time: it looks at the oldest, then consumes them. */
-void rdsx_receipts_peek(struct rdsx_port *port, struct rds_zcopy_cookies *cookies);
+void rdsx_receipts_peek(struct rdsx_port *port, struct rds_zcopy_cookies *cookies,
+			unsigned int most);
 void rdsx_receipts_consume(struct rdsx_port *port, unsigned int count);
 
 #endif

@@ -111,7 +111,8 @@ static int give_receipts(struct rdsx_port *port, struct msghdr *msg, bool peek)
 
 	if (list_empty(&port->receipts))
 		return -EAGAIN;
-	rdsx_receipts_peek(port, &cookies);
+	rdsx_receipts_peek(port, &cookies,
+			   control_has_room(msg, sizeof(cookies)) ? RDS_MAX_ZCOOKIES : 1);
 	if (!cookies.num)
 		return -EAGAIN;
 	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(cookies), &cookies))
@@ -225,7 +226,8 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 		}
 		cpu_relax();
 	}
-	rdsx_poller_leave(id, !*timeout || rdsx_inbox_readable(port));
+	rdsx_poller_leave(id, (!*timeout || rdsx_inbox_readable(port)) &&
+			      !rdsx_port_has_sleeper(port));
 	if (*timeout && *timeout != MAX_SCHEDULE_TIMEOUT)
 		*timeout = max_t(long, *timeout - (jiffies - start), 1);
 }

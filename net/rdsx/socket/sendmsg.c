@@ -126,18 +126,17 @@ static noinline int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sen
 	return err;
 }
 
-/* With a @receipt, the pages may be borrowed. Then the message has the receipt. */
-static __always_inline int fill_message(struct rdsx_message *message, struct iov_iter *from,
-					struct rdsx_receipt *receipt)
+/* Whether MSG_ZEROCOPY could leave a payload in the program's pages. */
+static bool may_lend(struct rdsx_port *port)
 {
-	int err;
+	struct rdsx_device *device = rdsx_port_device(port, false);
+	bool takes;
 
-	if (likely(!receipt))
-		return rdsx_payload_fill(&message->payload, from, GFP_KERNEL_ACCOUNT);
-	err = rdsx_message_borrow(message, from);
-	if (message->loan)
-		message->receipt = receipt;
-	return err;
+	if (IS_ERR(device))
+		return false;
+	takes = rdsx_device_takes_loans(device);
+	rdsx_device_put(device);
+	return takes;
 }
 
 /* A MSG_ZEROCOPY send has succeeded. It has its @receipt at once if the bytes were copied. */
@@ -182,7 +181,10 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 		return -ENOMEM;
 	message->header.sport = rs->port.key.number;
 	message->header.dport = dport;
-	err = fill_message(message, &msg->msg_iter, loopback ? NULL : receipt);
+	if (receipt && !loopback && may_lend(&rs->port))
+		err = rdsx_message_borrow(message, &msg->msg_iter);
+	else
+		err = rdsx_payload_fill(&message->payload, &msg->msg_iter, GFP_KERNEL_ACCOUNT);
 	if (!err && cmsgs)
 		err = rdsx_cmsgs_apply(rs, cmsgs, message, nonblocking);
 	if (err) {
@@ -192,8 +194,10 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 
 	end_batch(rs, sender);
 	lent = receipt && message->loan;
-	if (lent)
+	if (lent) {
+		message->receipt = receipt;
 		rdsx_receipt_promise(&rs->port, receipt);
+	}
 	if (unlikely(loopback)) {
 		err = send_in_memory(rs, sender, message, nonblocking);
 	} else {
@@ -245,6 +249,8 @@ int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	else if (!err)
 		err = send_message(rs, msg, len, &addr, dport, NULL, NULL);
 	if (err) {
+		/* io_uring tries again with the same iterator. */
+		iov_iter_revert(&msg->msg_iter, len - iov_iter_count(&msg->msg_iter));
 		end_batch(rs, NULL);
 		return err;
 	}

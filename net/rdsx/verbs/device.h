@@ -133,6 +133,12 @@ static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)
 	return device;
 }
 
+/* Whether it is done with a Send's memory once that has completed or been flushed. */
+static inline bool rdsx_device_takes_loans(const struct rdsx_device *device)
+{
+	return !device->quirks->sends_after_flush;
+}
+
 int rdsx_device_attach(struct rdsx_device *device,
 		       struct rdsx_device_user *user,
 		       void (*evict)(struct rdsx_device_user *user));

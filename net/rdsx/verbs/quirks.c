@@ -41,6 +41,7 @@ static const struct {
 				  .inline_plain_only = true,
 				  .waits_block_answers = true,
 				  .blocking_connect = true,
+				  .sends_after_flush = true,
 				  .floods_link = true,
 				  .lazy_invalidation = true,
 				  .lazy_deregistration = true } },
@@ -84,6 +85,7 @@ int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text)
 		{ quirks->false_read_success, "false_read_success" },
 		{ quirks->waits_block_answers, "waits_block_answers" },
 		{ quirks->blocking_connect, "blocking_connect" },
+		{ quirks->sends_after_flush, "sends_after_flush" },
 		{ quirks->floods_link, "floods_link" },
 	};
 	int len = 0;

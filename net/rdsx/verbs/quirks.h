@@ -43,6 +43,8 @@ struct rdsx_quirks {
 	bool waits_block_answers;
 	/* rdma_connect() waits for the peer: for minutes, or until a signal. */
 	bool blocking_connect;
+	/* It may still send the pages of a Send that it has flushed. */
+	bool sends_after_flush;
 	/* Nothing paces its QPs, or shares the link among them. */
 	bool floods_link;
 };

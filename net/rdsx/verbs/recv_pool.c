@@ -347,8 +347,10 @@ int rdsx_recv_exchange(struct rdsx_device *device, struct rdsx_recv_buffer *buff
 		if (unlikely(device->bounces)) {
 			if (rdsx_block_map(block, device->ib, DMA_FROM_DEVICE))
 				return -ENOMEM;
-			ib_dma_unmap_single(device->ib, buffer->sge[1 + i].addr, RDSX_BLOCK_BYTES,
-					    DMA_FROM_DEVICE);
+			/* A second sync could change bytes that have been checked. */
+			dma_unmap_single_attrs(device->ib->dma_device, buffer->sge[1 + i].addr,
+					       RDSX_BLOCK_BYTES, DMA_FROM_DEVICE,
+					       DMA_ATTR_SKIP_CPU_SYNC);
 		}
 		swap(block->bytes, buffer->blocks[i]);
 		swap(block->dma, buffer->sge[1 + i].addr);

@@ -45,7 +45,7 @@ INFALLIBLE = set((
     """dma_sync_single_for_cpu dma_sync_single_for_device
     dma_unmap_page_attrs ib_dma_sync_single_for_cpu
     ib_dma_sync_single_for_device ib_dma_unmap_page ib_dma_unmap_single
-    dma_unmap_sgtable ib_dma_unmap_sg
+    dma_unmap_sgtable dma_unmap_single_attrs ib_dma_unmap_sg
     ib_drain_sq ib_free_cq ib_set_client_data ib_unregister_client
     ib_register_event_handler ib_unregister_event_handler
     ib_update_fast_reg_key rdma_destroy_id rdma_lock_handler rdma_read_gids

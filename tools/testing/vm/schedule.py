@@ -12,8 +12,8 @@ CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
-              "lanes", "neighbours", "slices", "zerocopy", "busy_poll",
-              "buffers", "races", "hazards", "limits", "module_cases")
+              "lanes", "neighbours", "slices", "busy_poll", "buffers",
+              "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "packing", "tool_cases", "limit_cases", "dropin_cases",
@@ -47,11 +47,13 @@ MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 Schedule = dict[Setup, tuple[str, ...]]
 
 EVERYTHING: Schedule = {
-    Setup("rxe"): (*ANY_DEVICE, *ONE_DEVICE, "operator_cases",
+    Setup("rxe"): ("zerocopy", *ANY_DEVICE, *ONE_DEVICE, "operator_cases",
                    "insight_cases", "release_cases", "rogue_cases"),
-    Setup("bounce"): (*ANY_DEVICE, "example_device_cases", LANES_TO_RELEASE),
-    Setup("siw"): (*ANY_DEVICE, "insight_cases", "example_device_cases",
-                   "operator_cases", "rogue_cases", LANES_TO_RELEASE),
+    Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
+                      LANES_TO_RELEASE),
+    Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
+                   "example_device_cases", "operator_cases", "rogue_cases",
+                   LANES_TO_RELEASE),
     **{Setup(device): ON_A_MODEL for device in PROFILES},
     Setup("iommu"): ("buffers", *ON_A_MODEL, "iommu_cases"),
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),

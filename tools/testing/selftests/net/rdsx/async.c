@@ -209,6 +209,28 @@ PAIR_TEST(send_waits_for_a_congested_port_with_the_option)
 	CHECK_EQ(next_result().res, NOTE_SIZE);
 }
 
+/* The first attempt has read the payload when it meets the limit on regions. */
+PAIR_TEST(send_that_is_tried_again_has_its_payload)
+{
+	struct region held = rdsx_offer(PAGE, 0);
+	struct rds_get_mr_args args = { .vec = { (uintptr_t)new_pages(PAGE), PAGE } };
+	static struct message message;
+
+	if (pair.a) {
+		CHECK_EQ(take(&held.link, DATAGRAM).length, NOTE_SIZE);
+		return;
+	}
+	set_tunable("socket_regions", 1);
+	open_ring();
+	note_init(&message, &held.link);
+	message_add(&message, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	io_uring_prep_sendmsg(io_uring_get_sqe(&ring), held.link.fd, &message.header, 0);
+	CHECK_EQ(io_uring_submit_and_get_events(&ring), 1);
+	CHECK_EQ(io_uring_cq_ready(&ring), 0);
+	CHECK(!try_free(&held, 0));
+	CHECK_EQ(next_result().res, NOTE_SIZE);
+}
+
 /* Or io_uring would spin. Nothing is read, so only the time brings it back. */
 PAIR_TEST(congested_port_withholds_pollout_for_a_while)
 {

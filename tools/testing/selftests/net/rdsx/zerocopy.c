@@ -77,6 +77,8 @@ static void send_shape(const struct link *link, const struct shape *shape, __u32
 {
 	size_t stride = ((shape->offset + shape->piece) / PAGE + 2) * PAGE;
 	__u8 *data = new_pages(shape->pieces * stride);
+	/* siw could send the pages after their completion. */
+	bool pinned = shape->pinned && strncmp(link->device.name, "siw", 3);
 	struct iovec pieces[MOST_PIECES];
 
 	for (int i = 0; i < shape->pieces; i++) {
@@ -85,8 +87,8 @@ static void send_shape(const struct link *link, const struct shape *shape, __u32
 	}
 	read_counters(&start);
 	CHECK_EQ(try_pieces(link, pieces, shape->pieces, cookie), shape->pieces * shape->piece);
-	expect_counted(shape->pinned, !shape->pinned);
-	if (!shape->pinned)
+	expect_counted(pinned, !pinned);
+	if (!pinned)
 		CHECK_EQ(poll_link(link, POLLIN, 0), POLLIN);
 	expect_completions(link, cookie, 1);
 	memset(data, OVERWRITTEN, shape->pieces * stride);
@@ -181,6 +183,18 @@ PAIR_TEST(completions_are_read_like_statuses)
 	CHECK_EQ(poll_link(&from, POLLIN, 0), 0);
 }
 
+PAIR_TEST(short_control_buffer_costs_one_completion)
+{
+	struct link from, to;
+
+	need_rdsx_pair();
+	memory_links(&from, &to);
+	for (int i = 0; i < 3; i++)
+		send_new_buffer(&from, 10, i);
+	CHECK_EQ(recv(from.fd, NULL, 0, 0), 0);
+	expect_completions(&from, 1, 2);
+}
+
 PAIR_TEST(unread_completions_fill_the_socket)
 {
 	const int most = 16;
@@ -248,7 +262,9 @@ PAIR_TEST(refused_send_leaves_nothing)
 }
 
 /* Side b's device takes the datagram but its socket does not, so only the ack is missing. */
-static void send_to_a_full_socket(bool cancel)
+enum ending { ACKNOWLEDGED, CANCELLED, CLOSED };
+
+static void send_to_a_full_socket(enum ending ending)
 {
 	struct link link, ballast;
 	__u8 *data;
@@ -260,9 +276,10 @@ static void send_to_a_full_socket(bool cancel)
 		meet();
 		meet();
 		read_ballast(link, &ballast);
-		if (!cancel)
+		if (ending != CANCELLED)
 			expect_datagram(&link, LEAST_PINNED, 1);
-		round_trip(&link);
+		if (ending != CLOSED)
+			round_trip(&link);
 		return;
 	}
 	meet();
@@ -270,26 +287,38 @@ static void send_to_a_full_socket(bool cancel)
 	WAIT_UNTIL(counted_since(&start, "refusals_received"));
 	CHECK_EQ(poll_link(&link, POLLIN, 0), 0);
 	CHECK_GE(pinned_pages(), pins_at_start + 1);
-	if (cancel)
+	if (ending == CLOSED) {
+		CHECK(!close(link.fd));
+		await_unpinned();
+		memset(data, OVERWRITTEN, LEAST_PINNED);
+		meet();
+		return;
+	}
+	if (ending == CANCELLED)
 		cancel_sent(&link);
 	else
 		meet();
 	expect_completions(&link, 1, 1);
 	memset(data, OVERWRITTEN, LEAST_PINNED);
 	await_unpinned();
-	if (cancel)
+	if (ending == CANCELLED)
 		meet();
 	round_trip(&link);
 }
 
 PAIR_TEST(completion_waits_for_the_acknowledgment)
 {
-	send_to_a_full_socket(false);
+	send_to_a_full_socket(ACKNOWLEDGED);
 }
 
 PAIR_TEST(cancelled_send_completes)
 {
-	send_to_a_full_socket(true);
+	send_to_a_full_socket(CANCELLED);
+}
+
+PAIR_TEST(close_gives_the_pages_back)
+{
+	send_to_a_full_socket(CLOSED);
 }
 
 /* It may still arrive, but never with what was stored after its completion. */
@@ -339,6 +368,24 @@ PAIR_TEST(pinned_sends_outlive_a_break)
 		expect_datagrams(&link, COUNT, LENGTH);
 	}
 	round_trip(&link);
+}
+
+PAIR_TEST(pinned_pages_fill_the_socket)
+{
+	struct link link = zero_copy_link();
+
+	need_netem();
+	if (pair.b) {
+		expect_datagram(&link, 64 * KIB, 1);
+		return;
+	}
+	set_tunable("socket_pinned_kib", 64);
+	cut_link();
+	send_new_buffer(&link, 64 * KIB, 1);
+	CHECK_ERRNO(try_datagram(&link, 1, 0, MSG_DONTWAIT), EAGAIN);
+	restore_link();
+	expect_completions(&link, 1, 1);
+	CHECK_EQ(poll_link(&link, POLLOUT, WAIT_SECONDS * 1000), POLLOUT);
 }
 
 PAIR_TEST(pinned_sends_linger)
