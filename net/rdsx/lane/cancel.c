@@ -34,7 +34,7 @@ struct rdsx_sender *rdsx_sender_open(struct rdsx_lane *lane, struct rdsx_port *p
 	rdsx_sender_init(sender, lane, port);
 	rdsx_lane_own(lane);
 	list_add_tail(&sender->node, &lane->senders);
-	lane->nr_sockets++;
+	rdsx_lane_add_socket(lane);
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 	return sender;
 }

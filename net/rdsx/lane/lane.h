@@ -451,6 +451,13 @@ static inline bool rdsx_lane_is_shared(const struct rdsx_lane *lane)
 	return lane->nr_sockets > 1 || atomic_read(&lane->association->nr_lingering);
 }
 
+/* Under its lock. The first to get company may have let its slices grow unchecked. */
+static inline void rdsx_lane_add_socket(struct rdsx_lane *lane)
+{
+	if (++lane->nr_sockets == 2 && lane->channel)
+		rdsx_sq_restart_slices(&lane->channel->queue.sq);
+}
+
 /* A socket that has its lane to itself posts further ahead, and needs fewer completions. */
 static inline void rdsx_channel_add_load(struct rdsx_channel *channel, u32 bytes)
 {
@@ -467,8 +474,12 @@ static inline void rdsx_lane_kick(struct rdsx_lane *lane)
 static inline void rdsx_lane_settle_later(struct rdsx_lane *lane)
 {
 	smp_mb(); /* a run that is pending after this sees what it is wanted for */
-	if (!delayed_work_pending(&lane->settle))
-		queue_delayed_work(rdsx_data_wq, &lane->settle, msecs_to_jiffies(RDSX_SETTLE_MS));
+	if (delayed_work_pending(&lane->settle))
+		return;
+	/* On another CPU it would contend with the lane's sender. */
+	queue_delayed_work_on(get_cpu(), rdsx_data_wq, &lane->settle,
+			      msecs_to_jiffies(RDSX_SETTLE_MS));
+	put_cpu();
 }
 
 /* Every failure comes here. @why is a static string. */

@@ -117,7 +117,8 @@ void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 	WRITE_ONCE(from->nr_messages, from->nr_messages - sender->nr_messages);
 	WRITE_ONCE(to->nr_messages, to->nr_messages + sender->nr_messages);
 	from->nr_sockets -= !!sender->port;
-	to->nr_sockets += !!sender->port;
+	if (sender->port)
+		rdsx_lane_add_socket(to);
 	to->used_at = jiffies;
 	list_move_tail(&sender->node, &to->senders);
 	WRITE_ONCE(sender->lane, to);

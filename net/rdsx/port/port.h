@@ -162,7 +162,8 @@ static inline void rdsx_port_served_by(struct rdsx_port *port, struct rdsx_polle
 
 	if (polls)
 		WRITE_ONCE(port->poller, poller->id);
-	if (!polls || rdsx_port_has_sleeper(port))
+	/* It lets go of the CQ before it sleeps, so only another can hold it up. */
+	if (!polls || (READ_ONCE(poller->holder) != port && rdsx_port_has_sleeper(port)))
 		rdsx_poller_note_sleeper(poller);
 }
 

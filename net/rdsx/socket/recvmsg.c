@@ -217,10 +217,10 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 	unsigned long start = jiffies;
 	u32 id = READ_ONCE(port->poller);
 
-	while (rdsx_poller_poll(id) && !rdsx_inbox_readable(port) && jiffies - start < *timeout &&
-	       local_clock() < end && !signal_pending(current)) {
+	while (rdsx_poller_poll(id, port) && !rdsx_inbox_readable(port) &&
+	       jiffies - start < *timeout && local_clock() < end && !signal_pending(current)) {
 		if (need_resched() || id != READ_ONCE(port->poller)) {
-			rdsx_poller_leave(id, false);
+			rdsx_poller_leave(id, id == READ_ONCE(port->poller));
 			cond_resched();
 			id = READ_ONCE(port->poller);
 		}

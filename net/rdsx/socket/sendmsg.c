@@ -62,7 +62,8 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 
 	end_batch(rs, NULL);
 	add_wait_queue(sk_sleep(&port->sk), &for_room);
-	add_wait_queue(&peer->association.wait, &for_handshake);
+	if (immediate)
+		add_wait_queue(&peer->association.wait, &for_handshake);
 	for (;;) {
 		bool unknown = immediate && rdsx_peer_takes_events(peer) == -EAGAIN;
 
@@ -80,7 +81,8 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 		timeout = wait_woken(unknown ? &for_handshake : &for_room,
 				     TASK_INTERRUPTIBLE, timeout);
 	}
-	remove_wait_queue(&peer->association.wait, &for_handshake);
+	if (immediate)
+		remove_wait_queue(&peer->association.wait, &for_handshake);
 	remove_wait_queue(sk_sleep(&port->sk), &for_room);
 	return err;
 }

@@ -58,13 +58,14 @@ static bool poller_hold(struct rdsx_poller *poller)
 }
 
 /* Handles some completions, unless another does. Returns false if the CQ is gone. */
-bool rdsx_poller_poll(u32 id)
+bool rdsx_poller_poll(u32 id, const void *holder)
 {
 	struct rdsx_poller *poller;
 
 	guard(rcu)();
 	poller = xa_load(&pollers, id);
 	if (poller && spin_trylock_bh(&poller->lock)) {
+		WRITE_ONCE(poller->holder, holder);
 		if (poller->cq && poller_hold(poller))
 			rdsx_count_n(completions_polled,
 				     ib_process_cq_direct(poller->cq, POLL_BUDGET));

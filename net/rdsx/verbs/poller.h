@@ -9,6 +9,7 @@
  * struct rdsx_poller - lets tasks poll a CQ in place of its interrupt
  * @id: by which they find it; not 0
  * @sleeper_at: when last the CQ served someone who does not poll. Needs no lock.
+ * @holder: who has polled it last; only to be compared, and needs no lock
  * @lock: guards the next two, and is held while completions are handled
  * @cq: NULL once it has stopped
  * @holding: the core does not poll @cq, nor ask for its interrupt
@@ -18,6 +19,7 @@
 struct rdsx_poller {
 	u32 id;
 	unsigned long sleeper_at;
+	const void *holder;
 	spinlock_t lock;	/* see above */
 	struct ib_cq *cq;
 	bool holding;
@@ -30,7 +32,7 @@ void rdsx_poller_stop(struct rdsx_poller *poller);
 void rdsx_poller_destroy(struct rdsx_poller *poller);
 
 /* For tasks. An @id may be that of a CQ that is gone. */
-bool rdsx_poller_poll(u32 id);
+bool rdsx_poller_poll(u32 id, const void *holder);
 void rdsx_poller_leave(u32 id, bool comes_back);
 
 static inline void rdsx_poller_note_sleeper(struct rdsx_poller *poller)

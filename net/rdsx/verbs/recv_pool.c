@@ -78,8 +78,7 @@ static void buffer_empty(struct ib_device *ib, struct rdsx_recv_buffer *buffer)
 	}
 }
 
-/* Returns how many were posted, or an error. */
-static int post_used(struct rdsx_recv_pool *pool)
+static int post_used_locked(struct rdsx_recv_pool *pool)
 {
 	struct llist_node *used = llist_del_all(&pool->used);
 	struct rdsx_recv_buffer *buffer;
@@ -87,9 +86,9 @@ static int post_used(struct rdsx_recv_pool *pool)
 	struct ib_recv_wr *first = NULL;
 	int err, count = 0;
 
+	lockdep_assert_held(&pool->post_lock);
 	if (!used)
 		return 0;
-	spin_lock_bh(&pool->post_lock);
 	llist_for_each_entry(buffer, used, node) {
 		buffer->wr.next = first;
 		first = &buffer->wr;
@@ -101,13 +100,30 @@ static int post_used(struct rdsx_recv_pool *pool)
 	for (; err && refused; refused = refused->next)
 		llist_add(&container_of(refused, struct rdsx_recv_buffer, wr)->node,
 			  &pool->used);
-	spin_unlock_bh(&pool->post_lock);
 
 	rdsx_count(recv_doorbells);
 	rdsx_count_n(recv_requests, count);
 	if (err) {
 		rdsx_recv_pool_wear_out(pool);
 		return -EIO;
+	}
+	return count;
+}
+
+/* Returns how many were posted, or an error. No CPU waits: it leaves its batch to the other. */
+static int post_used(struct rdsx_recv_pool *pool)
+{
+	int count = 0;
+
+	smp_store_mb(pool->post_due, true); /* pairs with the barrier below */
+	while (count >= 0 && READ_ONCE(pool->post_due) && spin_trylock_bh(&pool->post_lock)) {
+		int posted;
+
+		smp_store_mb(pool->post_due, false); /* before the list is taken */
+		posted = post_used_locked(pool);
+		count = posted < 0 ? posted : count + posted;
+		spin_unlock_bh(&pool->post_lock);
+		smp_mb(); /* whoever has found the lock taken has set post_due */
 	}
 	return count;
 }

@@ -40,6 +40,7 @@ struct rdsx_recv_shape {
  * @filled: buffers that have memory, spares included
  * @deaths: counts the QPs that may have died with a buffer
  * @worn: any number of buffers may be gone
+ * @post_due: @used is to be posted, by whoever has or gets @post_lock
  * @post_lock: a posted buffer can complete, and be chained again, while the
  *	driver still walks the chain that it came in
  * @used: buffers that wait to be posted again
@@ -57,6 +58,7 @@ struct rdsx_recv_pool {
 	unsigned int filled;
 	unsigned int deaths;
 	bool worn;
+	bool post_due;
 	spinlock_t post_lock;	/* see above */
 	struct llist_head used;
 	atomic_t nr_used;

@@ -25,6 +25,12 @@
 #define MAX_SLICE	SZ_4M
 /* Slices grow while they delay a request by less than this and a round trip. */
 #define FAIR_DELAY_US	200
+/*
+ * Large slices hide how short a round trip is, and so would stay large. They start
+ * afresh after a time, which doubles.
+ */
+#define FIRST_RESTART	(HZ / 10)
+#define MAX_RESTART	(10 * HZ)
 
 struct rdsx_send_slot {
 	struct ib_cqe cqe;
@@ -369,16 +375,40 @@ int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal)
 	return sq->post_failed ? -EIO : 0;
 }
 
+/* The next completion makes slices small again. Any context. */
+void rdsx_sq_restart_slices(struct rdsx_send_queue *sq)
+{
+	WRITE_ONCE(sq->restart_after, 0);
+}
+
+static void adapt_slice(struct rdsx_send_queue *sq, const struct rdsx_send_slot *slot, u32 rtt_us)
+{
+	unsigned long after = READ_ONCE(sq->restart_after);
+	u32 slice = sq->slice;
+
+	if (jiffies - sq->restarted_at >= after) {
+		WRITE_ONCE(sq->restart_after, clamp_t(long, 2 * after, FIRST_RESTART, MAX_RESTART));
+		sq->restarted_at = jiffies;
+		sq->restart_serial = READ_ONCE(sq->added);
+		slice = MIN_SLICE;
+	} else if (sq->restart_serial - slot->serial - 1 < sq->depth) {
+		return;		/* it was posted behind larger ones */
+	} else if (rtt_us < 2 * sq->least_rtt_us + FAIR_DELAY_US) {
+		slice *= 2;
+	} else {
+		slice -= slice / 4;
+	}
+	WRITE_ONCE(sq->slice, clamp_t(u32, slice, MIN_SLICE, MAX_SLICE));
+}
+
 static void take_rtt_sample(struct rdsx_send_queue *sq, const struct rdsx_send_slot *slot)
 {
-	u32 rtt_us = ktime_us_delta(ktime_get(), slot->posted_at) + 1, slice = sq->slice;
+	u32 rtt_us = ktime_us_delta(ktime_get(), slot->posted_at) + 1;
 
 	ewma_rtt_us_add(&sq->rtt, rtt_us);
 	sq->least_rtt_us = min(sq->least_rtt_us, rtt_us);
-	if (!slot->loaded)
-		return;
-	slice = rtt_us < 2 * sq->least_rtt_us + FAIR_DELAY_US ? 2 * slice : slice - slice / 4;
-	WRITE_ONCE(sq->slice, clamp_t(u32, slice, MIN_SLICE, MAX_SLICE));
+	if (slot->loaded)
+		adapt_slice(sq, slot, rtt_us);
 }
 
 /* Takes note of a completion, in the CQ's context. */

@@ -87,6 +87,9 @@ struct rdsx_send_queue {
 	struct ewma_rtt_us rtt;
 	u32 least_rtt_us;
 	u32 slice;	/* load between two completions; two slices keep the link busy */
+	u32 restart_serial;		/* the next request when that last started afresh */
+	unsigned long restarted_at;
+	unsigned long restart_after;	/* so long after that, it does so again */
 };
 
 int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
@@ -105,6 +108,7 @@ void rdsx_sq_add_guard(struct rdsx_send_queue *sq, u32 key, u64 addr);
 void rdsx_sq_hold(struct rdsx_send_queue *sq, struct rdsx_send_hold *hold,
 		  u32 first);
 void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes, unsigned int slices);
+void rdsx_sq_restart_slices(struct rdsx_send_queue *sq);
 int rdsx_sq_ring(struct rdsx_send_queue *sq, bool signal);
 
 void rdsx_sq_completed(struct rdsx_send_queue *sq, const struct ib_wc *wc);

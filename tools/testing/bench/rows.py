@@ -293,7 +293,6 @@ def zerocopy_rows() -> list[Row]:
 
 
 def polling_rows() -> list[Row]:
-    """rxe needs a CPU of its own beside one that polls."""
     polling = replace(ROUND_TRIP, options="busy_poll=10000", proof="polled")
     pairs: list[tuple[str, str, Workload, Workload, float]] = [
         ("polling", "64 B round trip", polling, ROUND_TRIP, 1),
@@ -301,8 +300,7 @@ def polling_rows() -> list[Row]:
            Cost(cost, ROUND_TRIP), 0.1)
           for cost in ("wake-ups", "interrupts"))]
     return [Row(name, title, rdsx(subject, "busy polling"),
-                (Contender("sleeping", baseline, RDSX, target),),
-                machine=Machine(cpus=2))
+                (Contender("sleeping", baseline, RDSX, target),))
             for name, title, subject, baseline, target in pairs]
 
 
@@ -341,7 +339,7 @@ def lock_rows() -> list[Row]:
     return [Row(f"stream-{size}", f"two {size_name(size)} streams",
                 tuned(Contention(size), "lane_load", 1),
                 (tuned(Contention(size), "max_lanes", 1, 0.1),), limit=0,
-                machine=Machine(cpus=2))
+                machine=Machine("mlx5", cpus=2))
             for size in (64, 8 * K)]
 
 
@@ -377,9 +375,8 @@ SECTIONS = [
             seconds=0.5),
     Section("fast", "Zero copy, io_uring and busy polling",
             "io_uring submits 32 sends at a time, and receives by a multishot "
-            "recvmsg into provided buffers. Both ends poll, for up to 10 ms, "
-            "on guests with two CPUs. Interrupts are runs of the softirq "
-            "IRQ_POLL.", fast_rows(), is_new=True),
+            "recvmsg into provided buffers. Both ends poll, for up to 10 ms. "
+            "Interrupts are runs of the softirq IRQ_POLL.", fast_rows(), is_new=True),
     Section("bulk", "A small request beside a bulk transfer",
             "Another socket keeps four Writes in flight to the same peer. "
             "Their costs are included.", bulk_rows(), seconds=2),
@@ -411,7 +408,9 @@ SECTIONS = [
             "Raw streams are perftest's, which polls for completions and "
             "counts a Write once TCP has it.", siw_rows()),
     Section("locks", "Contention for the module's locks",
-            "Each sender and each receiver stays on its own CPU. The debug "
+            "Each sender and each receiver stays on its own CPU, and the "
+            "model raises each interrupt on the CPU of its vector. The "
+            "figure is the sending host's. The debug "
             "kernel is too slow for the default lane_load. One lane shows "
             "that contention would be seen. The lanes are counted in all, "
             "not per operation.", lock_rows(), rounds=3, seconds=3,

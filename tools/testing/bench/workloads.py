@@ -179,7 +179,7 @@ def _our_locks(bed: Testbed) -> list[dict[str, lockstat.LockClass]]:
 
 @dataclass(frozen=True)
 class Contention:
-    """Waits for the module's locks, with a stream on each of two CPUs."""
+    """Waits for the module's locks, on a host that sends from two CPUs."""
     size: int
     unit: str = PER_OPERATION
 
@@ -187,17 +187,16 @@ class Contention:
         load = Own("stream", self.size, PER_SECOND,
                    "tasks=2 cpus=own warmup_ms=2000 probe=locks")
         output = load.run(bed, seconds)
-        sample = replace(own_sample(load, output), value=0)
+        sample = own_sample(load, output)
         sample.costs["lanes"] = 1 + bed.client.counters()["lanes_opened"]
         for side, locks, count in zip(("senders", "receivers"),
                                       _our_locks(bed),
                                       _pace(_ends(output))[1]):
             waits = sum(lock.contentions for lock in locks.values()) / count
             sample.costs[side] = waits
-            sample.value += waits
             sample.findings |= {f"{side}: {what}": hits / count
                                 for what, hits in lockstat.itemise(locks)}
-        return sample
+        return replace(sample, value=sample.costs["senders"])
 
 
 def _watched(workload: Workload, output: str, rate: float, operations: float,

@@ -39,6 +39,8 @@ struct model_qp {
 
 /* Holds what the driver's CQ had, so that we can count it. */
 struct model_cq {
+	ib_comp_handler handler;	/* the consumer's, if we stand in for it */
+	call_single_data_t interrupt;
 	spinlock_t lock;		/* guards the rest */
 	struct ib_wc *ring;
 	u32 size, first, count;
@@ -148,8 +150,39 @@ static int model_poll_cq(struct ib_cq *cq, int most, struct ib_wc *wc)
 	return polled;
 }
 
+static void take_interrupt(void *data)
+{
+	struct ib_cq *cq = data;
+
+	cq_state(cq)->handler(cq, cq->cq_context);
+}
+
+/* rxe would call the handler on whichever CPU it happens to run. */
+static void raise_interrupt(struct ib_cq *cq, void *context)
+{
+	smp_call_function_single_async(cq->comp_vector, &cq_state(cq)->interrupt);
+}
+
+static void do_nothing(void *data)
+{
+}
+
+/* The core sets the handler after it has made the CQ, and before it arms it. */
+static void steer_interrupts(struct ib_cq *cq)
+{
+	struct model_cq *state = cq_state(cq);
+
+	if (state->handler || cq->uobject || cq->poll_ctx != IB_POLL_SOFTIRQ ||
+	    !model_of(cq->device)->traits.steers_interrupts)
+		return;
+	INIT_CSD(&state->interrupt, take_interrupt, cq);
+	state->handler = cq->comp_handler;
+	cq->comp_handler = raise_interrupt;
+}
+
 static int model_req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 {
+	steer_interrupts(cq);
 	return driver_of(cq->device)->req_notify_cq(cq, flags) ?:
 	       flags & IB_CQ_REPORT_MISSED_EVENTS && READ_ONCE(cq_state(cq)->count);
 }
@@ -200,6 +233,9 @@ static int model_destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 {
 	int err = driver_of(cq->device)->destroy_cq(cq, udata);
 
+	/* This comes after an interrupt that is under way. */
+	if (cq_state(cq)->handler)
+		smp_call_function_single(cq->comp_vector, do_nothing, NULL, true);
 	if (!err)
 		kvfree(cq_state(cq)->ring);
 	return err;

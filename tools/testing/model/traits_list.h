@@ -25,3 +25,4 @@ TRAIT(no_last_wqe);
 TRAIT(blames_oldest);
 TRAIT(lazy_invalidation);
 TRAIT(lkey_ignores_iova);
+TRAIT(steers_interrupts);

@@ -47,6 +47,7 @@ class Model:
     blames_oldest: bool = False  # for whichever request has failed
     lazy_invalidation: bool = False  # does not wait for an access
     lkey_ignores_iova: bool = False
+    steers_interrupts: bool = False  # to the CPU of their vector
 
     @property
     def is_iwarp(self) -> bool:
@@ -99,7 +100,8 @@ IWARP = Model("iwarp", "siw", send_sges=6, recv_sges=6, shared_sges=0,
               read_sges=1, atomics=0,
               refused_opcodes=PLAIN_ATOMICS | MASKED_ATOMICS)
 MLX5 = Model("mlx5", shared_sges=31, max_sgl_rd=3, inline_bytes=256,
-             pages=65536, refused_opcodes=PLAIN_ATOMICS | MASKED_ATOMICS)
+             pages=65536, refused_opcodes=PLAIN_ATOMICS | MASKED_ATOMICS,
+             steers_interrupts=True)
 IRDMA = Model("irdma", send_sges=13, recv_sges=13, shared_sges=0, read_sges=13,
               inline_bytes=101, pages=262144, sound_pages=512,
               page_sizes=4 * KIB | 2 * MIB | GIB, atomics=0,
