@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import Iterator
 
+from guest import Guest
 from host import Host, LabError
 
 PROGRAM = "tools/testing/bench/rdsx-bench"
@@ -106,8 +107,11 @@ class Testbed:
         return min(mtus)
 
     def describe(self) -> str:
+        # The user-space driver of that name cannot open a model.
+        is_model = isinstance(self.client, Guest) and self.client.model.adapter
         return (f"Linux {self.client.run('uname -r').strip()}, "
-                f"{self.client.rdma_device} at MTU {self.rdma_mtu()}")
+                + (f"the model {self.client.rdma_device}" if is_model else
+                   f"{self.client.rdma_device} at MTU {self.rdma_mtu()}"))
 
     def spoil(self) -> None:
         """Makes the next arrange() start from freshly loaded modules."""

@@ -158,6 +158,7 @@ SLOW = (
         nothing_follows_a_cancelled_operation
         failure_that_was_heard_of_discards_nothing"""),
     *some("async", "congested_port_withholds_pollout_for_a_while"),
+    *some("slices", "slices_shrink_after_a_slow_start"),
     *some("buffers", "idle_host_gives_its_blocks_back"),
     *some("zerocopy", "cancelled_send_lets_go_of_its_pages_first"),
     *some("limit_cases", """unreachable_peer_is_tried_only_while_needed

@@ -147,21 +147,51 @@ struct association association(void)
 	return found;
 }
 
-/* Of the connection to the other side. */
-long free_send_slots(void)
+/* The word of @row that stands under @name. */
+static const char *queue_word(const struct queue_row *row, const char *name)
+{
+	const char *head = row->head, *text = row->text;
+	static char word[64];
+	int in_head, in_text;
+	char title[64];
+
+	while (sscanf(head, "%63s%n", title, &in_head) == 1 &&
+	       sscanf(text, "%63s%n", word, &in_text) == 1) {
+		if (!strcmp(title, name))
+			return word;
+		head += in_head;
+		text += in_text;
+	}
+	fail("queues does not show %s", name);
+}
+
+unsigned long long queue_number(const struct queue_row *row, const char *name)
+{
+	return strtoull(queue_word(row, name), NULL, 10);
+}
+
+/* Of a connection to the other side. Returns whether that is up. */
+bool find_queue(struct queue_row *row, unsigned int tos, unsigned int lane)
 {
 	FILE *file = fopen(DEBUG_DIR "/queues", "re");
-	long depth, in_flight, slots = -1;
-	char line[256], local[48], remote[48];
+	bool found = false;
 
-	CHECK(file);
-	while (fgets(line, sizeof(line), file))
-		if (sscanf(line, "%47s %47s 0 %*s %*s %ld %ld", local, remote, &depth,
-			   &in_flight) == 4 && inet_addr(local) == pair.local.s_addr &&
-		    inet_addr(remote) == pair.peer.s_addr)
-			slots = depth - in_flight;
+	CHECK(file && fgets(row->head, sizeof(row->head), file));
+	while (!found && fgets(row->text, sizeof(row->text), file))
+		found = inet_addr(queue_word(row, "local")) == pair.local.s_addr &&
+			inet_addr(queue_word(row, "remote")) == pair.peer.s_addr &&
+			queue_number(row, "tos") == tos && queue_number(row, "lane") == lane;
 	fclose(file);
-	return slots;
+	return found;
+}
+
+long free_send_slots(void)
+{
+	struct queue_row row;
+
+	if (!find_queue(&row, 0, 0))
+		return -1;
+	return queue_number(&row, "depth") - queue_number(&row, "in_flight");
 }
 
 void reset_connection(void)

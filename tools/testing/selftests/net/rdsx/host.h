@@ -28,6 +28,12 @@ struct association {
 	long queued;
 };
 
+/* One row of debugfs's "queues", and its heading. */
+struct queue_row {
+	char head[512];
+	char text[512];
+};
+
 void record_changes_in(struct changes *log);
 void undo_changes(struct changes *log);
 
@@ -42,6 +48,8 @@ void read_counters(struct counters *counters);
 long counted_since(const struct counters *start, const char *name);
 
 struct association association(void);
+bool find_queue(struct queue_row *row, unsigned int tos, unsigned int lane);
+unsigned long long queue_number(const struct queue_row *row, const char *name);
 long free_send_slots(void);
 void reset_connection(void);
 void reset_both(void);

@@ -39,45 +39,16 @@ static struct stream streams[CPUS];
 static struct counters start;
 static int tos;
 
-/* The word of @row that stands under @name in @head. */
-static const char *column(const char *head, const char *row, const char *name)
-{
-	static char word[64];
-	char title[64];
-	int in_head, in_row;
-
-	while (sscanf(head, "%63s%n", title, &in_head) == 1 &&
-	       sscanf(row, "%63s%n", word, &in_row) == 1) {
-		if (!strcmp(title, name))
-			return word;
-		head += in_head;
-		row += in_row;
-	}
-	fail("queues does not show %s", name);
-}
-
-static unsigned long long number(const char *head, const char *row, const char *name)
-{
-	return strtoull(column(head, row, name), NULL, 10);
-}
-
 static struct lane lane(unsigned int index)
 {
-	FILE *file = fopen("/sys/kernel/debug/rdsx/queues", "re");
-	char head[512], row[512];
-	struct lane found = {};
+	struct queue_row row;
 
-	CHECK(file && fgets(head, sizeof(head), file));
-	while (fgets(row, sizeof(row), file))
-		if (inet_addr(column(head, row, "local")) == pair.local.s_addr &&
-		    inet_addr(column(head, row, "remote")) == pair.peer.s_addr &&
-		    (int)number(head, row, "tos") == tos && number(head, row, "lane") == index)
-			found = (struct lane){
-				true, number(head, row, "qpn"), number(head, row, "posted_seq"),
-				number(head, row, "vector"),
-			};
-	fclose(file);
-	return found;
+	if (!find_queue(&row, tos, index))
+		return (struct lane){};
+	return (struct lane){
+		true, queue_number(&row, "qpn"), queue_number(&row, "posted_seq"),
+		queue_number(&row, "vector"),
+	};
 }
 
 /* Inline, packed, one frame and several. */

@@ -168,4 +168,32 @@ PAIR_TEST(half_sent_datagram_is_not_sent_again_if_cancelled)
 	round_trip(&link);
 }
 
+/* Returns the size of a slice after one more Write. */
+static size_t slice_after_write(const struct region *region)
+{
+	struct queue_row row;
+
+	CHECK(!try_transfer(region, 0, region->length, SILENT_WRITE, 0));
+	expect_status(&region->link, 0, RDS_RDMA_SUCCESS);
+	CHECK(find_queue(&row, 0, 0));
+	return queue_number(&row, "slice");
+}
+
+/* Only small slices show that the round trip is shorter than it seemed at first. */
+PAIR_TEST(slices_shrink_after_a_slow_start)
+{
+	struct region region = rdsx_offer(long_length(), 0);
+
+	need_netem();
+	if (pair.a)
+		impair_link("delay 100ms");
+	renew_connection(&region.link);
+	if (pair.a) {
+		WAIT_UNTIL(slice_after_write(&region) >= MIB);
+		restore_link();
+		WAIT_UNTIL(slice_after_write(&region) < MIB / 2);
+	}
+	round_trip(&region.link);
+}
+
 TEST_HARNESS_MAIN

@@ -77,8 +77,7 @@ static void send_shape(const struct link *link, const struct shape *shape, __u32
 {
 	size_t stride = ((shape->offset + shape->piece) / PAGE + 2) * PAGE;
 	__u8 *data = new_pages(shape->pieces * stride);
-	/* siw could send the pages after their completion. */
-	bool pinned = shape->pinned && strncmp(link->device.name, "siw", 3);
+	bool pinned = shape->pinned && !has_quirk(link->device.name, "sends_after_flush");
 	struct iovec pieces[MOST_PIECES];
 
 	for (int i = 0; i < shape->pieces; i++) {
