@@ -214,6 +214,7 @@ struct rdsx_channel_tx {
 	bool wants_ack;		/* a sender waits for one, to move to another lane */
 	bool long_rests;	/* a long datagram has had the last large turn */
 	bool out_of_room;	/* the last pass ended for lack of slots or credits */
+	bool short_of_memory;	/* or of memory */
 	u32 cork;		/* small datagrams wait for the requests before it */
 	u32 nr_frames;		/* wraps */
 	u64 last_seq;		/* the highest posted */
@@ -346,12 +347,12 @@ struct rdsx_lane_rx {
  * @next_seq: of the next datagram
  * @unasked_bytes: payload since the last message that asked for an ack
  * @unasked_messages: and messages
- * @last_cpu: of the last sendmsg()
+ * @last_cpu: of the last sendmsg(). Read without the lock.
  * @last_sender: and its sender, only to be compared
  * @crossings: changes of both at once, since @crossings_since
  * @crossings_since: in jiffies
  * @moved_at: when last the send queue advanced. Read without the lock.
- * @used_at: when last a socket sent
+ * @used_at: when last a socket sent. Likewise.
  * @rx: see there
  * @pings: source ports to answer; the completion handler fills it, and @work empties it
  * @remote_map: the peer's congested ports; written by the completion handler
@@ -360,6 +361,7 @@ struct rdsx_lane_rx {
  * @map_awaited: it must be sent a new one even if the lane is idle
  * @work: posts what cannot be posted without sleeping
  * @settle: a little later, does what was left in the hope of more traffic
+ * @work_settles: that is left to the next run of @work
  * @expiry: gives up lingering datagrams, and the wait for a report
  */
 struct rdsx_lane {
@@ -414,7 +416,8 @@ struct rdsx_lane {
 	bool map_awaited;
 
 	struct work_struct work;
-	struct delayed_work settle;
+	struct timer_list settle;
+	atomic_t work_settles;
 	struct delayed_work expiry;
 };
 
@@ -464,7 +467,7 @@ static inline void rdsx_channel_add_load(struct rdsx_channel *channel, u32 bytes
 	rdsx_sq_add_load(&channel->queue.sq, bytes, rdsx_lane_is_shared(channel->lane) ? 1 : 4);
 }
 
-/* These three can be called from any context. */
+/* These four can be called from any context. */
 
 static inline void rdsx_lane_kick(struct rdsx_lane *lane)
 {
@@ -474,12 +477,19 @@ static inline void rdsx_lane_kick(struct rdsx_lane *lane)
 static inline void rdsx_lane_settle_later(struct rdsx_lane *lane)
 {
 	smp_mb(); /* a run that is pending after this sees what it is wanted for */
-	if (delayed_work_pending(&lane->settle))
-		return;
-	/* On another CPU it would contend with the lane's sender. */
-	queue_delayed_work_on(get_cpu(), rdsx_data_wq, &lane->settle,
-			      msecs_to_jiffies(RDSX_SETTLE_MS));
-	put_cpu();
+	if (!timer_pending(&lane->settle))
+		timer_reduce(&lane->settle, jiffies + msecs_to_jiffies(RDSX_SETTLE_MS));
+}
+
+/* For a look at the lane. On another CPU than its sender's, the two would contend. */
+static inline void rdsx_lane_look_later(struct rdsx_lane *lane, struct delayed_work *work,
+					unsigned long delay)
+{
+	int cpu = READ_ONCE(lane->last_cpu);
+
+	preempt_disable();	/* keeps that CPU online */
+	queue_delayed_work_on(cpu_online(cpu) ? cpu : WORK_CPU_UNBOUND, rdsx_data_wq, work, delay);
+	preempt_enable();
 }
 
 /* Every failure comes here. @why is a static string. */

@@ -95,15 +95,13 @@ static void rdsx_lane_work(struct work_struct *work)
 
 	rdsx_lane_own(lane);
 	lane_answer_pings(lane);
-	rdsx_lane_disown(lane, RDSX_PUSH_READY);
+	rdsx_lane_disown(lane, atomic_xchg(&lane->work_settles, false) ? RDSX_PUSH_SETTLE :
+									  RDSX_PUSH_READY);
 }
 
-static void rdsx_lane_settle_work(struct work_struct *work)
+static void rdsx_lane_settle_timer(struct timer_list *timer)
 {
-	struct rdsx_lane *lane = container_of(work, typeof(*lane), settle.work);
-
-	rdsx_lane_own(lane);
-	rdsx_lane_disown(lane, RDSX_PUSH_SETTLE);
+	rdsx_lane_settle(container_of(timer, struct rdsx_lane, settle));
 }
 
 static void lane_plan_expiry(struct rdsx_lane *lane, bool lingering)
@@ -200,6 +198,9 @@ void rdsx_lane_hand_over_leavers(struct rdsx_lane *lane)
 {
 	struct rdsx_sender *sender, *next;
 
+	/* Whoever adds one calls for us when it is ready. */
+	if (list_empty(&lane->leaving))
+		return;
 	rdsx_lane_own(lane);
 	list_for_each_entry_safe(sender, next, &lane->leaving, leaving_node) {
 		struct rdsx_lane *to = sender->destination;
@@ -249,6 +250,8 @@ bool rdsx_lane_vacate(struct rdsx_lane *lane, bool unusable)
 	struct rdsx_sender *sender, *next;
 	bool vacated;
 
+	if (!unusable && jiffies - READ_ONCE(lane->used_at) <= IDLE_TIME)
+		return false;
 	rdsx_lane_own(lane);
 	vacated = lane_wind_up(lane, unusable);
 	if (vacated && !list_empty(&lane->senders)) {
@@ -287,19 +290,20 @@ void rdsx_lane_init(struct rdsx_lane *lane, struct rdsx_association *association
 	 */
 	lane->next_seq = ktime_get_real_ns() | 1;
 	lane->used_at = jiffies;
+	lane->last_cpu = rdsx_lane_cpu(lane);
 	INIT_KFIFO(lane->pings);
 	lane->remote_map = remote_map;
 	lane->watcher.changed = lane_map_changed;
 	INIT_WORK(&lane->work, rdsx_lane_work);
-	INIT_DELAYED_WORK(&lane->settle, rdsx_lane_settle_work);
+	timer_setup(&lane->settle, rdsx_lane_settle_timer, TIMER_PINNED);
 	INIT_DELAYED_WORK(&lane->expiry, rdsx_lane_expiry_work);
 }
 
 /* Its connection is gone for good, and so are all sockets. */
 void rdsx_lane_exit(struct rdsx_lane *lane)
 {
+	timer_delete_sync(&lane->settle);
 	cancel_work_sync(&lane->work);
-	cancel_delayed_work_sync(&lane->settle);
 	cancel_delayed_work_sync(&lane->expiry);
 
 	rdsx_lane_own(lane);

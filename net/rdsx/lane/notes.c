@@ -54,7 +54,7 @@ static int resume_after_refusal(struct rdsx_channel *channel, bool has_waited)
 	return 0;
 }
 
-/* @has_waited: this is the lane's settle work. Returns 0 or the error of a frame. */
+/* @has_waited: this is the pass that settles. Returns 0 or the error of a frame. */
 int rdsx_notes_serve(struct rdsx_channel *channel, bool has_waited)
 {
 	struct rdsx_lane *lane = channel->lane;

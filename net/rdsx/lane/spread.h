@@ -29,9 +29,9 @@ static inline void rdsx_spread_note_send(struct rdsx_sender *sender)
 
 	if (unlikely(lane->last_cpu != cpu && lane->last_sender != sender))
 		rdsx_spread_note_crossing(sender, cpu);
-	lane->last_cpu = cpu;
+	WRITE_ONCE(lane->last_cpu, cpu);
 	lane->last_sender = sender;
-	lane->used_at = jiffies;
+	WRITE_ONCE(lane->used_at, jiffies);
 }
 
 #endif

@@ -522,6 +522,7 @@ static void tx_end_pass(struct rdsx_channel *channel, enum rdsx_push push, bool 
 	if (unlikely(rdsx_queue_wants_probe(&channel->queue)) && !rdsx_sq_awaits_completion(sq))
 		rdsx_frame_probe(channel);
 
+	channel->tx.short_of_memory = err == -ENOMEM;
 	if (err == -ENOMEM || rdsx_sq_needs_signal(sq) || !list_empty(&lane->postponed) ||
 	    (!channel->remote.extended && rdsx_mainline_is_unsettled(channel)))
 		rdsx_lane_settle_later(lane);
@@ -619,6 +620,23 @@ void rdsx_lane_serve(struct rdsx_lane *lane)
 		lane->missed = true;
 	else
 		tx_transmit(lane, RDSX_PUSH_READY);
+	spin_unlock_bh(&lane->lock);
+}
+
+/* A while has passed. What needs an owner, or memory that was short, is left to the work. */
+void rdsx_lane_settle(struct rdsx_lane *lane)
+{
+	struct rdsx_channel *channel;
+
+	spin_lock_bh(&lane->lock);
+	channel = lane->owned ? NULL : lane->channel;
+	if (channel && !channel->tx.short_of_memory && list_empty(&lane->postponed) &&
+	    !(READ_ONCE(channel->flags) & RDSX_NOTE_FLAGS)) {
+		tx_transmit(lane, RDSX_PUSH_SETTLE);
+	} else if (lane->owned || channel) {
+		atomic_set(&lane->work_settles, true);
+		rdsx_lane_kick(lane);
+	}
 	spin_unlock_bh(&lane->lock);
 }
 

@@ -25,7 +25,8 @@ static inline void rdsx_lane_own(struct rdsx_lane *lane)
 /* Under the lane's lock. */
 void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message);
 
-/* For the completion handler. */
+/* For the completion handler, and for the lane's timer. */
 void rdsx_lane_serve(struct rdsx_lane *lane);
+void rdsx_lane_settle(struct rdsx_lane *lane);
 
 #endif

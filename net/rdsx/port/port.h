@@ -158,12 +158,13 @@ bool rdsx_port_has_sleeper(struct rdsx_port *port);
 /* What @port waits for is likely to come by the CQ of @poller. */
 static inline void rdsx_port_served_by(struct rdsx_port *port, struct rdsx_poller *poller)
 {
+	const void *holder = READ_ONCE(poller->holder);
 	bool polls = rdsx_port_poll_us(port);
 
 	if (polls)
 		WRITE_ONCE(port->poller, poller->id);
 	/* It lets go of the CQ before it sleeps, so only another can hold it up. */
-	if (!polls || (READ_ONCE(poller->holder) != port && rdsx_port_has_sleeper(port)))
+	if (!polls || (holder && holder != port && rdsx_port_has_sleeper(port)))
 		rdsx_poller_note_sleeper(poller);
 }
 

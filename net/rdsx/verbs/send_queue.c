@@ -37,7 +37,7 @@ struct rdsx_send_slot {
 	u32 serial;
 	u32 stage_end;
 	u32 load_end;
-	bool loaded;		/* it ends whole slices */
+	bool loaded;		/* if it is timed: a slice or more was in flight with it */
 	bool probe;
 	bool doubtful;		/* its success proves only the requests before it */
 	ktime_t posted_at;	/* 0 unless it is timed */
@@ -144,6 +144,7 @@ static void signal_last(struct rdsx_send_queue *sq)
 	if (sq->timed_at != now) {
 		sq->timed_at = now;
 		slot_of(sq, sq->added - 1)->posted_at = ktime_get();
+		slot_of(sq, sq->added - 1)->loaded = rdsx_sq_load(sq) >= READ_ONCE(sq->slice);
 	}
 }
 
@@ -174,7 +175,6 @@ static void sq_append(struct rdsx_send_queue *sq, struct ib_send_wr *wr)
 	WRITE_ONCE(sq->added, sq->added + 1);
 	slot->stage_end = sq->stage.head;
 	slot->load_end = sq->load_added;
-	slot->loaded = false;
 	slot->probe = sq->probing;
 	slot->doubtful = sq->quirks->false_read_success && wr->opcode == IB_WR_RDMA_READ &&
 			 wr != &slot->own.wr;
@@ -333,7 +333,6 @@ void rdsx_sq_add_load(struct rdsx_send_queue *sq, u32 bytes, unsigned int slices
 	if (sq->signalled != sq->added)
 		signal_last(sq);
 	sq->load_signalled = sq->load_added;
-	slot_of(sq, sq->added - 1)->loaded = true;
 }
 
 /*
@@ -391,8 +390,8 @@ static void adapt_slice(struct rdsx_send_queue *sq, const struct rdsx_send_slot 
 		sq->restarted_at = jiffies;
 		sq->restart_serial = READ_ONCE(sq->added);
 		slice = MIN_SLICE;
-	} else if (sq->restart_serial - slot->serial - 1 < sq->depth) {
-		return;		/* it was posted behind larger ones */
+	} else if (!slot->loaded || sq->restart_serial - slot->serial - 1 < sq->depth) {
+		return;		/* it says nothing of slices of this size */
 	} else if (rtt_us < 2 * sq->least_rtt_us + FAIR_DELAY_US) {
 		slice *= 2;
 	} else {
@@ -407,8 +406,7 @@ static void take_rtt_sample(struct rdsx_send_queue *sq, const struct rdsx_send_s
 
 	ewma_rtt_us_add(&sq->rtt, rtt_us);
 	sq->least_rtt_us = min(sq->least_rtt_us, rtt_us);
-	if (slot->loaded)
-		adapt_slice(sq, slot, rtt_us);
+	adapt_slice(sq, slot, rtt_us);
 }
 
 /* Takes note of a completion, in the CQ's context. */

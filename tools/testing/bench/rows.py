@@ -294,7 +294,8 @@ def zerocopy_rows() -> list[Row]:
 
 def polling_rows() -> list[Row]:
     """rxe needs a CPU of its own beside one that polls."""
-    polling = replace(ROUND_TRIP, options="busy_poll=10000", proof="polled")
+    polling = replace(ROUND_TRIP, options="busy_poll=10000 warmup_ms=1500",
+                      proof="polled")
     pairs: list[tuple[str, str, Contender, Workload, float]] = [
         ("polling", "64 B round trip", rdsx(polling, "busy polling"),
          ROUND_TRIP, 1),

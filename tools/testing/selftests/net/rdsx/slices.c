@@ -189,6 +189,10 @@ PAIR_TEST(slices_shrink_after_a_slow_start)
 		impair_link("delay 100ms");
 	renew_connection(&region.link);
 	if (pair.a) {
+		struct link company = sibling_link(&region.link);
+
+		company.peer.sin_port = 0;
+		send_datagram(&company, 0, 0);
 		WAIT_UNTIL(slice_after_write(&region) >= MIB);
 		restore_link();
 		WAIT_UNTIL(slice_after_write(&region) < MIB / 2);
