@@ -25,3 +25,11 @@ void rdsx_work_exit(void)
 	destroy_workqueue(rdsx_control_wq);
 	destroy_workqueue(rdsx_data_wq);
 }
+
+/* For work that would contend with what runs on @cpu, if it ran on another. Any context. */
+void rdsx_work_later_on(int cpu, struct delayed_work *work, unsigned long delay)
+{
+	preempt_disable();	/* keeps that CPU online */
+	queue_delayed_work_on(cpu_online(cpu) ? cpu : WORK_CPU_UNBOUND, rdsx_data_wq, work, delay);
+	preempt_enable();
+}

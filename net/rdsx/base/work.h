@@ -11,5 +11,6 @@ extern struct workqueue_struct *rdsx_control_wq;
 
 int rdsx_work_init(void);
 void rdsx_work_exit(void);
+void rdsx_work_later_on(int cpu, struct delayed_work *work, unsigned long delay);
 
 #endif

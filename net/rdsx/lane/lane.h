@@ -467,7 +467,7 @@ static inline void rdsx_channel_add_load(struct rdsx_channel *channel, u32 bytes
 	rdsx_sq_add_load(&channel->queue.sq, bytes, rdsx_lane_is_shared(channel->lane) ? 1 : 4);
 }
 
-/* These four can be called from any context. */
+/* These three can be called from any context. */
 
 static inline void rdsx_lane_kick(struct rdsx_lane *lane)
 {
@@ -479,17 +479,6 @@ static inline void rdsx_lane_settle_later(struct rdsx_lane *lane)
 	smp_mb(); /* a run that is pending after this sees what it is wanted for */
 	if (!timer_pending(&lane->settle))
 		timer_reduce(&lane->settle, jiffies + msecs_to_jiffies(RDSX_SETTLE_MS));
-}
-
-/* For a look at the lane. On another CPU than its sender's, the two would contend. */
-static inline void rdsx_lane_look_later(struct rdsx_lane *lane, struct delayed_work *work,
-					unsigned long delay)
-{
-	int cpu = READ_ONCE(lane->last_cpu);
-
-	preempt_disable();	/* keeps that CPU online */
-	queue_delayed_work_on(cpu_online(cpu) ? cpu : WORK_CPU_UNBOUND, rdsx_data_wq, work, delay);
-	preempt_enable();
 }
 
 /* Every failure comes here. @why is a static string. */

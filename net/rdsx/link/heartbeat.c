@@ -128,8 +128,8 @@ static unsigned long heartbeat_check_silence(struct rdsx_link *link, struct rdsx
 
 static void heartbeat_plan(struct rdsx_link *link, unsigned long delay)
 {
-	rdsx_lane_look_later(&link->lane, &link->heartbeat,
-			     min_t(unsigned long, delay, LONGEST_SLEEP));
+	rdsx_work_later_on(READ_ONCE(link->lane.last_cpu), &link->heartbeat,
+			   min_t(unsigned long, delay, LONGEST_SLEEP));
 }
 
 static void heartbeat_check(struct rdsx_link *link, struct rdsx_conn *conn)

@@ -201,5 +201,4 @@ int rdsx_devices_init(void)
 void rdsx_devices_exit(void)
 {
 	ib_unregister_client(&client);
-	rdsx_shelves_exit();
 }

@@ -17,25 +17,6 @@
 /* A slot is open only while a sweep is to come, which would find its buffer. */
 #define SHUT		((struct rdsx_buffer *)ERR_PTR(-ENOSPC))
 
-static void rdsx_shelves_sweep(struct work_struct *work);
-
-static LLIST_HEAD(stocked);
-static DECLARE_DELAYED_WORK(sweep, rdsx_shelves_sweep);
-
-struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp)
-{
-	struct rdsx_shelf *shelf = kzalloc(sizeof(*shelf), gfp);
-
-	if (!shelf)
-		return NULL;
-	spin_lock_init(&shelf->lock);
-	kref_init(&shelf->ref);
-	shelf->numa_node = numa_node;
-	for (int class = 0; class < RDSX_CLASSES; class++)
-		shelf->at_hand[class] = SHUT;
-	return shelf;
-}
-
 static void shelf_free(struct kref *ref)
 {
 	kfree(container_of(ref, struct rdsx_shelf, ref));
@@ -99,12 +80,8 @@ struct rdsx_buffer *__rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int cla
 static void shelf_plan_sweep(struct rdsx_shelf *shelf)
 {
 	lockdep_assert_held(&shelf->lock);
-	if (likely(shelf->listed) || !shelf->footprint || shelf->closed)
-		return;
-	shelf->listed = true;
-	kref_get(&shelf->ref);
-	if (llist_add(&shelf->node, &stocked))
-		queue_delayed_work(rdsx_control_wq, &sweep, SWEEP_PERIOD);
+	if (!delayed_work_pending(&shelf->sweep) && shelf->footprint && !shelf->closed)
+		rdsx_work_later_on(shelf->cpu, &shelf->sweep, SWEEP_PERIOD);
 }
 
 static void shelf_put(struct rdsx_shelf *shelf, struct rdsx_buffer *buffer)
@@ -130,6 +107,7 @@ void __rdsx_shelf_return(struct rdsx_buffer *buffers)
 			if (READ_ONCE(shelf->at_hand[buffer->class]) == SHUT)
 				WRITE_ONCE(shelf->at_hand[buffer->class], NULL);
 		}
+		shelf->cpu = smp_processor_id();
 		shelf_plan_sweep(shelf);
 		spin_unlock_bh(&shelf->lock);
 	}
@@ -165,21 +143,29 @@ static void shelf_age(struct rdsx_shelf *shelf)
 	}
 }
 
-static void rdsx_shelves_sweep(struct work_struct *work)
+static void rdsx_shelf_sweep(struct work_struct *work)
 {
-	struct rdsx_shelf *shelf, *next;
+	struct rdsx_shelf *shelf = container_of(work, typeof(*shelf), sweep.work);
 
-	llist_for_each_entry_safe(shelf, next, llist_del_all(&stocked), node) {
-		/* First, so that whoever opens a slot from here on asks for another sweep. */
-		spin_lock_bh(&shelf->lock);
-		shelf->listed = false;
-		spin_unlock_bh(&shelf->lock);
-		shelf_age(shelf);
-		spin_lock_bh(&shelf->lock);
-		shelf_plan_sweep(shelf);
-		spin_unlock_bh(&shelf->lock);
-		kref_put(&shelf->ref, shelf_free);
-	}
+	shelf_age(shelf);
+	spin_lock_bh(&shelf->lock);
+	shelf_plan_sweep(shelf);
+	spin_unlock_bh(&shelf->lock);
+}
+
+struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp)
+{
+	struct rdsx_shelf *shelf = kzalloc(sizeof(*shelf), gfp);
+
+	if (!shelf)
+		return NULL;
+	spin_lock_init(&shelf->lock);
+	INIT_DELAYED_WORK(&shelf->sweep, rdsx_shelf_sweep);
+	kref_init(&shelf->ref);
+	shelf->numa_node = numa_node;
+	for (int class = 0; class < RDSX_CLASSES; class++)
+		shelf->at_hand[class] = SHUT;
+	return shelf;
 }
 
 /* Frees what is on it, and later what comes back. @shelf may be NULL. Sleeps. */
@@ -190,14 +176,8 @@ void rdsx_shelf_close(struct rdsx_shelf *shelf)
 	spin_lock_bh(&shelf->lock);
 	shelf->closed = true;
 	spin_unlock_bh(&shelf->lock);
+	cancel_delayed_work_sync(&shelf->sweep);
 	shelf_age(shelf);
 	shelf_age(shelf);
 	kref_put(&shelf->ref, shelf_free);
-}
-
-/* All are closed. */
-void rdsx_shelves_exit(void)
-{
-	cancel_delayed_work_sync(&sweep);
-	rdsx_shelves_sweep(&sweep.work);
 }

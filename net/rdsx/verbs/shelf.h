@@ -3,7 +3,7 @@
 #define RDSX_VERBS_SHELF_H
 
 #include <linux/kref.h>
-#include <linux/llist.h>
+#include <linux/workqueue.h>
 
 #include "verbs/buffer.h"
 
@@ -18,11 +18,11 @@
  *	error while the slot is shut
  * @lock: guards the fields down to @stale. Taken in softirq.
  * @closed: it keeps nothing any more
- * @listed: @node is in use, with a reference
+ * @cpu: that has last returned one
  * @footprint: of the buffers in the next two
  * @fresh: by class, those that have come since the last sweep
  * @stale: and those that the next sweep frees
- * @node: among the shelves to be swept
+ * @sweep: is pending while it holds any
  * @ref: for its owner, and each buffer that belongs here
  * @numa_node: for the blocks
  */
@@ -30,11 +30,11 @@ struct rdsx_shelf {
 	struct rdsx_buffer *at_hand[RDSX_CLASSES];
 	spinlock_t lock;	/* see above */
 	bool closed;
-	bool listed;
+	int cpu;
 	u32 footprint;
 	struct rdsx_buffer *fresh[RDSX_CLASSES];
 	struct rdsx_buffer *stale[RDSX_CLASSES];
-	struct llist_node node;
+	struct delayed_work sweep;
 	struct kref ref;
 	int numa_node;
 };
@@ -51,7 +51,6 @@ static inline unsigned int rdsx_class_of_blocks(unsigned int count)
 
 struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp);
 void rdsx_shelf_close(struct rdsx_shelf *shelf);
-void rdsx_shelves_exit(void);
 
 /* None of these sleeps, unless @gfp lets it. */
 struct rdsx_buffer *__rdsx_shelf_take(struct rdsx_shelf *shelf, unsigned int class, gfp_t gfp);

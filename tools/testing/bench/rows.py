@@ -296,16 +296,12 @@ def polling_rows() -> list[Row]:
     """rxe needs a CPU of its own beside one that polls."""
     polling = replace(ROUND_TRIP, options="busy_poll=10000 warmup_ms=1500",
                       proof="polled")
-    pairs: list[tuple[str, str, Contender, Workload, float]] = [
-        ("polling", "64 B round trip", rdsx(polling, "busy polling"),
-         ROUND_TRIP, 1),
-        ("polling-wake-ups", "its wake-ups",
-         rdsx(Cost("wake-ups", polling), "busy polling"),
-         Cost("wake-ups", ROUND_TRIP), 0.1),
-        ("polling-interrupts", "its interrupts",
-         tuned(Cost("interrupts", polling), "busy_poll_hold_us", 10000),
-         Cost("interrupts", ROUND_TRIP), 0.1)]
-    return [Row(name, title, subject,
+    pairs: list[tuple[str, str, Workload, Workload, float]] = [
+        ("polling", "64 B round trip", polling, ROUND_TRIP, 1),
+        *((f"polling-{cost}", f"its {cost}", Cost(cost, polling),
+           Cost(cost, ROUND_TRIP), 0.1)
+          for cost in ("wake-ups", "interrupts"))]
+    return [Row(name, title, rdsx(subject, "busy polling"),
                 (Contender("sleeping", baseline, RDSX, target),),
                 machine=Machine(cpus=2))
             for name, title, subject, baseline, target in pairs]
@@ -384,8 +380,7 @@ SECTIONS = [
             "io_uring submits 32 sends at a time, and receives by a multishot "
             "recvmsg into provided buffers. Both ends poll, for up to 10 ms, "
             "on guests with two CPUs. Interrupts are runs of the softirq "
-            "IRQ_POLL. An emulated program takes longer between two calls "
-            "than the default busy_poll_hold_us.", fast_rows(), is_new=True),
+            "IRQ_POLL.", fast_rows(), is_new=True),
     Section("bulk", "A small request beside a bulk transfer",
             "Another socket keeps four Writes in flight to the same peer. "
             "Their costs are included.", bulk_rows(), seconds=2),

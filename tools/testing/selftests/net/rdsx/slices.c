@@ -184,13 +184,12 @@ PAIR_TEST(slices_shrink_after_a_slow_start)
 {
 	struct region region = rdsx_offer(long_length(), 0);
 
-	need_netem();
-	if (pair.a)
-		impair_link("delay 100ms");
 	renew_connection(&region.link);
 	if (pair.a) {
 		struct link company = sibling_link(&region.link);
 
+		impair_link("delay 100ms");
+		reset_connection();
 		company.peer.sin_port = 0;
 		send_datagram(&company, 0, 0);
 		WAIT_UNTIL(slice_after_write(&region) >= MIB);
