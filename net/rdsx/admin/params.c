@@ -23,7 +23,8 @@ static int tunable_get(char *buffer, const struct kernel_param *param)
 {
 	const struct rdsx_tunable *tunable = param->arg;
 
-	return sysfs_emit(buffer, "%u\n", rdsx_tunable_read(tunable, tunable->least, tunable->most));
+	return sysfs_emit(buffer, "%u\n",
+			  rdsx_tunable_read(tunable, tunable->least, tunable->most));
 }
 
 static const struct kernel_param_ops tunable_ops = {

@@ -38,8 +38,10 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #endif
 
 #ifndef iter_iov_addr
-#define iter_iov_addr(iter) \
-	((iter_is_ubuf(iter) ? (iter)->ubuf : (iter)->iov->iov_base) + (iter)->iov_offset)
+static inline void __user *iter_iov_addr(const struct iov_iter *iter)
+{
+	return (iter_is_ubuf(iter) ? iter->ubuf : iter->iov->iov_base) + iter->iov_offset;
+}
 #endif
 
 #if !RDSX_HAS_WQ_PERCPU

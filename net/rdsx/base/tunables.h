@@ -11,9 +11,13 @@ struct rdsx_tunable {
 	unsigned int most;
 };
 
-#define RDSX_TUNABLE(name, initial, least, most, description)		\
-	extern struct rdsx_tunable rdsx_tunable_##name;			\
-	enum { RDSX_LEAST_##name = (least), RDSX_MOST_##name = (most) }
+#define RDSX_TUNABLE(name, initial, least, most, ...)		\
+	extern struct rdsx_tunable rdsx_tunable_##name;		\
+	enum {							\
+		RDSX_DEFAULT_##name = (initial),		\
+		RDSX_LEAST_##name = (least),			\
+		RDSX_MOST_##name = (most),			\
+	}
 #include "base/tunables_list.h"
 #undef RDSX_TUNABLE
 

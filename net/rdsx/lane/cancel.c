@@ -211,7 +211,8 @@ void rdsx_sender_close(struct rdsx_sender *sender)
 
 	list_for_each_entry_safe(message, next, &sender->messages, sender_node) {
 		/* Room that others make meanwhile must not leave a gap. */
-		full = full || !has_room_to_linger(lane->association, own) || !return_pages(message);
+		full = full || !has_room_to_linger(lane->association, own) ||
+		       !return_pages(message);
 		if (full) {
 			abandon_message(lane, message);
 			continue;

@@ -299,6 +299,7 @@ static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_head
 	struct rdsx_channel_rx *rx = &channel->rx;
 	struct rdsx_datagram *datagram;
 	int err = 0;
+	u32 at;
 
 	if (!rx->missing) {
 		rx->header = *header;
@@ -311,11 +312,12 @@ static int rx_take_fragment(struct rdsx_channel *channel, const struct rdsx_head
 	if (!err && (len < rx->missing ? !len || len % RDSX_FRAGMENT_BYTES : piece))
 		err = -EBADMSG;
 	len = min(len, rx->missing);
-	err = err ?: rx_take_bytes(channel, &rx->datagram, buffer, rx->header.len - rx->missing, len);
+	at = rx->header.len - rx->missing;
+	err = err ?: rx_take_bytes(channel, &rx->datagram, buffer, at, len);
 	if (err)
 		return err;
 	if (rdsx_is_congestion_map(&rx->header))
-		rx_take_map(channel, &rx->header, buffer, rx->header.len - rx->missing, len);
+		rx_take_map(channel, &rx->header, buffer, at, len);
 	rx->missing -= len;
 	WRITE_ONCE(rx->waiting_since, rx->missing ? jiffies | 1 : 0);
 	if (rx->missing)

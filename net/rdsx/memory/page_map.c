@@ -48,7 +48,7 @@ static int page_map_add_single(struct rdsx_page_map *map, struct page *page)
 static int page_map_add_list(struct rdsx_page_map *map, struct page **pages, unsigned int count)
 {
 	struct sg_dma_page_iter iter;
-	u64 *dma = map->dma;
+	unsigned int done = 0;
 
 	if (sg_alloc_table_from_pages_segment(&map->table, pages, count, 0, count * PAGE_SIZE,
 					      max_t(u32, map->device->max_segment, PAGE_SIZE),
@@ -60,7 +60,7 @@ static int page_map_add_list(struct rdsx_page_map *map, struct page **pages, uns
 		return -EBUSY;
 	}
 	for_each_sgtable_dma_page(&map->table, &iter, 0)
-		*dma++ = sg_page_iter_dma_address(&iter);
+		map->dma[done++] = sg_page_iter_dma_address(&iter);
 	return 0;
 }
 

@@ -13,8 +13,7 @@ struct rdsx_message *rdsx_message_create(struct rdsx_shelf *shelf, u32 len, gfp_
 	INIT_LIST_HEAD(&message->op_node);
 	message->refs = 1;
 	message->header = (struct rdsx_header) { .len = len };
-	memset(message->attached, 0, sizeof(message->attached));
-	memset(&message->unset, 0, sizeof(message->unset));
+	memset_startat(message, 0, attached);
 	return message;
 }
 

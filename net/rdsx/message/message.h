@@ -63,9 +63,8 @@ struct rdsx_attachment {
  * @seq_after: the number of the first datagram after their newest request
  * @header: all that does not change from one frame to the next. It has a
  *	sequence number once it is posted.
- * @attached: its operations
  * @hold: keeps it until the Sends of its payload have completed
- * @unset: the fields that begin as 0
+ * @attached: its operations
  * @sender: NULL for a congestion map, and for the rest of a cancelled datagram
  * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
  * @notice: for the fate of a datagram without operations, or NULL
@@ -97,28 +96,27 @@ struct rdsx_message {
 	u64 seq_before;
 	u64 seq_after;
 	struct rdsx_header header;
-	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
 	struct rdsx_send_hold hold;
 
-	struct_group(unset,
-		struct rdsx_sender *sender;
-		u64 aimed_at;
-		struct rdsx_notice *notice;
-		struct rdsx_loan *loan;
-		struct rdsx_receipt *receipt;
-		u32 lent_pages;
-		u32 weight;
-		u32 framed;
-		bool silent;
-		bool immediate;
-		bool repeatable;
-		bool use_once;
-		bool invalidates;
-		bool cancelled;
-		bool resent;
-		bool begun;
-		u8 repeats;
-	);
+	/* From here on, all begins as 0. */
+	struct rdsx_attachment attached[RDSX_MESSAGE_OPS];
+	struct rdsx_sender *sender;
+	u64 aimed_at;
+	struct rdsx_notice *notice;
+	struct rdsx_loan *loan;
+	struct rdsx_receipt *receipt;
+	u32 lent_pages;
+	u32 weight;
+	u32 framed;
+	bool silent;
+	bool immediate;
+	bool repeatable;
+	bool use_once;
+	bool invalidates;
+	bool cancelled;
+	bool resent;
+	bool begun;
+	u8 repeats;
 };
 
 static inline bool rdsx_message_has_ops(const struct rdsx_message *message)

@@ -216,6 +216,7 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 	u64 end = local_clock() + (u64)rdsx_port_poll_us(port) * NSEC_PER_USEC;
 	unsigned long start = jiffies;
 	u32 id = READ_ONCE(port->poller);
+	bool sleeps;
 
 	while (rdsx_poller_poll(id, port) && !rdsx_inbox_readable(port) &&
 	       jiffies - start < *timeout && local_clock() < end && !signal_pending(current)) {
@@ -226,8 +227,8 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 		}
 		cpu_relax();
 	}
-	rdsx_poller_leave(id, (!*timeout || rdsx_inbox_readable(port)) &&
-			      !rdsx_port_has_sleeper(port));
+	sleeps = (*timeout && !rdsx_inbox_readable(port)) || rdsx_port_has_sleeper(port);
+	rdsx_poller_leave(id, !sleeps);
 	if (*timeout && *timeout != MAX_SCHEDULE_TIMEOUT)
 		*timeout = max_t(long, *timeout - (jiffies - start), 1);
 }

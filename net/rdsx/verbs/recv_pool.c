@@ -15,8 +15,9 @@
 static int buffer_add_block(struct ib_device *ib, struct rdsx_recv_buffer *buffer,
 			    unsigned int index)
 {
-	struct rdsx_block block = { rdsx_block_alloc(ibdev_to_node(ib), GFP_KERNEL | __GFP_NOWARN) };
+	struct rdsx_block block;
 
+	block.bytes = rdsx_block_alloc(ibdev_to_node(ib), GFP_KERNEL | __GFP_NOWARN);
 	if (!block.bytes)
 		return -ENOMEM;
 	if (rdsx_block_map(&block, ib, DMA_FROM_DEVICE)) {
