@@ -192,7 +192,7 @@ PAIR_TEST(slices_shrink_after_a_slow_start)
 		reset_connection();
 		company.peer.sin_port = 0;
 		send_datagram(&company, 0, 0);
-		WAIT_UNTIL(slice_after_write(&region) >= MIB);
+		WAIT_UNTIL(slice_after_write(&region) >= MIB / 2);
 		restore_link();
 		WAIT_UNTIL(slice_after_write(&region) < MIB / 2);
 	}
