@@ -101,6 +101,7 @@ static void rdsx_lane_work(struct work_struct *work)
 
 static void rdsx_lane_settle_timer(struct timer_list *timer)
 {
+	smp_mb(); /* pairs with rdsx_lane_settle_later() */
 	rdsx_lane_settle(container_of(timer, struct rdsx_lane, settle));
 }
 

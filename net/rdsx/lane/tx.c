@@ -96,8 +96,10 @@ static void tx_put_header(struct rdsx_channel *channel, void *frame, struct rdsx
 			  bool last)
 {
 	if (likely(!rdsx_is_congestion_map(header))) {
-		if (!last && rdsx_channel_has_flows(channel))
-			return tx_put_piece_header(channel, frame, header);
+		if (!last && rdsx_channel_has_flows(channel)) {
+			tx_put_piece_header(channel, frame, header);
+			return;
+		}
 		if (!header->seq)
 			header->seq = channel->lane->next_seq++;
 	}
@@ -719,10 +721,9 @@ static bool tx_post_steps(struct rdsx_channel *channel, struct rdsx_message *mes
 	do
 		err = tx_post_step(channel, message, NULL);
 	while (!err && list_empty(&sender->turn) && rdsx_sender_owes_datagram(sender));
-	if (!rdsx_sender_has_more(sender) && !channel->lane->framing)
-		return true;
-	if (rdsx_sender_has_more(sender))
-		rdsx_sender_mark_ready(sender);
+	if (!rdsx_sender_has_more(sender))
+		return !channel->lane->framing;
+	rdsx_sender_mark_ready(sender);
 	return false;
 }
 

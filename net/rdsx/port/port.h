@@ -153,6 +153,13 @@ static inline unsigned int rdsx_port_poll_us(const struct rdsx_port *port)
 #endif
 }
 
+/* The caller may sleep now, and then needs the interrupt. */
+static inline void rdsx_port_stop_polling(struct rdsx_port *port)
+{
+	if (unlikely(rdsx_port_poll_us(port)))
+		rdsx_poller_leave(READ_ONCE(port->poller), false);
+}
+
 bool rdsx_port_has_sleeper(struct rdsx_port *port);
 
 /* What @port waits for is likely to come by the CQ of @poller. */

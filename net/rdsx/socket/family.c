@@ -41,10 +41,10 @@ static __poll_t rdsx_poll(struct file *file, struct socket *sock,
 	sock_poll_wait(file, sock, wait);
 	if (rdsx_inbox_readable(port))
 		mask |= EPOLLIN | EPOLLRDNORM;
-	else if (unlikely(rdsx_port_poll_us(port)))	/* the caller may sleep now */
-		rdsx_poller_leave(READ_ONCE(port->poller), false);
 	if (rdsx_budget_poll(port) && !timer_pending(&port->stall))
 		mask |= EPOLLOUT | EPOLLWRNORM;
+	if (!(mask & EPOLLIN) || !(mask & EPOLLOUT))
+		rdsx_port_stop_polling(port);
 
 	/* With no monitor, this is how a sender learns to try again. */
 	if (rdsx_congestion_hints(port))

@@ -61,6 +61,7 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 	int err;
 
 	end_batch(rs, NULL);
+	rdsx_port_stop_polling(port);
 	add_wait_queue(sk_sleep(&port->sk), &for_room);
 	if (immediate)
 		add_wait_queue(&peer->association.wait, &for_handshake);

@@ -41,6 +41,7 @@ struct model_qp {
 struct model_cq {
 	ib_comp_handler handler;	/* the consumer's, if we stand in for it */
 	call_single_data_t interrupt;
+	atomic_t under_way;		/* interrupts that have not ended */
 	spinlock_t lock;		/* guards the rest */
 	struct ib_wc *ring;
 	u32 size, first, count;
@@ -155,16 +156,17 @@ static void take_interrupt(void *data)
 	struct ib_cq *cq = data;
 
 	cq_state(cq)->handler(cq, cq->cq_context);
+	atomic_dec_return_release(&cq_state(cq)->under_way);
 }
 
 /* rxe would call the handler on whichever CPU it happens to run. */
 static void raise_interrupt(struct ib_cq *cq, void *context)
 {
-	smp_call_function_single_async(cq->comp_vector, &cq_state(cq)->interrupt);
-}
+	struct model_cq *state = cq_state(cq);
 
-static void do_nothing(void *data)
-{
+	atomic_inc(&state->under_way);
+	if (smp_call_function_single_async(cq->comp_vector, &state->interrupt))
+		atomic_dec(&state->under_way);
 }
 
 /* The core sets the handler after it has made the CQ, and before it arms it. */
@@ -233,9 +235,7 @@ static int model_destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 {
 	int err = driver_of(cq->device)->destroy_cq(cq, udata);
 
-	/* This comes after an interrupt that is under way. */
-	if (cq_state(cq)->handler)
-		smp_call_function_single(cq->comp_vector, do_nothing, NULL, true);
+	atomic_cond_read_acquire(&cq_state(cq)->under_way, !VAL);
 	if (!err)
 		kvfree(cq_state(cq)->ring);
 	return err;

@@ -5,8 +5,8 @@ import contextlib
 import re
 
 from models import MIB
-from module_cases import HOLDER
-from support import TRACING, Program, add_device, modules, run_script
+from module_cases import read_after_removal
+from support import TRACING, modules, run_script
 
 
 @contextlib.contextmanager
@@ -35,15 +35,5 @@ rds.close()""", a.address)
 
 def test_no_mapping_outlasts_its_device(a, b):
     """Reading frees the buffers of the datagrams, with any mapping left."""
-    with Program(b, HOLDER, b.address) as holder:
-        holder.word_after("holding")
-        b.run(f"rdma link delete {b.rdma_device}")
-        try:
-            with unmaps(b) as sizes:
-                holder.go_on("holding")
-                holder.word_after("emptied")
-        finally:
-            add_device(b)
-        holder.go_on("emptied")
-        holder.succeeds()
+    sizes = read_after_removal(b, unmaps(b))
     assert not sizes, sizes

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Loading and unloading, of the module and of the device under it."""
 
+import contextlib
 import hashlib
 import re
 import shlex
@@ -196,18 +197,25 @@ read_all()
 """
 
 
-def test_unread_datagrams_outlast_their_device(a, b):
-    """Nor may the next device be given what was mapped for the last."""
-    with Program(b, HOLDER, b.address) as holder:
+def read_after_removal(host, around_reading):
+    """Returns what that context has given."""
+    with Program(host, HOLDER, host.address) as holder:
         holder.word_after("holding")
-        b.run(f"rdma link delete {b.rdma_device}")
+        host.run(f"rdma link delete {host.rdma_device}")
         try:
-            holder.go_on("holding")
-            holder.word_after("emptied")
+            with around_reading as given:
+                holder.go_on("holding")
+                holder.word_after("emptied")
         finally:
-            add_device(b)
+            add_device(host)
         holder.go_on("emptied")
         holder.succeeds()
+    return given
+
+
+def test_unread_datagrams_outlast_their_device(a, b):
+    """Nor may the next device be given what was mapped for the last."""
+    read_after_removal(b, contextlib.nullcontext())
 
 
 def test_packet_that_meets_the_reset_of_its_qp(a, b):
