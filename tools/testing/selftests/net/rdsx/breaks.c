@@ -474,6 +474,11 @@ PAIR_TEST(message_of_a_repeated_write_keeps_its_place)
 		set_option(&region.link, SOL_SOCKET, SO_RCVBUFFORCE, ballast / 2);
 		neighbour.peer = region.link.self;
 		send_datagram(&neighbour, ballast, 0);
+		CHECK_EQ(poll_link(&region.link, POLLIN, WAIT_SECONDS * 1000), POLLIN);
+		/* An idle peer gets the map only with a frame. No socket has port 1. */
+		neighbour.peer = region.link.peer;
+		neighbour.peer.sin_port = htons(1);
+		send_datagram(&neighbour, 0, 0);
 	}
 	end_outage(REQUEST);
 	if (pair.a) {
