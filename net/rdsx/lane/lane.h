@@ -72,7 +72,7 @@ struct rdsx_lane_ops {
  * @nr_lingering: datagrams whose socket has closed
  * @lingering_memory: their footprint
  * @lanes_wanted: a bit for each lane that load calls for
- * @lane_cpus: by number, the CPU that has last called for one
+ * @lane_cpus: by number, the CPU that has last called for one. Only a hint, so it has no lock.
  * @lanes: by number; each is set once, with release ordering
  */
 struct rdsx_association {

@@ -10,24 +10,23 @@
 
 #include "memory/page_map.h"
 
-/* @page is mapped whole at @dma. Behind an IOMMU, dma_need_sync() often only says "maybe". */
-static bool page_needs_syncs(struct ib_device *ib, struct page *page, u64 dma)
-{
-	struct iommu_domain *domain;
-
-	if (ib_uses_virt_dma(ib) || !dma_need_sync(ib->dma_device, dma))
-		return false;
-	domain = iommu_get_domain_for_dev(ib->dma_device);
-	return !domain || !iommu_is_dma_domain(domain) || !dev_is_dma_coherent(ib->dma_device) ||
-	       iommu_iova_to_phys(domain, dma) != page_to_phys(page);
-}
-
-static bool device_is_translated(struct ib_device *ib)
+/* The IOMMU's domain, if one translates the addresses of @ib; or NULL. */
+static struct iommu_domain *translating_domain(struct ib_device *ib)
 {
 	struct iommu_domain *domain;
 
 	domain = ib_uses_virt_dma(ib) ? NULL : iommu_get_domain_for_dev(ib->dma_device);
-	return domain && iommu_is_dma_domain(domain);
+	return domain && iommu_is_dma_domain(domain) ? domain : NULL;
+}
+
+/* @page is mapped whole at @dma. Behind an IOMMU, dma_need_sync() often only says "maybe". */
+static bool page_needs_syncs(struct ib_device *ib, struct iommu_domain *domain, struct page *page,
+			     u64 dma)
+{
+	if (ib_uses_virt_dma(ib) || !dma_need_sync(ib->dma_device, dma))
+		return false;
+	return !domain || !dev_is_dma_coherent(ib->dma_device) ||
+	       iommu_iova_to_phys(domain, dma) != page_to_phys(page);
 }
 
 static int page_map_add_single(struct rdsx_page_map *map, struct page *page)
@@ -68,14 +67,14 @@ static int page_map_add_list(struct rdsx_page_map *map, struct page **pages, uns
 int rdsx_page_map_coherent(struct rdsx_page_map *map, struct page **pages, unsigned int count)
 {
 	struct ib_device *ib = map->device->ib;
-	bool as_list = device_is_translated(ib);
-	int err = as_list ? page_map_add_list(map, pages, count) : 0;
+	struct iommu_domain *domain = translating_domain(ib);
+	int err = domain ? page_map_add_list(map, pages, count) : 0;
 
 	if (err)
 		return err;
 	for (unsigned int i = 0; i < count && !err; i++) {
-		err = as_list ? 0 : page_map_add_single(map, pages[i]);
-		if (!err && page_needs_syncs(ib, pages[i], map->dma[i]))
+		err = domain ? 0 : page_map_add_single(map, pages[i]);
+		if (!err && page_needs_syncs(ib, domain, pages[i], map->dma[i]))
 			err = -EAGAIN;
 	}
 	if (err)

@@ -38,10 +38,14 @@ int rdsx_payload_set(struct rdsx_payload *payload, const void *bytes, gfp_t gfp)
 	struct kvec vec = { .iov_base = (void *)bytes, .iov_len = payload->len };
 	struct iov_iter from;
 
+	if (rdsx_payload_is_small(payload)) {
+		memcpy(payload->bytes, bytes, payload->len);
+		return 0;
+	}
 	/* The CPU must not write to what is mapped for receiving. */
 	rdsx_buffer_unmap(&payload->buffer);
 	iov_iter_kvec(&from, ITER_SOURCE, &vec, 1, payload->len);
-	return rdsx_payload_fill(payload, &from, gfp);
+	return rdsx_payload_fill_blocks(payload, &from, gfp);
 }
 
 /* Fills @to from a payload of the same length, which may be left without its bytes. */

@@ -63,7 +63,8 @@ struct rdsx_port_key {
  * @region_work: works through @unready
  * @regions: by key, each with a reference
  * @nr_regions: how many
- * @serves_regions: one of them has been use-once, or has needed syncs
+ * @serves_regions: one of them has been use-once, or has needed syncs. Set without
+ *	a lock, before that region is in @regions, and never cleared.
  * @send_bytes: payload of its unacknowledged messages
  * @send_items: those messages, and statuses and receipts that are pending or unread
  * @send_pages: pinned for its operations and loans

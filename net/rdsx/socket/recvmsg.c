@@ -113,8 +113,6 @@ static int give_receipts(struct rdsx_port *port, struct msghdr *msg, bool peek)
 		return -EAGAIN;
 	rdsx_receipts_peek(port, &cookies,
 			   control_has_room(msg, sizeof(cookies)) ? RDS_MAX_ZCOOKIES : 1);
-	if (!cookies.num)
-		return -EAGAIN;
 	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(cookies), &cookies))
 		return -EFAULT;
 	if (!peek)

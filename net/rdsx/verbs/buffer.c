@@ -103,12 +103,11 @@ void rdsx_buffer_unmap(struct rdsx_buffer *buffer)
 	rdsx_device_put(device);
 }
 
-/* Frees its blocks. */
+/* Frees its blocks, before it is freed itself. */
 void rdsx_buffer_empty(struct rdsx_buffer *buffer)
 {
 	rdsx_buffer_unmap(buffer);
 	rdsx_count_n(blocks_freed, buffer->nr_blocks);
-	buffer->footprint -= buffer->nr_blocks * RDSX_BLOCK_BYTES;
 	while (buffer->nr_blocks)
 		rdsx_block_free(rdsx_buffer_blocks(buffer)[--buffer->nr_blocks].bytes);
 }

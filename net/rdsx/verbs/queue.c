@@ -228,7 +228,7 @@ static int create_qp(struct rdsx_queue *queue, struct rdma_cm_id *id,
 			    rdsx_send_done);
 }
 
-/* Drivers give their vectors to the CPUs in order, those of the adapter's node first. */
+/* As mlx5 gives its vectors to the CPUs: in order, those of the adapter's node first. */
 static unsigned int vector_near(const struct rdsx_device *device, unsigned int cpu)
 {
 	unsigned int rank = 0;

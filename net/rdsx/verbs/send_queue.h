@@ -89,7 +89,8 @@ struct rdsx_send_queue {
 	u32 slice;	/* load between two completions; two slices keep the link busy */
 	u32 restart_serial;		/* the next request when that last started afresh */
 	unsigned long restarted_at;
-	unsigned long restart_after;	/* so long after that, it does so again */
+	/* So long after that, it does so again. rdsx_sq_restart_slices() zeroes it, unlocked. */
+	unsigned long restart_after;
 };
 
 int rdsx_sq_init(struct rdsx_send_queue *sq, struct ib_qp *qp,
