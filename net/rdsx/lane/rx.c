@@ -174,6 +174,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 	const struct rdsx_peer_key *key = &lane->association->key;
 	struct rdsx_origin origin = rx_origin(channel, true);
 	bool duplicate = rx_is_duplicate(lane, header);
+	u64 expected = lane->rx.expected;
 	int err = 0;
 
 	if (rdsx_is_congestion_map(header)) {
@@ -184,11 +185,16 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 		lane->rx.arrived = max(lane->rx.arrived, header->seq);
 		lane->rx.missed_frames = false;
 	}
-	if (datagram && (duplicate || channel->rx.discarding))
+	if (!duplicate && !channel->rx.discarding) {
+		/* First, since the reader may ask RDS_INFO for it at once. */
+		WRITE_ONCE(lane->rx.expected, header->seq + 1);
+		if (datagram)
+			err = rdsx_lane_deliver(key, header, datagram, &origin);
+	} else if (datagram) {
 		rdsx_datagram_destroy(datagram);
-	else if (datagram)
-		err = rdsx_lane_deliver(key, header, datagram, &origin);
+	}
 	if (unlikely(err)) {
+		WRITE_ONCE(lane->rx.expected, expected);
 		rdsx_datagram_destroy(datagram);
 		return rx_refuse(channel, header->dport, err);
 	}
@@ -198,10 +204,8 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 	if (duplicate) {
 		rdsx_count(datagrams_duplicate);
 		trace_rdsx_datagram_dropped(key, header, -EALREADY);
-	} else {
-		if (!header->dport)
-			rx_take_ping(lane, header->sport);
-		WRITE_ONCE(lane->rx.expected, header->seq + 1);
+	} else if (!header->dport) {
+		rx_take_ping(lane, header->sport);
 	}
 	atomic64_set(&channel->ack_due, header->seq);
 	return 0;
