@@ -19,13 +19,13 @@
 
 static struct rhashtable ports;
 
-/* Every datagram is looked up, and one multiplication will do. */
+/* One multiplication will do. Its high bits are the good ones, and the table uses the low. */
 static __always_inline u32 port_key_hash(const void *data, u32 len, u32 seed)
 {
 	const struct rdsx_port_key *key = data;
+	u64 where = ipv6_addr_hash(&key->addr.ip) ^ net_hash_mix(key->net) ^ seed;
 
-	return hash_64((u64)(ipv6_addr_hash(&key->addr.ip) ^ net_hash_mix(key->net) ^ seed) << 16 |
-		       key->number, 32);
+	return swab32(hash_64(where << 16 | key->number, 32));
 }
 
 static __always_inline int port_key_differs(struct rhashtable_compare_arg *arg, const void *port)
