@@ -131,7 +131,7 @@ MUTANTS = (
     Mutant("holding a cancelled send's completion", "lane/retire.c",
            "(status == RDS_RDMA_SUCCESS)\n",
            "zerocopy/cancelled_send_lets_go_of_its_pages_first",
-           new="(true)\n"),
+           new="(true)\n", device="rxe"),
     Mutant("rewinding a send that io_uring repeats", "socket/sendmsg.c",
            "iov_iter_revert(",
            "async/send_that_is_tried_again_has_its_payload", device="rxe"),

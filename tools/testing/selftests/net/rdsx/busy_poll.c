@@ -8,6 +8,8 @@
 /* In microseconds. A wait that only this could end fails its test. */
 #define ENDLESS		(10 * TEST_SECONDS * 1000000)
 #define BRIEF		1000
+/* For so long after a CQ has served a socket that sleeps, nobody keeps it between calls. */
+#define SLEEPER_MEMORY	1000000
 #define COUNT		60
 
 static struct counters start;
@@ -136,11 +138,18 @@ PAIR_TEST(others_receive_after_the_poller_has_stopped)
 {
 	struct link link = polling_link(ENDLESS), bystander = open_link();
 
+	usleep(SLEEPER_MEMORY * 11 / 10);
 	answer_requests(&link, false);
+	/* This call takes the CQ, and no other follows that could let go of it. */
+	if (pair.b)
+		CHECK_ERRNO(recv(link.fd, NULL, 0, MSG_DONTWAIT), EAGAIN);
+	meet();
 	round_trip(&bystander);
 	answer_requests(&link, true);
 	CHECK(!close(link.fd));
 	round_trip(&bystander);
+	/* The heartbeat would end a connection that nobody polls. */
+	CHECK_EQ(counted_since(&start, "connections_lost"), 0);
 }
 
 static void *receive_stream(void *link)
