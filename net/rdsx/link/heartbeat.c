@@ -153,10 +153,10 @@ static void rdsx_heartbeat_work(struct work_struct *work)
 	struct rdsx_link *link = container_of(work, typeof(*link), heartbeat.work);
 	struct rdsx_lane *lane = &link->lane;
 
-	rdsx_lane_own(lane);
+	rdsx_lane_lock(lane);
 	if (lane->channel && !READ_ONCE(lane->channel->error))
 		heartbeat_check(link, rdsx_conn_of(lane->channel));
-	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
+	rdsx_lane_unlock(lane);
 }
 
 /* Before the lane is given @conn. It stops by itself with the connection. */

@@ -103,7 +103,7 @@ struct rdsx_offence {
 /**
  * struct rdsx_link_ops - what a link asks of its association
  * @is_wanted: whether to connect. Called by the link's work.
- * @is_in_use: whether a silent peer matters. Called by the lane's owner.
+ * @is_in_use: whether a silent peer matters. Must not sleep.
  * @report: RDSX_PEER_UP, _DOWN or _UNREACHED. Called by the link's work.
  */
 struct rdsx_link_ops {
