@@ -293,17 +293,21 @@ def zerocopy_rows() -> list[Row]:
 
 
 def polling_rows() -> list[Row]:
-    """rxe needs a CPU of its own beside one that polls."""
+    """Two pollers would leave none of the lab's two cores to rxe and QEMU."""
     polling = replace(ROUND_TRIP, options="busy_poll=10000 warmup_ms=1500",
                       proof="polled")
+    held = replace(RDSX, tunable=("busy_poll_hold_us", 10000))
     pairs: list[tuple[str, str, Workload, Workload, float]] = [
         ("polling", "64 B round trip", polling, ROUND_TRIP, 1),
-        *((f"polling-{cost}", f"its {cost}", Cost(cost, polling),
-           Cost(cost, ROUND_TRIP), 0.1)
+        *((f"polling-{cost}", f"client's {cost}",
+           Cost(f"client's {cost}", polling),
+           Cost(f"client's {cost}", ROUND_TRIP), 0.1)
           for cost in ("wake-ups", "interrupts"))]
-    return [Row(name, title, rdsx(subject, "busy polling"),
+    return [Row(name + suffix, title, Contender(label, subject, setup),
                 (Contender("sleeping", baseline, RDSX, target),),
                 machine=Machine(cpus=2))
+            for suffix, label, setup in (("", "busy polling", RDSX),
+                                         ("-held", "held for 10 ms", held))
             for name, title, subject, baseline, target in pairs]
 
 
@@ -378,9 +382,10 @@ SECTIONS = [
             seconds=0.5),
     Section("fast", "Zero copy, io_uring and busy polling",
             "io_uring submits 32 sends at a time, and receives by a multishot "
-            "recvmsg into provided buffers. Both ends poll, for up to 10 ms, "
-            "on guests with two CPUs. Interrupts are runs of the softirq "
-            "IRQ_POLL.", fast_rows(), is_new=True),
+            "recvmsg into provided buffers. The client polls, for up to "
+            "10 ms, on guests with two CPUs. A held one has "
+            "busy_poll_hold_us at its most. Interrupts are runs of the "
+            "softirq IRQ_POLL.", fast_rows(), is_new=True),
     Section("bulk", "A small request beside a bulk transfer",
             "Another socket keeps four Writes in flight to the same peer. "
             "Their costs are included.", bulk_rows(), seconds=2),

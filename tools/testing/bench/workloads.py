@@ -77,6 +77,7 @@ def _costs(ends: list[dict[str, Any]],
              for name in ("packets", "bulk writes", "unmaps")}
     if all(end["counters"] for end in ends):
         costs["interrupts"] = total([end["interrupts"] for end in ends])
+        costs["client's interrupts"] = ends[0]["interrupts"] / operations[0]
         for cost, names in COSTS.items():
             # The last release may lack a counter.
             if not all(end["counters"].keys() >= set(names) for end in ends):
@@ -86,6 +87,8 @@ def _costs(ends: list[dict[str, Any]],
             costs[cost] = total(amounts)
             if cost == "completions":
                 costs["at target"] = amounts[1] / operations[1]
+            elif cost == "wake-ups":
+                costs["client's wake-ups"] = amounts[0] / operations[0]
     return costs
 
 

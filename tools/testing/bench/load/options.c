@@ -26,7 +26,7 @@ const char options_usage[] =
 	"  pages=scattered|huge                      the memory of Reads and Writes\n"
 	"  calls=plain|zerocopy|uring                of a stream; uring submits DEPTH sends\n"
 	"  bulk=BYTES         a further task keeps DEPTH such Writes in flight, counted apart\n"
-	"  busy_poll=US       SO_BUSY_POLL\n"
+	"  busy_poll=US       the client's SO_BUSY_POLL\n"
 	"  buffer=BYTES       SO_SNDBUF and SO_RCVBUF\n"
 	"  idle_sockets=N     on each host\n"
 	"  idle_peers=N first_peer=ADDRESS           two for each address from there on\n"

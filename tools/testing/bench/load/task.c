@@ -143,7 +143,7 @@ void task_main(struct task *task)
 		set_buffer(task->fd, SO_SNDBUF, task->options->buffer);
 		set_buffer(task->fd, SO_RCVBUF, task->options->buffer);
 	}
-	if (task->options->busy_poll)
+	if (task->options->busy_poll && task->is_client)
 		task_set_option(task, SOL_SOCKET, SO_BUSY_POLL, task->options->busy_poll,
 				"SO_BUSY_POLL");
 	task->reached = PHASE_READY;
