@@ -614,18 +614,6 @@ void rdsx_lane_disown(struct rdsx_lane *lane, enum rdsx_push push)
 	mutex_unlock(&lane->owner_mutex);
 }
 
-/* Unlike an owner, the caller cannot be preempted while senders wait for it. */
-void rdsx_lane_lock(struct rdsx_lane *lane) __acquires(&lane->lock)
-{
-	spin_lock_bh(&lane->lock);
-	if (!lane->owned)
-		return;
-	spin_unlock_bh(&lane->lock);
-	mutex_lock(&lane->owner_mutex);
-	spin_lock_bh(&lane->lock);
-	mutex_unlock(&lane->owner_mutex);
-}
-
 /* There are completions, acks or credits to act on. */
 void rdsx_lane_serve(struct rdsx_lane *lane)
 {

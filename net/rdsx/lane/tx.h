@@ -22,14 +22,6 @@ static inline void rdsx_lane_own(struct rdsx_lane *lane)
 	rdsx_lane_own_nested(lane, 0);
 }
 
-/* For a short job that does not sleep. Waiting for the lane may. */
-void rdsx_lane_lock(struct rdsx_lane *lane) __acquires(&lane->lock);
-
-static inline void rdsx_lane_unlock(struct rdsx_lane *lane) __releases(&lane->lock)
-{
-	spin_unlock_bh(&lane->lock);
-}
-
 /* Under the lane's lock. */
 void rdsx_lane_enqueue(struct rdsx_sender *sender, struct rdsx_message *message);
 

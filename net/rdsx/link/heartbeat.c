@@ -132,10 +132,15 @@ static void heartbeat_plan(struct rdsx_link *link, unsigned long delay)
 			   min_t(unsigned long, delay, LONGEST_SLEEP));
 }
 
-static void heartbeat_check(struct rdsx_link *link, struct rdsx_conn *conn)
+static void heartbeat_check(struct rdsx_link *link)
 {
-	struct rdsx_channel *channel = &conn->channel;
+	struct rdsx_channel *channel = link->lane.channel;
+	struct rdsx_conn *conn;
 
+	rdsx_lane_assert_held(&link->lane);
+	if (!channel || READ_ONCE(channel->error))
+		return;
+	conn = rdsx_conn_of(channel);
 	if (send_queue_is_stuck(conn))
 		rdsx_channel_fail(channel, "the send queue is stuck");
 	else if (mainline_is_stuck(conn))
@@ -152,11 +157,19 @@ static void rdsx_heartbeat_work(struct work_struct *work)
 {
 	struct rdsx_link *link = container_of(work, typeof(*link), heartbeat.work);
 	struct rdsx_lane *lane = &link->lane;
+	bool owned;
 
-	rdsx_lane_lock(lane);
-	if (lane->channel && !READ_ONCE(lane->channel->error))
-		heartbeat_check(link, rdsx_conn_of(lane->channel));
-	rdsx_lane_unlock(lane);
+	/* An owner can be preempted, and senders would then sleep. So the lock comes first. */
+	spin_lock_bh(&lane->lock);
+	owned = lane->owned;
+	if (!owned)
+		heartbeat_check(link);
+	spin_unlock_bh(&lane->lock);
+	if (!owned)
+		return;
+	rdsx_lane_own(lane);
+	heartbeat_check(link);
+	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 }
 
 /* Before the lane is given @conn. It stops by itself with the connection. */
