@@ -203,6 +203,8 @@ static int give_next_item(struct rdsx_sock *rs, struct msghdr *msg, size_t size,
 /* io_uring takes a result of 0 for the end of a multishot receive. */
 static int give_filler(struct msghdr *msg)
 {
+	if (msg->msg_flags & MSG_TRUNC)
+		return 0;
 	msg->msg_flags |= RDSX_MSG_EMPTY;
 	/* The item is gone, so a fault here can only be told by the length. */
 	return iov_iter_zero(1, &msg->msg_iter);

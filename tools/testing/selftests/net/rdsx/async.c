@@ -122,6 +122,20 @@ PAIR_TEST(option_marks_an_empty_datagram)
 	}
 }
 
+PAIR_TEST(datagram_that_is_cut_to_nothing_is_not_marked_empty)
+{
+	struct msghdr header = {};
+	struct link link;
+
+	need_rdsx_pair();
+	link = memory_link("127.0.0.1");
+	link.peer = link.self;
+	set_option(&link, SOL_RDS, RDSX_SO_IO_URING, 1);
+	send_datagram(&link, 100, 0);
+	CHECK_EQ(recvmsg(link.fd, &header, 0), 0);
+	CHECK_EQ(header.msg_flags, MSG_TRUNC);
+}
+
 PAIR_TEST(multishot_ends_without_the_option)
 {
 	struct link link = connected_link();
