@@ -91,18 +91,19 @@ static void show_queue(struct seq_file *file, struct rdsx_channel *channel)
 {
 	const struct rdsx_send_queue *sq = &channel->queue.sq;
 
-	seq_printf(file, "%s %u %u %u %u %u %u %u %llu %lld %d %u %u %u %u\n",
+	seq_printf(file, "%s %u %u %u %u %u %u %u %llu %lld %d %u %u %u %u %u\n",
 		   channel->device->name, sq->qp->qp_num, sq->depth, sq->added - sq->reaped,
 		   sq->added - sq->signalled, sq->stage.head - sq->stage.tail, sq->max_inline,
 		   channel->tx.frame_bytes, channel->tx.last_seq, atomic64_read(&channel->acked),
 		   channel->credited ? atomic_read(&channel->credits) : -1, rdsx_sq_load(sq),
-		   READ_ONCE(sq->slice), channel->lane->number, channel->queue.cq->comp_vector);
+		   READ_ONCE(sq->slice), channel->lane->number, channel->queue.cq->comp_vector,
+		   READ_ONCE(channel->queue.poller->polls));
 }
 
 static int queues_show(struct seq_file *file, void *unused)
 {
 	seq_puts(file, "local remote tos device qpn depth in_flight unsignalled staged ");
-	seq_puts(file, "inline frame posted_seq acked_seq credits load slice lane vector\n");
+	seq_puts(file, "inline frame posted_seq acked_seq credits load slice lane vector polls\n");
 	rdsx_peers_visit(current->nsproxy->net_ns, show_lanes,
 			 &(struct lane_table) { file, show_queue });
 	return 0;

@@ -110,8 +110,8 @@ static void senders_cancel_since(struct xarray *senders, const struct in6_addr *
  * @addr: only messages to this address
  * @dport: and to this port
  *
- * On return none of them refers to the socket, and the device is done with their
- * memory. Dead peers are waited for side by side.
+ * On return none of them refers to the socket, and the device is done with the memory
+ * of their operations. Dead peers are waited for side by side.
  */
 void rdsx_senders_cancel(struct xarray *senders, const struct in6_addr *addr, u16 dport)
 {

@@ -752,6 +752,18 @@ static bool tx_post_at_once(struct rdsx_channel *channel, struct rdsx_message *m
 	return true;
 }
 
+/* A status comes by this lane, but an answer by the one on which the peer sends. */
+static void tx_direct_polling(const struct rdsx_sender *sender, const struct rdsx_message *message)
+{
+	struct rdsx_port *port = sender->port;
+
+	if (!rdsx_message_has_ops(message) && !message->notice && !message->receipt &&
+	    READ_ONCE(port->heard_from) == sender->due.association)
+		return;
+	WRITE_ONCE(port->heard_from, ULONG_MAX);
+	WRITE_ONCE(port->poller, sender->lane->channel->queue.poller->id);
+}
+
 static void tx_send(struct rdsx_sender *sender, struct rdsx_message *message, bool more)
 {
 	struct rdsx_lane *lane = sender->lane;
@@ -760,7 +772,9 @@ static void tx_send(struct rdsx_sender *sender, struct rdsx_message *message, bo
 
 	if (likely(channel)) {
 		rdsx_retire_finished(channel);
-		rdsx_port_served_by(sender->port, channel->queue.poller);
+		if (unlikely(rdsx_port_poll_us(sender->port)))
+			tx_direct_polling(sender, message);
+		rdsx_port_relies_on(sender->port, channel->queue.poller);
 	}
 	tx_enter_message(sender, message);
 	if (!message->silent)

@@ -211,7 +211,7 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 	datagram->stage_began[RDS_MSG_RX_DGRAM_DELIVERED] = rdsx_trace_clock();
 	datagram->queued_at = sock_flag(&port->sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
 	if (origin)
-		rdsx_port_served_by(port, origin->poller);
+		rdsx_port_served_by(port, origin->association, origin->poller);
 
 	spin_lock_bh(&port->lock);
 	if (unlikely(port->closed)) {

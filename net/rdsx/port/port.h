@@ -30,7 +30,9 @@ struct rdsx_port_key {
  * @hash_node: in the table of bound ports
  * @local_map: the congestion map of its address
  * @shelf: for what it sends
- * @poller: the id of the CQ that has served it last, if it polls; or 0
+ * @poller: if it polls, the id of the CQ that is likely to serve it next; or 0
+ * @polled: the one that it has polled last, and may still hold
+ * @heard_from: the association whose delivery has set @poller; ULONG_MAX if a send has
  * @for_io_uring: RDSX_SO_IO_URING
  * @lock: guards the next three groups. Taken in softirq.
  * @closed: nothing more may be queued
@@ -79,6 +81,8 @@ struct rdsx_port {
 	struct rdsx_local_map *local_map;
 	struct rdsx_shelf *shelf;
 	u32 poller;
+	u32 polled;
+	unsigned long heard_from;
 	bool for_io_uring;
 
 	spinlock_t lock;	/* see above */
@@ -158,22 +162,29 @@ static inline unsigned int rdsx_port_poll_us(const struct rdsx_port *port)
 static inline void rdsx_port_stop_polling(struct rdsx_port *port)
 {
 	if (unlikely(rdsx_port_poll_us(port)))
-		rdsx_poller_leave(READ_ONCE(port->poller), false);
+		rdsx_poller_leave(READ_ONCE(port->polled), false);
 }
 
 bool rdsx_port_has_sleeper(struct rdsx_port *port);
 
-/* What @port waits for is likely to come by the CQ of @poller. */
-static inline void rdsx_port_served_by(struct rdsx_port *port, struct rdsx_poller *poller)
+static inline void rdsx_port_relies_on(struct rdsx_port *port, struct rdsx_poller *poller)
 {
 	const void *holder = READ_ONCE(poller->holder);
-	bool polls = rdsx_port_poll_us(port);
 
-	if (polls)
-		WRITE_ONCE(port->poller, poller->id);
 	/* It lets go of the CQ before it sleeps, so only another can hold it up. */
-	if (!polls || (holder && holder != port && rdsx_port_has_sleeper(port)))
+	if (!rdsx_port_poll_us(port) || (holder && holder != port && rdsx_port_has_sleeper(port)))
 		rdsx_poller_note_sleeper(poller);
+}
+
+/* Something has come for @port from @association, by the CQ of @poller. */
+static inline void rdsx_port_served_by(struct rdsx_port *port, unsigned long association,
+				       struct rdsx_poller *poller)
+{
+	if (unlikely(rdsx_port_poll_us(port))) {
+		WRITE_ONCE(port->heard_from, association);
+		WRITE_ONCE(port->poller, poller->id);
+	}
+	rdsx_port_relies_on(port, poller);
 }
 
 void rdsx_port_grow_buffer(struct rdsx_port *port, int *size, unsigned int set_by_user);

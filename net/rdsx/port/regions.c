@@ -251,7 +251,7 @@ void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
 	port = owner_at(region, net, NULL);
 	if (!port || !(region->flags & RDSX_REGION_EVENTS))
 		return;
-	rdsx_port_served_by(port, origin->poller);
+	rdsx_port_served_by(port, origin->association, origin->poller);
 	rdsx_port_raise_event(port, region, origin);
 }
 

@@ -218,6 +218,8 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 	u32 id = READ_ONCE(port->poller);
 	bool sleeps;
 
+	if (id != READ_ONCE(port->polled))
+		rdsx_poller_leave(READ_ONCE(port->polled), false);
 	while (rdsx_poller_poll(id, port) && !rdsx_inbox_readable(port) &&
 	       jiffies - start < *timeout && local_clock() < end && !signal_pending(current)) {
 		if (need_resched() || id != READ_ONCE(port->poller)) {
@@ -227,6 +229,7 @@ static noinline void poll_for_item(struct rdsx_port *port, long *timeout)
 		}
 		cpu_relax();
 	}
+	WRITE_ONCE(port->polled, id);
 	sleeps = (*timeout && !rdsx_inbox_readable(port)) || rdsx_port_has_sleeper(port);
 	rdsx_poller_leave(id, !sleeps);
 	if (*timeout && *timeout != MAX_SCHEDULE_TIMEOUT)

@@ -66,6 +66,7 @@ bool rdsx_poller_poll(u32 id, const void *holder)
 	poller = xa_load(&pollers, id);
 	if (poller && spin_trylock_bh(&poller->lock)) {
 		WRITE_ONCE(poller->holder, holder);
+		WRITE_ONCE(poller->polls, poller->polls + 1);
 		if (poller->cq && poller_hold(poller))
 			rdsx_count_n(completions_polled,
 				     ib_process_cq_direct(poller->cq, POLL_BUDGET));

@@ -10,10 +10,11 @@
  * @id: by which they find it; not 0
  * @sleeper_at: when last the CQ served someone who does not poll. Needs no lock.
  * @holder: who has polled it last; only to be compared, and needs no lock
- * @lock: guards the next two, and is held while completions are handled
+ * @lock: guards the next three, and is held while completions are handled
  * @cq: NULL once it has stopped
  * @holding: the core does not poll @cq, nor ask for its interrupt
- * @timer: ends that, if the tasks have stopped coming
+ * @polls: how often tasks have come, for debugfs
+ * @timer: ends the hold, if the tasks have stopped coming
  * @rcu: they look it up under RCU
  */
 struct rdsx_poller {
@@ -23,6 +24,7 @@ struct rdsx_poller {
 	spinlock_t lock;	/* see above */
 	struct ib_cq *cq;
 	bool holding;
+	u32 polls;
 	struct hrtimer timer;
 	struct rcu_head rcu;
 };

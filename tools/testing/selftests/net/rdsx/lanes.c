@@ -32,7 +32,7 @@ struct stream {
 
 struct lane {
 	bool up;
-	unsigned long long qpn, posted_seq, vector;
+	unsigned long long qpn, posted_seq, vector, polls;
 };
 
 static struct stream streams[CPUS];
@@ -47,7 +47,7 @@ static struct lane lane(unsigned int index)
 		return (struct lane){};
 	return (struct lane){
 		true, queue_number(&row, "qpn"), queue_number(&row, "posted_seq"),
-		queue_number(&row, "vector"),
+		queue_number(&row, "vector"), queue_number(&row, "polls"),
 	};
 }
 
@@ -230,6 +230,31 @@ PAIR_TEST(status_comes_before_an_answer_on_another_lane)
 	spread(ASK_SILENTLY);
 	await_rounds(60);
 	stop_streams();
+}
+
+/* One of the two sockets sends on the further lane, but all answers come by lane 0. */
+PAIR_TEST(busy_poller_polls_the_lane_of_the_answers)
+{
+	spread(ASK_PLAINLY);
+	stop_streams();
+	for (int cpu = 0; cpu < CPUS; cpu++) {
+		const struct link *link = &streams[cpu].region.link;
+		struct lane first, further;
+
+		if (pair.a)
+			set_option(link, SOL_SOCKET, SO_BUSY_POLL, 100);
+		round_trip(link);
+		if (pair.b) {
+			take_note(link);
+			continue;
+		}
+		first = lane(0);
+		further = lane(1);
+		send_datagram(link, NOTE_SIZE, 0);
+		WAIT_UNTIL(recv(link->fd, NULL, 0, MSG_DONTWAIT) < 0 &&
+			   lane(0).polls + lane(1).polls != first.polls + further.polls);
+		CHECK_EQ(lane(1).polls, further.polls);
+	}
 }
 
 /* No Writes: one that a reset catches is dropped. */
