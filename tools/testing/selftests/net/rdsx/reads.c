@@ -6,7 +6,7 @@
 #include "region.h"
 
 #define HUGE_PAGE	(2 * MIB)
-#define RXE_SEGMENTS	17	/* in one request */
+#define RXE_SEGMENTS	18	/* in one request */
 #define CONTEXT_SEGMENTS 256
 #define CONTEXT_REQUESTS 32
 
