@@ -116,7 +116,7 @@ DECLARE_EVENT_CLASS(rdsx_op,
 				   strscpy_pad(__entry->kind, rdsx_op_kinds[op->kind],
 					       RDSX_TRACE_NAME);
 				   __entry->len = op->len;
-				   __entry->segments = op->nr_sg;
+				   __entry->segments = op->own.nr_sg;
 				   __entry->status = status;),
 		    TP_printk("op=%p remote=%pISc kind=%s len=%u segments=%u", __entry->op,
 			      __entry->remote, __entry->kind, __entry->len, __entry->segments));
@@ -138,19 +138,20 @@ TRACE_EVENT(rdsx_region_state,
 	    TP_ARGS(region),
 	    TP_STRUCT__entry(__field(const void *, region)
 			     __array(char, state, RDSX_TRACE_NAME)
-			     __field(u32, len)
+			     __field(u64, len)
 			     __field(u32, flags)),
 	    TP_fast_assign(__entry->region = region;
 			   strscpy_pad(__entry->state, rdsx_region_states[region->state],
 				       RDSX_TRACE_NAME);
-			   __entry->len = region->len;
+			   __entry->len = region->area.len;
 			   __entry->flags = region->flags;),
-	    TP_printk("region=%p len=%u flags=%s state=%s", __entry->region, __entry->len,
+	    TP_printk("region=%p len=%llu flags=%s state=%s", __entry->region, __entry->len,
 		      __print_flags(__entry->flags, "|",
 				    { RDSX_REGION_READ_ONLY, "read_only" },
 				    { RDSX_REGION_WRITE_ONLY, "write_only" },
 				    { RDSX_REGION_USE_ONCE, "use_once" },
-				    { RDSX_REGION_EVENTS, "events" }),
+				    { RDSX_REGION_EVENTS, "events" },
+				    { RDSX_REGION_EVENT_RANGES, "event_ranges" }),
 		      __entry->state));
 
 DECLARE_EVENT_CLASS(rdsx_conn,

@@ -36,13 +36,14 @@
 #define RDSX_REGION_WRITE_ONLY	0x2	/* peers may only Write */
 #define RDSX_REGION_USE_ONCE	0x4	/* as RDS_RDMA_USE_ONCE */
 #define RDSX_REGION_EVENTS	0x8	/* report immediate Writes */
+#define RDSX_REGION_EVENT_RANGES 0x10	/* the same, and say which bytes they wrote */
 
 /**
  * struct rdsx_region_args - RDS_GET_MR with narrower rights or with events
  * @addr: the region's first byte
  * @length: its size in bytes
  * @cookie_addr: where to store its rds_rdma_cookie_t
- * @flags: RDSX_REGION_*; READ_ONLY excludes WRITE_ONLY and EVENTS
+ * @flags: RDSX_REGION_*; READ_ONLY excludes WRITE_ONLY and both kinds of events
  * @reserved: zero
  *
  * RDS_FREE_MR releases the region.
@@ -101,11 +102,15 @@ struct rdsx_rdma_options {
 	__u32		reserved[5];
 };
 
+#define RDSX_EVENT_RANGE	0x1	/* only the range has changed, and is synced */
+
 /**
  * struct rdsx_region_event - a region may have changed, and is synced for the CPU
  * @cookie: the region
- * @flags: none yet
+ * @flags: RDSX_EVENT_RANGE, if it has RDSX_REGION_EVENT_RANGES
  * @reserved: zero
+ * @offset: with that flag, of the range's first byte in the region; otherwise zero
+ * @length: likewise, its size
  *
  * Arrives like RDS_CMSG_RDMA_STATUS: in a recvmsg() that returns 0 and no
  * address. One event stands for any number of Writes.
@@ -113,20 +118,29 @@ struct rdsx_rdma_options {
 struct rdsx_region_event {
 	__aligned_u64	cookie;
 	__u32		flags;
-	__u32		reserved[5];
+	__u32		reserved[1];
+	__aligned_u64	offset;
+	__aligned_u64	length;
 };
 
 #define RDSX_DEVICE_IWARP		0x1
+/* The adapter does the plain atomics, and the masked ones, with any peer that allows it. */
 #define RDSX_DEVICE_ATOMICS		0x2
 #define RDSX_DEVICE_MASKED_ATOMICS	0x4
+/* Every atomic works with a peer that has this flag too. */
+#define RDSX_DEVICE_PEER_ATOMICS	0x8
+/* The CPU does the atomics on this device's regions, and not the adapter. */
+#define RDSX_DEVICE_CPU_ATOMICS		0x10
 
 /**
  * struct rdsx_device_info - the device that serves a bound socket
  * @name: as `rdma link` shows it, NUL-terminated
  * @flags: RDSX_DEVICE_*; ignore those you do not know
- * @max_region_pages: a region that touches more pages gives EMSGSIZE
+ * @max_region_pages: mainline and earlier releases reach only so many pages of a region
  * @max_direct_read: a Read into more segments than this goes through a
  *	registration; 0 if every Read does, UINT32_MAX if none does
+ * @max_transfer_bytes: a longer Read or Write gives EMSGSIZE
+ * @max_region_bytes: so does a larger region
  * @reserved: zero
  */
 struct rdsx_device_info {
@@ -134,7 +148,9 @@ struct rdsx_device_info {
 	__u32		flags;
 	__u32		max_region_pages;
 	__u32		max_direct_read;
-	__u32		reserved[13];
+	__u32		max_transfer_bytes;
+	__aligned_u64	max_region_bytes;
+	__u32		reserved[10];
 };
 
 #define RDSX_PEER_EVENTS	0x1	/* report what happens to the connection */

@@ -25,7 +25,7 @@
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
  *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
  * @RDSX_CMD_GET_REGIONS: dump the regions, without their keys: INODE, LOCAL,
- *	DEVICE, PID, LENGTH, PINNED_BYTES, REGION_FLAGS
+ *	DEVICE, PID, LENGTH, PINNED_BYTES, REGION_FLAGS, FIRST_PART, KEYS, ATOMICS
  * @RDSX_CMD_GET_COUNTERS: dump the whole host's counters: NAME, VALUE
  * @RDSX_CMD_RESET: break the connections to REMOTE, and wait until they are gone.
  *	Needs CAP_NET_ADMIN. ENOENT: there is no association with it.
@@ -87,6 +87,9 @@ enum rdsx_attribute {
 	RDSX_A_LINGERING_MEMORY, /* u64: what they count against linger_kib */
 	RDSX_A_ERROR_PORT,	/* u16: which used the bad cookie, if that is known */
 	RDSX_A_LANES,		/* u32: connections that are up, whichever end opened them */
+	RDSX_A_FIRST_PART,	/* u64: bytes that mainline and earlier releases reach */
+	RDSX_A_KEYS,		/* u32: how many a region takes of its device */
+	RDSX_A_ATOMICS,		/* u8: enum rdsx_atomics */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1
@@ -109,6 +112,13 @@ enum rdsx_kind {
 	RDSX_KIND_LOOPBACK,
 };
 
+/* Who does the atomics on a region. */
+enum rdsx_atomics {
+	RDSX_ATOMICS_NONE,	/* its rights exclude them */
+	RDSX_ATOMICS_BY_ADAPTER,
+	RDSX_ATOMICS_BY_CPU,
+};
+
 enum rdsx_cause {
 	RDSX_CAUSE_OTHER,
 	RDSX_CAUSE_UNRESOLVED,	/* no route, or no neighbour with that address */
@@ -125,5 +135,6 @@ enum rdsx_cause {
 #define RDSX_EXTENSION_EVENTS		0x08
 #define RDSX_EXTENSION_INCARNATION	0x10
 #define RDSX_EXTENSION_FLOWS		0x20
+#define RDSX_EXTENSION_CALLS		0x40
 
 #endif /* _UAPI_LINUX_RDSX_NETLINK_H */

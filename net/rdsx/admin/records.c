@@ -179,17 +179,27 @@ void rdsx_gather_ports(struct rdsx_dump *dump, struct net *net)
 	rdsx_sockets_visit(net, add_port, dump);
 }
 
+static enum rdsx_atomics atomics_on(const struct rdsx_region *region)
+{
+	if (region->flags & (RDSX_REGION_READ_ONLY | RDSX_REGION_WRITE_ONLY))
+		return RDSX_ATOMICS_NONE;
+	return region->device->atomics ? RDSX_ATOMICS_BY_ADAPTER : RDSX_ATOMICS_BY_CPU;
+}
+
 /* A socket, and with it a region, can outlive the process; its number is then reused. */
 static bool put_region(struct sk_buff *skb, struct rdsx_port *port,
 		       const struct rdsx_region *region)
 {
 	pid_t pid = pid_has_task(region->pid, PIDTYPE_TGID) ? pid_vnr(region->pid) : 0;
-	u64 pages = READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 : region->nr_pages;
+	u64 pages = READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 : region->area.nr_pages;
 
 	return put_owner(skb, port) ||
 	       nla_put_string(skb, RDSX_A_DEVICE, region->device->name) ||
 	       nla_put_u32(skb, RDSX_A_PID, pid) ||
-	       put_u64(skb, RDSX_A_LENGTH, region->len) ||
+	       put_u64(skb, RDSX_A_LENGTH, region->area.len) ||
+	       put_u64(skb, RDSX_A_FIRST_PART, region->keys.first.len) ||
+	       nla_put_u32(skb, RDSX_A_KEYS, 1 + region->keys.nr_windows) ||
+	       nla_put_u8(skb, RDSX_A_ATOMICS, atomics_on(region)) ||
 	       put_u64(skb, RDSX_A_PINNED_BYTES, pages * PAGE_SIZE) ||
 	       nla_put_u32(skb, RDSX_A_REGION_FLAGS, region->flags);
 }

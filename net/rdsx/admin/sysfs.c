@@ -4,6 +4,7 @@
 #include <linux/sysfs.h>
 
 #include "admin/sysfs.h"
+#include "memory/operation.h"
 #include "verbs/client.h"
 #include "verbs/sizing.h"
 #include "wire/header.h"
@@ -57,6 +58,21 @@ static int emit_max_region_pages(const struct rdsx_device *device, char *text)
 	return sysfs_emit(text, "%u\n", device->max_region_pages);
 }
 
+static int emit_region_atomics(const struct rdsx_device *device, char *text)
+{
+	return sysfs_emit(text, "%s\n", device->atomics ? "adapter" : "cpu");
+}
+
+static int emit_max_region_bytes(const struct rdsx_device *device, char *text)
+{
+	return sysfs_emit(text, "%llu\n", rdsx_max_region_bytes(device));
+}
+
+static int emit_max_transfer_bytes(const struct rdsx_device *device, char *text)
+{
+	return sysfs_emit(text, "%u\n", RDSX_MAX_TRANSFER);
+}
+
 static int emit_reads(const struct rdsx_device *device, char *text)
 {
 	u32 most = device->max_direct_read;
@@ -108,7 +124,10 @@ static struct attribute *attributes[] = {
 	&dev_attr_state.attr,
 	FACT(protocol),
 	FACT(atomics),
+	FACT(region_atomics),
 	FACT(max_region_pages),
+	FACT(max_region_bytes),
+	FACT(max_transfer_bytes),
 	FACT(reads),
 	FACT(recv_queue),
 	FACT(recv_depth),

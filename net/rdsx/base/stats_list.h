@@ -37,6 +37,13 @@ RDSX_COUNTER(operations_withheld)	/* for a restart, a lost Write or a bad cookie
 RDSX_COUNTER(operations_repeated)	/* after a break; both count atomics too */
 RDSX_COUNTER(cookies_checked)
 
+/* Calls: what this host has asked of its peers' kernels, and done for them. */
+RDSX_COUNTER(lookups_sent)
+RDSX_COUNTER(lookups_served)
+RDSX_COUNTER(atomics_sent)
+RDSX_COUNTER(atomics_served)
+RDSX_COUNTER(atomics_replayed)	/* answered a second time, and not done again */
+
 /* Regions. */
 RDSX_COUNTER(registrations)
 RDSX_COUNTER(local_invalidations)
@@ -44,6 +51,7 @@ RDSX_COUNTER(remote_invalidations)
 RDSX_COUNTER(deregistrations)
 RDSX_COUNTER(syncs_for_cpu)
 RDSX_COUNTER(syncs_for_device)
+RDSX_COUNTER(bytes_synced)
 RDSX_COUNTER(region_events)
 
 /* Datagrams. */

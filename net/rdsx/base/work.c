@@ -5,25 +5,37 @@
 
 struct workqueue_struct *rdsx_data_wq;
 struct workqueue_struct *rdsx_control_wq;
+struct workqueue_struct *rdsx_region_wq;
+struct workqueue_struct *rdsx_pin_wq;
 
-int rdsx_work_init(void)
-{
-	rdsx_data_wq = alloc_workqueue("rdsx_data", WQ_PERCPU, 0);
-	if (!rdsx_data_wq)
-		return -ENOMEM;
-
-	rdsx_control_wq = alloc_workqueue("rdsx_control", WQ_UNBOUND, 0);
-	if (!rdsx_control_wq) {
-		destroy_workqueue(rdsx_data_wq);
-		return -ENOMEM;
-	}
-	return 0;
-}
+/* Each may queue work on those after it. */
+static const struct {
+	struct workqueue_struct **queue;
+	const char *name;
+	unsigned int flags;
+} queues[] = {
+	{ &rdsx_control_wq, "control", WQ_UNBOUND },
+	{ &rdsx_pin_wq, "pin", WQ_UNBOUND },
+	{ &rdsx_region_wq, "region", WQ_PERCPU | WQ_CPU_INTENSIVE },
+	{ &rdsx_data_wq, "data", WQ_PERCPU },
+};
 
 void rdsx_work_exit(void)
 {
-	destroy_workqueue(rdsx_control_wq);
-	destroy_workqueue(rdsx_data_wq);
+	for (int i = 0; i < ARRAY_SIZE(queues) && *queues[i].queue; i++)
+		destroy_workqueue(*queues[i].queue);
+}
+
+int rdsx_work_init(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(queues); i++) {
+		*queues[i].queue = alloc_workqueue("rdsx_%s", queues[i].flags, 0, queues[i].name);
+		if (!*queues[i].queue) {
+			rdsx_work_exit();
+			return -ENOMEM;
+		}
+	}
+	return 0;
 }
 
 /* For work that would contend with what runs on @cpu, if it ran on another. Any context. */

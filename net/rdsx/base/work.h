@@ -8,6 +8,10 @@
 extern struct workqueue_struct *rdsx_data_wq;
 /* Connecting and tearing down, which can take seconds. */
 extern struct workqueue_struct *rdsx_control_wq;
+/* As the data path, but for syncs and releases, which must not hold up its work. */
+extern struct workqueue_struct *rdsx_region_wq;
+/* Pinning for a long transfer, which can wait on a program for any time. */
+extern struct workqueue_struct *rdsx_pin_wq;
 
 int rdsx_work_init(void);
 void rdsx_work_exit(void);

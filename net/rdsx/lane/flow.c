@@ -8,9 +8,13 @@
  * target may release the region when it sees the datagram. So a datagram, Write
  * or atomic waits until the socket's earlier Reads have ended, while further Reads
  * go on. A fence would do that too, but for every socket on the QP.
+ *
+ * An atomic that the peer's kernel does is in no order with what the adapters do. So it
+ * waits for the socket's earlier operations to end, and all but further such wait for it.
  */
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/flow.h"
 
 /**
@@ -134,6 +138,25 @@ static bool next_op_is_read(struct rdsx_message *message)
 	return next && next->op->kind == RDSX_OP_READ;
 }
 
+/* Whether the calls of @sender keep @message from going. */
+static bool sender_is_calling(struct rdsx_sender *sender, struct rdsx_message *message)
+{
+	const struct rdsx_attachment *next = message ? rdsx_message_next_op(message) : NULL;
+
+	if (!sender->nr_running)
+		sender->calling = false;
+	return sender->calling && (sender->nr_running != sender->nr_calls || !next ||
+				   !rdsx_op_is_call(sender->lane->channel, next->op));
+}
+
+/* A sender that is to move begins nothing, but what has a slot of this lane has begun. */
+static struct rdsx_message *sender_beginning(struct rdsx_sender *sender)
+{
+	struct rdsx_message *message = sender_waiting(sender);
+
+	return message && sender->destination && !rdsx_message_has_slot(message) ? NULL : message;
+}
+
 static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 {
 	struct rdsx_message *first = first_message(&sender->active), *message;
@@ -143,7 +166,9 @@ static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 		return first;
 	message = first ? list_last_entry(&sender->active, struct rdsx_message, node) : NULL;
 	if (!message || !rdsx_message_next_op(message))
-		message = sender->destination ? NULL : sender_waiting(sender);
+		message = sender_beginning(sender);
+	if (unlikely(sender->calling) && sender_is_calling(sender, message))
+		return NULL;
 	fenced |= first && first != message;
 	return message && (!fenced || next_op_is_read(message)) ? message : NULL;
 }
@@ -200,6 +225,9 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 
 	list_for_each_entry(message, &sender->messages, sender_node) {
 		message->invalidates = false;
+		/* It has to be answered here, and may be behind a datagram. */
+		if (sender->destination && rdsx_message_has_slot(message))
+			rdsx_sender_stay(sender);
 		if (message->header.seq)
 			continue;
 		sender->lane->batch_bytes -= message->weight;
@@ -207,6 +235,8 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 		list_move_tail(&message->node, &sender->queue);
 	}
 	rdsx_sender_drop_empty_flows(sender);
+	sender->nr_running = 0;
+	sender->nr_calls = 0;
 	sender->nr_reads = 0;
 	sender->last_seq = 0;
 	list_del_init(&sender->turn);

@@ -6,22 +6,35 @@
 
 static ktime_t loaded_at;
 
+static void frame_add(struct rdsx_channel *channel, void *frame, struct rdsx_header *header,
+		      unsigned int len)
+{
+	struct rdsx_send_queue *sq = &channel->queue.sq;
+
+	rdsx_frame_put_header(channel, frame, header);
+	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, 0, 0)->send_flags |= IB_SEND_SOLICITED;
+	if (!sq->probing) {
+		rdsx_count(control_frames);
+		rdsx_count_n(ack_frames_sent, header->kind == RDSX_FRAME_PLAIN && !header->dport);
+	}
+}
+
+/* Adds a @frame from rdsx_frame_open(), into which the caller has put @len bytes of payload. */
+void rdsx_frame_close(struct rdsx_channel *channel, void *frame, enum rdsx_frame_kind kind,
+		      unsigned int len)
+{
+	frame_add(channel, frame, &(struct rdsx_header) { .kind = kind }, len);
+}
+
 static int frame_control_with(struct rdsx_channel *channel, struct rdsx_header header,
 			      const void *payload, unsigned int len)
 {
 	void *frame = rdsx_frame_open(channel, len, atomic_read(&channel->to_grant));
-	struct rdsx_send_queue *sq = &channel->queue.sq;
 
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
-	rdsx_frame_put_header(channel, frame, &header);
 	memcpy(frame + RDSX_HEADER_BYTES, payload, len);
-
-	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, 0, 0)->send_flags |= IB_SEND_SOLICITED;
-	if (!sq->probing) {
-		rdsx_count(control_frames);
-		rdsx_count_n(ack_frames_sent, header.kind == RDSX_FRAME_PLAIN && !header.dport);
-	}
+	frame_add(channel, frame, &header, len);
 	return 0;
 }
 

@@ -40,6 +40,8 @@ static inline void rdsx_frame_put_header(struct rdsx_channel *channel, void *fra
 	rdsx_header_encode(frame, header, channel->remote.extended);
 }
 
+void rdsx_frame_close(struct rdsx_channel *channel, void *frame, enum rdsx_frame_kind kind,
+		      unsigned int len);
 int rdsx_frame_control(struct rdsx_channel *channel, struct rdsx_header header);
 int rdsx_frame_note(struct rdsx_channel *channel, const struct rdsx_note *note);
 int rdsx_frame_ack(struct rdsx_channel *channel, bool ack, bool signal);

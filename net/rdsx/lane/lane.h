@@ -37,6 +37,8 @@
 /* How long an ack, or a doorbell, waits for more traffic to share it. */
 #define RDSX_SETTLE_MS	20
 
+struct rdsx_calls;
+struct rdsx_desk;
 struct rdsx_lane;
 
 /* Hashed and compared as bytes, so it has no holes. */
@@ -101,7 +103,10 @@ struct rdsx_association {
  * @flows: by port
  * @resumed: the flows whose port has cleared
  * @nr_messages: in @messages. Read without the lock by close().
- * @nr_reads: Reads that are posted in full, and have not ended
+ * @nr_running: operations that are posted in full, and have not ended
+ * @nr_calls: the atomics among them that the peer's kernel does
+ * @nr_reads: and the Reads
+ * @calling: it has such an atomic running, or next. See lane/flow.c.
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
  * @last_seq: of its newest datagram on this connection, even if that is cancelled
@@ -121,6 +126,8 @@ struct rdsx_association {
  * @losses_unheard: statuses that do, and that it has not read
  * @failures_unheard: of any operation
  * @doomed_until: operations with a message fail if their position is below this
+ * @dropped_write: a Write has been dropped, and the program may not know
+ * @atomics_doomed_until: atomics fail if their position is below this
  * @failed_from: the position of the first of the latest operations to fail
  * @failed_until: that of the next message, when the last of them did
  *
@@ -137,7 +144,10 @@ struct rdsx_sender {
 	struct rb_root flows;
 	struct list_head resumed;
 	unsigned int nr_messages;
-	unsigned int nr_reads;
+	u16 nr_running;
+	u16 nr_calls;
+	u16 nr_reads;
+	u16 calling;
 	u64 queued_bytes;
 	u64 next_position;
 	u64 last_seq;
@@ -160,6 +170,8 @@ struct rdsx_sender {
 	atomic_t losses_unheard;
 	atomic_t failures_unheard;
 	u64 doomed_until;
+	bool dropped_write;
+	u64 atomics_doomed_until;
 	u64 failed_from;
 	u64 failed_until;
 };
@@ -175,6 +187,8 @@ enum rdsx_channel_flag {
 	RDSX_CHANNEL_OWES_REPORT,
 	RDSX_CHANNEL_OWES_REFUSAL,
 	RDSX_CHANNEL_OWES_VERDICT,
+	RDSX_CHANNEL_OWES_ANSWERS,
+	RDSX_CHANNEL_GOT_ANSWERS,
 	RDSX_CHANNEL_GOT_REPORT,
 	RDSX_CHANNEL_GOT_REFUSAL,
 	RDSX_CHANNEL_GOT_VERDICT,
@@ -332,6 +346,7 @@ struct rdsx_lane_rx {
  * @bulky: those that wait for large requests to complete
  * @lengthy: the same, for those whose next datagram needs several frames
  * @postponed: those that wait for a verdict, a penalty's end or memory
+ * @starved: those that wait for keys or pages. @work gives them a turn.
  * @leaving: those with a destination
  * @parked: flows whose port is congested
  * @batch: see the top of this file
@@ -341,6 +356,8 @@ struct rdsx_lane_rx {
  * @resend: likewise
  * @partial: by @op_node, messages that have begun and have more to post
  * @running: and those that wait for completions, in the order of these
+ * @calling: and those whose atomic waits for the answer of the peer's kernel
+ * @calls: ours; NULL until the first
  * @checked: the message that our check is about, unless it has gone
  * @dead_key: was refused and found dead; or 0
  * @doubt: see there
@@ -354,6 +371,7 @@ struct rdsx_lane_rx {
  * @moved_at: when last the send queue advanced. Read without the lock.
  * @used_at: when last a socket sent. Likewise.
  * @rx: see there
+ * @desk: for the peer's calls; the completion handler makes it at the first
  * @pings: source ports to answer; the completion handler fills it, and @work empties it
  * @remote_map: the peer's congested ports; written by the completion handler
  * @watcher: hears when ours change
@@ -384,6 +402,7 @@ struct rdsx_lane {
 	struct list_head bulky;
 	struct list_head lengthy;
 	struct list_head postponed;
+	struct list_head starved;
 	struct list_head leaving;
 	struct list_head parked;
 
@@ -394,6 +413,8 @@ struct rdsx_lane {
 	struct list_head resend;
 	struct list_head partial;
 	struct list_head running;
+	struct list_head calling;
+	struct rdsx_calls *calls;
 	struct rdsx_message *checked;
 	u32 dead_key;
 	struct rdsx_lane_doubt doubt;
@@ -409,6 +430,7 @@ struct rdsx_lane {
 	unsigned long used_at;
 
 	struct rdsx_lane_rx rx;
+	struct rdsx_desk *desk;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 	struct rdsx_congestion_map *remote_map;
 	struct rdsx_map_watcher watcher;

@@ -2,6 +2,7 @@
 /* A lane's own life, the connections that come and go under it, and its work items. */
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/cancel.h"
 #include "lane/flow.h"
 #include "lane/life.h"
@@ -95,6 +96,7 @@ static void rdsx_lane_work(struct work_struct *work)
 
 	rdsx_lane_own(lane);
 	lane_answer_pings(lane);
+	list_splice_tail_init(&lane->starved, &lane->ready);
 	rdsx_lane_disown(lane, atomic_xchg(&lane->work_settles, false) ? RDSX_PUSH_SETTLE :
 									  RDSX_PUSH_READY);
 }
@@ -214,7 +216,7 @@ void rdsx_lane_hand_over_leavers(struct rdsx_lane *lane)
 			rdsx_congestion_switch(lane->association->key.net, lane->remote_map,
 					       to->remote_map);
 		} else {
-			rdsx_spread_stay(sender);
+			rdsx_sender_stay(sender);
 		}
 		rdsx_lane_disown(to, RDSX_PUSH_ALL);
 	}
@@ -231,6 +233,7 @@ static bool lane_wind_up(struct rdsx_lane *lane, bool unusable)
 		rdsx_channel_fail(lane->channel, rdsx_lane_is_idle);
 	if (idle || !unusable || lane->channel || lane->breaking)
 		return idle;
+	rdsx_calls_give_up(lane);
 	rdsx_recovery_give_up(lane);
 	rdsx_recovery_take_back(lane);
 	return true;
@@ -275,7 +278,8 @@ void rdsx_lane_init(struct rdsx_lane *lane, struct rdsx_association *association
 	struct list_head *lists[] = {
 		&lane->senders, &lane->ready, &lane->bulky, &lane->lengthy, &lane->postponed,
 		&lane->leaving, &lane->parked, &lane->batch, &lane->sent, &lane->resend,
-		&lane->partial, &lane->running, &lane->doubt.messages,
+		&lane->partial, &lane->running, &lane->doubt.messages, &lane->starved,
+		&lane->calling,
 	};
 
 	lane->association = association;
@@ -311,4 +315,6 @@ void rdsx_lane_exit(struct rdsx_lane *lane)
 	rdsx_lingering_expire(lane, true);
 	rdsx_retire_cancel(&lane->pongs, RDSX_ANY_PORT);
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
+	kfree(lane->calls);
+	kfree(lane->desk);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The sending half's part in notes: it posts those that are owed, and acts on the peer's. */
+/* The sending half's part in notes and answers: it posts those owed, and acts on the peer's. */
 
+#include "lane/calls.h"
+#include "lane/desk.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/notes.h"
@@ -34,7 +36,7 @@ static int resume_after_refusal(struct rdsx_channel *channel, bool has_waited)
 
 	rdsx_retire_finished(channel);	/* by the ack that came with the refusal */
 	if (lane->unsettled || lane->framing || !list_empty(&channel->queue.sq.holds) ||
-	    !list_empty(&lane->running))
+	    !list_empty(&lane->running) || !list_empty(&lane->calling))
 		return 0;
 	/* With no port to hold back, only time helps. */
 	if (!channel->rx.their_refusal.port && !has_waited)
@@ -63,7 +65,9 @@ int rdsx_notes_serve(struct rdsx_channel *channel, bool has_waited)
 
 	err = post_owed_note(channel, RDSX_CHANNEL_OWES_REPORT, &rx->our_report) ?:
 	      post_owed_note(channel, RDSX_CHANNEL_OWES_REFUSAL, &rx->our_refusal) ?:
-	      post_owed_note(channel, RDSX_CHANNEL_OWES_VERDICT, &rx->our_verdict);
+	      post_owed_note(channel, RDSX_CHANNEL_OWES_VERDICT, &rx->our_verdict) ?:
+	      rdsx_desk_post_answers(channel);
+	rdsx_calls_act_on_answers(channel);
 	if (test_and_clear_bit(RDSX_CHANNEL_PORTS_CLEARED, &channel->flags))
 		rdsx_flows_resume(lane);
 	/* The receiving half has kicked the lane's work for these two. */

@@ -7,6 +7,7 @@
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/operations.h"
 #include "lane/probation.h"
 #include "lane/retire.h"
@@ -36,6 +37,12 @@ static void expect_status(struct rdsx_channel *channel, struct rdsx_message *mes
 			  blind ? 0 : channel->tx.last_seq);
 }
 
+/* iWARP has no immediate data, and that holds no range. Then a frame follows the Write. */
+static bool event_needs_frame(const struct rdsx_channel *channel, const struct rdsx_op *op)
+{
+	return channel->device->iwarp || op->tells_range;
+}
+
 static int post_op_part(struct rdsx_channel *channel, struct rdsx_message *message,
 			struct rdsx_attachment *attachment, u32 slice)
 {
@@ -46,11 +53,14 @@ static int post_op_part(struct rdsx_channel *channel, struct rdsx_message *messa
 	if (op->kind == RDSX_OP_ATOMIC)
 		return rdsx_atomic_post(op, &channel->queue, attachment->notice);
 	return rdsx_transfer_post(op, &channel->queue, slice,
-				  message->immediate && !channel->device->iwarp);
+				  message->immediate && !event_needs_frame(channel, op));
 }
 
-static void note_op_part_posted(struct rdsx_channel *channel, struct rdsx_message *message,
-				struct rdsx_attachment *attachment)
+/* If that was all of the operation, its message waits in @running. */
+static __always_inline void note_op_part_posted(struct rdsx_channel *channel,
+						struct rdsx_message *message,
+						struct rdsx_attachment *attachment,
+						struct list_head *running)
 {
 	struct rdsx_sender *sender = message->sender;
 	struct rdsx_lane *lane = channel->lane;
@@ -67,18 +77,126 @@ static void note_op_part_posted(struct rdsx_channel *channel, struct rdsx_messag
 	message->seq_after = lane->next_seq;
 	if (attachment->notice)
 		expect_status(channel, message, attachment->notice);
-	list_move_tail(&message->op_node, rdsx_op_posted(op) ? &lane->running : &lane->partial);
+	list_move_tail(&message->op_node, rdsx_op_posted(op) ? running : &lane->partial);
 	if (!rdsx_op_posted(op))
 		return;
 
 	trace_rdsx_op_posted(&lane->association->key, op, 0);
-	channel->tx.wants_signal = true;
+	sender->nr_running++;
 	sender->nr_reads += op->kind == RDSX_OP_READ;
-	message->invalidates = message->use_once;
-	/* On iWARP a frame has to follow, in place of immediate data. */
+	message->invalidates = message->use_once && !op->charted;
 	if (message->silent && !rdsx_message_next_op(message) &&
-	    !(message->immediate && channel->device->iwarp))
+	    !(message->immediate && event_needs_frame(channel, op)))
 		list_del_init(&message->node);
+}
+
+/* Ends @message for the verdict on @attachment, once the device is done with it. */
+static void give_up_op(struct rdsx_lane *lane, struct rdsx_message *message,
+		       struct rdsx_attachment *attachment)
+{
+	const struct rdsx_op *transfer = message->attached[0].op;
+
+	if (transfer && (transfer->parts_in_flight || rdsx_op_posted(transfer)))
+		list_move_tail(&message->sender->turn, &lane->postponed);
+	else
+		rdsx_retire_unfinished(message, attachment, attachment->op->verdict);
+}
+
+/* Returns as rdsx_calls_aim() does. The message announces its first operation. */
+static int aim_op(struct rdsx_channel *channel, struct rdsx_message *message, struct rdsx_op *op)
+{
+	struct rdsx_access *access = &message->header.access;
+	bool afresh = !op->checked && !message->begun &&
+		      rdsx_sender_is_on_probation(message->sender);
+	bool announced = !op->charted && access->key == op->key &&
+			 (op->kind != RDSX_OP_ATOMIC || access->kind == RDSX_ACCESS_ATOMIC);
+	int err = rdsx_calls_aim(channel, message, op, afresh);
+
+	if (err || !announced)
+		return err;
+	access->addr = op->remote_addr;
+	if (message->immediate && op->tells_range) {
+		access->kind = RDSX_ACCESS_WRITE;
+		access->len = op->len;
+	}
+	return 0;
+}
+
+static int call_for_atomic(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	struct rdsx_sender *sender = message->sender;
+	int err;
+
+	sender->calling = true;
+	if (sender->nr_running != sender->nr_calls)
+		return -EBUSY;
+	err = rdsx_calls_post_atomic(channel, message);
+	if (err)
+		return err;
+	sender->nr_calls++;
+	note_op_part_posted(channel, message, &message->attached[1], &channel->lane->calling);
+	return -EBUSY;
+}
+
+static int fetch_pages(struct rdsx_lane *lane, struct rdsx_message *message, struct rdsx_op *op)
+{
+	int err = rdsx_op_fetch(op, &lane->work);
+
+	if (err == -EBUSY)
+		list_move_tail(&message->sender->turn, &lane->starved);
+	return err && err != -EBUSY ? -EFAULT : err;
+}
+
+/* Returns 0 if the adapter is to get the next bytes of @op, and sets its verdict if it fails. */
+static int try_to_prepare(struct rdsx_channel *channel, struct rdsx_message *message,
+			  struct rdsx_op *op)
+{
+	bool is_call = rdsx_op_is_call(channel, op);
+	int err = 0;
+
+	if (rdsx_op_needs_chart(channel, op) && !(is_call && op->touched))
+		err = aim_op(channel, message, op);
+	if (!err && is_call)
+		err = call_for_atomic(channel, message);
+	if (!err && op->feed)
+		err = fetch_pages(channel->lane, message, op);
+	if (err == -EACCES || err == -ESTALE)
+		op->verdict = RDS_RDMA_REMOTE_ERROR;
+	else if (err == -EFAULT)
+		op->verdict = RDS_RDMA_OTHER_ERROR;
+	return err;
+}
+
+/*
+ * For an operation that is not plain. Returns 0 if the adapter is to get its next bytes,
+ * -EBUSY if there is no more to do for now, or the error of a frame.
+ */
+static noinline int prepare_op(struct rdsx_channel *channel, struct rdsx_message *message,
+			       struct rdsx_attachment *attachment)
+{
+	struct rdsx_op *op = attachment->op;
+	int err = 0;
+
+	if (op->kind == RDSX_OP_ATOMIC && !op->touched && !op->verdict &&
+	    message->position < message->sender->atomics_doomed_until) {
+		rdsx_count(operations_withheld);
+		op->verdict = RDS_RDMA_DROPPED;
+	}
+	if (!op->verdict)
+		err = try_to_prepare(channel, message, op);
+	if (!op->verdict)
+		return err;
+	give_up_op(channel->lane, message, attachment);
+	return -EBUSY;
+}
+
+/* @op has just added so many @bytes. A stretch is unpinned only after a completion. */
+static void add_op_load(struct rdsx_channel *channel, const struct rdsx_op *op, u32 bytes)
+{
+	if (unlikely(op->feed) && !(op->posted.bytes % RDSX_SHORT_TRANSFER))
+		rdsx_sq_add_load(&channel->queue.sq, bytes, 0);
+	else if (op->len > RDSX_FRAGMENT_BYTES)
+		rdsx_channel_add_load(channel, bytes);
 }
 
 /**
@@ -87,13 +205,14 @@ static void note_op_part_posted(struct rdsx_channel *channel, struct rdsx_messag
  * @message: has some to add
  * @slice: about so many bytes at most
  *
- * Return: 0, also if @message has failed and is gone, or its sender is postponed;
+ * Return: 0, also if @message has failed and is gone, or its sender has to wait;
  * -EINPROGRESS if it is left to the lane's work; or as rdsx_transfer_post() does.
  */
 int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *message, u32 slice)
 {
 	struct rdsx_attachment *attachment = rdsx_message_next_op(message);
-	u32 posted = attachment->op->posted.bytes;
+	struct rdsx_op *op = attachment->op;
+	u32 posted = op->posted.bytes;
 	struct rdsx_lane *lane = channel->lane;
 	int err = 0;
 
@@ -109,16 +228,18 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 			rdsx_retire_message(lane, message, status);
 			return 0;
 		}
-		err = rdsx_probation_clear(channel, message);
-		if (err)
-			return err == -EBUSY ? 0 : err;
+		err = rdsx_probation_clear(channel, message, op);
 	}
+	if (unlikely(!op->plain) && !err)
+		err = prepare_op(channel, message, attachment);
+	if (err)
+		return err == -EBUSY ? 0 : err;
 
 	err = post_op_part(channel, message, attachment, slice);
 	if (!err) {
-		note_op_part_posted(channel, message, attachment);
-		if (attachment->op->len > RDSX_FRAGMENT_BYTES)
-			rdsx_channel_add_load(channel, attachment->op->posted.bytes - posted);
+		note_op_part_posted(channel, message, attachment, &lane->running);
+		channel->tx.wants_signal |= rdsx_op_posted(op);
+		add_op_load(channel, op, op->posted.bytes - posted);
 	}
 	if (!err || err == -EAGAIN || err == -ENOMEM)
 		return err;

@@ -10,6 +10,7 @@
  */
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/probation.h"
@@ -33,11 +34,22 @@ void rdsx_probation_begin(struct rdsx_sender *sender)
 	sender->offended_at = jiffies;
 }
 
-static struct rdsx_attachment *first_unchecked(struct rdsx_message *message)
+bool rdsx_sender_is_on_probation(const struct rdsx_sender *sender)
 {
-	for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
-		if (message->attached[i].op && !message->attached[i].op->checked)
+	return offended_within(sender, sender->penalty);
+}
+
+/* A lookup does for a check, and an atomic for the peer's kernel can break nothing. */
+static struct rdsx_attachment *first_unchecked(const struct rdsx_channel *channel,
+					       struct rdsx_message *message)
+{
+	for (int i = 0; i < RDSX_MESSAGE_OPS; i++) {
+		const struct rdsx_op *op = message->attached[i].op;
+
+		if (op && !op->checked && !rdsx_op_needs_chart(channel, op) &&
+		    !rdsx_op_is_call(channel, op))
 			return &message->attached[i];
+	}
 	return NULL;
 }
 
@@ -62,16 +74,20 @@ static int post_check(struct rdsx_channel *channel, struct rdsx_message *message
 	return 0;
 }
 
-/*
- * Returns 0 if the operations of @message may begin, -EBUSY if its sender is
- * postponed, or the error of a frame.
- */
-int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *message)
+/* One that is repeated may itself have been the reason. A long one must not fail half way. */
+static bool needs_check(const struct rdsx_message *message, const struct rdsx_op *op)
 {
-	const struct rdsx_attachment *attachment = first_unchecked(message);
-	const struct rdsx_op *op = attachment ? attachment->op : NULL;
+	u32 dead_key = message->sender->lane->dead_key;
+
+	return message->repeats || rdsx_sender_is_on_probation(message->sender) ||
+	       (dead_key && op->key == dead_key) || op->len > RDSX_SHORT_TRANSFER;
+}
+
+/* The work of rdsx_probation_clear(). */
+int __rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	const struct rdsx_attachment *attachment = first_unchecked(channel, message);
 	struct rdsx_sender *sender = message->sender;
-	struct rdsx_lane *lane = channel->lane;
 	int err;
 
 	if (!rdsx_channel_has_flows(channel)) {
@@ -79,22 +95,20 @@ int rdsx_probation_clear(struct rdsx_channel *channel, struct rdsx_message *mess
 		    !offended_within(sender, sender->penalty / 4))
 			return 0;
 	} else {
-		/* One that is repeated may itself have been the reason. */
-		if (!op || !(message->repeats || offended_within(sender, sender->penalty) ||
-			     (lane->dead_key && op->key == lane->dead_key)))
+		if (!attachment || !needs_check(message, attachment->op))
 			return 0;
 		err = rdsx_channel_has(channel, RDSX_CHANNEL_CHECKING) ? 0 :
-		      post_check(channel, message, op);
+		      post_check(channel, message, attachment->op);
 		if (err)
 			return err;
 	}
-	list_move_tail(&sender->turn, &lane->postponed);
+	list_move_tail(&sender->turn, &channel->lane->postponed);
 	return -EBUSY;
 }
 
 static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, bool allowed)
 {
-	struct rdsx_attachment *attachment = first_unchecked(message);
+	struct rdsx_attachment *attachment = first_unchecked(lane->channel, message);
 	struct rdsx_sender *sender = message->sender;
 	struct rdsx_op *op = attachment->op;
 
@@ -108,9 +122,7 @@ static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, 
 	sender->penalty = sender->penalty ?: FIRST_PENALTY;
 	sender->offended_at = jiffies;
 	rdsx_count(operations_withheld);
-	rdsx_retire_op(message, attachment, op->touched && op->kind != RDSX_OP_READ ?
-					    RDS_RDMA_DROPPED : RDS_RDMA_REMOTE_ERROR);
-	rdsx_retire_message(lane, message, RDS_RDMA_DROPPED);
+	rdsx_retire_unfinished(message, attachment, RDS_RDMA_REMOTE_ERROR);
 }
 
 /* The verdict has come. Another sender goes first, so that each gets its check. */

@@ -10,6 +10,7 @@
  */
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/flow.h"
 #include "lane/probation.h"
 #include "lane/recovery.h"
@@ -38,7 +39,7 @@ static s32 status_of_failure(const struct rdsx_op *op)
 
 static bool op_is_open(const struct rdsx_op *op)
 {
-	return op && op->posted.bytes != op->done.bytes;
+	return op && op->posted.bytes != op->done;
 }
 
 static void repeat_ops(struct rdsx_message *message, bool may_have_run)
@@ -97,7 +98,7 @@ static bool end_failed_op(struct rdsx_channel *channel, struct rdsx_message *mes
 	if (status == RDS_RDMA_REMOTE_ERROR)
 		rdsx_probation_begin(message->sender);
 	if (refused)
-		lane->doubt.refused_key = op->key;
+		lane->doubt.refused_key = rdsx_cookie_key(op->cookie);
 	/* Its key may have died while it was answered, after later requests had run. */
 	if (refused && is_read)
 		lane->doubt.refused_read = message->seq_after;
@@ -177,6 +178,20 @@ static u64 settle_ops_at_break(struct rdsx_channel *channel, u64 acked)
 	return unarrived;
 }
 
+/* The peer's kernel knows which of these it has done, so all are sent again. */
+static void repeat_calls(struct rdsx_lane *lane)
+{
+	struct rdsx_message *message, *next;
+
+	rdsx_calls_break(lane);
+	list_for_each_entry_safe(message, next, &lane->calling, op_node) {
+		message->begun = false;
+		repeat_ops(message, true);
+		if (message->cancelled)
+			rdsx_retire_cancelled(lane, message);
+	}
+}
+
 /* Its datagram is to be sent as if for the first time. rdsx_sender_restart() has to follow. */
 static void unnumber_datagram(struct rdsx_message *message)
 {
@@ -236,6 +251,7 @@ void rdsx_recovery_begin(struct rdsx_channel *channel)
 		doubt->culprit_unknown = !channel->device->names_refusals;
 	}
 	abandon_framing(lane);
+	repeat_calls(lane);
 	unarrived = settle_ops_at_break(channel, acked);
 
 	list_splice_init(&lane->sent, &lane->resend);

@@ -7,7 +7,8 @@
  * its operation fails.
  *
  * The message of an operation also announces the silent Writes before it. So once
- * one of those has failed, such operations fail too, until the program knows.
+ * one of those has failed, such operations fail too, until the program knows. So do
+ * atomics behind any Write that was dropped: an unlock must not pass it.
  * Plain datagrams go on, unless their socket closes.
  */
 
@@ -15,6 +16,7 @@
 
 #include "lane/flow.h"
 #include "lane/retire.h"
+#include "lane/slots.h"
 #include "port/budget.h"
 #include "port/inbox.h"
 
@@ -77,7 +79,8 @@ static void note_lost_write(const struct rdsx_message *message,
 		sender->loss_untold = false;
 }
 
-static void note_failed_op(const struct rdsx_message *message, struct rdsx_attachment *attachment)
+static void note_failed_op(const struct rdsx_message *message, struct rdsx_attachment *attachment,
+			   s32 status)
 {
 	struct rdsx_sender *sender = message->sender;
 
@@ -88,6 +91,10 @@ static void note_failed_op(const struct rdsx_message *message, struct rdsx_attac
 	if (attachment->notice) {
 		attachment->notice->failed_sender = sender;
 		atomic_inc(&sender->failures_unheard);
+	}
+	if (status == RDS_RDMA_DROPPED && attachment->op->kind == RDSX_OP_WRITE) {
+		sender->dropped_write = true;
+		sender->atomics_doomed_until = sender->next_position;
 	}
 	note_lost_write(message, attachment);
 }
@@ -104,9 +111,13 @@ void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attach
 		status = RDS_RDMA_DROPPED;
 	trace_rdsx_op_ended(&sender->lane->association->key, op, status);
 	if (status && (status != RDS_RDMA_CANCELED || sender->closing))
-		note_failed_op(message, attachment);
-	if (message->begun && op->kind == RDSX_OP_READ && rdsx_op_posted(op))
-		sender->nr_reads--;
+		note_failed_op(message, attachment, status);
+	if (message->begun && rdsx_op_posted(op)) {
+		sender->nr_running--;
+		sender->nr_reads -= op->kind == RDSX_OP_READ;
+	}
+	if (unlikely(op->slot))
+		rdsx_slot_leave(sender->lane, op);
 
 	rdsx_op_destroy(op, sender->lane->owned);
 	rdsx_budget_return(sender->port, 0, 0, pages);
@@ -141,6 +152,20 @@ void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s
 	rdsx_retire_put(message);
 }
 
+/* No more of @attachment is posted, for the reason @status. None of @message is in flight. */
+void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment *attachment,
+			    s32 status)
+{
+	struct rdsx_lane *lane = message->sender->lane;
+	const struct rdsx_op *op = attachment->op;
+
+	if (op->kind != RDSX_OP_READ && (op->touched || op->posted.bytes))
+		status = RDS_RDMA_DROPPED;
+	rdsx_retire_op(message, attachment, status);
+	rdsx_retire_message(lane, message, message->cancelled ? RDS_RDMA_CANCELED :
+								RDS_RDMA_DROPPED);
+}
+
 /* No operation of @message is under way. */
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message)
 {
@@ -166,7 +191,8 @@ static bool ops_can_end(struct rdsx_lane *lane, const struct rdsx_message *messa
 	return true;
 }
 
-static void retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *message)
+/* The operations of @message that are posted have succeeded. */
+void rdsx_retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *message)
 {
 	struct rdsx_sender *sender = message->sender;
 
@@ -274,7 +300,7 @@ void __rdsx_retire_finished(struct rdsx_channel *channel)
 	list_for_each_entry_safe(message, next, &lane->running, op_node) {
 		if (!ops_can_end(lane, message))
 			break;
-		retire_completed_ops(lane, message);
+		rdsx_retire_completed_ops(lane, message);
 	}
 
 	retire_acknowledged(lane, acked);
@@ -297,6 +323,14 @@ static bool may_outlive_socket(const struct rdsx_message *message)
 	return rdsx_message_has_ops(message) ? message->begun : message->header.dport;
 }
 
+static void cut_long_transfer(struct rdsx_message *message)
+{
+	struct rdsx_op *op = message->attached[0].op;
+
+	if (op && op->len > RDSX_SHORT_TRANSFER && !op->verdict)
+		op->verdict = RDS_RDMA_CANCELED;
+}
+
 /*
  * Cancels the messages of @sender to @dport, which may be RDSX_ANY_PORT, but for
  * those that a closing socket may leave. The caller owns the lane. Returns whether
@@ -311,12 +345,15 @@ bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
 		if (dport != RDSX_ANY_PORT && message->header.dport != dport)
 			continue;
 		message->cancelled |= !sender->closing || !may_outlive_socket(message);
-		if (message->begun)
-			busy = true;
+		busy |= message->begun;
+		if (message->cancelled && message->begun)
+			cut_long_transfer(message);
 		else if (message->cancelled)
 			rdsx_retire_cancelled(sender->lane, message);
 	}
 	rdsx_sender_drop_empty_flows(sender);
+	/* What it has waited for may be gone. */
+	list_del_init(&sender->turn);
 	if (rdsx_sender_has_more(sender))
 		rdsx_sender_mark_ready(sender);
 	return busy;

@@ -10,6 +10,9 @@
 /* Under the lane's lock. Ending an operation can sleep: see rdsx_op_destroy_sleeps(). */
 void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status);
 void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status);
+void rdsx_retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *message);
+void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment *attachment,
+			    s32 status);
 void __rdsx_retire_finished(struct rdsx_channel *channel);
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message);
 bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport);
@@ -51,6 +54,14 @@ void rdsx_count_lingering(struct rdsx_lane *lane, const struct rdsx_message *mes
 static inline bool rdsx_message_is_doomed(const struct rdsx_message *message)
 {
 	return !message->silent && message->position < message->sender->doomed_until;
+}
+
+/* A Write has been dropped. What is sent before the program knows could be its unlock. */
+static inline void rdsx_sender_doom_next_atomic(struct rdsx_sender *sender)
+{
+	sender->dropped_write = atomic_read(&sender->failures_unheard);
+	if (sender->dropped_write)
+		sender->atomics_doomed_until = sender->next_position + 1;
 }
 
 /* The program has read @notice. Needs no lock. */

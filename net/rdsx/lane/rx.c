@@ -13,9 +13,12 @@
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
+#include "lane/calls.h"
+#include "lane/desk.h"
 #include "lane/mainline.h"
 #include "lane/rx.h"
 #include "lane/tx.h"
+#include "memory/service.h"
 #include "port/bind.h"
 #include "port/inbox.h"
 #include "port/regions.h"
@@ -151,11 +154,14 @@ static struct rdsx_origin rx_origin(struct rdsx_channel *channel, bool brings_ac
 	};
 }
 
-static void rx_take_event(struct rdsx_channel *channel, u32 key, bool brings_ack)
+/* @access may say where in the region of @key. */
+static void rx_take_event(struct rdsx_channel *channel, u32 key, struct rdsx_access access,
+			  bool brings_ack)
 {
 	struct rdsx_origin origin = rx_origin(channel, brings_ack);
 
-	rdsx_region_written(channel->device, channel->lane->association->key.net, key, &origin);
+	access.key = key;
+	rdsx_region_written(channel->device, channel->lane->association->key.net, &access, &origin);
 }
 
 static void rx_take_ping(struct rdsx_lane *lane, u16 sport)
@@ -567,13 +573,17 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 		return rx_take_packed(channel, &header, buffer, len);
 	case RDSX_FRAME_NOTE:
 		return rx_take_note(channel, payload, len);
+	case RDSX_FRAME_CALL:
+		return rx->greeting.flows ? rdsx_desk_take_call(channel, payload, len) : -EBADMSG;
+	case RDSX_FRAME_ANSWER:
+		return rdsx_calls_take_answer(channel, payload, len);
 	case RDSX_FRAME_HELLO:
 		return 0;
 	case RDSX_FRAME_PROBE:
 		rdsx_count(probes_received);
 		return 0;
 	case RDSX_FRAME_EVENT:
-		rx_take_event(channel, header.len, true);
+		rx_take_event(channel, header.len, header.access, true);
 		return 0;
 	default:
 		return -EBADMSG;
@@ -595,7 +605,8 @@ void rdsx_lane_received(struct rdsx_queue *queue, struct rdsx_recv_buffer *buffe
 
 	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM) {
 		rdsx_count(recv_completions);
-		rx_take_event(channel, be32_to_cpu(wc->ex.imm_data), false);
+		rx_take_event(channel, be32_to_cpu(wc->ex.imm_data), (struct rdsx_access) {},
+			      false);
 	} else if (!test_bit(RDSX_CHANNEL_DEAF, &channel->flags)) {
 		err = rx_take_frame(channel, buffer, len);
 	}
@@ -623,6 +634,8 @@ void rdsx_lane_rx_end(struct rdsx_channel *channel, bool was_up)
 	const struct rdsx_queue *queue = &channel->queue;
 	struct rdsx_lane_rx *rx = &channel->lane->rx;
 
+	if (channel->rx.begun)
+		rdsx_desk_clear(channel->lane);
 	if (channel->rx.datagram)
 		rdsx_datagram_destroy(channel->rx.datagram);
 	/* A peer that can raise events greets us before it writes. */

@@ -7,6 +7,7 @@
  */
 
 #include "base/stats.h"
+#include "lane/calls.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/spread.h"
@@ -74,7 +75,7 @@ bool rdsx_spread_may_move(struct rdsx_sender *sender)
 		return false;
 	list_for_each_entry(message, &sender->messages, sender_node)
 		if (message->header.seq || message->framed || message->weight ||
-		    !list_empty(&message->op_node))
+		    !list_empty(&message->op_node) || rdsx_message_has_slot(message))
 			return false;
 	return true;
 }
@@ -98,20 +99,12 @@ void rdsx_spread_serve_leavers(struct rdsx_channel *channel)
 	}
 }
 
-/* @sender has no destination any more. */
-void rdsx_spread_stay(struct rdsx_sender *sender)
-{
-	sender->destination = NULL;
-	list_del_init(&sender->leaving_node);
-	rdsx_sender_mark_ready(sender);
-}
-
 /* Nothing of @sender is under way. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 {
 	struct rdsx_lane *from = sender->lane;
 
-	rdsx_spread_stay(sender);
+	rdsx_sender_stay(sender);
 	if (from->checked && from->checked->sender == sender)
 		from->checked = NULL;
 	WRITE_ONCE(from->nr_messages, from->nr_messages - sender->nr_messages);

@@ -276,7 +276,10 @@ static int tx_post_datagram(struct rdsx_channel *channel, struct rdsx_message *m
 		return tx_post_frame(channel, message);
 
 	err = rdsx_frame_control(channel, (struct rdsx_header) {
-		.kind = RDSX_FRAME_EVENT, .len = message->header.access.key });
+		.kind = RDSX_FRAME_EVENT,
+		.len = message->header.access.key,
+		.access = message->header.access,
+	});
 	if (!err && rdsx_message_has_ops(message))
 		list_del_init(&message->node);
 	else if (!err)
@@ -331,7 +334,7 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 	if (!rdsx_message_next_op(message))
 		return tx_post_datagram(channel, message);
 	return rdsx_operations_post(channel, message, rdsx_lane_is_shared(lane) ?
-				    READ_ONCE(channel->queue.sq.slice) : U32_MAX);
+				    READ_ONCE(channel->queue.sq.slice) : RDSX_SHORT_TRANSFER);
 }
 
 /* As a rule that is the head of its queue. lane/flow.c has the exceptions. */
@@ -815,6 +818,8 @@ void rdsx_lane_send(struct rdsx_sender *sender, struct rdsx_message *message, bo
 		spin_unlock_bh(&lane->lock);
 	}
 	lane = rdsx_lane_own_for(sender);
+	if (unlikely(sender->dropped_write))
+		rdsx_sender_doom_next_atomic(sender);
 	tx_send(sender, message, more);
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 }

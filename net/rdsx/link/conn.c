@@ -9,10 +9,9 @@
 #include "lane/rx.h"
 #include "link/cause.h"
 #include "link/conn.h"
+#include "verbs/self_link.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
-/* rxe takes 7 for no limit, and would never report a dead peer. */
-#define TRANSPORT_RETRIES	6
 /* 4 us * 2^17, half a second: some retries fit within a heartbeat. */
 #define ACK_TIMEOUT		17
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
@@ -20,8 +19,8 @@
 
 #define DISCONNECT_PATIENCE	(HZ / 4)
 
-#define OUR_FEATURES \
-	(RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS | RDSX_FEATURE_FLOWS)
+#define OUR_FEATURES (RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS | \
+		      RDSX_FEATURE_FLOWS | RDSX_FEATURE_CALLS)
 
 static const struct rdsx_peer_key *conn_key(const struct rdsx_conn *conn)
 {
@@ -130,7 +129,7 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 		.version = conn->accepted ? conn->channel.remote.version :
 					    RDSX_VERSION_PROPOSED,
 		.tos = key->tos,
-		.features = OUR_FEATURES,
+		.features = OUR_FEATURES | (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0),
 		.lane = conn->channel.lane->number % RDSX_MAX_LANES,
 		.extended = !conn->accepted || conn->channel.remote.extended,
 	};
@@ -142,7 +141,7 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 		.private_data_len = rdsx_handshake_encode(data, &ours, conn_is_v4(conn)),
 		.responder_resources = conn->channel.device->max_reads_served,
 		.initiator_depth = conn->channel.device->max_reads_posted,
-		.retry_count = TRANSPORT_RETRIES,
+		.retry_count = RDSX_TRANSPORT_RETRIES,
 		.rnr_retry_count = RNR_RETRIES,
 	};
 }

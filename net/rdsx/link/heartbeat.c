@@ -5,6 +5,7 @@
  * completion is the answer, and takes nothing from the peer but its adapter.
  */
 
+#include "lane/calls.h"
 #include "lane/frame.h"
 #include "lane/tx.h"
 #include "link/heartbeat.h"
@@ -22,6 +23,8 @@
 
 /* More than the transport's own retries take. */
 #define LEAST_STUCK		(5UL * HZ)
+/* An answer can queue behind a backlog, and its adapter may have to connect to itself. */
+#define CALL_EXTRA_TIME		(2 * LEAST_STUCK)
 
 static unsigned long heartbeat_share(unsigned int percent)
 {
@@ -145,6 +148,9 @@ static void heartbeat_check(struct rdsx_link *link)
 		rdsx_channel_fail(channel, "the send queue is stuck");
 	else if (mainline_is_stuck(conn))
 		rdsx_channel_fail(channel, "the peer acknowledges nothing");
+	else if (rdsx_calls_are_stuck(&link->lane, max(heartbeat_share(100), LEAST_STUCK) +
+						   CALL_EXTRA_TIME))
+		rdsx_channel_fail(channel, "the peer answers no call");
 	else if (datagram_is_left_unfinished(channel))
 		rdsx_channel_fail(channel, "a datagram was left unfinished");
 	else

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Fetch-and-add and compare-and-swap. The old value lands in the user's page. */
+/* An atomic that the adapters do. The old value lands in the user's page. */
 
 #include "base/stats.h"
 #include "memory/atomic.h"
-
-bool rdsx_atomic_supported(const struct rdsx_device *device,
-			   const struct rdsx_atomic *atomic)
-{
-	if (atomic->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
-	    atomic->opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
-		return device->atomics;
-	return device->masked_atomics;
-}
+#include "verbs/own_atomic.h"
 
 static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
@@ -20,7 +12,7 @@ static void atomic_release(struct rdsx_send_hold *hold, enum ib_wc_status status
 
 	ib_dma_unmap_page(part->qp->device, part->sge.addr, sizeof(u64),
 			  DMA_FROM_DEVICE);
-	op->unanswered = rdsx_unmark_answer(&op->mark, op->sg);
+	op->unanswered = rdsx_unmark_answer(&op->mark, op->own.sg);
 	if (op->unanswered && status == IB_WC_SUCCESS)
 		status = IB_WC_BAD_RESP_ERR;
 	rdsx_op_part_ended(part, status);
@@ -36,17 +28,17 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported
 	u32 serial = sq->added;
 
 	/* The address may have moved to another device since sendmsg(). */
-	if (!rdsx_atomic_supported(queue->device, &op->atomic))
+	if (!rdsx_device_posts_atomic(queue->device, &op->operands))
 		return -EOPNOTSUPP;
 	if (!rdsx_sq_has_room(sq, 1 + rdsx_sq_atomic_needs_guard(sq)))
 		return -EAGAIN;
 
 	if (reported)
-		rdsx_mark_answer(&op->mark, op->sg, sq);
-	sge->addr = ib_dma_map_page(ib, sg_page(op->sg), op->sg->offset,
+		rdsx_mark_answer(&op->mark, op->own.sg, sq);
+	sge->addr = ib_dma_map_page(ib, sg_page(op->own.sg), op->own.sg->offset,
 				    sizeof(u64), DMA_FROM_DEVICE);
 	if (ib_dma_mapping_error(ib, sge->addr)) {
-		rdsx_unmark_answer(&op->mark, op->sg);
+		rdsx_unmark_answer(&op->mark, op->own.sg);
 		return -ENOMEM;
 	}
 	sge->length = sizeof(u64);
@@ -55,19 +47,8 @@ int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported
 	part->hold.release = atomic_release;
 	part->op = op;
 	part->qp = queue->qp;
-	part->nr_sg = 1;
 	part->len = sizeof(u64);
-	part->atomic = (struct ib_atomic_wr) {
-		.wr.opcode = op->atomic.opcode,
-		.wr.sg_list = sge,
-		.wr.num_sge = 1,
-		.remote_addr = op->remote_addr,
-		.rkey = op->key,
-		.compare_add = op->atomic.compare_add,
-		.compare_add_mask = op->atomic.compare_add_mask,
-		.swap = op->atomic.swap,
-		.swap_mask = op->atomic.swap_mask,
-	};
+	part->atomic = rdsx_atomic_request(&op->operands, op->key, op->remote_addr, sge);
 	if (rdsx_sq_atomic_needs_guard(sq))
 		rdsx_sq_add_guard(sq, op->key, op->remote_addr);
 	rdsx_sq_add_chain(sq, &part->atomic.wr);

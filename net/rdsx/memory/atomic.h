@@ -4,8 +4,6 @@
 
 #include "memory/operation.h"
 
-bool rdsx_atomic_supported(const struct rdsx_device *device,
-			   const struct rdsx_atomic *atomic);
 int rdsx_atomic_post(struct rdsx_op *op, struct rdsx_queue *queue, bool reported);
 
 #endif

@@ -7,96 +7,67 @@
 #include "memory/operation.h"
 #include "memory/pin.h"
 
-/*
- * A transfer is sliced between segments, so a huge page must not be one. Three
- * still hold the largest transfer: mlx5 reads so many without a registration.
- */
-#define MAX_SEGMENT_BYTES	PAGE_ALIGN(DIV_ROUND_UP(RDSX_MAX_DATAGRAM, 3))
-
-/* A segment has to fit one DMA mapping, and one MR of the RDMA core. */
-static bool can_extend(const struct rdsx_device *device, struct scatterlist *sg,
-		       struct page *page, unsigned int offset, unsigned int len)
+static struct rdsx_op *op_create_long(struct rdsx_device *device, enum rdsx_op_kind kind,
+				      const struct rds_iovec *iov, unsigned int nr_iov, u32 len)
 {
-	unsigned int total = sg->length + len;
+	struct rdsx_op *op = kzalloc(sizeof(*op), GFP_KERNEL_ACCOUNT);
+	struct rdsx_feed *feed;
 
-	return sg_phys(sg) + sg->length == page_to_phys(page) + offset &&
-	       !is_zone_device_page(sg_page(sg)) && !is_zone_device_page(page) &&
-	       total <= min_t(u32, device->max_segment, MAX_SEGMENT_BYTES) &&
-	       rdsx_pages_spanned(sg->offset, total) <= device->max_rw_pages;
-}
-
-static void add_bytes(struct rdsx_op *op, const struct rdsx_device *device,
-		      struct page **pages, unsigned int offset, u32 len)
-{
-	unsigned int part;
-
-	for (; len; len -= part, pages++, offset = 0) {
-		struct scatterlist *next = &op->sg[op->nr_sg];
-
-		part = min_t(u32, len, PAGE_SIZE - offset);
-		if (op->nr_sg && can_extend(device, next - 1, *pages, offset, part)) {
-			next[-1].length += part;
-		} else {
-			sg_set_page(next, *pages, part, offset);
-			op->nr_sg++;
-		}
+	if (!op)
+		return ERR_PTR(-ENOMEM);
+	feed = rdsx_feed_create(device, iov, nr_iov, len, kind == RDSX_OP_READ);
+	if (IS_ERR(feed)) {
+		kfree(op);
+		return ERR_CAST(feed);
 	}
-}
-
-static int pin_vectors(struct rdsx_op *op, const struct rdsx_device *device,
-		       const struct rds_iovec *iov, unsigned int nr_iov)
-{
-	unsigned int gup_flags = op->kind == RDSX_OP_WRITE ? 0 : FOLL_WRITE;
-	int err;
-
-	for (; nr_iov--; iov++) {
-		unsigned int count = rdsx_pages_spanned(iov->addr, iov->bytes);
-		struct page **pages = op->pages + op->nr_pages;
-
-		err = rdsx_pin(iov->addr, count, gup_flags, pages);
-		if (err)
-			return err;
-		op->nr_pages += count;
-		op->len += iov->bytes;
-		add_bytes(op, device, pages, offset_in_page(iov->addr),
-			  iov->bytes);
-	}
-	sg_mark_end(&op->sg[op->nr_sg - 1]);
-	return 0;
+	op->kind = kind;
+	op->len = len;
+	op->feed = feed;
+	/* Each vector and each stretch can begin and end within a page. */
+	op->nr_pages = min_t(u32, len, RDSX_FEED_STRETCHES * RDSX_SHORT_TRANSFER) / PAGE_SIZE +
+		       2 * nr_iov + RDSX_FEED_STRETCHES;
+	return op;
 }
 
 /**
- * rdsx_op_create() - pin the caller's memory for an operation
+ * rdsx_op_create() - pin the caller's memory for an operation, or the start of it
  * @device: whose limits the segments keep to
- * @kind: of the operation; the caller fills in its far end
- * @iov: at least one vector, none empty, of a total that the caller has bounded
+ * @kind: of the operation; the caller aims it
+ * @iov: at least one vector, none empty, of at most RDSX_MAX_TRANSFER together
  * @nr_iov: how many
  *
  * Return: the operation or an error.
  */
-struct rdsx_op *rdsx_op_create(const struct rdsx_device *device,
-			       enum rdsx_op_kind kind,
+struct rdsx_op *rdsx_op_create(struct rdsx_device *device, enum rdsx_op_kind kind,
 			       const struct rds_iovec *iov, unsigned int nr_iov)
 {
-	unsigned int i, count = 0;
+	unsigned int count = 0;
 	struct rdsx_op *op;
-	int err;
+	u32 len = 0;
 
-	for (i = 0; i < nr_iov; i++)
+	for (unsigned int i = 0; i < nr_iov; i++) {
 		count += rdsx_pages_spanned(iov[i].addr, iov[i].bytes);
-	op = kvzalloc(struct_size(op, sg, count) + count * sizeof(*op->pages),
-		      GFP_KERNEL_ACCOUNT);
+		len += iov[i].bytes;
+	}
+	if (unlikely(len > RDSX_SHORT_TRANSFER))
+		return op_create_long(device, kind, iov, nr_iov, len);
+	op = kvzalloc(sizeof(*op) + count * RDSX_PINNED_PAGE_BYTES, GFP_KERNEL_ACCOUNT);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	op->kind = kind;
-	op->pages = (struct page **)(op->sg + count);
-	sg_init_table(op->sg, count);
+	op->len = len;
+	op->nr_pages = count;
+	op->list = &op->own;
+	rdsx_pinned_init(&op->own, op->room, count);
 
-	err = pin_vectors(op, device, iov, nr_iov);
-	if (err) {
-		rdsx_op_destroy(op, true);
-		return ERR_PTR(err);
-	}
+	do {
+		int err = rdsx_pinned_add(&op->own, device, iov++, kind != RDSX_OP_WRITE);
+
+		if (err) {
+			rdsx_op_destroy(op, true);
+			return ERR_PTR(err);
+		}
+	} while (--nr_iov);
 	return op;
 }
 
@@ -106,7 +77,7 @@ struct rdsx_op *rdsx_op_create_borrowed(struct rdsx_region *region, enum rdsx_op
 {
 	struct rdsx_op *op;
 
-	if (range->addr + range->bytes > region->len ||
+	if (range->addr + range->bytes > region->area.len ||
 	    region->flags & RDSX_REGION_USE_ONCE ||
 	    (kind == RDSX_OP_READ && region->flags & RDSX_REGION_READ_ONLY))
 		return ERR_PTR(-EINVAL);
@@ -125,19 +96,28 @@ struct rdsx_op *rdsx_op_create_borrowed(struct rdsx_region *region, enum rdsx_op
 }
 
 /*
- * Whether what has landed at its near end needs a sync, or pages to be marked as
- * dirty. As in unpin_user_pages_dirty_lock(), one that is dirty now needs nothing.
+ * Whether it has a feed, or what has landed at its near end needs a sync, or pages to be
+ * marked as dirty. As in unpin_user_pages_dirty_lock(), one that is dirty now needs nothing.
  */
 bool rdsx_op_destroy_sleeps(const struct rdsx_op *op)
 {
-	if (op->kind == RDSX_OP_WRITE || !(op->touched || op->posted.bytes))
-		return false;
+	if (op->kind == RDSX_OP_WRITE || op->feed || !(op->touched || op->posted.bytes))
+		return op->feed;
 	if (op->region)
-		return op->region->stand_in;
-	for (unsigned int i = 0; i < op->nr_pages; i++)
-		if (!PageDirty(op->pages[i]))
+		return op->region->area.has_stand_ins;
+	for (unsigned int i = 0; i < op->own.nr_pages; i++)
+		if (!PageDirty(op->own.pages[i]))
 			return true;
 	return false;
+}
+
+/* A Read has brought its first @bytes into its region, or may have. Sleeps. */
+void rdsx_op_sync_landed(struct rdsx_op *op, u32 bytes)
+{
+	if (bytes > op->synced)
+		rdsx_region_sync(op->region, op->region_offset + op->synced, bytes - op->synced,
+				 true);
+	op->synced = bytes;
 }
 
 /* The device is done with it. Unless @may_sleep, rdsx_op_destroy_sleeps() has said no. */
@@ -145,46 +125,53 @@ void rdsx_op_destroy(struct rdsx_op *op, bool may_sleep)
 {
 	bool landed = may_sleep && op->kind != RDSX_OP_WRITE && (op->touched || op->posted.bytes);
 
-	if (op->region && landed)
-		rdsx_region_sync(op->region, op->region_offset,
-				 op->touched ? op->len : op->posted.bytes, true);
-	if (op->region)
+	if (likely(op->list == &op->own)) {
+		rdsx_pinned_release(&op->own, landed);
+	} else if (op->feed) {
+		rdsx_feed_destroy(op->feed);
+	} else {
+		if (landed)
+			rdsx_op_sync_landed(op, max(op->ever_posted, op->posted.bytes));
 		rdsx_borrow_end(op->region);
-	unpin_user_pages_dirty_lock(op->pages, op->nr_pages, landed);
+	}
 	kvfree(op);
 }
 
-/* The requests of @part, from @first_serial on, have just been added. */
-void rdsx_op_part_posted(struct rdsx_op_part *part, struct rdsx_send_queue *sq,
-			 u32 first_serial)
+/* Its next byte is the one at @at in its list. */
+static void op_seek(struct rdsx_op *op, u32 at)
 {
-	struct rdsx_op *op = part->op;
+	const struct scatterlist *sg = op->list->sg;
+	unsigned int index = 0;
 
-	op->posted.segments += part->nr_sg;
-	op->posted.bytes += part->len;
-	op->parts_in_flight++;
-	rdsx_sq_hold(sq, &part->hold, first_serial);
+	while (index < op->list->nr_sg && at >= sg[index].length)
+		at -= sg[index++].length;
+	op->posted.segments = index;
+	op->posted.skip = at;
 }
 
-/* The device is done with @part, and it is unmapped. Parts end in order. */
-void rdsx_op_part_ended(struct rdsx_op_part *part, enum ib_wc_status status)
+/*
+ * Gets the next bytes of an operation with a feed. Returns 0; -EBUSY if @waiter is queued
+ * when they have come; or why they never will. Sleeps.
+ */
+int rdsx_op_fetch(struct rdsx_op *op, struct work_struct *waiter)
 {
-	struct rdsx_op *op = part->op;
+	struct rdsx_pinned *stretch = rdsx_feed_stretch(op->feed, op->posted.bytes, waiter);
 
-	op->parts_in_flight--;
-	if (!op->failure)
-		op->failure = status;
-	if (!op->failure) {
-		op->done.segments += part->nr_sg;
-		op->done.bytes += part->len;
-	}
+	if (IS_ERR_OR_NULL(stretch))
+		return stretch ? PTR_ERR(stretch) : -EBUSY;
+	op->list = stretch;
+	op_seek(op, op->posted.bytes % RDSX_SHORT_TRANSFER);
+	return 0;
 }
 
 /* Its QP is gone. What is not known to have succeeded is to be posted again. */
 void rdsx_op_rewind(struct rdsx_op *op, bool may_have_run)
 {
-	op->touched |= may_have_run || op->done.bytes;
-	op->posted = op->done;
+	op->touched |= may_have_run || op->done;
+	op->ever_posted = max(op->ever_posted, may_have_run ? op->posted.bytes : op->done);
+	op->posted.bytes = op->done;
+	if (op->list == &op->own)
+		op_seek(op, op->done);
 	op->failure = IB_WC_SUCCESS;
 	op->checked = false;
 	op->unanswered = false;

@@ -29,18 +29,19 @@ static bool page_needs_syncs(struct ib_device *ib, struct iommu_domain *domain, 
 	       iommu_iova_to_phys(domain, dma) != page_to_phys(page);
 }
 
-static int page_map_add_single(struct rdsx_page_map *map, struct page *page)
+static int page_map_add_single(struct rdsx_page_map *map, struct page *page, u32 size)
 {
 	struct ib_device *ib = map->device->ib;
 	u64 dma;
 
 	/* The ib_dma_*_page() helpers take no attributes. */
-	dma = ib_uses_virt_dma(ib) ? ib_dma_map_page(ib, page, 0, PAGE_SIZE, map->direction) :
-	      dma_map_page_attrs(ib->dma_device, page, 0, PAGE_SIZE, map->direction,
+	dma = ib_uses_virt_dma(ib) ? ib_dma_map_page(ib, page, 0, size, map->direction) :
+	      dma_map_page_attrs(ib->dma_device, page, 0, size, map->direction,
 				 DMA_ATTR_SKIP_CPU_SYNC);
 	if (ib_dma_mapping_error(ib, dma))
 		return -EBUSY;
 	map->dma[map->nr_single++] = dma;
+	map->single_size = size;
 	return 0;
 }
 
@@ -73,7 +74,7 @@ int rdsx_page_map_coherent(struct rdsx_page_map *map, struct page **pages, unsig
 	if (err)
 		return err;
 	for (unsigned int i = 0; i < count && !err; i++) {
-		err = domain ? 0 : page_map_add_single(map, pages[i]);
+		err = domain ? 0 : page_map_add_single(map, pages[i], PAGE_SIZE);
 		if (!err && page_needs_syncs(ib, domain, pages[i], map->dma[i]))
 			err = -EAGAIN;
 	}
@@ -82,13 +83,25 @@ int rdsx_page_map_coherent(struct rdsx_page_map *map, struct page **pages, unsig
 	return err;
 }
 
+/* The same for a huge page, which gets one address. The device does not bounce it. */
+int rdsx_page_map_huge(struct rdsx_page_map *map, struct page *page)
+{
+	struct ib_device *ib = map->device->ib;
+	int err = page_map_add_single(map, page, RDSX_LARGE_PAGE);
+
+	if (err || !page_needs_syncs(ib, translating_domain(ib), page, map->dma[0]))
+		return err;
+	rdsx_page_map_destroy(map);
+	return -EAGAIN;
+}
+
 /* Maps @pages so that any range of them can be synced. */
 int rdsx_page_map_for_syncs(struct rdsx_page_map *map, struct page **pages, unsigned int count)
 {
 	int err = 0;
 
 	for (unsigned int i = 0; i < count && !err; i++)
-		err = page_map_add_single(map, pages[i]);
+		err = page_map_add_single(map, pages[i], PAGE_SIZE);
 	if (err)
 		rdsx_page_map_destroy(map);
 	return err;
@@ -103,9 +116,10 @@ void rdsx_page_map_destroy(struct rdsx_page_map *map)
 		dma_unmap_sgtable(ib->dma_device, &map->table, map->direction,
 				  DMA_ATTR_SKIP_CPU_SYNC);
 		sg_free_table(&map->table);
+		map->table.nents = 0;
 	}
 	for (unsigned int i = 0; i < map->nr_single && !ib_uses_virt_dma(ib); i++)
-		dma_unmap_page_attrs(ib->dma_device, map->dma[i], PAGE_SIZE, map->direction,
+		dma_unmap_page_attrs(ib->dma_device, map->dma[i], map->single_size, map->direction,
 				     DMA_ATTR_SKIP_CPU_SYNC);
 	map->nr_single = 0;
 }

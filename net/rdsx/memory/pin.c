@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 
 #include "memory/pin.h"
 
@@ -23,18 +22,22 @@ int rdsx_pin(u64 addr, unsigned int nr_pages, unsigned int gup_flags,
 	return pinned == -ENOMEM || pinned == -EINTR ? pinned : -EFAULT;
 }
 
+bool rdsx_memlock_allows(u64 nr_pages)
+{
+	return nr_pages <= rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT || capable(CAP_IPC_LOCK);
+}
+
 /*
  * Counts pages against the caller's RLIMIT_MEMLOCK, in the account that verbs
  * use. Returns the mm to uncharge, or -ENOBUFS past the limit.
  */
-struct mm_struct *rdsx_memlock_charge(unsigned int nr_pages)
+struct mm_struct *rdsx_memlock_charge(unsigned long nr_pages)
 {
 	struct mm_struct *mm = current->mm;
 
 	if (!can_do_mlock())
 		return ERR_PTR(-EPERM);
-	if (atomic64_add_return(nr_pages, &mm->pinned_vm) >
-	    rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT && !capable(CAP_IPC_LOCK)) {
+	if (!rdsx_memlock_allows(atomic64_add_return(nr_pages, &mm->pinned_vm))) {
 		atomic64_sub(nr_pages, &mm->pinned_vm);
 		return ERR_PTR(-ENOBUFS);
 	}
@@ -42,7 +45,7 @@ struct mm_struct *rdsx_memlock_charge(unsigned int nr_pages)
 	return mm;
 }
 
-void rdsx_memlock_uncharge(struct mm_struct *mm, unsigned int nr_pages)
+void rdsx_memlock_uncharge(struct mm_struct *mm, unsigned long nr_pages)
 {
 	atomic64_sub(nr_pages, &mm->pinned_vm);
 	mmdrop(mm);

@@ -1,36 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The life of a region: pin, map, register; invalidate, unmap, unpin.
- *
- * Pages are mapped whole, because a bounce buffer does not keep the offset within
- * a page. The key covers only the region's bytes. A device that needs syncs never
- * gets the program's pages, but stand-ins; any other has nothing to sync.
- */
+/* The life of a region: pin, map, register; invalidate, unmap, unpin. */
 
 #include <linux/random.h>
 #include <linux/rdsx.h>
-#include <linux/scatterlist.h>
 #include <linux/uaccess.h>
 #include <linux/wait_bit.h>
 #include <trace/events/rdsx.h>
 
-#include "base/compat.h"
 #include "base/stats.h"
 #include "base/work.h"
-#include "memory/page_map.h"
 #include "memory/pin.h"
 #include "memory/region.h"
 
-static bool is_writable(const struct rdsx_region *region)
-{
-	return !(region->flags & RDSX_REGION_READ_ONLY);
-}
+/* Between two looks for a fatal signal. */
+#define FIRST_SYNC_STEP	SZ_16M
 
-static enum dma_data_direction region_direction(const struct rdsx_region *region)
-{
-	return is_writable(region) ? DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
-}
-
+/* An adapter may do atomics only where this host can do its own through it too. */
 static int access_rights(const struct rdsx_region *region)
 {
 	int write = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE;
@@ -39,13 +24,14 @@ static int access_rights(const struct rdsx_region *region)
 		return IB_ACCESS_REMOTE_READ;
 	if (region->flags & RDSX_REGION_WRITE_ONLY)
 		return write;
-	return write | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC;
+	return write | IB_ACCESS_REMOTE_READ |
+	       (region->device->atomics ? IB_ACCESS_REMOTE_ATOMIC : 0);
 }
 
 static void region_enter(struct rdsx_region *region, enum rdsx_region_state state)
 {
 	lockdep_assert_held(&region->lock);
-	WRITE_ONCE(region->state, state);
+	smp_store_release(&region->state, state); /* who sees it VALID, sees its keys */
 	trace_rdsx_region_state(region);
 }
 
@@ -57,38 +43,34 @@ static void region_set_state(struct rdsx_region *region, enum rdsx_region_state 
 	spin_unlock_bh(&region->lock);
 }
 
-static void sync_bytes(struct rdsx_region *region, u32 offset, u32 len, unsigned int flags)
-{
-	u32 first = offset_in_page(rdsx_cookie_offset(region->cookie));
-
-	if (region->stand_in)
-		rdsx_stand_in_sync(region->stand_in, first + offset, len, flags);
-}
-
 /* For a range that one side is known to have written. These three may sleep. */
-void rdsx_region_sync(struct rdsx_region *region, u32 offset, u32 len, bool for_cpu)
+void rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu)
 {
-	sync_bytes(region, offset, len, for_cpu ? RDSX_FOR_CPU : 0);
+	rdsx_area_sync(&region->area, offset, len, for_cpu ? RDSX_FOR_CPU : 0);
 }
 
-/* For whatever it may have written. This undoes nothing of the other side's. */
-void rdsx_region_sync_changes(struct rdsx_region *region, bool for_cpu)
+/* For whatever it may have written there. This undoes nothing of the other side's. */
+void rdsx_region_sync_changes(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu)
 {
-	sync_bytes(region, 0, region->len, RDSX_CHANGES | (for_cpu ? RDSX_FOR_CPU : 0));
+	rdsx_area_sync(&region->area, offset, len, RDSX_CHANGES | (for_cpu ? RDSX_FOR_CPU : 0));
 }
 
 /* A message is about to tell the application of @access, and of silent Writes before it. */
 void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access)
 {
-	u32 offset = access->addr - rdsx_cookie_offset(region->cookie);
-	bool has_range = access->kind != RDSX_ACCESS_UNKNOWN && offset <= region->len &&
-			 access->len <= region->len - offset;
+	/* Whoever names no address, or a short one, reaches only the first part. */
+	u64 offset, reach = (u64)access->addr >> 32 ? region->area.len : region->keys.first.len;
+	bool has_range = access->kind != RDSX_ACCESS_UNKNOWN &&
+			 rdsx_region_place(region, access->addr, access->len, &offset);
 
+	/* The CPU has done it in the program's page, where the word may have moved on. */
+	if (access->kind == RDSX_ACCESS_ATOMIC && !region->device->atomics)
+		return;
 	if (has_range && access->kind != RDSX_ACCESS_READ)
 		rdsx_region_sync(region, offset, access->len, true);
 	if (!has_range || access->kind == RDSX_ACCESS_AFTER_SILENT)
-		rdsx_region_sync_changes(region, true);
+		rdsx_region_sync_changes(region, 0, reach, true);
 }
 
 static void region_free(struct kref *ref)
@@ -96,7 +78,8 @@ static void region_free(struct kref *ref)
 	struct rdsx_region *region = container_of(ref, typeof(*region), ref);
 
 	put_pid(region->pid);
-	kvfree(region->stand_in);
+	kvfree(region->keys.windows);
+	kfree(region->ranges);
 	rdsx_device_put(region->device);
 	kvfree_rcu(region, rcu);
 }
@@ -135,37 +118,7 @@ void rdsx_region_invalidated(struct rdsx_device *device, u32 key)
 	rdsx_region_put(region);
 }
 
-/* Under RCU. */
-static const struct rdsx_region *live_region(struct rdsx_device *device, u32 key)
-{
-	const struct rdsx_region *region = xa_load(&device->keys, key);
-
-	return region && READ_ONCE(region->state) == RDSX_REGION_VALID ? region : NULL;
-}
-
-bool rdsx_region_is_alive(struct rdsx_device *device, u32 key)
-{
-	guard(rcu)();
-	return live_region(device, key);
-}
-
-/* Whether the device would let a peer do what @check describes. Does not sleep. */
-bool rdsx_region_allows(struct rdsx_device *device, const struct rdsx_note *check)
-{
-	int wanted = (check->flags & RDSX_CHECK_READS ? IB_ACCESS_REMOTE_READ : 0) |
-		     (check->flags & RDSX_CHECK_WRITES ? IB_ACCESS_REMOTE_WRITE : 0);
-	const struct rdsx_region *region;
-	u64 offset;
-
-	guard(rcu)();
-	region = live_region(device, check->key);
-	if (!region || wanted & ~access_rights(region))
-		return false;
-	offset = check->addr - rdsx_cookie_offset(region->cookie);
-	return offset <= region->len && check->len <= region->len - offset;
-}
-
-static void kill_key(struct rdsx_region *region)
+static void kill_keys(struct rdsx_region *region)
 {
 	struct rdsx_device *device = region->device;
 	enum rdsx_region_state state;
@@ -176,34 +129,31 @@ static void kill_key(struct rdsx_region *region)
 
 	/* First, since the key may be another region's as soon as its MR is gone. */
 	xa_cmpxchg(&device->keys, rdsx_cookie_key(region->cookie), region, NULL, 0);
-	/* An MR whose registration failed is in no known state. */
-	if (state < RDSX_REGION_VALID)
-		rdsx_mr_destroy(region->mr);
-	else
-		rdsx_device_retire_mr(device, region->mr, state == RDSX_REGION_VALID);
-	region->mr = NULL;
-}
-
-static void region_unmap(struct rdsx_region *region, bool was_reachable)
-{
-	if (was_reachable)
-		rdsx_region_sync_changes(region, true);
-	if (region->stand_in)
-		rdsx_stand_in_stop(region->stand_in);
-	region_set_state(region, RDSX_REGION_UNMAPPED);
-	rdsx_page_map_destroy(&region->map);
+	rdsx_keys_kill(&region->keys, device, state >= RDSX_REGION_VALID,
+		       state == RDSX_REGION_VALID);
 }
 
 static void end_detention(struct rdsx_detainee *detainee)
 {
-	rdsx_region_put(container_of(detainee, struct rdsx_region, detainee));
+	struct rdsx_region *region = container_of(detainee, typeof(*region), detainee);
+
+	rdsx_area_each_tract(&region->area, rdsx_tract_put_pages);
+	rdsx_area_each_tract(&region->area, rdsx_tract_free);
+	rdsx_region_put(region);
 }
 
-static void detain_pages(struct rdsx_region *region)
+/* With @detain, the device may still read the pages, and nobody else must get them. */
+static void region_unpin(struct rdsx_region *region, bool detain)
 {
-	region->detainee = (struct rdsx_detainee) {
-		.pages = region->pages, .nr_pages = region->nr_pages, .done = end_detention,
-	};
+	if (detain)
+		rdsx_area_each_tract(&region->area, rdsx_tract_get_pages);
+	rdsx_area_unpin(&region->area);
+	if (!detain) {
+		rdsx_area_each_tract(&region->area, rdsx_tract_free);
+		return;
+	}
+	region->detainee.nr_pages = region->area.nr_pages;
+	region->detainee.done = end_detention;
 	kref_get(&region->ref);
 	rdsx_quarantine_add(&region->device->quarantine, &region->detainee);
 }
@@ -212,29 +162,26 @@ static void release_locked(struct rdsx_region *region)
 {
 	/* All that can change under us is VALID to INVALID. */
 	enum rdsx_region_state state = READ_ONCE(region->state);
+	bool has_keys = region->keys.first.mr;
 
 	if (state == RDSX_REGION_FREE)
 		return;
 
-	/* Only a removed device gets here with borrowers, and it is flushing them. */
+	/* Only a removed device gets here with borrowers. It flushes them, and atomics are short. */
 	spin_lock_bh(&region->lock);
 	region->sealed = true;
 	spin_unlock_bh(&region->lock);
 	wait_var_event(&region->on_wire, !READ_ONCE(region->on_wire));
 
-	if (region->mr)
-		kill_key(region);
-	if (state >= RDSX_REGION_MAPPED)
-		region_unmap(region, state >= RDSX_REGION_VALID);
-	if (region->stand_in)
-		rdsx_stand_in_free_pages(region->stand_in);
+	if (has_keys)
+		kill_keys(region);
 	if (state >= RDSX_REGION_VALID)
-		detain_pages(region);
-	if (state >= RDSX_REGION_PINNED)
-		unpin_user_pages_dirty_lock(region->pages, region->nr_pages,
-					    is_writable(region));
-	if (region->mm)
-		rdsx_memlock_uncharge(region->mm, region->nr_pages);
+		rdsx_region_sync_changes(region, 0, region->area.len, true);
+	if (state >= RDSX_REGION_PINNED) {
+		region_set_state(region, RDSX_REGION_UNMAPPED);
+		rdsx_area_unmap(&region->area);
+	}
+	region_unpin(region, has_keys && region->device->quarantine.needed);
 	region_set_state(region, RDSX_REGION_FREE);
 	if (region->user.evict)
 		rdsx_device_detach(region->device, &region->user);
@@ -269,17 +216,8 @@ static void region_evict(struct rdsx_device_user *user)
 
 static int region_pin(struct rdsx_region *region, u64 addr)
 {
-	struct mm_struct *mm = rdsx_memlock_charge(region->nr_pages);
-	int err;
+	int err = rdsx_area_pin(&region->area, addr);
 
-	if (IS_ERR(mm))
-		return PTR_ERR(mm);
-	region->mm = mm;
-
-	err = rdsx_pin(addr, region->nr_pages,
-		       FOLL_LONGTERM |
-		       (is_writable(region) ? FOLL_WRITE : RDSX_FOLL_READ_ONLY),
-		       region->pages);
 	if (!err)
 		region_set_state(region, RDSX_REGION_PINNED);
 	return err;
@@ -287,74 +225,39 @@ static int region_pin(struct rdsx_region *region, u64 addr)
 
 static int region_map(struct rdsx_region *region)
 {
-	struct rdsx_page_map *map = &region->map;
-	int err;
+	int err = rdsx_area_map(&region->area, region->device);
 
-	*map = (struct rdsx_page_map) {
-		.device = region->device, .direction = region_direction(region), .dma = region->dma,
-	};
-	err = rdsx_page_map_coherent(map, region->pages, region->nr_pages);
-	if (err == -EAGAIN) {
-		region->stand_in = rdsx_stand_in_create(region->pages, region->nr_pages);
-		if (!region->stand_in)
-			return -ENOMEM;
-		err = rdsx_page_map_for_syncs(map, region->stand_in->pages, region->nr_pages);
-	}
-	if (err)
-		return err;
-	if (region->stand_in)
-		rdsx_stand_in_start(region->stand_in, region->device->ib->dma_device,
-				    region->dma, region_direction(region));
-	region_set_state(region, RDSX_REGION_MAPPED);
-	return 0;
+	if (!err)
+		region_set_state(region, RDSX_REGION_MAPPED);
+	return err;
 }
 
 /*
- * A key comes round again, so a stale cookie has to fail by its offset. All bits
- * of that are random which the region, with the address of its end, leaves free.
+ * A key comes round again, so a stale cookie has to fail by its offset. For a small region
+ * all bits of that are random which it, with the address of its end, leaves free. A large
+ * one's cookie is compared whole.
  */
-static u32 choose_offset(const struct rdsx_region *region, u32 first)
+static u32 choose_offset(const struct rdsx_region *region)
 {
-	u32 span = max_t(u32, roundup_pow_of_two(first + region->len + 1), PAGE_SIZE);
-	u32 offset = (get_random_u32() & ~RDSX_OFFSET_USE_ONCE & ~(span - 1)) | first;
+	const struct rdsx_area *area = &region->area;
+	u32 first = offset_in_page(area->lead), span = PAGE_SIZE, marks = 0;
 
-	return region->flags & RDSX_REGION_USE_ONCE ? offset | RDSX_OFFSET_USE_ONCE : offset;
+	if (area->len <= RDSX_SMALL_REGION)
+		span = max_t(u32, span, roundup_pow_of_two(first + area->len + 1));
+	if (area->len > RDSX_SMALL_REGION || area->nr_pages > region->device->max_region_pages ||
+	    region->ranges)
+		marks |= RDSX_OFFSET_CHARTED;
+	if (region->flags & RDSX_REGION_USE_ONCE)
+		marks |= RDSX_OFFSET_USE_ONCE;
+	return marks | (get_random_u32() & (RDSX_OFFSET_CHARTED - span)) | first;
 }
 
-/* Gives the region an MR that covers its bytes and no others, and a cookie. */
-static int region_make_mr(struct rdsx_region *region, u32 offset)
+static int region_make_keys(struct rdsx_region *region, const struct rdsx_key_order *order)
 {
-	unsigned int i, count = region->nr_pages;
-	u32 page_size = region->device->mr_page_size;
-	u32 skip = offset, left = region->len;
-	struct scatterlist *sg;
-	struct rdsx_mr *mr;
-	int mapped;
+	int err = rdsx_keys_make(&region->keys, order, order->cookie_offset & RDSX_OFFSET_CHARTED);
 
-	mr = rdsx_mr_get(&region->device->mrs, count * (PAGE_SIZE / page_size),
-			 access_rights(region) & IB_ACCESS_REMOTE_ATOMIC);
-	if (IS_ERR(mr))
-		return -ENOMEM;
-	region->mr = mr;
-
-	sg = kvmalloc_array(count, sizeof(*sg), GFP_KERNEL);
-	if (!sg)
-		return -ENOMEM;
-	sg_init_table(sg, count);
-	for (i = 0; i < count; i++, skip = 0) {
-		sg_dma_address(&sg[i]) = region->dma[i] + skip;
-		sg_dma_len(&sg[i]) = min_t(u32, left, PAGE_SIZE - skip);
-		left -= sg_dma_len(&sg[i]);
-	}
-	mapped = ib_map_mr_sg(mr->ib, sg, count, NULL, page_size);
-	kvfree(sg);
-	if (mapped != count)
-		return -EBUSY;
-
-	offset = choose_offset(region, offset);
-	rdsx_mr_set_iova(&region->device->mrs, mr, offset);
-	region->cookie = (u64)offset << 32 | mr->ib->rkey;
-	return 0;
+	region->cookie = (u64)order->cookie_offset << 32 | region->keys.first.key;
+	return err;
 }
 
 /*
@@ -373,26 +276,29 @@ static int tell_cookie(struct rdsx_region *region, u64 __user *cookie_out)
 	return region->state == RDSX_REGION_FREE ? -ENODEV : err;
 }
 
-static int region_register(struct rdsx_region *region,
-			   const struct rdsx_region_spec *spec)
+static int region_register(struct rdsx_region *region, const struct rdsx_key_order *order)
 {
 	struct rdsx_device *device = region->device;
 	u32 key = rdsx_cookie_key(region->cookie);
+	u64 len = region->area.len;
 	int err;
 
 	/* Only now: the cookie may lie within its own region. */
-	rdsx_region_sync(region, 0, region->len, false);
+	for (u64 at = 0; region->area.has_stand_ins && at < len; at += FIRST_SYNC_STEP) {
+		if (rdsx_take_breath())
+			return -EINTR;
+		rdsx_region_sync(region, at, min_t(u64, len - at, FIRST_SYNC_STEP), false);
+	}
 
 	err = xa_err(xa_store(&device->keys, key, region, GFP_KERNEL));
 	if (err)
 		return err;
 	if (region->flags & RDSX_REGION_EVENTS)
 		xa_set_mark(&device->keys, key, RDSX_KEY_HAS_EVENTS);
-	if (region->stand_in)
+	if (region->area.has_stand_ins)
 		xa_set_mark(&device->keys, key, RDSX_KEY_NEEDS_SYNCS);
 
-	err = rdsx_registrar_register(&device->registrar, spec->net, spec->local,
-				      region->mr->ib, access_rights(region));
+	err = rdsx_keys_register(&region->keys, order);
 	if (err)
 		return err;
 	rdsx_count(registrations);
@@ -404,29 +310,36 @@ static struct rdsx_region *region_alloc(struct rdsx_device *device,
 					const struct rdsx_region_spec *spec)
 {
 	struct rdsx_region *region;
-	unsigned long count;
+	unsigned int count;
 
-	if (!spec->len || spec->len > U32_MAX ||
-	    spec->addr + spec->len < spec->addr)
+	if (!spec->len || spec->addr + spec->len < spec->addr)
 		return ERR_PTR(-EINVAL);
-	count = rdsx_pages_spanned(spec->addr, spec->len);
-	if (count > device->max_region_pages)
+	if (spec->len > rdsx_max_region_bytes(device))
 		return ERR_PTR(-EMSGSIZE);
+	count = rdsx_area_tracts_for(spec->addr, spec->len);
+	/* No memory is spent on the records of what could never be pinned. */
+	if (count > 1 && !rdsx_memlock_allows(rdsx_pages_spanned(spec->addr, spec->len)))
+		return ERR_PTR(can_do_mlock() ? -ENOBUFS : -EPERM);
 
-	region = kvzalloc(struct_size(region, dma, count) +
-			  count * sizeof(*region->pages), GFP_KERNEL_ACCOUNT);
+	region = kvzalloc(struct_size(region, tracts, count), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!region)
 		return ERR_PTR(-ENOMEM);
+	if (spec->flags & RDSX_REGION_EVENT_RANGES) {
+		region->ranges = kzalloc(sizeof(*region->ranges), GFP_KERNEL_ACCOUNT);
+		if (!region->ranges) {
+			kvfree(region);
+			return ERR_PTR(-ENOMEM);
+		}
+	}
 	kref_init(&region->ref);
 	region->device = rdsx_device_get(device);
 	INIT_WORK(&region->eviction, eviction_work);
 	region->pid = get_pid(task_tgid(current));
-	region->len = spec->len;
 	region->flags = spec->flags;
 	mutex_init(&region->mutex);
 	spin_lock_init(&region->lock);
-	region->nr_pages = count;
-	region->pages = (struct page **)(region->dma + count);
+	rdsx_area_init(&region->area, region->tracts, spec->addr, spec->len,
+		       !(spec->flags & RDSX_REGION_READ_ONLY));
 	INIT_LIST_HEAD(&region->owner_node);
 	return region;
 }
@@ -443,10 +356,15 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 				       const struct rdsx_region_spec *spec)
 {
 	struct rdsx_region *region = region_alloc(device, spec);
+	struct rdsx_key_order order;
 	int err;
 
 	if (IS_ERR(region))
 		return region;
+	order = (struct rdsx_key_order) {
+		device, &region->area, spec->net, spec->local, choose_offset(region),
+		access_rights(region),
+	};
 
 	mutex_lock(&region->mutex);
 	/* Pinning can wait on the application, so the device must not wait on it. */
@@ -454,9 +372,9 @@ struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 	      region_pin(region, spec->addr) ?:
 	      rdsx_device_attach(device, &region->user, region_evict) ?:
 	      region_map(region) ?:
-	      region_make_mr(region, offset_in_page(spec->addr)) ?:
+	      region_make_keys(region, &order) ?:
 	      tell_cookie(region, spec->cookie_out) ?:
-	      region_register(region, spec);
+	      region_register(region, &order);
 	if (err)
 		release_locked(region);
 	mutex_unlock(&region->mutex);

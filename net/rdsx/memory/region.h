@@ -6,9 +6,8 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
-#include "memory/page_map.h"
-#include "memory/stand_in.h"
-#include "verbs/device.h"
+#include "memory/keys.h"
+#include "memory/ranges.h"
 #include "wire/header.h"
 #include "wire/note.h"
 
@@ -16,6 +15,17 @@ struct rdsx_port;
 
 /* In a cookie's offset: the initiator may invalidate the key by its Send. */
 #define RDSX_OFFSET_USE_ONCE	BIT(31)
+/* It is to look the region's keys up, if it can. */
+#define RDSX_OFFSET_CHARTED	BIT(30)
+
+/* A larger region leaves its cookie too few random bits for a range of offsets to pass. */
+#define RDSX_SMALL_REGION	SZ_2M
+
+/* The records of its tracts are one allocation, and that has a limit. */
+static inline u64 rdsx_max_region_bytes(const struct rdsx_device *device)
+{
+	return device->max_region_pages ? min_t(u64, 16384ULL * SZ_1G, LONG_MAX) : 0;
+}
 
 static inline u32 rdsx_cookie_key(u64 cookie)
 {
@@ -46,25 +56,21 @@ enum rdsx_region_state {
  * @user: attached to @device until the region is FREE
  * @eviction: releases the region when @device is removed
  * @cookie: key and remote address of the first byte
- * @len: in bytes
  * @flags: RDSX_REGION_* of <linux/rdsx.h>
  * @mutex: held for the whole of creation and of release
  * @lock: guards the fields down to @on_wire. Taken in softirq.
  * @state: see above
  * @sealed: it takes no more borrowers
  * @borrowers: operations that have it as their local side
- * @on_wire: those of them whose request is posted; release waits for these
- * @mr: while MAPPED, VALID or INVALID
- * @map: likewise
- * @stand_in: what the device gets in place of @pages, if it needs syncs; or NULL
+ * @on_wire: their posted requests, and atomics that this host is doing; release waits
+ * @area: its memory
+ * @keys: and what opens that
  * @detainee: for rdsx_quarantine_add()
- * @mm: charged for the pages
  * @pid: the process that registered it
- * @nr_pages: size of the two arrays
- * @pages: the pinned pages
  * @owner: for the layer above
  * @owner_node: likewise
- * @dma: the address of each whole page
+ * @ranges: likewise; NULL without RDSX_REGION_EVENT_RANGES
+ * @tracts: of @area
  */
 struct rdsx_region {
 	struct kref ref;
@@ -73,7 +79,6 @@ struct rdsx_region {
 	struct rdsx_device_user user;
 	struct work_struct eviction;
 	u64 cookie;
-	u32 len;
 	u32 flags;
 
 	struct mutex mutex;	/* see above */
@@ -83,18 +88,15 @@ struct rdsx_region {
 	unsigned int borrowers;
 	unsigned int on_wire;
 
-	struct rdsx_mr *mr;
-	struct rdsx_page_map map;
-	struct rdsx_stand_in *stand_in;
+	struct rdsx_area area;
+	struct rdsx_keys keys;
 	struct rdsx_detainee detainee;
-	struct mm_struct *mm;
 	struct pid *pid;
-	unsigned int nr_pages;
-	struct page **pages;
 
 	struct rdsx_port *owner;
 	struct list_head owner_node;
-	u64 dma[];
+	struct rdsx_ranges *ranges;
+	struct rdsx_tract tracts[];
 };
 
 struct rdsx_region_spec {
@@ -114,17 +116,35 @@ void rdsx_region_put(struct rdsx_region *region);
 
 struct rdsx_region *rdsx_region_find(struct xarray *by_key, u32 key);
 void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
-bool rdsx_region_is_alive(struct rdsx_device *device, u32 key);
-bool rdsx_region_allows(struct rdsx_device *device, const struct rdsx_note *check);
 
-/* Whether @addr, a cookie's offset or a remote address, belongs to @region. */
-static inline bool rdsx_region_has(const struct rdsx_region *region, u32 addr)
+/* Whether a cookie with its key and @offset means @region. A program may add to a small one's. */
+static inline bool rdsx_region_owns_cookie(const struct rdsx_region *region, u32 offset)
 {
-	return addr - rdsx_cookie_offset(region->cookie) <= region->len;
+	u64 len = region->area.len;
+
+	return offset - rdsx_cookie_offset(region->cookie) <= (len <= RDSX_SMALL_REGION ? len : 0);
 }
 
-void rdsx_region_sync(struct rdsx_region *region, u32 offset, u32 len, bool for_cpu);
-void rdsx_region_sync_changes(struct rdsx_region *region, bool for_cpu);
+/*
+ * Whether @region has the @len bytes at a peer's address @addr. If so, sets *@offset. An
+ * address of 32 bits is one in the first part, which earlier releases cut to that size.
+ */
+static inline bool rdsx_region_place(const struct rdsx_region *region, u64 addr, u64 len,
+				     u64 *offset)
+{
+	const struct rdsx_keys *keys = &region->keys;
+	u64 size = keys->first.len;
+
+	*offset = (u32)(addr - rdsx_cookie_offset(region->cookie));
+	if (addr > U32_MAX) {
+		*offset = addr - keys->base;
+		size = keys->nr_windows ? region->area.len : 0;
+	}
+	return *offset <= size && len <= size - *offset;
+}
+
+void rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu);
+void rdsx_region_sync_changes(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu);
 void rdsx_region_announce(struct rdsx_region *region,
 			  const struct rdsx_access *access);
 

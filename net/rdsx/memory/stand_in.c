@@ -14,7 +14,6 @@
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
-#include "base/stats.h"
 #include "memory/stand_in.h"
 
 /* The three copies of some bytes within one page. */
@@ -26,23 +25,27 @@ struct piece {
 	u32 len;
 };
 
-/* All but the structure, which a late rdsx_stand_in_sync() may still look at. */
-void rdsx_stand_in_free_pages(struct rdsx_stand_in *stand_in)
+void rdsx_stand_in_destroy(struct rdsx_stand_in *stand_in)
 {
 	while (stand_in->nr_pages)
 		__free_page(stand_in->pages[--stand_in->nr_pages]);
 	kvfree(stand_in->agreed);
+	kvfree(stand_in);
 }
 
-/* Returns NULL if memory is short. In the end the caller frees it with kvfree(). */
-struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned int nr_pages)
+/*
+ * Returns NULL if memory is short. The caller maps its pages in @map. The first sync
+ * must then be for the device, and of all bytes in use.
+ */
+struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned int nr_pages,
+					   const struct rdsx_page_map *map)
 {
 	struct rdsx_stand_in *stand_in;
 
 	stand_in = kvzalloc(struct_size(stand_in, pages, nr_pages), GFP_KERNEL_ACCOUNT);
 	if (!stand_in)
 		return NULL;
-	mutex_init(&stand_in->mutex);
+	stand_in->map = map;
 	stand_in->user_pages = user_pages;
 	stand_in->agreed = kvmalloc_array(nr_pages, PAGE_SIZE, GFP_KERNEL_ACCOUNT);
 
@@ -55,25 +58,8 @@ struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned in
 	}
 	if (stand_in->nr_pages == nr_pages)
 		return stand_in;
-	rdsx_stand_in_free_pages(stand_in);
-	kvfree(stand_in);
+	rdsx_stand_in_destroy(stand_in);
 	return NULL;
-}
-
-/* Its pages are mapped. The first sync must be for the device, and of all bytes in use. */
-void rdsx_stand_in_start(struct rdsx_stand_in *stand_in, struct device *dma_device,
-			 const u64 *dma, enum dma_data_direction direction)
-{
-	stand_in->dma_device = dma_device;
-	stand_in->dma = dma;
-	stand_in->direction = direction;
-}
-
-/* No sync is under way on return, and later ones do nothing. */
-void rdsx_stand_in_stop(struct rdsx_stand_in *stand_in)
-{
-	guard(mutex)(&stand_in->mutex);
-	stand_in->dma_device = NULL;
 }
 
 /* Either side may be changing its bytes meanwhile, so each is read once, into @agreed. */
@@ -83,13 +69,13 @@ static void carry_to_cpu(const struct piece *piece, u32 from, u32 to)
 	memcpy(piece->user + from, piece->agreed + from, to - from);
 }
 
-static void carry_to_device(const struct rdsx_stand_in *stand_in, const struct piece *piece,
+static void carry_to_device(const struct rdsx_page_map *map, const struct piece *piece,
 			    u32 from, u32 to)
 {
 	memcpy(piece->agreed + from, piece->user + from, to - from);
 	memcpy(piece->device + from, piece->agreed + from, to - from);
-	dma_sync_single_for_device(stand_in->dma_device, piece->dma + from, to - from,
-				   stand_in->direction);
+	dma_sync_single_for_device(map->device->ib->dma_device, piece->dma + from, to - from,
+				   map->direction);
 }
 
 /* Finds the next run of bytes in which @side differs from @agreed. */
@@ -108,17 +94,17 @@ static bool next_change(const u8 *side, const struct piece *piece, u32 *from, u3
 	return true;
 }
 
-static void sync_piece(const struct rdsx_stand_in *stand_in, const struct piece *piece,
+static void sync_piece(const struct rdsx_page_map *map, const struct piece *piece,
 		       unsigned int flags)
 {
 	const u8 *side = flags & RDSX_FOR_CPU ? piece->device : piece->user;
 	u32 from = 0, to = flags & RDSX_CHANGES ? 0 : piece->len;
 
 	/* Also before we store: a stale cache line would be written back whole. */
-	if (stand_in->direction != DMA_TO_DEVICE &&
+	if (map->direction != DMA_TO_DEVICE &&
 	    (flags != RDSX_CHANGES || memcmp(side, piece->agreed, piece->len)))
-		dma_sync_single_for_cpu(stand_in->dma_device, piece->dma, piece->len,
-					stand_in->direction);
+		dma_sync_single_for_cpu(map->device->ib->dma_device, piece->dma, piece->len,
+					map->direction);
 	if (flags & RDSX_CHANGES && (!memcmp(side, piece->agreed, piece->len) ||
 				     !next_change(side, piece, &from, &to)))
 		return;
@@ -126,23 +112,14 @@ static void sync_piece(const struct rdsx_stand_in *stand_in, const struct piece 
 		if (flags & RDSX_FOR_CPU)
 			carry_to_cpu(piece, from, to);
 		else
-			carry_to_device(stand_in, piece, from, to);
+			carry_to_device(map, piece, from, to);
 	} while (next_change(side, piece, &from, &to));
 }
 
-/* @at counts from the start of the first page. @flags are enum rdsx_sync_flags. Sleeps. */
+/* @at counts from the start of the first page. One sync at a time. Sleeps. */
 void rdsx_stand_in_sync(struct rdsx_stand_in *stand_in, u32 at, u32 len, unsigned int flags)
 {
 	struct piece piece;
-
-	guard(mutex)(&stand_in->mutex);
-	if (!stand_in->dma_device ||
-	    (flags & RDSX_FOR_CPU && stand_in->direction == DMA_TO_DEVICE))
-		return;
-	if (flags & RDSX_FOR_CPU)
-		rdsx_count(syncs_for_cpu);
-	else
-		rdsx_count(syncs_for_device);
 
 	for (; len; at += piece.len, len -= piece.len) {
 		unsigned int index = at >> PAGE_SHIFT, offset = offset_in_page(at);
@@ -152,10 +129,10 @@ void rdsx_stand_in_sync(struct rdsx_stand_in *stand_in, u32 at, u32 len, unsigne
 			.user = kmap_local_page(user_page) + offset,
 			.device = page_address(stand_in->pages[index]) + offset,
 			.agreed = stand_in->agreed + at,
-			.dma = stand_in->dma[index] + offset,
+			.dma = stand_in->map->dma[index] + offset,
 			.len = min_t(u32, len, PAGE_SIZE - offset),
 		};
-		sync_piece(stand_in, &piece, flags);
+		sync_piece(stand_in->map, &piece, flags);
 		kunmap_local(piece.user);
 		if (flags & RDSX_FOR_CPU)
 			flush_dcache_page(user_page);

@@ -2,25 +2,18 @@
 #ifndef RDSX_MEMORY_STAND_IN_H
 #define RDSX_MEMORY_STAND_IN_H
 
-#include <linux/dma-direction.h>
-#include <linux/mutex.h>
+#include "memory/page_map.h"
 
 /**
  * struct rdsx_stand_in - kernel pages that a device reaches in place of a program's
- * @mutex: held across each sync, so that none overlaps another or the unmapping
- * @dma_device: NULL unless @pages are mapped
- * @direction: of that mapping
- * @dma: the address of each of @pages; the owner's array
+ * @map: of @pages; the owner's
  * @user_pages: the program's; the owner's array
  * @agreed: what both held when each byte was last synced
  * @nr_pages: of all of these
  * @pages: the device's
  */
 struct rdsx_stand_in {
-	struct mutex mutex;	/* see above */
-	struct device *dma_device;
-	enum dma_data_direction direction;
-	const u64 *dma;
+	const struct rdsx_page_map *map;
 	struct page **user_pages;
 	u8 *agreed;
 	unsigned int nr_pages;
@@ -32,11 +25,9 @@ enum rdsx_sync_flags {
 	RDSX_CHANGES	= BIT(1),	/* only the bytes that the other side has changed */
 };
 
-struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned int nr_pages);
-void rdsx_stand_in_start(struct rdsx_stand_in *stand_in, struct device *dma_device,
-			 const u64 *dma, enum dma_data_direction direction);
+struct rdsx_stand_in *rdsx_stand_in_create(struct page **user_pages, unsigned int nr_pages,
+					   const struct rdsx_page_map *map);
 void rdsx_stand_in_sync(struct rdsx_stand_in *stand_in, u32 at, u32 len, unsigned int flags);
-void rdsx_stand_in_stop(struct rdsx_stand_in *stand_in);
-void rdsx_stand_in_free_pages(struct rdsx_stand_in *stand_in);
+void rdsx_stand_in_destroy(struct rdsx_stand_in *stand_in);
 
 #endif

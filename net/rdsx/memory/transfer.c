@@ -42,8 +42,8 @@ static unsigned int direct_sges(const struct rdsx_op *op,
 static unsigned int run_length(const struct rdsx_op *op,
 			       const struct rdsx_queue *queue)
 {
-	const struct scatterlist *sg = &op->sg[op->posted.segments];
-	unsigned int most = min(op->nr_sg - op->posted.segments, RDSX_RW_MR_PAGES);
+	const struct scatterlist *sg = &op->list->sg[op->posted.segments];
+	unsigned int most = min(op->list->nr_sg - op->posted.segments, RDSX_RW_MR_PAGES);
 	unsigned int sges = direct_sges(op, queue), count, pages;
 
 	if (sges)
@@ -115,18 +115,34 @@ static void count_requests(const struct rdsx_op *op, const struct ib_send_wr *wr
 	}
 }
 
+/* Makes @part the rest of its one segment, or as much of that as it is to have. */
+static void part_cut_piece(struct rdsx_op_part *part, u32 skip)
+{
+	phys_addr_t start = sg_phys(part->sg) + skip;
+
+	sg_init_table(&part->piece, 1);
+	sg_set_page(&part->piece, pfn_to_page(PHYS_PFN(start)), part->len, offset_in_page(start));
+	part->sg = &part->piece;
+}
+
+/* A segment that two keys share is posted in pieces, since each part maps its own list. */
 static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
 {
 	unsigned int most = run_length(op, queue), sges = direct_sges(op, queue), count;
-	struct scatterlist *sg = &op->sg[op->posted.segments];
+	u32 room = op->reach - op->posted.bytes, skip = op->posted.skip;
+	struct scatterlist *sg = &op->list->sg[op->posted.segments];
 	struct rdsx_send_queue *sq = &queue->sq;
-	u32 first_serial = sq->added, len = 0;
+	u32 first_serial = sq->added, len = sg->length - skip;
 	struct ib_qp *qp = queue->qp;
 	struct rdsx_op_part *part;
 	struct ib_send_wr *wr;
 	int err;
 
-	for (count = 0; count < most && len < slice; count++)
+	if (unlikely(skip || len > room)) {
+		len = min(len, room);
+		most = 1;
+	}
+	for (count = 1; count < most && len < slice && len + sg[count].length <= room; count++)
 		len += sg[count].length;
 	if (!rdsx_sq_has_room(sq, max(sges ? DIV_ROUND_UP(count, sges) : 0,
 				      MR_REQUESTS)))
@@ -139,8 +155,10 @@ static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 	part->sg = sg;
 	part->nr_sg = count;
 	part->len = len;
+	if (unlikely(len < sg->length))
+		part_cut_piece(part, skip);
 
-	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, sg, count, 0,
+	err = rdma_rw_ctx_init(&part->rw, qp, qp->port, part->sg, count, 0,
 			       op->remote_addr + op->posted.bytes, op->key,
 			       op_direction(op));
 	if (err < 0) {
@@ -155,6 +173,8 @@ static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 	count_requests(op, wr);
 	rdsx_sq_add_chain(sq, wr);
 	rdsx_op_part_posted(part, sq, first_serial);
+	op->posted.skip = skip + len < sg->length ? skip + len : 0;
+	op->posted.segments += op->posted.skip ? 0 : count;
 	return 0;
 }
 
@@ -167,12 +187,14 @@ static void borrowed_part_release(struct rdsx_send_hold *hold, enum ib_wc_status
 	part_free(part);
 }
 
-/* A region is one registered segment already, so on any device this is one request. */
+/* A window is one registered segment already, so on any device this is one request. */
 static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
 {
-	u32 offset = op->region_offset + op->posted.bytes, serial = queue->sq.added;
+	u64 offset = op->region_offset + op->posted.bytes;
 	struct rdsx_region *region = op->region;
 	bool write = op->kind == RDSX_OP_WRITE;
+	const struct rdsx_window *window;
+	u32 serial = queue->sq.added;
 	struct rdsx_op_part *part;
 
 	if (!rdsx_sq_has_room(&queue->sq, 1))
@@ -184,13 +206,18 @@ static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 		part_free(part);
 		return -ENODEV;
 	}
-	part->len = min(op->len - op->posted.bytes, slice);
+	window = rdsx_keys_window(&region->keys, offset);
+	part->len = min3(op->reach - op->posted.bytes, (u32)(window->start + window->len - offset),
+			 slice);
+	/* As it goes, or the end of a long Read would hold up the lane. */
+	if (!write)
+		rdsx_op_sync_landed(op, op->done);
 	rdsx_region_sync(region, offset, part->len, false);
 
 	part->sge = (struct ib_sge) {
-		.addr = region->mr->local_addr + offset,
+		.addr = window->mr->local_addr + offset - window->start,
 		.length = part->len,
-		.lkey = region->mr->ib->lkey,
+		.lkey = window->mr->ib->lkey,
 	};
 	part->rdma = (struct ib_rdma_wr) {
 		.wr.opcode = write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ,
@@ -210,10 +237,10 @@ static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 
 /**
  * rdsx_transfer_post() - add the requests for the next part of a Read or Write
- * @op: not yet posted in full
+ * @op: not yet posted in full, and with its next bytes and their key at hand
  * @queue: whose lane the caller owns, since this sleeps
  * @slice: the part ends with the segment that reaches so many bytes, or earlier
- * @immediate: the last Write carries the key as immediate data
+ * @immediate: the last Write carries the cookie's key as immediate data
  *
  * Return: 0; -EAGAIN to be called again after a completion, and -ENOMEM after a
  * while; any other error is final.
@@ -227,7 +254,7 @@ int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice,
 		struct ib_send_wr *last = queue->sq.chain_last;
 
 		last->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
-		last->ex.imm_data = cpu_to_be32(op->key);
+		last->ex.imm_data = cpu_to_be32(rdsx_cookie_key(op->cookie));
 	}
 	return err;
 }

@@ -92,8 +92,7 @@ static bool peer_uses_link(struct rdsx_link *link)
 static void peer_learn_kind(struct rdsx_peer *peer, const struct rdsx_handshake *remote)
 {
 	WRITE_ONCE(peer->kind, remote->extended ? RDSX_KIND_RDSX : RDSX_KIND_MAINLINE);
-	WRITE_ONCE(peer->events, remote->features & RDSX_FEATURE_EVENTS ? RDSX_EVENTS_TAKEN :
-									  RDSX_EVENTS_REFUSED);
+	WRITE_ONCE(peer->features, remote->features | RDSX_FEATURES_ARE_ALL);
 	WRITE_ONCE(peer->takes_lanes, remote->features & RDSX_FEATURE_FLOWS);
 	WRITE_ONCE(peer->lanes_may_connect, peer->takes_lanes);
 }
@@ -112,9 +111,8 @@ static void peer_link_changed(struct rdsx_link *link, u32 event)
 			peer_arrange_soon(peer);
 	} else {
 		WRITE_ONCE(peer->lanes_may_connect, false);
-		/* It may be on its way to becoming rdsx. */
-		if (peer->events == RDSX_EVENTS_REFUSED)
-			WRITE_ONCE(peer->events, RDSX_EVENTS_UNKNOWN);
+		/* It may be on its way to a newer module. */
+		WRITE_ONCE(peer->features, peer->features & ~RDSX_FEATURES_ARE_ALL);
 	}
 	rdsx_presence_report(peer, event);
 }

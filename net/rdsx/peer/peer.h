@@ -7,11 +7,8 @@
 
 #include "link/link.h"
 
-enum rdsx_peer_events {
-	RDSX_EVENTS_UNKNOWN,
-	RDSX_EVENTS_TAKEN,
-	RDSX_EVENTS_REFUSED,
-};
+/* Beside the features of a peer: its connection is up, so it has no others. */
+#define RDSX_FEATURES_ARE_ALL	0x100
 
 /**
  * struct rdsx_peer_presence - what subscribers are told
@@ -58,8 +55,8 @@ struct rdsx_census {
  * @loopback: one end is a loopback address, so it never has a connection
  * @kind: what the other end was when last lane 0 came up. That lane's link writes
  *	this and the next three.
- * @events: whether it can be sent region events
- * @takes_lanes: it had flows then
+ * @features: its RDSX_FEATURE_* then
+ * @takes_lanes: flows were among them
  * @lanes_may_connect: and that connection is still up
  * @arranger: opens and closes further lanes, and moves senders between them
  * @presence: see there
@@ -81,7 +78,7 @@ struct rdsx_peer {
 	bool loopback;
 
 	enum rdsx_kind kind;
-	enum rdsx_peer_events events;
+	u16 features;
 	bool takes_lanes;
 	bool lanes_may_connect;
 	struct delayed_work arranger;
@@ -107,14 +104,14 @@ static inline struct rdsx_link *rdsx_next_link(struct rdsx_peer *peer, struct rd
 	return lane ? rdsx_link_of(lane) : NULL;
 }
 
-/* For an immediate Write: 0, -EOPNOTSUPP, or -EAGAIN until a handshake has told. */
-static inline int rdsx_peer_takes_events(const struct rdsx_peer *peer)
+/* Whether it has @features: 0, -EOPNOTSUPP, or -EAGAIN until a handshake has told. */
+static inline int rdsx_peer_has(const struct rdsx_peer *peer, u8 features)
 {
-	enum rdsx_peer_events events = READ_ONCE(peer->events);
+	u16 known = READ_ONCE(peer->features);
 
-	if (events == RDSX_EVENTS_UNKNOWN)
-		return -EAGAIN;
-	return events == RDSX_EVENTS_TAKEN ? 0 : -EOPNOTSUPP;
+	if (!(features & ~known))
+		return 0;
+	return known & RDSX_FEATURES_ARE_ALL ? -EOPNOTSUPP : -EAGAIN;
 }
 
 #endif

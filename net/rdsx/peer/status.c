@@ -22,6 +22,8 @@ static u32 extensions_in_use(const struct rdsx_channel *channel)
 		extensions |= RDSX_EXTENSION_INCARNATION;
 	if (features & RDSX_FEATURE_FLOWS)
 		extensions |= RDSX_EXTENSION_FLOWS;
+	if (features & RDSX_FEATURE_CALLS)
+		extensions |= RDSX_EXTENSION_CALLS;
 	return extensions;
 }
 

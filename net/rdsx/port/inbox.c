@@ -160,6 +160,7 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 					   const struct rdsx_access *access)
 {
 	struct rdsx_region *region;
+	u64 offset;
 
 	if (access->kind == RDSX_ACCESS_NONE || !READ_ONCE(port->serves_regions))
 		return NULL;
@@ -168,14 +169,16 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 		return NULL;
 
 	/* A datagram that is sent again can be about an earlier holder of the key. */
-	if ((access->kind == RDSX_ACCESS_UNKNOWN || rdsx_region_has(region, access->addr)) &&
-	    (uses_up(region, access) || (region->stand_in && access->kind != RDSX_ACCESS_READ)))
+	if ((access->kind == RDSX_ACCESS_UNKNOWN ||
+	     rdsx_region_place(region, access->addr, 0, &offset)) &&
+	    (uses_up(region, access) ||
+	     (region->area.has_stand_ins && access->kind != RDSX_ACCESS_READ)))
 		return region;
 	rdsx_region_put(region);
 	return NULL;
 }
 
-/* With its key dead and nothing to sync, a region is not worth a work item. */
+/* With its one key dead and nothing to sync, a region is not worth a work item. */
 static void inbox_plan_region(struct rdsx_port *port, struct rdsx_datagram *datagram,
 			      const struct rdsx_access *access)
 {
@@ -183,12 +186,12 @@ static void inbox_plan_region(struct rdsx_port *port, struct rdsx_datagram *data
 
 	datagram->access = *access;
 	datagram->left_to_reader = READ_ONCE(region->state) == RDSX_REGION_INVALID &&
-				   !region->stand_in;
+				   !region->area.has_stand_ins && !region->keys.nr_windows;
 	list_add_tail(&datagram->unready_node, &port->unready);
 	if (datagram->left_to_reader)
-		queue_delayed_work(rdsx_data_wq, &port->region_work, READER_FIRST);
+		queue_delayed_work(rdsx_region_wq, &port->region_work, READER_FIRST);
 	else
-		mod_delayed_work(rdsx_data_wq, &port->region_work, 0);
+		mod_delayed_work(rdsx_region_wq, &port->region_work, 0);
 }
 
 /**

@@ -3,7 +3,7 @@
  * The regions that a socket owns, and their events. A key means something to a
  * system call or a message only if it is in that socket's table.
  *
- * A region's owner and owner_node are guarded by the owner's lock.
+ * A region's owner, owner_node and ranges are guarded by the owner's lock.
  */
 
 #include <linux/rdsx.h>
@@ -34,7 +34,7 @@ static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 {
 	struct rdsx_region *old;
 
-	if (region->flags & RDSX_REGION_USE_ONCE || region->stand_in)
+	if (region->flags & RDSX_REGION_USE_ONCE || region->area.has_stand_ins)
 		WRITE_ONCE(port->serves_regions, true);
 	set_owner(port, region, true);
 	old = xa_store(&port->regions, rdsx_cookie_key(region->cookie), region,
@@ -90,7 +90,7 @@ static struct rdsx_region *find_by_cookie(struct rdsx_port *port, u64 cookie)
 {
 	struct rdsx_region *region = rdsx_region_find(&port->regions, rdsx_cookie_key(cookie));
 
-	if (!region || rdsx_region_has(region, rdsx_cookie_offset(cookie)))
+	if (!region || rdsx_region_owns_cookie(region, rdsx_cookie_offset(cookie)))
 		return region;
 	rdsx_region_put(region);
 	return NULL;
@@ -116,7 +116,7 @@ int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 
 	if (!region)
 		return err;
-	if (offset <= region->len && len <= region->len - offset) {
+	if (offset <= region->area.len && len <= region->area.len - offset) {
 		rdsx_region_sync(region, offset, len, for_cpu);
 		err = check_reachable(port, region);
 	}
@@ -132,7 +132,7 @@ int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 
 	if (!region)
 		return -EINVAL;
-	rdsx_region_sync_changes(region, false);
+	rdsx_region_sync_changes(region, 0, region->area.len, false);
 	err = check_reachable(port, region);
 	rdsx_region_put(region);
 	return err;
@@ -209,9 +209,9 @@ void rdsx_port_visit_regions(struct rdsx_port *port,
 	}
 }
 
-/* Does nothing if an event is waiting already. */
+/* @range may have changed. If an event is waiting already, it stands for that too. */
 void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
-			   const struct rdsx_origin *origin)
+			   struct rdsx_range range, const struct rdsx_origin *origin)
 {
 	struct rdsx_notice *holder;
 	bool raised;
@@ -219,6 +219,8 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
 	spin_lock_bh(&port->lock);
 	holder = rdsx_order_holder(port, origin);
 	raised = region->owner == port && list_empty(&region->owner_node);
+	if (region->ranges)
+		rdsx_ranges_add(region->ranges, range);
 	if (raised)
 		list_add_tail(&region->owner_node, holder ? &holder->events : &port->changed);
 	spin_unlock_bh(&port->lock);
@@ -227,6 +229,11 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
 		rdsx_count(region_events);
 		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 	}
+}
+
+static struct rdsx_range all_of(const struct rdsx_region *region)
+{
+	return (struct rdsx_range) { 0, region->area.len };
 }
 
 /* Under RCU, which keeps both the region and its owner. A NULL @addr is any. */
@@ -239,20 +246,25 @@ static struct rdsx_port *owner_at(struct rdsx_region *region, struct net *net,
 	       (!addr || rdsx_addr_equal(&port->key.addr, addr)) ? port : NULL;
 }
 
-/* A peer says that it has written to @key. Does not sleep. */
-void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
-			 const struct rdsx_origin *origin)
+/* A peer says that it has written to a key, and perhaps where. Does not sleep. */
+void rdsx_region_written(struct rdsx_device *device, struct net *net,
+			 const struct rdsx_access *access, const struct rdsx_origin *origin)
 {
+	struct rdsx_range range = { .len = access->len };
 	struct rdsx_region *region;
 	struct rdsx_port *port;
 
 	guard(rcu)();
-	region = xa_load(&device->keys, key);
+	region = xa_load(&device->keys, access->key);
 	port = owner_at(region, net, NULL);
 	if (!port || !(region->flags & RDSX_REGION_EVENTS))
 		return;
+	/* A peer that looks keys up says where, if the region wants that. */
+	if (access->kind != RDSX_ACCESS_WRITE ||
+	    !rdsx_region_place(region, access->addr, access->len, &range.offset))
+		range = (struct rdsx_range) { 0, region->keys.first.len };
 	rdsx_port_served_by(port, origin->association, origin->poller);
-	rdsx_port_raise_event(port, region, origin);
+	rdsx_port_raise_event(port, region, range, origin);
 }
 
 /*
@@ -272,7 +284,7 @@ void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
 		if (!owner_at(region, net, addr) || !kref_get_unless_zero(&region->ref))
 			continue;
 		rcu_read_unlock();
-		rdsx_region_sync_changes(region, true);
+		rdsx_region_sync_changes(region, 0, region->area.len, true);
 		rdsx_region_put(region);
 		rcu_read_lock();
 	}
@@ -280,17 +292,17 @@ void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
 		xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS) {
 			port = owner_at(region, net, addr);
 			if (port)
-				rdsx_port_raise_event(port, region, origin);
+				rdsx_port_raise_event(port, region, all_of(region), origin);
 		}
 	rcu_read_unlock();
 }
 
 /*
- * Returns a reference to the region of the oldest event; NULL if there is none, or
- * a status has to go first. The sync comes after the event is gone, so a Write
- * that it misses raises a new one.
+ * Returns a reference to the region of the oldest event, and sets *@range; NULL if there
+ * is none, or a status has to go first. The sync comes after the event is gone, so a
+ * Write that it misses raises a new one.
  */
-struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port)
+struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port, struct rdsx_range *range)
 {
 	struct rdsx_region *region = NULL;
 
@@ -300,12 +312,15 @@ struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port)
 	if (list_empty(&port->notices))
 		region = list_first_entry_or_null(&port->changed, struct rdsx_region, owner_node);
 	if (region) {
+		*range = region->ranges ? rdsx_ranges_take(region->ranges) : all_of(region);
 		list_del_init(&region->owner_node);
+		if (region->ranges && region->ranges->count)
+			list_add_tail(&region->owner_node, &port->changed);
 		kref_get(&region->ref);
 	}
 	spin_unlock_bh(&port->lock);
 
 	if (region)
-		rdsx_region_sync_changes(region, true);
+		rdsx_region_sync_changes(region, range->offset, range->len, true);
 	return region;
 }

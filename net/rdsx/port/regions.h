@@ -22,12 +22,12 @@ void rdsx_port_visit_regions(struct rdsx_port *port,
 					   struct rdsx_region *region, void *data),
 			     void *data);
 
-void rdsx_region_written(struct rdsx_device *device, struct net *net, u32 key,
-			 const struct rdsx_origin *origin);
+void rdsx_region_written(struct rdsx_device *device, struct net *net,
+			 const struct rdsx_access *access, const struct rdsx_origin *origin);
 void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
 				const struct rdsx_address *addr, const struct rdsx_origin *origin);
-struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port);
+struct rdsx_region *rdsx_port_take_event(struct rdsx_port *port, struct rdsx_range *range);
 void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
-			   const struct rdsx_origin *origin);
+			   struct rdsx_range range, const struct rdsx_origin *origin);
 
 #endif

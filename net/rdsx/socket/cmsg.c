@@ -4,10 +4,10 @@
 #include <linux/uio.h>
 
 #include "base/stats.h"
-#include "memory/atomic.h"
 #include "port/budget.h"
 #include "port/regions.h"
 #include "socket/cmsg.h"
+#include "verbs/own_atomic.h"
 
 static size_t body_len(const struct cmsghdr *cmsg)
 {
@@ -68,7 +68,7 @@ static int check_rdma(const struct rdsx_cmsgs *cmsgs, size_t len)
 {
 	const struct rds_rdma_args *args = &cmsgs->rdma;
 
-	if (args->remote_vec.bytes > RDSX_MAX_DATAGRAM ||
+	if (args->remote_vec.bytes > RDSX_MAX_TRANSFER ||
 	    args->nr_local > UIO_MAXIOV)
 		return -EMSGSIZE;
 	if (cmsgs->options.flags & RDSX_RDMA_LOCAL_REGION ? args->nr_local != 1 :
@@ -129,8 +129,7 @@ static int attach_op(struct rdsx_sock *rs, struct rdsx_attachment *attachment,
 {
 	if (IS_ERR(op))
 		return PTR_ERR(op);
-	op->key = rdsx_cookie_key(cookie);
-	op->remote_addr = rdsx_cookie_offset(cookie) + offset;
+	rdsx_op_aim(op, cookie, offset);
 	attachment->op = op;
 	return prepare_notice(rs, &attachment->notice, token,
 			      flags & RDS_RDMA_NOTIFY_ME);
@@ -178,31 +177,42 @@ static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
 			 args->flags, args->user_token);
 }
 
-/* Few devices have the masked opcodes, so they are for real masks only. */
-static struct rdsx_atomic atomic_of(int type, const struct rds_atomic_args *args)
+static struct rdsx_operands operands_of(const struct rdsx_cmsgs *cmsgs)
 {
-	struct rdsx_atomic atomic = {};
+	const struct rds_atomic_args *args = &cmsgs->atomic;
 
-	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD) {
-		atomic.opcode = IB_WR_ATOMIC_FETCH_AND_ADD;
-		atomic.compare_add = args->m_fadd.add;
-		if (type == RDS_CMSG_MASKED_ATOMIC_FADD && args->m_fadd.nocarry_mask) {
-			atomic.opcode = IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
-			atomic.compare_add_mask = args->m_fadd.nocarry_mask;
-		}
-		return atomic;
+	switch (cmsgs->atomic_type) {
+	case RDS_CMSG_ATOMIC_FADD:
+		return (struct rdsx_operands) { .compare_add = args->fadd.add };
+	case RDS_CMSG_MASKED_ATOMIC_FADD:
+		return (struct rdsx_operands) {
+			.compare_add = args->m_fadd.add,
+			.compare_add_mask = args->m_fadd.nocarry_mask,
+		};
+	case RDS_CMSG_ATOMIC_CSWP:
+		return (struct rdsx_operands) {
+			true, args->cswp.compare, U64_MAX, args->cswp.swap, U64_MAX,
+		};
+	default:
+		return (struct rdsx_operands) {
+			true, args->m_cswp.compare, args->m_cswp.compare_mask,
+			args->m_cswp.swap, args->m_cswp.swap_mask,
+		};
 	}
+}
 
-	atomic.opcode = IB_WR_ATOMIC_CMP_AND_SWP;
-	atomic.compare_add = args->m_cswp.compare;
-	atomic.swap = args->m_cswp.swap;
-	if (type == RDS_CMSG_MASKED_ATOMIC_CSWP &&
-	    (args->m_cswp.compare_mask & args->m_cswp.swap_mask) != U64_MAX) {
-		atomic.opcode = IB_WR_MASKED_ATOMIC_CMP_AND_SWP;
-		atomic.compare_add_mask = args->m_cswp.compare_mask;
-		atomic.swap_mask = args->m_cswp.swap_mask;
-	}
-	return atomic;
+/* The slow half of rdsx_cmsgs_features(). A device that is gone is told of later. */
+u8 __rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_cmsgs *cmsgs)
+{
+	struct rdsx_device *device = rdsx_port_device(port, false);
+	struct rdsx_operands operands = operands_of(cmsgs);
+	bool posts;
+
+	if (IS_ERR(device))
+		return 0;
+	posts = rdsx_device_posts_atomic(device, &operands);
+	rdsx_device_put(device);
+	return posts ? 0 : RDSX_FEATURE_CALLS;
 }
 
 static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
@@ -210,12 +220,9 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 			 struct rdsx_attachment *attachment)
 {
 	const struct rds_atomic_args *args = &cmsgs->atomic;
-	struct rdsx_atomic atomic = atomic_of(cmsgs->atomic_type, args);
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
 	struct rdsx_op *op;
 
-	if (!rdsx_atomic_supported(device, &atomic))
-		return -EOPNOTSUPP;
 	if (!IS_ALIGNED(args->local_addr, sizeof(u64)))
 		return -EFAULT;
 	if (!IS_ALIGNED(rdsx_cookie_offset(args->cookie) + args->remote_addr,
@@ -224,7 +231,7 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 
 	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1);
 	if (!IS_ERR(op))
-		op->atomic = atomic;
+		op->operands = operands_of(cmsgs);
 	return attach_op(rs, attachment, op, args->cookie, args->remote_addr,
 			 args->flags, args->user_token);
 }

@@ -7,6 +7,7 @@
 #include "memory/region.h"
 #include "message/message.h"
 #include "socket/socket.h"
+#include "wire/handshake.h"
 
 /* The control messages of one sendmsg(), copied out and checked. */
 struct rdsx_cmsgs {
@@ -30,6 +31,16 @@ struct rdsx_cmsgs {
 int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len);
 int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		     struct rdsx_message *message, bool nonblocking);
+
+u8 __rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_cmsgs *cmsgs);
+
+/* The RDSX_FEATURE_* that the peer must have for this message. */
+static inline u8 rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_cmsgs *cmsgs)
+{
+	if (cmsgs->has_atomic)
+		return __rdsx_cmsgs_features(port, cmsgs);
+	return cmsgs->options.flags & RDSX_RDMA_IMMEDIATE ? RDSX_FEATURE_EVENTS : 0;
+}
 
 /* Whatever its flags, a classic registration grants every right. */
 static inline struct rdsx_region_spec

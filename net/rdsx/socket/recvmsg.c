@@ -59,17 +59,23 @@ static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 
 static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
-	struct rdsx_region_event event = {};
 	struct rdsx_region *region;
+	struct rdsx_range range;
 	int err = -EAGAIN;
 	bool fault;
 
-	while ((region = rdsx_port_take_event(port))) {
-		event.cookie = region->cookie;
+	while ((region = rdsx_port_take_event(port, &range))) {
+		struct rdsx_region_event event = { .cookie = region->cookie };
+
+		if (region->ranges) {
+			event.flags = RDSX_EVENT_RANGE;
+			event.offset = range.offset;
+			event.length = range.len;
+		}
 		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_REGION_EVENT,
 				 sizeof(event), &event);
 		if (fault || peek)
-			rdsx_port_raise_event(port, region, NULL);
+			rdsx_port_raise_event(port, region, range, NULL);
 		rdsx_region_put(region);
 		if (fault)
 			return err ? -EFAULT : 0;

@@ -27,13 +27,13 @@ static void end_batch(struct rdsx_sock *rs, struct rdsx_sender *keep)
 		rdsx_lane_disown(rdsx_lane_own_for(sender), RDSX_PUSH_READY);
 }
 
-/* Returns why a message cannot be taken now, or 0. */
-static __always_inline int obstacle_to_send(struct rdsx_sender *sender, u16 dport, bool immediate,
+/* Returns why a message that needs @features of its peer cannot be taken now, or 0. */
+static __always_inline int obstacle_to_send(struct rdsx_sender *sender, u16 dport, u8 features,
 					    bool nonblocking)
 {
 	struct rdsx_lane *lane = READ_ONCE(sender->lane);
 	struct rdsx_peer *peer = rdsx_peer_of(lane);
-	int err = immediate ? rdsx_peer_takes_events(peer) : 0;
+	int err = features ? rdsx_peer_has(peer, features) : 0;
 	struct rdsx_port *port = sender->port;
 
 	if (err == -EAGAIN) {
@@ -52,7 +52,7 @@ static __always_inline int obstacle_to_send(struct rdsx_sender *sender, u16 dpor
 }
 
 static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
-			   u16 dport, bool immediate, long timeout)
+			   u16 dport, u8 features, long timeout)
 {
 	DEFINE_WAIT_FUNC(for_handshake, woken_wake_function);
 	DEFINE_WAIT_FUNC(for_room, woken_wake_function);
@@ -63,12 +63,12 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 	end_batch(rs, NULL);
 	rdsx_port_stop_polling(port);
 	add_wait_queue(sk_sleep(&port->sk), &for_room);
-	if (immediate)
+	if (features)
 		add_wait_queue(&peer->association.wait, &for_handshake);
 	for (;;) {
-		bool unknown = immediate && rdsx_peer_takes_events(peer) == -EAGAIN;
+		bool unknown = features && rdsx_peer_has(peer, features) == -EAGAIN;
 
-		err = obstacle_to_send(sender, dport, immediate, false);
+		err = obstacle_to_send(sender, dport, features, false);
 		if (err != -EAGAIN && err != -ENOBUFS)
 			break;
 		if (!timeout) {
@@ -82,14 +82,14 @@ static int await_admission(struct rdsx_sock *rs, struct rdsx_sender *sender,
 		timeout = wait_woken(unknown ? &for_handshake : &for_room,
 				     TASK_INTERRUPTIBLE, timeout);
 	}
-	if (immediate)
+	if (features)
 		remove_wait_queue(&peer->association.wait, &for_handshake);
 	remove_wait_queue(sk_sleep(&port->sk), &for_room);
 	return err;
 }
 
 static noinline int meet_obstacle(struct rdsx_sock *rs, struct rdsx_sender *sender, u16 dport,
-				  bool immediate, bool nonblocking, int err)
+				  u8 features, bool nonblocking, int err)
 {
 	if (err == -EAGAIN)
 		rdsx_count(sends_found_full);
@@ -102,16 +102,16 @@ static noinline int meet_obstacle(struct rdsx_sock *rs, struct rdsx_sender *send
 	/* io_uring waits for POLLOUT only after EAGAIN. */
 	if (nonblocking)
 		return READ_ONCE(rs->port.for_io_uring) ? -EAGAIN : err;
-	return await_admission(rs, sender, dport, immediate, sock_sndtimeo(&rs->port.sk, false));
+	return await_admission(rs, sender, dport, features, sock_sndtimeo(&rs->port.sk, false));
 }
 
 /* Comes before the message is built, so that a refusal costs next to nothing. */
 static __always_inline int admit_message(struct rdsx_sock *rs, struct rdsx_sender *sender,
-					 u16 dport, bool immediate, bool nonblocking)
+					 u16 dport, u8 features, bool nonblocking)
 {
-	int err = obstacle_to_send(sender, dport, immediate, nonblocking);
+	int err = obstacle_to_send(sender, dport, features, nonblocking);
 
-	return unlikely(err) ? meet_obstacle(rs, sender, dport, immediate, nonblocking, err) : 0;
+	return unlikely(err) ? meet_obstacle(rs, sender, dport, features, nonblocking, err) : 0;
 }
 
 static noinline int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sender,
@@ -121,7 +121,7 @@ static noinline int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sen
 	int err;
 
 	while ((err = rdsx_loopback_send(peer, &rs->port, message)) == -ENOBUFS) {
-		err = admit_message(rs, sender, message->header.dport, false, nonblocking);
+		err = admit_message(rs, sender, message->header.dport, 0, nonblocking);
 		if (err)
 			break;
 	}
@@ -174,7 +174,7 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 	loopback = rdsx_peer_of_sender(sender)->loopback;
 	if (loopback && cmsgs && (cmsgs->has_rdma || cmsgs->has_atomic || cmsgs->has_map))
 		return -EOPNOTSUPP;
-	err = admit_message(rs, sender, dport, cmsgs && cmsgs->options.flags & RDSX_RDMA_IMMEDIATE,
+	err = admit_message(rs, sender, dport, cmsgs ? rdsx_cmsgs_features(&rs->port, cmsgs) : 0,
 			    nonblocking);
 	if (err)
 		return err;

@@ -59,7 +59,8 @@ static int get_mr_for_dest(struct rdsx_sock *rs, sockptr_t value, unsigned int l
 
 static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 {
-	const u32 for_writes = RDSX_REGION_WRITE_ONLY | RDSX_REGION_EVENTS;
+	const u32 for_writes = RDSX_REGION_WRITE_ONLY | RDSX_REGION_EVENTS |
+			       RDSX_REGION_EVENT_RANGES;
 	struct rdsx_region_args args;
 	int err = copy_growable(&args, sizeof(args),
 				offsetof(typeof(args), reserved), value, len);
@@ -74,7 +75,7 @@ static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int l
 		.addr = args.addr,
 		.len = args.length,
 		.cookie_out = u64_to_user_ptr(args.cookie_addr),
-		.flags = args.flags,
+		.flags = args.flags | (args.flags & RDSX_REGION_EVENT_RANGES ? RDSX_REGION_EVENTS : 0),
 	});
 }
 
@@ -256,9 +257,12 @@ static int describe_device(struct rdsx_sock *rs, char __user *value,
 
 	strscpy(info.name, device->name, sizeof(info.name));
 	info.flags = (device->iwarp ? RDSX_DEVICE_IWARP : 0) |
-		     (device->atomics ? RDSX_DEVICE_ATOMICS : 0) |
-		     (device->masked_atomics ? RDSX_DEVICE_MASKED_ATOMICS : 0);
+		     (device->atomics ? RDSX_DEVICE_ATOMICS : RDSX_DEVICE_CPU_ATOMICS) |
+		     (device->masked_atomics ? RDSX_DEVICE_MASKED_ATOMICS : 0) |
+		     RDSX_DEVICE_PEER_ATOMICS;
 	info.max_region_pages = device->max_region_pages;
+	info.max_region_bytes = rdsx_max_region_bytes(device);
+	info.max_transfer_bytes = RDSX_MAX_TRANSFER;
 	info.max_direct_read = device->max_direct_read;
 	rdsx_device_put(device);
 	return give_option(value, len, &info, sizeof(info));

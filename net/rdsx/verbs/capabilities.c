@@ -8,8 +8,8 @@
 #include "verbs/recv_pool.h"
 #include "verbs/send_queue.h"
 
-/* Keeps a region's addresses clear of bit 31, which marks it use-once. */
-#define MAX_REGION_BYTES	SZ_1G
+/* Of one key. Earlier releases announce only 32 bits of an address. */
+#define MAX_KEY_BYTES		SZ_1G
 /* Reads and atomics in flight; some adapters share few among all their QPs. */
 #define MAX_READS		32
 
@@ -78,10 +78,12 @@ void rdsx_read_capabilities(struct rdsx_device *device)
 	device->names_refusals = !device->iwarp && !device->quirks->misplaces_errors;
 	device->mr_page_size = mr_page_size(ib);
 	device->max_region_pages = min3(pages, 1U << (RDSX_MR_CLASSES - 1),
-					MAX_REGION_BYTES / device->mr_page_size) /
+					MAX_KEY_BYTES / device->mr_page_size) /
 				   (PAGE_SIZE / device->mr_page_size);
 	if (device->quirks->fixed_iova)
 		device->max_region_pages = 0;
+	device->large_pages = device->quirks->takes_large_pages &&
+			      attrs->page_size_cap & RDSX_LARGE_PAGE;
 	device->max_rw_pages = min_t(u32, pages, RDSX_RW_MR_PAGES);
 	device->max_direct_read = device->iwarp ? 0 :
 				  attrs->max_sgl_rd ?: U32_MAX;

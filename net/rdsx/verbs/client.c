@@ -32,8 +32,10 @@ void rdsx_devices_leave(struct net *net)
 	struct rdsx_device *device;
 
 	mutex_lock(&devices_mutex);
-	list_for_each_entry(device, &devices, node)
+	list_for_each_entry(device, &devices, node) {
 		rdsx_registrar_leave(&device->registrar, net);
+		rdsx_registrar_leave(&device->atomic_link, net);
+	}
 	mutex_unlock(&devices_mutex);
 }
 
@@ -137,6 +139,7 @@ static int take_device(struct ib_device *ib)
 	mutex_init(&device->reset_mutex);
 	mutex_init(&device->pool_mutex);
 	rdsx_registrar_init(&device->registrar, pd);
+	rdsx_registrar_init(&device->atomic_link, pd);
 	rdsx_mr_pool_init(&device->mrs, pd);
 	rdsx_quarantine_init(&device->quarantine, device->quirks);
 	rdsx_throttle_init(&device->throttle, device->quirks);
@@ -180,6 +183,7 @@ static void remove_device(struct ib_device *ib, void *client_data)
 	close_shelves(device);
 	rdsx_buffers_unmap_all(device);
 	rdsx_registrar_exit(&device->registrar);
+	rdsx_registrar_exit(&device->atomic_link);
 	rdsx_mr_pool_exit(&device->mrs);
 	xa_destroy(&device->keys);
 	ib_dealloc_pd(device->pd);

@@ -120,24 +120,44 @@ int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
 	return failed ? -EADDRNOTAVAIL : 0;
 }
 
-/**
- * rdsx_device_retire_mr() - kill an MR's key, and keep the MR if that is safe
- * @device: of @mr
- * @mr: has been registered
- * @valid: no peer has invalidated it since
- */
-void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool valid)
+static void dispose_of_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool invalid)
 {
-	const struct rdsx_quirks *quirks = device->quirks;
-	bool dead = !valid;
-
-	if (valid && !quirks->cannot_invalidate)
-		dead = !rdsx_registrar_invalidate(&device->registrar, mr->ib->rkey);
-	if (!dead || quirks->lazy_invalidation)
-		rdsx_mr_destroy(mr);
-	else
+	if (invalid && !device->quirks->lazy_invalidation)
 		rdsx_mr_recycle(&device->mrs, mr);
+	else
+		rdsx_mr_destroy(mr);
+}
+
+static void retire_more_mrs(struct rdsx_device *device, struct list_head *mrs, bool valid)
+{
+	bool invalid = valid && !device->quirks->cannot_invalidate &&
+		       !rdsx_registrar_invalidate_many(&device->registrar, mrs);
+	struct rdsx_mr *mr, *next;
+
+	list_for_each_entry_safe(mr, next, mrs, node) {
+		dispose_of_mr(device, mr, invalid);
+		cond_resched();
+	}
+}
+
+/**
+ * rdsx_device_retire_mrs() - kill the keys of some MRs, and keep the MRs if that is safe
+ * @device: of them all
+ * @first: one MR
+ * @more: a list of further ones, which are valid unless @state is unknown
+ * @state: of @first
+ */
+void rdsx_device_retire_mrs(struct rdsx_device *device, struct rdsx_mr *first,
+			    struct list_head *more, enum rdsx_mr_state state)
+{
+	bool invalid = state == RDSX_MR_INVALID;
+
+	if (state == RDSX_MR_VALID && !device->quirks->cannot_invalidate)
+		invalid = !rdsx_registrar_invalidate(&device->registrar, first->ib->rkey);
+	dispose_of_mr(device, first, invalid);
+	if (!list_empty(more))
+		retire_more_mrs(device, more, state != RDSX_MR_UNKNOWN);
 	/* siw copies each piece of a Write under a spinning lock. */
-	if (quirks->lazy_deregistration)
+	if (device->quirks->lazy_deregistration)
 		synchronize_rcu_expedited();
 }

@@ -3,6 +3,7 @@
 #define RDSX_VERBS_DEVICE_H
 
 #include <linux/kref.h>
+#include <linux/sizes.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
@@ -18,6 +19,8 @@ struct rdsx_shelf;
 
 /* The most pages that the RDMA core puts in one MR of a Read or Write. */
 #define RDSX_RW_MR_PAGES	256U
+/* The one size above the kernel's own in which we register memory. */
+#define RDSX_LARGE_PAGE		SZ_2M
 
 /**
  * struct rdsx_device - one RDMA device
@@ -29,7 +32,7 @@ struct rdsx_shelf;
  * @numa_node: that it is nearest to
  * @max_send_depth: the most requests that a send queue may have in flight
  * @mr_page_size: what one entry of an MR covers; at most a page
- * @max_region_pages: the most pages that a region may span
+ * @max_region_pages: the most pages that one key covers; 0 if it can have no regions
  * @max_rw_pages: the longest page list of an MR of the RDMA core
  * @max_segment: the most bytes that one DMA mapping takes
  * @max_direct_read: see struct rdsx_device_info
@@ -38,7 +41,8 @@ struct rdsx_shelf;
  * @names_refusals: the completion of a request that the peer refuses says so, and
  *	vouches for all before it
  * @iwarp: it speaks iWARP
- * @atomics: it can initiate the plain atomics
+ * @large_pages: an entry of an MR can also cover RDSX_LARGE_PAGE
+ * @atomics: it can initiate the plain atomics, and so does those on its regions
  * @masked_atomics: and the masked ones
  * @can_share_recv: its connections can share a receive queue
  * @bounces: a mapping may take a bounce buffer, so none is kept for long
@@ -52,6 +56,7 @@ struct rdsx_shelf;
  * @dead: it is being removed, and takes no new users
  * @keys: what each live key belongs to, for the layer above
  * @registrar: the device's own QP
+ * @atomic_link: a second, for atomics on its own regions: those can be refused
  * @mrs: MRs that wait to be used again
  * @quarantine: pages that it may still reach
  * @throttle: shares the link among its QPs, if it does not do so itself
@@ -80,6 +85,7 @@ struct rdsx_device {
 	u8 max_reads_served;
 	bool names_refusals;
 	bool iwarp;
+	bool large_pages;
 	bool atomics;
 	bool masked_atomics;
 	bool can_share_recv;
@@ -95,6 +101,7 @@ struct rdsx_device {
 
 	struct xarray keys;
 	struct rdsx_registrar registrar;
+	struct rdsx_registrar atomic_link;
 	struct rdsx_mr_pool mrs;
 	struct rdsx_quarantine quarantine;
 	struct rdsx_throttle throttle;
@@ -119,12 +126,19 @@ struct rdsx_device_user {
 	void (*evict)(struct rdsx_device_user *user);
 };
 
+enum rdsx_mr_state {
+	RDSX_MR_UNKNOWN,
+	RDSX_MR_VALID,
+	RDSX_MR_INVALID,
+};
+
 void rdsx_destroy_id(struct rdma_cm_id *id);
 void rdsx_addresses_of(const struct rdma_cm_id *id, struct rdsx_address *local,
 		       struct rdsx_address *remote);
 int rdsx_device_try_out(struct rdsx_device *device, struct net *net,
 			const struct rdsx_address *addr);
-void rdsx_device_retire_mr(struct rdsx_device *device, struct rdsx_mr *mr, bool valid);
+void rdsx_device_retire_mrs(struct rdsx_device *device, struct rdsx_mr *first,
+			    struct list_head *more, enum rdsx_mr_state state);
 void rdsx_device_put(struct rdsx_device *device);
 
 static inline struct rdsx_device *rdsx_device_get(struct rdsx_device *device)

@@ -22,10 +22,8 @@ void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd)
 	pool->pd = pd;
 	pool->quirks = rdsx_quirks_of(pd->device);
 	spin_lock_init(&pool->lock);
-	for (class = 0; class < RDSX_MR_CLASSES; class++) {
-		INIT_LIST_HEAD(&pool->idle[false][class]);
-		INIT_LIST_HEAD(&pool->idle[true][class]);
-	}
+	for (class = 0; class < RDSX_MR_CLASSES; class++)
+		INIT_LIST_HEAD(&pool->idle[class]);
 }
 
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool)
@@ -33,11 +31,9 @@ void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool)
 	struct rdsx_mr *mr, *next;
 	int class;
 
-	for (class = 0; class < RDSX_MR_CLASSES; class++) {
-		list_splice(&pool->idle[true][class], &pool->idle[false][class]);
-		list_for_each_entry_safe(mr, next, &pool->idle[false][class], node)
+	for (class = 0; class < RDSX_MR_CLASSES; class++)
+		list_for_each_entry_safe(mr, next, &pool->idle[class], node)
 			rdsx_mr_destroy(mr);
-	}
 }
 
 static struct rdsx_mr *mr_create(struct ib_pd *pd, unsigned int class)
@@ -64,15 +60,13 @@ static struct rdsx_mr *mr_create(struct ib_pd *pd, unsigned int class)
 }
 
 /* Returns an invalid MR with a fresh key and room for @pages, or an error. */
-struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
-			    bool atomic)
+struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages)
 {
 	unsigned int class = max(order_base_2(pages), SMALLEST_CLASS);
 	struct rdsx_mr *mr;
 
 	spin_lock(&pool->lock);
-	mr = list_first_entry_or_null(&pool->idle[atomic][class],
-				      struct rdsx_mr, node);
+	mr = list_first_entry_or_null(&pool->idle[class], struct rdsx_mr, node);
 	if (mr) {
 		list_del(&mr->node);
 		pool->idle_pages -= 1UL << class;
@@ -89,7 +83,6 @@ struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
 		ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
 	} while (!mr->ib->rkey);
 	mr->keys_used++;
-	mr->atomic = atomic;
 	return mr;
 }
 
@@ -110,7 +103,7 @@ void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr)
 	keep = mr->keys_used < U8_MAX &&
 	       pool->idle_pages + pages <= MAX_IDLE_PAGES;
 	if (keep) {
-		list_add_tail(&mr->node, &pool->idle[mr->atomic][mr->class]);
+		list_add_tail(&mr->node, &pool->idle[mr->class]);
 		pool->idle_pages += pages;
 	}
 	spin_unlock(&pool->lock);

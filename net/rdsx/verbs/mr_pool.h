@@ -11,29 +11,24 @@
 
 struct rdsx_mr {
 	struct ib_mr *ib;
-	struct list_head node;
+	struct list_head node;	/* in the pool, or in a list of its user's */
 	u64 local_addr;		/* of its first byte, under its local key */
 	u8 class;
 	u8 keys_used;
-	bool atomic;
 };
 
-/*
- * Invalid MRs by size, oldest first. Those that have granted atomics are kept
- * apart: mlx5 never takes that right back.
- */
+/* Invalid MRs by size, oldest first. */
 struct rdsx_mr_pool {
 	struct ib_pd *pd;
 	const struct rdsx_quirks *quirks;
 	spinlock_t lock;	/* guards the rest; process context only */
-	struct list_head idle[2][RDSX_MR_CLASSES];
+	struct list_head idle[RDSX_MR_CLASSES];
 	unsigned long idle_pages;
 };
 
 void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);
 void rdsx_mr_pool_exit(struct rdsx_mr_pool *pool);
-struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages,
-			    bool atomic);
+struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages);
 void rdsx_mr_set_iova(const struct rdsx_mr_pool *pool, struct rdsx_mr *mr, u64 iova);
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr);
 void rdsx_mr_destroy(struct rdsx_mr *mr);

@@ -44,8 +44,6 @@ static void release_detained(struct list_head *detainees)
 	struct rdsx_detainee *detainee, *next;
 
 	list_for_each_entry_safe(detainee, next, detainees, node) {
-		for (unsigned int i = 0; i < detainee->nr_pages; i++)
-			put_page(detainee->pages[i]);
 		detainee->done(detainee);
 		cond_resched();
 	}
@@ -99,16 +97,9 @@ int rdsx_quarantine_await_room(struct rdsx_quarantine *quarantine)
 				   READ_ONCE(quarantine->nr_pages) < MAX_PAGES) ? -EINTR : 0;
 }
 
-/* The key is dead, and the caller still has the pages. */
+/* The keys are dead, and the quarantine is needed. */
 void rdsx_quarantine_add(struct rdsx_quarantine *quarantine, struct rdsx_detainee *detainee)
 {
-	if (!quarantine->needed) {
-		detainee->done(detainee);
-		return;
-	}
-	for (unsigned int i = 0; i < detainee->nr_pages; i++)
-		get_page(detainee->pages[i]);
-
 	spin_lock_bh(&quarantine->lock);
 	list_add_tail(&detainee->node, &quarantine->waiting);
 	WRITE_ONCE(quarantine->nr_pages, quarantine->nr_pages + detainee->nr_pages);

@@ -6,11 +6,10 @@
 
 #include "verbs/quirks.h"
 
-/* The pages of one dead key. @done is called once @pages is no longer needed. */
+/* The pages of dead keys. Their owner holds references to them, until @done is called. */
 struct rdsx_detainee {
 	struct list_head node;
-	struct page **pages;
-	unsigned int nr_pages;
+	unsigned long nr_pages;
 	void (*done)(struct rdsx_detainee *detainee);
 };
 

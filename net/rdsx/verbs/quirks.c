@@ -14,21 +14,28 @@ static const struct {
 	struct rdsx_quirks quirks;
 } known[] = {
 	{ RDMA_DRIVER_MLX5,	{ .max_inline = 256,
+				  .takes_large_pages = true,
 				  .cannot_post_atomics = true } },
-	{ RDMA_DRIVER_MLX4,	{ .posts_masked_atomics = true } },
+	{ RDMA_DRIVER_MLX4,	{ .takes_large_pages = true,
+				  .posts_masked_atomics = true } },
 	/* No inline data: P7 chips refuse it on a QP with all 13 segments. */
-	{ RDMA_DRIVER_BNXT_RE,	{} },
-	{ RDMA_DRIVER_CXGB4,	{ .max_inline = 256 } },
+	{ RDMA_DRIVER_BNXT_RE,	{ .takes_large_pages = true } },
+	{ RDMA_DRIVER_CXGB4,	{ .max_inline = 256,
+				  .takes_large_pages = true } },
 	/* The E810 takes 101 bytes inline, but shares its id with the X722. */
 	{ RDMA_DRIVER_IRDMA,	{ .max_inline = 48,
 				  .max_mr_pages = FLAT_PAGE_LIST,
+				  .cannot_post_atomics = true,
 				  .misplaces_errors = true } },
 	{ RDMA_DRIVER_HFI1,	{ .lazy_invalidation = true,
 				  .lkey_ignores_iova = true } },
-	{ RDMA_DRIVER_HNS,	{ .cannot_invalidate = true } },
-	{ RDSX_DRIVER_IONIC,	{} },
+	{ RDMA_DRIVER_HNS,	{ .takes_large_pages = true,
+				  .cannot_invalidate = true } },
+	{ RDSX_DRIVER_IONIC,	{ .takes_large_pages = true,
+				  .cannot_post_atomics = true } },
 	{ RDMA_DRIVER_OCRDMA,	{ .fixed_iova = true } },
 	{ RDMA_DRIVER_QEDR,	{ .max_mr_pages = 8192,
+				  .takes_large_pages = true,
 				  .no_last_wqe_event = true } },
 	{ RDMA_DRIVER_VMW_PVRDMA, {} },
 	{ RDMA_DRIVER_RXE,	{ .max_inline = 256,
@@ -71,6 +78,7 @@ int rdsx_quirks_emit(const struct rdsx_quirks *quirks, char *text)
 		const char *name;
 	} all[] = {
 		{ quirks->inline_plain_only, "inline_plain_only" },
+		{ quirks->takes_large_pages, "takes_large_pages" },
 		{ quirks->cannot_post_atomics, "cannot_post_atomics" },
 		{ quirks->posts_masked_atomics, "posts_masked_atomics" },
 		{ quirks->misplaces_errors, "misplaces_errors" },

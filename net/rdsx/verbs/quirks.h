@@ -12,7 +12,9 @@ struct rdsx_quirks {
 	bool inline_plain_only;
 	/* If not 0: a longer page list may be registered wrongly. */
 	u16 max_mr_pages;
-	/* It reports atomics, but refuses them from kernel consumers. */
+	/* A fast registration honours large pages. Some that report them do not. */
+	bool takes_large_pages;
+	/* It reports atomics, but those of kernel consumers do not work. */
 	bool cannot_post_atomics;
 	/* It takes masked atomics. Most drivers that report them do not. */
 	bool posts_masked_atomics;

@@ -10,6 +10,9 @@
 
 struct rdsx_self_link;
 
+/* Requests for the keys of one region that share a doorbell. */
+#define RDSX_REGISTRAR_CHAIN	32
+
 /**
  * struct rdsx_registrar - makes keys valid and invalid, whatever peers do
  * @pd: of the device
@@ -20,8 +23,9 @@ struct rdsx_self_link;
  * @failures: counts the attempts that have failed
  * @error: of the last of those
  * @broken: @link has failed a request, and takes no more
- * @slots: free entries of its send queue
- * @atomic_rights: the device has not been seen to refuse them to a region
+ * @slots: free entries of its send queue, for single requests
+ * @chain_mutex: gives one caller the others, and @chain
+ * @chain: so that releasing a region needs no memory
  *
  * @net, @failures and @error change only with @rwsem write-held. The first two
  * are also read without it, by callers who must not wait for an attempt.
@@ -35,7 +39,8 @@ struct rdsx_registrar {
 	int error;
 	bool broken;
 	struct semaphore slots;
-	bool atomic_rights;
+	struct mutex chain_mutex;	/* see above */
+	struct ib_reg_wr chain[RDSX_REGISTRAR_CHAIN];
 };
 
 void rdsx_registrar_init(struct rdsx_registrar *registrar, struct ib_pd *pd);
@@ -48,5 +53,12 @@ int rdsx_registrar_register(struct rdsx_registrar *registrar, struct net *net,
 			    const struct rdsx_address *addr, struct ib_mr *mr,
 			    int access);
 int rdsx_registrar_invalidate(struct rdsx_registrar *registrar, u32 key);
+int rdsx_registrar_submit(struct rdsx_registrar *registrar, struct net *net,
+			  const struct rdsx_address *addr, struct ib_send_wr *wr);
+
+/* @mrs is a list of struct rdsx_mr. After an error their state is unknown. */
+int rdsx_registrar_register_many(struct rdsx_registrar *registrar, struct net *net,
+				 const struct rdsx_address *addr, struct list_head *mrs, int access);
+int rdsx_registrar_invalidate_many(struct rdsx_registrar *registrar, struct list_head *mrs);
 
 #endif

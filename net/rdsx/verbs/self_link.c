@@ -105,6 +105,7 @@ static int self_link_handshake(struct rdsx_self_link *link)
 		/* Some iWARP adapters open a connection with an empty Read. */
 		.responder_resources = 1,
 		.initiator_depth = 1,
+		.retry_count = RDSX_TRANSPORT_RETRIES,
 	};
 	int err;
 

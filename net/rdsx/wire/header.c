@@ -39,6 +39,11 @@ enum extension_type {
 	EXT_READ	= 17,	/* the same */
 	EXT_ATOMIC	= 18,	/* key, address */
 	EXT_WROTE_MORE	= 19,	/* as EXT_WROTE, after silent Writes */
+	/* Earlier releases stop at these, which stand alone: key, a longer address, length. */
+	EXT_FAR_WROTE	= 20,
+	EXT_FAR_READ	= 21,
+	EXT_FAR_WROTE_MORE = 22,
+	EXT_FAR_ATOMIC	= 23,
 };
 
 static const u8 body_bytes[] = {
@@ -52,7 +57,10 @@ static const u8 body_bytes[] = {
 	[EXT_READ]	 = 8,
 	[EXT_ATOMIC]	 = 8,
 	[EXT_WROTE_MORE] = 8,
+	[EXT_FAR_WROTE ... EXT_FAR_ATOMIC] = 15,
 };
+
+static_assert(EXT_FAR_ATOMIC - EXT_FAR_WROTE == RDSX_ACCESS_ATOMIC - RDSX_ACCESS_WRITE);
 
 static const u8 qualifier[] = {
 	[RDSX_ACCESS_WRITE]	   = EXT_WROTE,
@@ -69,6 +77,16 @@ static unsigned int put_extension(u8 *out, u8 type, u32 first, u32 second)
 	return 1 + body_bytes[type];
 }
 
+/* The address takes the seven bytes after the key. */
+static unsigned int put_far_extension(u8 *out, const struct rdsx_access *access)
+{
+	out[0] = EXT_FAR_WROTE + access->kind - RDSX_ACCESS_WRITE;
+	put_unaligned_be64(access->addr, out + 4);
+	put_unaligned_be32(access->key, out + 1);
+	put_unaligned_be32(access->len, out + 12);
+	return 1 + body_bytes[EXT_FAR_WROTE];
+}
+
 /* Returns the number of bytes written, at most RDSX_EXTENSION_BYTES. */
 unsigned int rdsx_extensions_encode(u8 *out, const struct rdsx_header *header,
 				    bool extended)
@@ -81,6 +99,8 @@ unsigned int rdsx_extensions_encode(u8 *out, const struct rdsx_header *header,
 				     header->cookie >> 32);
 	if (access->kind == RDSX_ACCESS_NONE)
 		return 0;
+	if ((u64)access->addr >> 32 && extended && access->kind != RDSX_ACCESS_UNKNOWN)
+		return put_far_extension(out, access);
 	if (access->kind == RDSX_ACCESS_ATOMIC)
 		return extended ? put_extension(out, EXT_ATOMIC, access->key,
 						access->addr) : 0;
@@ -121,6 +141,12 @@ static void get_extension(struct rdsx_header *header, u8 type, const u8 *body)
 		access->key = get_unaligned_be32(body);
 		access->addr = get_unaligned_be32(body + 4);
 		access->len = sizeof(u64);
+		break;
+	case EXT_FAR_WROTE ... EXT_FAR_ATOMIC:
+		access->kind = RDSX_ACCESS_WRITE + type - EXT_FAR_WROTE;
+		access->key = get_unaligned_be32(body);
+		access->addr = get_unaligned_be64(body + 3);
+		access->len = type == EXT_FAR_ATOMIC ? sizeof(u64) : get_unaligned_be32(body + 11);
 		break;
 	}
 }

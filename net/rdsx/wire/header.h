@@ -11,6 +11,9 @@
 #define RDSX_MAX_DATAGRAM	(1024 * 1024)
 #define RDSX_MAX_CREDITS	255
 
+/* Of the addresses that a datagram can announce. */
+#define RDSX_ADDRESS_BITS	56
+
 /* One bit per port, least significant first. */
 #define RDSX_CONGESTION_MAP_BYTES 8192
 
@@ -30,6 +33,8 @@ enum rdsx_frame_kind {
 	RDSX_FRAME_PROBE,	/* an ack-only frame that is a heartbeat */
 	RDSX_FRAME_PIECE,	/* a fragment that is not the last, and has no number */
 	RDSX_FRAME_NOTE,	/* see note.h */
+	RDSX_FRAME_CALL,	/* see call.h */
+	RDSX_FRAME_ANSWER,
 };
 
 enum rdsx_access_kind {
@@ -43,15 +48,15 @@ enum rdsx_access_kind {
 
 /**
  * struct rdsx_access - the one-sided operation that a datagram announces
- * @kind: all that mainline says or understands is NONE or UNKNOWN
- * @key: of the region
+ * @kind: enum rdsx_access_kind. All that mainline says or understands is NONE or UNKNOWN.
  * @addr: the remote address of its first byte; not for UNKNOWN
+ * @key: of the region's cookie
  * @len: its size; not for UNKNOWN
  */
 struct rdsx_access {
-	enum rdsx_access_kind kind;
+	u64 kind : 8;
+	u64 addr : RDSX_ADDRESS_BITS;
 	u32 key;
-	u32 addr;
 	u32 len;
 };
 

@@ -56,6 +56,9 @@ static void add_region(struct table *table, json_object *process, json_object *r
 	table_add(table, get_text(region, "device"));
 	table_add(table, get_text(region, "length"));
 	add_bytes(table, region, "pinned_bytes");
+	add_bytes(table, region, "first_part_bytes");
+	table_add(table, get_text(region, "keys"));
+	table_add(table, get_text(region, "atomics"));
 	table_add(table, *flags ? flags : "-");
 	table_add(table, get_text(process, "name"));
 	free(flags);
@@ -65,7 +68,7 @@ static void print_regions(json_object *processes)
 {
 	struct table table;
 
-	table_start(&table, "PID LOCAL DEVICE LENGTH PINNED FLAGS PROCESS");
+	table_start(&table, "PID LOCAL DEVICE LENGTH PINNED FIRST KEYS ATOMICS FLAGS PROCESS");
 	for (size_t i = 0; i < length_of(processes); i++) {
 		json_object *process = item_at(processes, i), *regions = get(process, "regions");
 
@@ -121,7 +124,9 @@ const struct command regions_command = {
 	.synopsis = "[--all]",
 	.help = "PINNED is what a process's regions hold in this network namespace. CHARGED\n"
 		"is all that counts against its 'ulimit -l', which is LIMIT.\n\n"
-		"  -a, --all      list each region\n",
+		"  -a, --all      list each region. Mainline and earlier releases reach only its\n"
+		"                 FIRST bytes. It takes KEYS of its device, and its ATOMICS are\n"
+		"                 done by the adapter or the cpu.\n",
 	.letters = "a",
 	.run = run_regions,
 };

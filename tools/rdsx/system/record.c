@@ -66,6 +66,7 @@ static const struct name extensions[] = {
 	{ RDSX_EXTENSION_EVENTS, "events" },
 	{ RDSX_EXTENSION_INCARNATION, "incarnation" },
 	{ RDSX_EXTENSION_FLOWS, "flows" },
+	{ RDSX_EXTENSION_CALLS, "calls" },
 	{}
 };
 
@@ -74,6 +75,14 @@ static const struct name region_flags[] = {
 	{ RDSX_REGION_WRITE_ONLY, "write_only" },
 	{ RDSX_REGION_USE_ONCE, "use_once" },
 	{ RDSX_REGION_EVENTS, "events" },
+	{ RDSX_REGION_EVENT_RANGES, "event_ranges" },
+	{}
+};
+
+static const struct name atomics[] = {
+	{ RDSX_ATOMICS_NONE, "none" },
+	{ RDSX_ATOMICS_BY_ADAPTER, "adapter" },
+	{ RDSX_ATOMICS_BY_CPU, "cpu" },
 	{}
 };
 
@@ -190,6 +199,9 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_LINGERING]	 = { "lingering", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_LINGERING_MEMORY] = { "lingering_memory", MNL_TYPE_U64, as_number, NULL },
 	[RDSX_A_LANES]		 = { "lanes", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_FIRST_PART] = { "first_part_bytes", MNL_TYPE_U64, as_number },
+	[RDSX_A_KEYS] = { "keys", MNL_TYPE_U32, as_number },
+	[RDSX_A_ATOMICS] = { "atomics", MNL_TYPE_U8, as_name, atomics },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)

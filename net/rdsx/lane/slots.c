@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The slots of a lane's calls, which senders get in the order in which they ask. */
+
+#include <linux/random.h>
+
+#include "lane/slots.h"
+
+/* Returns NULL if memory is short. */
+struct rdsx_calls *rdsx_calls_open(struct rdsx_lane *lane)
+{
+	struct rdsx_calls *calls = lane->calls;
+
+	if (calls)
+		return calls;
+	calls = kzalloc(sizeof(*calls), GFP_KERNEL);
+	if (!calls)
+		return NULL;
+	INIT_LIST_HEAD(&calls->waiting);
+	INIT_LIST_HEAD(&calls->charts.by_use);
+	calls->next_id = get_random_u64();
+	smp_store_release(&lane->calls, calls); /* pairs with rdsx_calls_take_answer() */
+	return calls;
+}
+
+/* Gives @op a slot. If none is free, its sender waits for one, and this returns NULL. */
+struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *message,
+				 struct rdsx_op *op)
+{
+	struct rdsx_calls *calls = lane->calls;
+	unsigned int index = find_first_zero_bit(calls->used, RDSX_CALL_SLOTS);
+
+	if (index == RDSX_CALL_SLOTS) {
+		list_move_tail(&message->sender->turn, &calls->waiting);
+		return NULL;
+	}
+	__set_bit(index, calls->used);
+	op->slot = index + 1;
+	calls->slots[index] = (struct rdsx_slot) {
+		.message = message,
+		.op = op,
+		.id = calls->next_id++,
+		.incarnation = lane->rx.incarnation,
+	};
+	return &calls->slots[index];
+}
+
+/* No answer is to come for @slot. */
+void rdsx_slot_free(struct rdsx_lane *lane, struct rdsx_slot *slot)
+{
+	struct rdsx_calls *calls = lane->calls;
+
+	if (slot->op)
+		slot->op->slot = 0;
+	__clear_bit(slot - calls->slots, calls->used);
+	/* One that is called may want none any more, so the last slot calls them all. */
+	if (bitmap_empty(calls->used, RDSX_CALL_SLOTS))
+		list_splice_tail_init(&calls->waiting, &lane->ready);
+	else if (!list_empty(&calls->waiting))
+		list_move_tail(calls->waiting.next, &lane->ready);
+}
+
+/* @op has a slot, and is about to end. */
+void rdsx_slot_leave(struct rdsx_lane *lane, struct rdsx_op *op)
+{
+	struct rdsx_slot *slot = &lane->calls->slots[op->slot - 1];
+
+	slot->message = NULL;
+	slot->op = NULL;
+	if (!slot->posted)
+		rdsx_slot_free(lane, slot);
+}
