@@ -10,7 +10,7 @@ RDSX_CFLAGS = $(shell pkg-config --cflags librdsx)
 RDSX_LIBS = $(shell pkg-config --libs librdsx)
 endif
 
-PROGRAMS := block-server block-client
+PROGRAMS := block-server block-client pool
 
 all: $(PROGRAMS)
 

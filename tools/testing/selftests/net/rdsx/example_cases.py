@@ -10,14 +10,23 @@ from pathlib import Path
 
 import build
 from local import make
-from support import PRELUDE, wait_until
-from tool_cases import Side
+from support import DEBUGFS, PRELUDE, wait_until
+from tool_cases import MIB, Side, growth
 
 BLOCK = 64 * 1024
 BLOCKS = 8
 SIZE = BLOCKS * BLOCK
 # Copies its input, and half way waits for a line from the fifo "resume".
 GATE = f"{{ head -c {SIZE // 2}; echo > paused; read -r _ < resume; cat; }}"
+
+POOL_MIB = 64
+PAGE = 8192
+# Each page has a lock word.
+PAGES = POOL_MIB * MIB // (PAGE + 8)
+LAST = PAGES - 1
+# The pages that "add" goes round.
+COUNTERS = (0, LAST // 3, 2 * LAST // 3, LAST)
+ADDITIONS = 100
 
 ports = itertools.count(29000)
 
@@ -191,6 +200,89 @@ def test_block_errors(a, b):
         fails(service.b, service.server, "already in use")
         service.b.run(": > disk")
         fails(service.a, f"{service.client} get 0 1", "server's messages")
+
+
+@contextlib.contextmanager
+def pool_service(a, b):
+    pool = example(a, "pool")
+    with Service(a, b, f"{pool} serve WHERE {POOL_MIB}", pool,
+                 f"serving {PAGES} pages") as service:
+        service.start()
+        yield service
+
+
+def start_adder(service, side, resets):
+    """After each 20 additions it resets its connection, so many times."""
+    server = service.b.host.address
+    twenty = ('for i in $(seq 20); do read -r line && echo "$line"; done; '
+              f"echo {server} > {DEBUGFS}/reset || exit; ")
+    return side.start(
+        f"mkfifo pipe$$; {{ {twenty * resets}cat; }} < pipe$$ & "
+        f"{example(side.host, 'pool')} {side.host.address} {server} "
+        f"{service.port} add {ADDITIONS} > pipe$$ && wait $!")
+
+
+def test_pool_loses_no_update(a, b):
+    with pool_service(a, b) as service:
+        before = a.counters()
+        # The clients wait for the cookie, and so begin together.
+        service.stop()
+        adders = [(side, start_adder(service, side, resets)) for side, resets
+                  in ((service.a, 3), (service.a, 0), (service.b, 1))]
+        for _, job in adders:
+            says(job, "asking again")
+        service.wake()
+        output = "".join(side.succeeds(job) for side, job in adders)
+        assert growth(a, before, "connections_lost") >= 1
+
+        # Each value was reached once, and the last is in the pool.
+        each = len(adders) * ADDITIONS // len(COUNTERS)
+        seen = sorted((int(page), int(value)) for page, value
+                      in re.findall(r"page (\d+): (\d+)", output))
+        assert seen == [(page, value + 1) for page in COUNTERS
+                        for value in range(each)], output
+        stored = service.a.run(" && ".join(
+            f"{service.client} get {page} > out && od -An -tu8 -N8 out"
+            for page in COUNTERS))
+        assert re.findall(r"^ *(\d+)$", stored, re.MULTILINE) == (
+            [str(each)] * len(COUNTERS)), stored
+
+
+def test_pool_ends_at_its_last_page(a, b):
+    with pool_service(a, b) as service:
+        client = service.client
+        service.a.run(f"head -c {PAGE} /dev/urandom > in && "
+                      f"{client} put {LAST} < in")
+        for verb in "put", "get":
+            fails(service.a, f"{client} {verb} {PAGES} < in",
+                  f"page {PAGES} is past the end; .* 0 to {LAST}")
+        fails(service.a, f"{client} put {LAST} < /dev/zero",
+              f"at most {PAGE} bytes")
+        service.a.run(f"{client} get {LAST} > out && cmp in out")
+        # The lock of page 0 lies right behind the last page, and is free.
+        service.a.run(f"printf new | {client} put 0 && {client} get 0 > out "
+                      f"&& {{ printf new; head -c {PAGE - 3} /dev/zero; }} "
+                      "| cmp - out")
+
+
+def test_pool_errors(a, b):
+    pool, port = example(a, "pool"), next(ports)
+    server = f"{pool} serve {a.address} {port}"
+    client = f"{pool} {a.address} {b.address} {port}"
+    side = Side(a)
+    try:
+        for command, cause, status in (
+                (server, "usage", 2),
+                (f"{server} 0", "bad MIB", 2),
+                (f"{client} take 0", "usage", 2),
+                (f"{client} get -1", "bad PAGE", 2),
+                (f"{client} add 1x", "bad COUNT", 2),
+                (f"{pool} serve 127.0.0.1 {port} 1", "loopback has no", 1),
+                ("ulimit -l 64; setpriv --bounding-set=-ipc_lock "
+                 f"{server} 1", "raise 'ulimit -l' to 1024", 1)):
+            fails(side, command, cause, status)
+    finally:
+        side.clean()
 
 
 def test_datagrams_outlast_a_reload(a, b):

@@ -4,5 +4,6 @@
 import example_cases as cases
 
 test_blocks_outlast_restarts = cases.test_blocks_outlast_restarts
+test_pool_loses_no_update = cases.test_pool_loses_no_update
 test_request_of_a_dead_client = cases.test_request_of_a_dead_client
 test_snapshots_reach_the_watcher = cases.test_snapshots_reach_the_watcher
