@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A call asks the peer's kernel for something: the keys of a charted region, or an
- * atomic that the adapters cannot do. Answers come in the order of the calls.
+ * A call asks the peer's kernel for something: the keys of a charted region, a sync,
+ * or an atomic that the adapters cannot do. Answers come in order.
  *
- * A lookup ends with its connection. An atomic keeps its slot and its id, and is sent
- * again. lane/desk.c, at the other end, then knows whether it has run.
+ * The first two end with their connection. An atomic keeps its slot and its id, and is
+ * sent again. lane/desk.c, at the other end, then knows whether it has run.
  */
 
 #include <linux/highmem.h>
@@ -32,6 +32,7 @@ static void calls_post(struct rdsx_channel *channel, void *frame, struct rdsx_sl
 
 	if (calls->nr_posted == calls->nr_ended)
 		calls->moved_at = jiffies;
+	slot->type = call.type;
 	slot->posted = true;
 	calls->order[calls->nr_posted % RDSX_CALL_SLOTS] = call.slot;
 	/* Pairs with rdsx_calls_take_answer(). */
@@ -48,8 +49,8 @@ static int calls_post_lookup(struct rdsx_channel *channel, struct rdsx_message *
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
 	slot = rdsx_slot_take(channel->lane, message, op);
-	if (!slot)
-		return -EBUSY;
+	if (IS_ERR(slot))
+		return PTR_ERR(slot);
 	slot->cookie = op->cookie;
 	slot->offset = op->offset + op->posted.bytes;
 	calls_post(channel, frame, slot, (struct rdsx_call) {
@@ -69,7 +70,7 @@ static int calls_post_lookup(struct rdsx_channel *channel, struct rdsx_message *
  * @afresh: the peer is to be asked, even if there is a chart
  *
  * Return: 0; -EBUSY if its sender now waits; -EACCES if the region does not allow it;
- * or the error of a frame.
+ * or the error of a frame or a slot.
  */
 int rdsx_calls_aim(struct rdsx_channel *channel, struct rdsx_message *message, struct rdsx_op *op,
 		   bool afresh)
@@ -89,6 +90,26 @@ int rdsx_calls_aim(struct rdsx_channel *channel, struct rdsx_message *message, s
 	return -EBUSY;
 }
 
+/* Has the peer sync what the Write of @message has posted. Returns as rdsx_calls_aim() does. */
+int rdsx_calls_post_sync(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	struct rdsx_op *op = message->attached[0].op;
+	struct rdsx_slot *slot;
+	void *frame;
+
+	if (!op->slot) {
+		frame = calls_open_frame(channel);
+		slot = IS_ERR(frame) ? frame : rdsx_slot_take(channel->lane, message, op);
+		if (IS_ERR(slot))
+			return PTR_ERR(slot);
+		calls_post(channel, frame, slot, (struct rdsx_call) {
+			.type = RDSX_CALL_SYNC, .addr = op->remote_addr, .len = op->posted.bytes,
+		});
+	}
+	list_move_tail(&message->sender->turn, &channel->lane->starved);
+	return -EBUSY;
+}
+
 /*
  * Sends the atomic of @message to the peer's kernel. Returns 0; -EBUSY if its sender now
  * waits; -ESTALE if it went to a peer that has forgotten it since; or the error of a frame.
@@ -103,8 +124,8 @@ int rdsx_calls_post_atomic(struct rdsx_channel *channel, struct rdsx_message *me
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
 	slot = op->slot ? &lane->calls->slots[op->slot - 1] : rdsx_slot_take(lane, message, op);
-	if (!slot)
-		return -EBUSY;
+	if (IS_ERR(slot))
+		return PTR_ERR(slot);
 	if (slot->incarnation != lane->rx.incarnation)
 		return -ESTALE;
 	calls_post(channel, frame, slot, (struct rdsx_call) {
@@ -137,7 +158,7 @@ int rdsx_calls_take_answer(struct rdsx_channel *channel, const void *payload, u3
 	slot = slot_of_call(calls, calls->nr_answered);
 	if (slot != &calls->slots[answer.slot] || slot->id != answer.id)
 		return -EBADMSG;
-	if (slot->cookie && answer.status == RDSX_ANSWER_DONE)
+	if (slot->type == RDSX_CALL_LOOKUP && answer.status == RDSX_ANSWER_DONE)
 		chart = rdsx_chart_create(slot->cookie, slot->offset, &answer, payload);
 	if (chart == ERR_PTR(-EBADMSG))
 		return -EBADMSG;
@@ -153,14 +174,18 @@ int rdsx_calls_take_answer(struct rdsx_channel *channel, const void *payload, u3
 	return 0;
 }
 
-static void calls_end_lookup(struct rdsx_lane *lane, struct rdsx_slot *slot)
+/* A lookup or a sync. */
+static void calls_end_question(struct rdsx_lane *lane, struct rdsx_slot *slot)
 {
+	struct rdsx_op *op = slot->op;
+
 	if (slot->chart)
 		rdsx_charts_add(&lane->calls->charts, slot->chart);
-	if (slot->op) {
-		slot->op->checked = slot->chart;
-		if (slot->status != RDSX_ANSWER_DONE)
-			slot->op->verdict = RDS_RDMA_REMOTE_ERROR;
+	if (op) {
+		op->checked = slot->chart;
+		op->peer_has_synced = slot->type == RDSX_CALL_SYNC;
+		if (slot->status != RDSX_ANSWER_DONE && !op->verdict)
+			op->verdict = RDS_RDMA_REMOTE_ERROR;
 		list_move_tail(&slot->message->sender->turn, &lane->ready);
 	}
 	rdsx_slot_free(lane, slot);
@@ -197,8 +222,9 @@ void rdsx_calls_act_on_answers(struct rdsx_channel *channel)
 	/* Pairs with rdsx_calls_take_answer(). */
 	while (calls->nr_ended != smp_load_acquire(&calls->nr_answered)) {
 		struct rdsx_slot *slot = slot_of_call(calls, calls->nr_ended);
+		bool atomic = rdsx_call_is_atomic(slot->type);
 
-		if (!slot->cookie && !lane->owned && rdsx_op_destroy_sleeps(slot->op)) {
+		if (atomic && !lane->owned && rdsx_op_destroy_sleeps(slot->op)) {
 			set_bit(RDSX_CHANNEL_GOT_ANSWERS, &channel->flags);
 			rdsx_lane_kick(lane);
 			return;
@@ -207,10 +233,10 @@ void rdsx_calls_act_on_answers(struct rdsx_channel *channel)
 		calls->moved_at = jiffies;
 		WRITE_ONCE(lane->moved_at, jiffies);
 		slot->posted = false;
-		if (slot->cookie)
-			calls_end_lookup(lane, slot);
-		else
+		if (atomic)
 			calls_end_atomic(lane, slot);
+		else
+			calls_end_question(lane, slot);
 	}
 }
 
@@ -236,7 +262,7 @@ void rdsx_calls_break(struct rdsx_lane *lane)
 		slot->posted = false;
 		kfree(slot->chart);
 		slot->chart = NULL;
-		if (slot->cookie)
+		if (!rdsx_call_is_atomic(slot->type))
 			rdsx_slot_free(lane, slot);
 	}
 	calls->nr_answered = calls->nr_posted;

@@ -25,20 +25,13 @@ static inline bool rdsx_op_is_call(const struct rdsx_channel *channel, const str
 		  rdsx_device_posts_atomic(channel->device, &op->operands)));
 }
 
-/* One of its operations has a slot of its lane, and so cannot move to another. */
-static inline bool rdsx_message_has_slot(const struct rdsx_message *message)
-{
-	const struct rdsx_op *transfer = message->attached[0].op, *atomic = message->attached[1].op;
-
-	return (transfer && transfer->slot) || (atomic && atomic->slot);
-}
-
 /* For the completion handler. Returns 0, -EBADMSG or -ENOMEM. */
 int rdsx_calls_take_answer(struct rdsx_channel *channel, const void *payload, u32 len);
 
 /* The rest is under the lane's lock. */
 int rdsx_calls_aim(struct rdsx_channel *channel, struct rdsx_message *message, struct rdsx_op *op,
 		   bool afresh);
+int rdsx_calls_post_sync(struct rdsx_channel *channel, struct rdsx_message *message);
 int rdsx_calls_post_atomic(struct rdsx_channel *channel, struct rdsx_message *message);
 void rdsx_calls_act_on_answers(struct rdsx_channel *channel);
 bool rdsx_calls_are_stuck(const struct rdsx_lane *lane, unsigned long patience);

@@ -28,7 +28,7 @@ struct desk_record {
  * @answered: and those that have been; under the lane's lock
  * @calls: by those counts, round and round
  * @busy: the slots of the calls that are not answered
- * @records: by slot, its last atomic
+ * @records: by slot, its last call but for lookups
  */
 struct rdsx_desk {
 	struct rdsx_channel *channel;
@@ -66,11 +66,12 @@ static bool desk_serve(struct rdsx_desk *desk, const struct rdsx_call *call, boo
 		rdsx_count(atomics_replayed);
 		return true;
 	}
-	err = rdsx_serve_atomic(&word, &call->operands, may_sleep, &old);
+	err = call->type == RDSX_CALL_SYNC ? rdsx_serve_sync(word.device, call, may_sleep) :
+	      rdsx_serve_atomic(&word, &call->operands, may_sleep, &old);
 	if (err == -EAGAIN)
 		return false;
 	*record = (struct desk_record) { call->id, err ? 0 : old, answer_status_of(err), true };
-	rdsx_count_n(atomics_served, !err);
+	rdsx_count_n(atomics_served, !err && rdsx_call_is_atomic(call->type));
 	return true;
 }
 

@@ -138,23 +138,15 @@ static bool next_op_is_read(struct rdsx_message *message)
 	return next && next->op->kind == RDSX_OP_READ;
 }
 
-/* Whether the calls of @sender keep @message from going. */
-static bool sender_is_calling(struct rdsx_sender *sender, struct rdsx_message *message)
+/* Whether @message has to wait for the running operations of @sender. */
+static bool sender_drains_before(struct rdsx_sender *sender, struct rdsx_message *message)
 {
 	const struct rdsx_attachment *next = message ? rdsx_message_next_op(message) : NULL;
 
 	if (!sender->nr_running)
-		sender->calling = false;
-	return sender->calling && (sender->nr_running != sender->nr_calls || !next ||
+		sender->draining = false;
+	return sender->draining && (sender->nr_running != sender->nr_calls || !next ||
 				   !rdsx_op_is_call(sender->lane->channel, next->op));
-}
-
-/* A sender that is to move begins nothing, but what has a slot of this lane has begun. */
-static struct rdsx_message *sender_beginning(struct rdsx_sender *sender)
-{
-	struct rdsx_message *message = sender_waiting(sender);
-
-	return message && sender->destination && !rdsx_message_has_slot(message) ? NULL : message;
 }
 
 static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
@@ -166,8 +158,8 @@ static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 		return first;
 	message = first ? list_last_entry(&sender->active, struct rdsx_message, node) : NULL;
 	if (!message || !rdsx_message_next_op(message))
-		message = sender_beginning(sender);
-	if (unlikely(sender->calling) && sender_is_calling(sender, message))
+		message = sender->destination && !sender->nr_slots ? NULL : sender_waiting(sender);
+	if (unlikely(sender->draining) && sender_drains_before(sender, message))
 		return NULL;
 	fenced |= first && first != message;
 	return message && (!fenced || next_op_is_read(message)) ? message : NULL;
@@ -225,9 +217,6 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 
 	list_for_each_entry(message, &sender->messages, sender_node) {
 		message->invalidates = false;
-		/* It has to be answered here, and may be behind a datagram. */
-		if (sender->destination && rdsx_message_has_slot(message))
-			rdsx_sender_stay(sender);
 		if (message->header.seq)
 			continue;
 		sender->lane->batch_bytes -= message->weight;

@@ -19,14 +19,6 @@ static inline void rdsx_sender_mark_ready(struct rdsx_sender *sender)
 		list_add_tail(&sender->turn, &sender->lane->ready);
 }
 
-/* It has no destination any more. */
-static inline void rdsx_sender_stay(struct rdsx_sender *sender)
-{
-	sender->destination = NULL;
-	list_del_init(&sender->leaving_node);
-	rdsx_sender_mark_ready(sender);
-}
-
 static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 {
 	return !list_empty(&sender->queue) || !list_empty(&sender->active) ||
@@ -37,7 +29,7 @@ static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 static inline bool rdsx_sender_only_queues(const struct rdsx_sender *sender)
 {
 	return RB_EMPTY_ROOT(&sender->flows) && list_empty(&sender->active) &&
-	       !sender->nr_reads && !sender->calling && !sender->destination;
+	       !sender->nr_reads && !sender->draining && !sender->destination;
 }
 
 /*

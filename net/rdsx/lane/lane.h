@@ -106,7 +106,8 @@ struct rdsx_association {
  * @nr_running: operations that are posted in full, and have not ended
  * @nr_calls: the atomics among them that the peer's kernel does
  * @nr_reads: and the Reads
- * @calling: it has such an atomic running, or next. See lane/flow.c.
+ * @draining: it has such an atomic running, or its next waits for the others: see lane/flow.c
+ * @nr_slots: of its lane's, for its calls. It cannot move with any.
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
  * @last_seq: of its newest datagram on this connection, even if that is cancelled
@@ -147,7 +148,8 @@ struct rdsx_sender {
 	u16 nr_running;
 	u16 nr_calls;
 	u16 nr_reads;
-	u16 calling;
+	u16 draining;
+	unsigned int nr_slots;
 	u64 queued_bytes;
 	u64 next_position;
 	u64 last_seq;

@@ -216,7 +216,7 @@ void rdsx_lane_hand_over_leavers(struct rdsx_lane *lane)
 			rdsx_congestion_switch(lane->association->key.net, lane->remote_map,
 					       to->remote_map);
 		} else {
-			rdsx_sender_stay(sender);
+			rdsx_spread_stay(sender);
 		}
 		rdsx_lane_disown(to, RDSX_PUSH_ALL);
 	}

@@ -90,16 +90,28 @@ static __always_inline void note_op_part_posted(struct rdsx_channel *channel,
 		list_del_init(&message->node);
 }
 
-/* Ends @message for the verdict on @attachment, once the device is done with it. */
-static void give_up_op(struct rdsx_lane *lane, struct rdsx_message *message,
-		       struct rdsx_attachment *attachment)
+/*
+ * Ends @message for the verdict on @attachment, once the device is done with it. No message
+ * announces half a Write, so the peer is asked to sync that first. Returns as prepare_op().
+ */
+static int give_up_op(struct rdsx_channel *channel, struct rdsx_message *message,
+		      struct rdsx_attachment *attachment)
 {
 	const struct rdsx_op *transfer = message->attached[0].op;
+	int err;
 
-	if (transfer && (transfer->parts_in_flight || rdsx_op_posted(transfer)))
-		list_move_tail(&message->sender->turn, &lane->postponed);
-	else
-		rdsx_retire_unfinished(message, attachment, attachment->op->verdict);
+	if (transfer && (transfer->parts_in_flight || rdsx_op_posted(transfer))) {
+		list_move_tail(&message->sender->turn, &channel->lane->postponed);
+		return -EBUSY;
+	}
+	if (transfer && transfer->kind == RDSX_OP_WRITE && transfer->posted.bytes &&
+	    !transfer->peer_has_synced && channel->remote.features & RDSX_FEATURE_CALLS) {
+		err = rdsx_calls_post_sync(channel, message);
+		if (err != -EDEADLK)
+			return err;
+	}
+	rdsx_retire_unfinished(message, attachment, attachment->op->verdict);
+	return -EBUSY;
 }
 
 /* Returns as rdsx_calls_aim() does. The message announces its first operation. */
@@ -122,18 +134,20 @@ static int aim_op(struct rdsx_channel *channel, struct rdsx_message *message, st
 	return 0;
 }
 
+/* Returns 0, or -EBUSY while the adapters have operations of @sender. lane/flow.c then waits. */
+static int await_adapters(struct rdsx_sender *sender)
+{
+	sender->draining = true;
+	return sender->nr_running != sender->nr_calls ? -EBUSY : 0;
+}
+
 static int call_for_atomic(struct rdsx_channel *channel, struct rdsx_message *message)
 {
-	struct rdsx_sender *sender = message->sender;
-	int err;
+	int err = rdsx_calls_post_atomic(channel, message);
 
-	sender->calling = true;
-	if (sender->nr_running != sender->nr_calls)
-		return -EBUSY;
-	err = rdsx_calls_post_atomic(channel, message);
 	if (err)
 		return err;
-	sender->nr_calls++;
+	message->sender->nr_calls++;
 	note_op_part_posted(channel, message, &message->attached[1], &channel->lane->calling);
 	return -EBUSY;
 }
@@ -156,13 +170,15 @@ static int try_to_prepare(struct rdsx_channel *channel, struct rdsx_message *mes
 
 	if (rdsx_op_needs_chart(channel, op) && !(is_call && op->touched))
 		err = aim_op(channel, message, op);
+	if (!err && (is_call || (op->awaits_writes && message->sender->nr_running)))
+		err = await_adapters(message->sender);
 	if (!err && is_call)
 		err = call_for_atomic(channel, message);
 	if (!err && op->feed)
 		err = fetch_pages(channel->lane, message, op);
 	if (err == -EACCES || err == -ESTALE)
 		op->verdict = RDS_RDMA_REMOTE_ERROR;
-	else if (err == -EFAULT)
+	else if (err == -EFAULT || err == -EDEADLK)
 		op->verdict = RDS_RDMA_OTHER_ERROR;
 	return err;
 }
@@ -184,10 +200,7 @@ static noinline int prepare_op(struct rdsx_channel *channel, struct rdsx_message
 	}
 	if (!op->verdict)
 		err = try_to_prepare(channel, message, op);
-	if (!op->verdict)
-		return err;
-	give_up_op(channel->lane, message, attachment);
-	return -EBUSY;
+	return op->verdict ? give_up_op(channel, message, attachment) : err;
 }
 
 /* @op has just added so many @bytes. A stretch is unpinned only after a completion. */

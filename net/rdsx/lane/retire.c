@@ -323,12 +323,18 @@ static bool may_outlive_socket(const struct rdsx_message *message)
 	return rdsx_message_has_ops(message) ? message->begun : message->header.dport;
 }
 
+/* A long transfer stops if it is cancelled, or if close() would wait on a page fault. */
 static void cut_long_transfer(struct rdsx_message *message)
 {
 	struct rdsx_op *op = message->attached[0].op;
 
-	if (op && op->len > RDSX_SHORT_TRANSFER && !op->verdict)
+	if (!op || op->len <= RDSX_SHORT_TRANSFER || op->verdict || rdsx_op_posted(op))
+		return;
+	if (message->cancelled || (op->starved_at && !op->parts_in_flight &&
+				   time_is_before_jiffies(op->starved_at + HZ))) {
 		op->verdict = RDS_RDMA_CANCELED;
+		WRITE_ONCE(message->sender->lane->moved_at, jiffies);
+	}
 }
 
 /*
@@ -346,7 +352,7 @@ bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
 			continue;
 		message->cancelled |= !sender->closing || !may_outlive_socket(message);
 		busy |= message->begun;
-		if (message->cancelled && message->begun)
+		if (message->begun)
 			cut_long_transfer(message);
 		else if (message->cancelled)
 			rdsx_retire_cancelled(sender->lane, message);

@@ -22,7 +22,10 @@ struct rdsx_calls *rdsx_calls_open(struct rdsx_lane *lane)
 	return calls;
 }
 
-/* Gives @op a slot. If none is free, its sender waits for one, and this returns NULL. */
+/*
+ * Gives @op a slot. If none is free, its sender waits for one: -EBUSY. But after a break it
+ * could wait for atomics of its own that had overtaken @op, and are now behind it: -EDEADLK.
+ */
 struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *message,
 				 struct rdsx_op *op)
 {
@@ -30,9 +33,12 @@ struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *me
 	unsigned int index = find_first_zero_bit(calls->used, RDSX_CALL_SLOTS);
 
 	if (index == RDSX_CALL_SLOTS) {
+		if (calls->nr_posted == calls->nr_ended && message->sender->nr_slots)
+			return ERR_PTR(-EDEADLK);
 		list_move_tail(&message->sender->turn, &calls->waiting);
-		return NULL;
+		return ERR_PTR(-EBUSY);
 	}
+	message->sender->nr_slots++;
 	__set_bit(index, calls->used);
 	op->slot = index + 1;
 	calls->slots[index] = (struct rdsx_slot) {
@@ -44,13 +50,22 @@ struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *me
 	return &calls->slots[index];
 }
 
+static void slot_detach(struct rdsx_slot *slot)
+{
+	if (!slot->op)
+		return;
+	slot->message->sender->nr_slots--;
+	slot->op->slot = 0;
+	slot->message = NULL;
+	slot->op = NULL;
+}
+
 /* No answer is to come for @slot. */
 void rdsx_slot_free(struct rdsx_lane *lane, struct rdsx_slot *slot)
 {
 	struct rdsx_calls *calls = lane->calls;
 
-	if (slot->op)
-		slot->op->slot = 0;
+	slot_detach(slot);
 	__clear_bit(slot - calls->slots, calls->used);
 	/* One that is called may want none any more, so the last slot calls them all. */
 	if (bitmap_empty(calls->used, RDSX_CALL_SLOTS))
@@ -64,8 +79,7 @@ void rdsx_slot_leave(struct rdsx_lane *lane, struct rdsx_op *op)
 {
 	struct rdsx_slot *slot = &lane->calls->slots[op->slot - 1];
 
-	slot->message = NULL;
-	slot->op = NULL;
+	slot_detach(slot);
 	if (!slot->posted)
 		rdsx_slot_free(lane, slot);
 }

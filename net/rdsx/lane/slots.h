@@ -11,8 +11,9 @@
  * @op: that operation
  * @id: see struct rdsx_call
  * @incarnation: of the peer that it was made to
- * @cookie: of a lookup; 0 for an atomic
+ * @cookie: of a lookup
  * @offset: of a lookup
+ * @type: enum rdsx_call_type
  * @posted: on this connection, and its answer has not been acted on
  * @status: of its answer. The completion handler writes this and the next two.
  * @value: the old one of an atomic
@@ -25,6 +26,7 @@ struct rdsx_slot {
 	u64 incarnation;
 	u64 cookie;
 	u64 offset;
+	u8 type;
 	bool posted;
 	u8 status;
 	u64 value;

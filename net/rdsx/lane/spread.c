@@ -7,7 +7,6 @@
  */
 
 #include "base/stats.h"
-#include "lane/calls.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/spread.h"
@@ -67,7 +66,7 @@ bool rdsx_spread_may_move(struct rdsx_sender *sender)
 	const struct rdsx_channel *channel = lane->channel;
 	const struct rdsx_message *message;
 
-	if (!channel || !list_empty(&sender->active))
+	if (!channel || !list_empty(&sender->active) || sender->nr_slots)
 		return false;
 	/* A cancelled datagram that is still delivered may have been its own. */
 	if (max(sender->last_seq, channel->tx.cancelled_seq) > atomic64_read(&channel->acked) ||
@@ -75,7 +74,7 @@ bool rdsx_spread_may_move(struct rdsx_sender *sender)
 		return false;
 	list_for_each_entry(message, &sender->messages, sender_node)
 		if (message->header.seq || message->framed || message->weight ||
-		    !list_empty(&message->op_node) || rdsx_message_has_slot(message))
+		    !list_empty(&message->op_node))
 			return false;
 	return true;
 }
@@ -99,12 +98,20 @@ void rdsx_spread_serve_leavers(struct rdsx_channel *channel)
 	}
 }
 
+/* @sender has no destination any more. */
+void rdsx_spread_stay(struct rdsx_sender *sender)
+{
+	sender->destination = NULL;
+	list_del_init(&sender->leaving_node);
+	rdsx_sender_mark_ready(sender);
+}
+
 /* Nothing of @sender is under way. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 {
 	struct rdsx_lane *from = sender->lane;
 
-	rdsx_sender_stay(sender);
+	rdsx_spread_stay(sender);
 	if (from->checked && from->checked->sender == sender)
 		from->checked = NULL;
 	WRITE_ONCE(from->nr_messages, from->nr_messages - sender->nr_messages);

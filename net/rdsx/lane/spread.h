@@ -8,6 +8,7 @@
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu);
 bool rdsx_spread_may_move(struct rdsx_sender *sender);
 void rdsx_spread_serve_leavers(struct rdsx_channel *channel);
+void rdsx_spread_stay(struct rdsx_sender *sender);
 
 /* The caller owns both lanes. */
 void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to);

@@ -157,6 +157,7 @@ int rdsx_op_fetch(struct rdsx_op *op, struct work_struct *waiter)
 {
 	struct rdsx_pinned *stretch = rdsx_feed_stretch(op->feed, op->posted.bytes, waiter);
 
+	op->starved_at = stretch ? 0 : op->starved_at ?: jiffies | 1;
 	if (IS_ERR_OR_NULL(stretch))
 		return stretch ? PTR_ERR(stretch) : -EBUSY;
 	op->list = stretch;

@@ -58,6 +58,7 @@ struct rdsx_op_part {
  * @region_offset: where in that
  * @synced: bytes of that which a Read has brought, and the CPU has got
  * @feed: if not NULL, its near end
+ * @starved_at: since when that has kept it waiting, in jiffies; or 0
  * @own: otherwise this is
  * @list: @own, or the stretch of @feed that its next bytes are in
  * @nr_pages: what it counts for against its socket
@@ -69,10 +70,12 @@ struct rdsx_op_part {
  * @verdict: if not 0, no more of it is posted, and this is why
  * @slot: see struct rdsx_calls; 0 if it has none
  * @plain: it is a short transfer on a region with one key
+ * @awaits_writes: it is an atomic, and a Write that is repeated must not land after it
  * @charted: @remote_addr and @key are from a chart
  * @tells_range: whose region wants to know what an immediate Write has written
  * @touched: its far end may have seen some of it
  * @checked: the peer has said that it would allow it
+ * @peer_has_synced: what it has written before its @verdict
  * @unanswered: an atomic has ended without its old value, so it cannot succeed
  * @first_part: saves an allocation; most operations have no other
  * @room: for the lists of @own
@@ -94,6 +97,7 @@ struct rdsx_op {
 	u64 region_offset;
 	u32 synced;
 	struct rdsx_feed *feed;
+	unsigned long starved_at;
 	struct rdsx_pinned own;
 	struct rdsx_pinned *list;
 	unsigned int nr_pages;
@@ -106,10 +110,12 @@ struct rdsx_op {
 	u8 verdict;
 	u8 slot;
 	bool plain;
+	bool awaits_writes;
 	bool charted;
 	bool tells_range;
 	bool touched;
 	bool checked;
+	bool peer_has_synced;
 	bool unanswered;
 	struct rdsx_op_part first_part;
 	struct scatterlist room[];

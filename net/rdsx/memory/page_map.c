@@ -37,7 +37,7 @@ static int page_map_add_single(struct rdsx_page_map *map, struct page *page, u32
 	/* The ib_dma_*_page() helpers take no attributes. */
 	dma = ib_uses_virt_dma(ib) ? ib_dma_map_page(ib, page, 0, size, map->direction) :
 	      dma_map_page_attrs(ib->dma_device, page, 0, size, map->direction,
-				 DMA_ATTR_SKIP_CPU_SYNC);
+				 DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN);
 	if (ib_dma_mapping_error(ib, dma))
 		return -EBUSY;
 	map->dma[map->nr_single++] = dma;

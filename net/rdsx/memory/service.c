@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * What peers ask this host about its regions, and ask it to do there. It allows what
- * an adapter would: a key, a range and rights. Only an atomic may sleep.
+ * an adapter would: a key, a range and rights. Only an atomic or a sync may sleep.
  */
 
 #include <linux/rdsx.h>
@@ -80,6 +80,24 @@ void rdsx_serve_lookup(struct rdsx_device *device, const struct rdsx_call *call,
 	rdsx_region_put(region);
 }
 
+/* A Write has ended half way, and no message will announce it. Returns as an atomic does. */
+int rdsx_serve_sync(struct rdsx_device *device, const struct rdsx_call *call, bool may_sleep)
+{
+	struct rdsx_region *region = rdsx_region_find(&device->keys, call->key);
+	int err = -EACCES;
+	u64 offset;
+
+	if (!region)
+		return err;
+	if (rdsx_region_is_alive(device, call->key) &&
+	    rdsx_region_place(region, call->addr, call->len, &offset))
+		err = region->area.has_stand_ins && !may_sleep ? -EAGAIN : 0;
+	if (!err)
+		rdsx_region_sync_changes(region, offset, call->len, true);
+	rdsx_region_put(region);
+	return err;
+}
+
 static int serve_atomic_in(struct rdsx_region *region, struct rdsx_own_word word,
 			   const struct rdsx_operands *operands, bool may_sleep, u64 *old)
 {
@@ -97,6 +115,8 @@ static int serve_atomic_in(struct rdsx_region *region, struct rdsx_own_word word
 	}
 	if (word.addr > U32_MAX)
 		word.key = rdsx_keys_window(&region->keys, offset)->key;
+	else
+		word.addr = rdsx_cookie_offset(region->cookie) + offset;
 	return rdsx_own_atomic(&word, operands, old);
 }
 

@@ -219,7 +219,7 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
 	spin_lock_bh(&port->lock);
 	holder = rdsx_order_holder(port, origin);
 	raised = region->owner == port && list_empty(&region->owner_node);
-	if (region->ranges)
+	if (region->owner == port && region->ranges)
 		rdsx_ranges_add(region->ranges, range);
 	if (raised)
 		list_add_tail(&region->owner_node, holder ? &holder->events : &port->changed);

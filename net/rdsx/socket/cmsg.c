@@ -230,8 +230,10 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 		return -EINVAL;
 
 	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1);
-	if (!IS_ERR(op))
+	if (!IS_ERR(op)) {
 		op->operands = operands_of(cmsgs);
+		op->awaits_writes = READ_ONCE(rs->repeats_writes);
+	}
 	return attach_op(rs, attachment, op, args->cookie, args->remote_addr,
 			 args->flags, args->user_token);
 }
@@ -317,6 +319,8 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 
 	if (IS_ERR(device))
 		return PTR_ERR(device);
+	if (cmsgs->options.flags & RDSX_RDMA_REPEATABLE)
+		WRITE_ONCE(rs->repeats_writes, true);
 	if (cmsgs->has_rdma)
 		err = attach_transfer(rs, device, cmsgs, &message->attached[0]);
 	if (!err && cmsgs->has_atomic)

@@ -31,6 +31,7 @@ struct rdsx_sender;
  * @deferred: the one that owes it a doorbell, or NULL
  * @silent_key: 0, or the one key that it has written to without a message, with
  *	RDSX_SILENT_ONE_KEY, or RDSX_SILENT_ANY_KEY
+ * @repeats_writes: it has used RDSX_RDMA_REPEATABLE. Set without a lock, and never cleared.
  * @recv_mutex: makes the inbox's one reader
  */
 struct rdsx_sock {
@@ -51,6 +52,7 @@ struct rdsx_sock {
 	struct rdsx_sender *last_sender;
 	struct rdsx_sender *deferred;
 	atomic64_t silent_key;
+	bool repeats_writes;
 
 	struct mutex recv_mutex;	/* see above */
 };

@@ -15,7 +15,7 @@ struct wire_call {
 	__be32	key;
 	__be64	id;
 	__be64	addr;
-	__be64	operands[4];	/* of a lookup, the first is the cookie's offset */
+	__be64	operands[4];	/* or first the cookie's offset, or the length */
 };
 
 struct wire_answer {
@@ -44,8 +44,8 @@ void rdsx_call_encode(void *out, const struct rdsx_call *call)
 		.id = cpu_to_be64(call->id),
 		.addr = cpu_to_be64(call->addr),
 		.operands = {
-			cpu_to_be64(call->type == RDSX_CALL_LOOKUP ? call->cookie_offset :
-								     operands->compare_add),
+			cpu_to_be64(rdsx_call_is_atomic(call->type) ? operands->compare_add :
+								      call->len),
 			cpu_to_be64(operands->compare_add_mask),
 			cpu_to_be64(operands->swap),
 			cpu_to_be64(operands->swap_mask),
@@ -63,7 +63,7 @@ int rdsx_call_decode(struct rdsx_call *call, const void *in, unsigned int len)
 	if (len < sizeof(wire))
 		return -EBADMSG;
 	memcpy(&wire, in, sizeof(wire));
-	if (wire.type < RDSX_CALL_LOOKUP || wire.type > RDSX_CALL_SWAP ||
+	if (wire.type < RDSX_CALL_LOOKUP || wire.type > RDSX_CALL_SYNC ||
 	    wire.slot >= RDSX_CALL_SLOTS)
 		return -EBADMSG;
 
@@ -74,8 +74,8 @@ int rdsx_call_decode(struct rdsx_call *call, const void *in, unsigned int len)
 		.id = be64_to_cpu(wire.id),
 		.addr = be64_to_cpu(wire.addr),
 	};
-	if (wire.type == RDSX_CALL_LOOKUP)
-		call->cookie_offset = be64_to_cpu(wire.operands[0]);
+	if (!rdsx_call_is_atomic(wire.type))
+		call->len = be64_to_cpu(wire.operands[0]);
 	else
 		call->operands = (struct rdsx_operands) {
 			.swaps = wire.type == RDSX_CALL_SWAP,

@@ -16,6 +16,7 @@ enum rdsx_call_type {
 	RDSX_CALL_LOOKUP = 1,	/* which keys open this byte of that cookie's region? */
 	RDSX_CALL_ADD,
 	RDSX_CALL_SWAP,
+	RDSX_CALL_SYNC,		/* these bytes were written, and no message says so */
 };
 
 enum rdsx_answer_status {
@@ -52,8 +53,11 @@ struct rdsx_call {
 	u8 slot;
 	u32 key;
 	u64 id;		/* the same only if the call is made again */
-	u64 addr;	/* of an atomic's word. In a lookup it counts from the cookie's offset. */
-	u32 cookie_offset;		/* lookup */
+	u64 addr;	/* of the first byte. In a lookup it counts from the cookie's offset. */
+	union {
+		u32 cookie_offset;	/* lookup */
+		u32 len;		/* sync */
+	};
 	struct rdsx_operands operands;	/* atomic */
 };
 
@@ -84,6 +88,11 @@ void rdsx_chart_entry_encode(void *answer, unsigned int index, struct rdsx_chart
 struct rdsx_chart_entry rdsx_chart_entry_decode(const void *answer, unsigned int index);
 
 u64 rdsx_operands_result(const struct rdsx_operands *operands, u64 old);
+
+static inline bool rdsx_call_is_atomic(u8 type)
+{
+	return type == RDSX_CALL_ADD || type == RDSX_CALL_SWAP;
+}
 
 static inline bool rdsx_operands_are_masked(const struct rdsx_operands *operands)
 {

@@ -199,9 +199,9 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_LINGERING]	 = { "lingering", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_LINGERING_MEMORY] = { "lingering_memory", MNL_TYPE_U64, as_number, NULL },
 	[RDSX_A_LANES]		 = { "lanes", MNL_TYPE_U32, as_number, NULL },
-	[RDSX_A_FIRST_PART] = { "first_part_bytes", MNL_TYPE_U64, as_number },
-	[RDSX_A_KEYS] = { "keys", MNL_TYPE_U32, as_number },
-	[RDSX_A_ATOMICS] = { "atomics", MNL_TYPE_U8, as_name, atomics },
+	[RDSX_A_FIRST_PART]	 = { "first_part_bytes", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_KEYS]		 = { "keys", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_ATOMICS]	 = { "atomics", MNL_TYPE_U8, as_name, atomics },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)
