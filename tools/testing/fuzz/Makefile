@@ -8,23 +8,26 @@
 # Each parser has a folder in build/fuzz/. Its corpus grows from run to run.
 
 SECONDS := 600
-PARSERS := header handshake pack greeting note
+PARSERS := header handshake pack greeting note call
 CLANG ?= clang
 
 # A header; the most private data that rdma_cm can report; a sequence number and
-# the payload of a packed frame; twice what is read of a greeting and of a note.
+# the payload of a packed frame; twice what is read of a greeting and of a note;
+# an answer with as many windows as its count can claim.
 MAX_BYTES_header := 48
 MAX_BYTES_handshake := 255
 MAX_BYTES_pack := 4056
 MAX_BYTES_greeting := 32
 MAX_BYTES_note := 48
+MAX_BYTES_call := 2080
 
 OUT := $(abspath ../../../build/fuzz)
 UNIT := ../unit
 include $(UNIT)/wire.mk
 
 $(foreach parser,$(or $(PARSERS),nothing),$(if $(MAX_BYTES_$(parser)),, \
-	$(error No parser is called $(parser): give header, handshake, pack, greeting or note)))
+	$(error No parser is called $(parser): give header, handshake, pack, greeting, note \
+		or call)))
 
 COMPILE = mkdir -p $(@D) && \
 	  $(CLANG) -O1 -g -std=gnu11 -Wall -Wextra -Wno-c2x-extensions -fno-strict-aliasing \

@@ -99,6 +99,74 @@ TEST_F(seeded, notes_survive_a_round_trip)
 	}
 }
 
+TEST_F(seeded, calls_survive_a_round_trip)
+{
+	u8 bytes[RDSX_CALL_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_call sent = random_call(), got;
+
+		rdsx_call_encode(bytes, &sent);
+		ASSERT_TRUE(!rdsx_call_decode(&got, bytes, sizeof(bytes)) && same_call(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST_F(seeded, answers_survive_a_round_trip)
+{
+	u8 bytes[RDSX_ANSWER_BYTES + RDSX_CHART_WINDOWS * RDSX_WINDOW_BYTES];
+	struct rdsx_chart_entry chart[RDSX_CHART_WINDOWS];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_answer sent = random_answer(), got;
+		unsigned int len = RDSX_ANSWER_BYTES + sent.nr_windows * RDSX_WINDOW_BYTES;
+
+		rdsx_answer_encode(bytes, &sent);
+		for (int i = 0; i < sent.nr_windows; i++) {
+			chart[i].len = random32();
+			chart[i].key = random32();
+			rdsx_chart_entry_encode(bytes, i, chart[i]);
+		}
+		ASSERT_TRUE(!rdsx_answer_decode(&got, bytes, len) && same_answer(&sent, &got))
+			TH_LOG("round %d", round);
+		for (int i = 0; i < sent.nr_windows; i++) {
+			struct rdsx_chart_entry entry = rdsx_chart_entry_decode(bytes, i);
+
+			ASSERT_TRUE(entry.len == chart[i].len && entry.key == chart[i].key)
+				TH_LOG("round %d, window %d", round, i);
+		}
+	}
+}
+
+TEST_F(seeded, additions_match_the_reference)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_operands add = random_operands(false);
+		u64 old = random64();
+
+		ASSERT_EQ(result_by_bits(&add, old), rdsx_operands_result(&add, old))
+			TH_LOG("round %d", round);
+	}
+}
+
+TEST_F(seeded, swaps_match_the_reference)
+{
+	int changed = 0;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_operands swap = random_operands(true);
+		u64 old = swap.compare_add ^ (random64() & ~swap.compare_add_mask);
+
+		/* It matches, but perhaps for this bit. */
+		old ^= 1ULL << random_below(64);
+		ASSERT_EQ(result_by_bits(&swap, old), rdsx_operands_result(&swap, old))
+			TH_LOG("round %d", round);
+		changed += result_by_bits(&swap, old) != old;
+	}
+	EXPECT_GT(changed, ROUNDS / 10);
+	EXPECT_GT(ROUNDS - changed, ROUNDS / 10);
+}
+
 /* Cuts the input, lengthens it, or overwrites a part. Returns its new size. */
 static size_t damage(u8 *input, size_t len)
 {
@@ -162,6 +230,16 @@ TEST_F(seeded, damaged_greetings_keep_the_properties)
 TEST_F(seeded, damaged_notes_keep_the_properties)
 {
 	check_damaged(_metadata, sample_note, check_note);
+}
+
+TEST_F(seeded, damaged_calls_keep_the_properties)
+{
+	check_damaged(_metadata, sample_as_call, check_as_call);
+}
+
+TEST_F(seeded, damaged_answers_keep_the_properties)
+{
+	check_damaged(_metadata, sample_as_answer, check_as_answer);
 }
 
 int main(int argc, char **argv)

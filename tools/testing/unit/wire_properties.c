@@ -68,6 +68,27 @@ bool same_note(const struct rdsx_note *a, const struct rdsx_note *b)
 	       a->key == b->key && a->taken == b->taken && a->arrived == b->arrived;
 }
 
+static bool same_operands(const struct rdsx_operands *a, const struct rdsx_operands *b)
+{
+	return a->swaps == b->swaps && a->compare_add == b->compare_add &&
+	       a->compare_add_mask == b->compare_add_mask && a->swap == b->swap &&
+	       a->swap_mask == b->swap_mask;
+}
+
+bool same_call(const struct rdsx_call *a, const struct rdsx_call *b)
+{
+	return a->type == b->type && a->slot == b->slot && a->key == b->key && a->id == b->id &&
+	       a->addr == b->addr && a->cookie_offset == b->cookie_offset && a->len == b->len &&
+	       same_operands(&a->operands, &b->operands);
+}
+
+bool same_answer(const struct rdsx_answer *a, const struct rdsx_answer *b)
+{
+	return a->status == b->status && a->slot == b->slot && a->flags == b->flags &&
+	       a->nr_windows == b->nr_windows && a->id == b->id && a->value == b->value &&
+	       a->start == b->start && a->end == b->end;
+}
+
 static u16 be16_at(const u8 *bytes)
 {
 	return bytes[0] << 8 | bytes[1];
@@ -87,12 +108,33 @@ static bool has_entry(const u8 *list, size_t len, u8 type, u32 first, u32 second
 	return memmem(list, len, entry, type == 2 ? 5 : 9);
 }
 
+static void check_far_extension(const struct rdsx_header *header, const u8 *list)
+{
+	static const u8 kinds[] = {
+		RDSX_ACCESS_WRITE, RDSX_ACCESS_READ, RDSX_ACCESS_AFTER_SILENT, RDSX_ACCESS_ATOMIC,
+	};
+	const struct rdsx_access *access = &header->access;
+	u64 addr = 0;
+
+	for (int at = 5; at < 12; at++)
+		addr = addr << 8 | list[at];
+	REQUIRE(!header->cookie && access->kind == kinds[list[0] - 20]);
+	REQUIRE(access->key == get_unaligned_be32(list + 1) && access->addr == addr);
+	REQUIRE(access->len == (list[0] == 23 ? 8 : get_unaligned_be32(list + 12)));
+}
+
 /* All that @header reports stands whole in the list, and the sender may say it. */
 static void check_extensions(const struct rdsx_header *header, const u8 *list, size_t len,
 			     bool extended)
 {
 	const struct rdsx_access *access = &header->access;
 
+	/* A far one fits only if it is the whole list. */
+	if (extended && len == 16 && list[0] >= 20 && list[0] <= 23) {
+		check_far_extension(header, list);
+		return;
+	}
+	REQUIRE(!((u64)access->addr >> 32));
 	REQUIRE(!header->cookie || has_entry(list, len, 3, header->cookie, header->cookie >> 32));
 	REQUIRE(access->kind <= (extended ? RDSX_ACCESS_ATOMIC : RDSX_ACCESS_UNKNOWN));
 	switch (access->kind) {
@@ -403,4 +445,150 @@ bool check_note(const u8 *input, size_t len)
 		REQUIRE(!memcmp(input, again, sizeof(again)));
 	}
 	return true;
+}
+
+static u64 sum_by_bits(u64 old, u64 add, u64 no_carry)
+{
+	unsigned int carry = 0;
+	u64 sum = 0;
+
+	for (int bit = 0; bit < 64; bit++) {
+		unsigned int column = (old >> bit & 1) + (add >> bit & 1) + carry;
+
+		sum |= (u64)(column % 2) << bit;
+		carry = no_carry >> bit & 1 ? 0 : column / 2;
+	}
+	return sum;
+}
+
+u64 result_by_bits(const struct rdsx_operands *operands, u64 old)
+{
+	u64 result = 0;
+
+	if (!operands->swaps)
+		return sum_by_bits(old, operands->compare_add, operands->compare_add_mask);
+	for (int bit = 0; bit < 64; bit++) {
+		u64 source = operands->swap_mask >> bit & 1 ? operands->swap : old;
+
+		if (operands->compare_add_mask >> bit & 1 &&
+		    (old >> bit & 1) != (operands->compare_add >> bit & 1))
+			return old;
+		result |= (source >> bit & 1) << bit;
+	}
+	return result;
+}
+
+/* @said has 0 in its reserved bytes. */
+static struct rdsx_call expected_call(const u8 *said)
+{
+	struct rdsx_call call = {
+		.type = said[0],
+		.slot = said[1],
+		.key = get_unaligned_be32(said + 4),
+		.id = be64_at(said + 8),
+		.addr = be64_at(said + 16),
+	};
+
+	if (call.type == 1) {
+		call.cookie_offset = get_unaligned_be32(said + 28);
+		return call;
+	}
+	if (call.type == 4) {
+		call.len = get_unaligned_be32(said + 28);
+		return call;
+	}
+	call.operands.swaps = call.type == 3;
+	call.operands.compare_add = be64_at(said + 24);
+	call.operands.compare_add_mask = be64_at(said + 32);
+	call.operands.swap = be64_at(said + 40);
+	call.operands.swap_mask = be64_at(said + 48);
+	return call;
+}
+
+/* A swap would hardly ever match @other, so it meets a word that matches as well. */
+static void check_results(const struct rdsx_operands *operands, u64 other)
+{
+	u64 matching = operands->compare_add ^ (other & ~operands->compare_add_mask);
+
+	REQUIRE(rdsx_operands_result(operands, other) == result_by_bits(operands, other));
+	REQUIRE(rdsx_operands_result(operands, matching) == result_by_bits(operands, matching));
+}
+
+bool check_as_call(const u8 *input, size_t len)
+{
+	bool valid = len >= 56 && input[0] >= 1 && input[0] <= 4 && input[1] < 64;
+	u8 *in = exact_copy(input, len);
+	struct rdsx_call got, expected;
+	u8 said[56], again[56];
+
+	memset(&got, 0xee, sizeof(got));
+	REQUIRE(rdsx_call_decode(&got, in, len) == (valid ? 0 : -EBADMSG));
+	free(in);
+	if (!valid)
+		return false;
+
+	memcpy(said, input, sizeof(said));
+	memset(said + 2, 0, 2);
+	if (said[0] == 1 || said[0] == 4) {
+		memset(said + 24, 0, 4);
+		memset(said + 32, 0, 24);
+	}
+	expected = expected_call(said);
+	REQUIRE(same_call(&expected, &got));
+	for (int fill = 0; fill <= 0xee; fill += 0xee) {
+		memset(again, fill, sizeof(again));
+		rdsx_call_encode(again, &got);
+		REQUIRE(!memcmp(said, again, sizeof(said)));
+	}
+	check_results(&got.operands, got.id);
+	return true;
+}
+
+/* @said is the answer and its windows, with 0 in the reserved bytes. */
+static void check_answer_is_stable(const struct rdsx_answer *answer, const u8 *said, size_t size)
+{
+	u8 *again = exact_copy(said, size);
+
+	for (int fill = 0; fill <= 0xee; fill += 0xee) {
+		memset(again, fill, size);
+		/* The windows first, as the module does it. */
+		for (unsigned int i = 0; i < answer->nr_windows; i++) {
+			struct rdsx_chart_entry entry = rdsx_chart_entry_decode(said, i);
+
+			REQUIRE(entry.len == get_unaligned_be32(said + 40 + 8 * i));
+			REQUIRE(entry.key == get_unaligned_be32(said + 44 + 8 * i));
+			rdsx_chart_entry_encode(again, i, entry);
+		}
+		rdsx_answer_encode(again, answer);
+		REQUIRE(!memcmp(said, again, size));
+	}
+	free(again);
+}
+
+bool check_as_answer(const u8 *input, size_t len)
+{
+	size_t size = 40 + (len >= 40 ? 8 * input[3] : 0);
+	bool valid = len >= size && input[0] <= 3 && input[1] < 64 && input[3] <= 128;
+	u8 *in = exact_copy(input, len);
+	struct rdsx_answer got;
+
+	memset(&got, 0xee, sizeof(got));
+	REQUIRE(rdsx_answer_decode(&got, in, len) == (valid ? 0 : -EBADMSG));
+	if (valid) {
+		REQUIRE(got.status == in[0] && got.slot == in[1]);
+		REQUIRE(got.flags == in[2] && got.nr_windows == in[3]);
+		REQUIRE(got.id == be64_at(in + 8) && got.value == be64_at(in + 16));
+		REQUIRE(got.start == be64_at(in + 24) && got.end == be64_at(in + 32));
+		memset(in + 4, 0, 4);
+		check_answer_is_stable(&got, in, size);
+	}
+	free(in);
+	return valid;
+}
+
+bool check_call(const u8 *input, size_t len)
+{
+	bool accepted = check_as_call(input, len);
+
+	return check_as_answer(input, len) || accepted;
 }

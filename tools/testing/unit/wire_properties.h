@@ -3,6 +3,7 @@
 #ifndef WIRE_PROPERTIES_H
 #define WIRE_PROPERTIES_H
 
+#include "wire/call.h"
 #include "wire/greeting.h"
 #include "wire/handshake.h"
 #include "wire/note.h"
@@ -30,11 +31,20 @@ bool check_pack(const u8 *input, size_t len);
 bool check_greeting(const u8 *input, size_t len);
 /* The payload of a note. */
 bool check_note(const u8 *input, size_t len);
+/* The payload of a call; that of an answer; and one that is read as both. */
+bool check_as_call(const u8 *input, size_t len);
+bool check_as_answer(const u8 *input, size_t len);
+bool check_call(const u8 *input, size_t len);
+
+/* What rdsx_operands_result() must give, worked out one bit at a time. */
+u64 result_by_bits(const struct rdsx_operands *operands, u64 old);
 
 bool same_header(const struct rdsx_header *a, const struct rdsx_header *b);
 bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake *b);
 bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b);
 bool same_note(const struct rdsx_note *a, const struct rdsx_note *b);
+bool same_call(const struct rdsx_call *a, const struct rdsx_call *b);
+bool same_answer(const struct rdsx_answer *a, const struct rdsx_answer *b);
 /* A copy with no slack, so that ASan sees any read past its end. */
 u8 *exact_copy(const void *bytes, size_t len);
 

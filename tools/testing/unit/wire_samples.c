@@ -26,7 +26,7 @@ u32 random_below(u32 bound)
 	return (u64)random32() * bound >> 32;
 }
 
-static u64 random64(void)
+u64 random64(void)
 {
 	u64 high = random32();
 
@@ -36,7 +36,7 @@ static u64 random64(void)
 /* Mostly small values: those are types and lengths that get past the checks. */
 void random_bytes(u8 *bytes, size_t len)
 {
-	static const unsigned int bounds[] = { 1, 1, 20, 256 };
+	static const unsigned int bounds[] = { 1, 1, 25, 256 };
 
 	while (len--)
 		*bytes++ = random_below(bounds[random_below(4)]);
@@ -58,7 +58,8 @@ struct rdsx_header random_datagram(void)
 	}
 	access->key = random32();
 	if (access->kind != RDSX_ACCESS_UNKNOWN) {
-		access->addr = random32();
+		/* Of 32 to 56 bits. */
+		access->addr = random_below(2) ? random32() : random64() >> (8 + random_below(24));
 		access->len = access->kind == RDSX_ACCESS_ATOMIC ? 8 : random32();
 	}
 	return header;
@@ -71,7 +72,7 @@ struct rdsx_header random_header(void)
 	header.ack = random64();
 	header.len = random_below(4) ? random32() : RDSX_HELLO_MAGIC;
 	header.credits = random32();
-	header.kind = random_below(random_below(4) ? RDSX_FRAME_NOTE + 1 : 256);
+	header.kind = random_below(random_below(4) ? RDSX_FRAME_ANSWER + 1 : 256);
 	return header;
 }
 
@@ -124,6 +125,60 @@ struct rdsx_note random_note(void)
 	return note;
 }
 
+/* With few bits set or few clear, a carry runs far and a comparison can succeed. */
+static u64 random_word(void)
+{
+	u64 word = random64();
+
+	for (int thinning = random_below(8); thinning; thinning--)
+		word &= random64();
+	return random_below(2) ? word : ~word;
+}
+
+struct rdsx_operands random_operands(bool swaps)
+{
+	struct rdsx_operands operands = { .swaps = swaps, .compare_add = random_word() };
+
+	operands.compare_add_mask = random_word();
+	if (swaps) {
+		operands.swap = random_word();
+		operands.swap_mask = random_word();
+	}
+	return operands;
+}
+
+struct rdsx_call random_call(void)
+{
+	struct rdsx_call call = { .type = RDSX_CALL_LOOKUP + random_below(RDSX_CALL_SYNC) };
+
+	call.slot = random_below(RDSX_CALL_SLOTS);
+	call.key = random32();
+	call.id = random64();
+	call.addr = random64();
+	if (call.type == RDSX_CALL_LOOKUP)
+		call.cookie_offset = random32();
+	else if (call.type == RDSX_CALL_SYNC)
+		call.len = random32();
+	else
+		call.operands = random_operands(call.type == RDSX_CALL_SWAP);
+	return call;
+}
+
+struct rdsx_answer random_answer(void)
+{
+	struct rdsx_answer answer = { .status = random_below(RDSX_ANSWER_LOST + 1) };
+
+	answer.slot = random_below(RDSX_CALL_SLOTS);
+	answer.flags = random32();
+	/* Mostly few, or damage would seldom hit anything but windows. */
+	answer.nr_windows = random_below(random_below(4) ? 3 : RDSX_CHART_WINDOWS + 1);
+	answer.id = random64();
+	answer.value = random64();
+	answer.start = random64();
+	answer.end = random64();
+	return answer;
+}
+
 /* A list that no encoder makes: several of theirs and stray types, cut off at @len. */
 static void mix_extensions(u8 *list, size_t len)
 {
@@ -136,7 +191,7 @@ static void mix_extensions(u8 *list, size_t len)
 		if (random_below(4))
 			at += rdsx_extensions_encode(mixed + at, &header, true);
 		else
-			mixed[at++] = random_below(21);
+			mixed[at++] = random_below(25);
 	}
 	memcpy(list, mixed, len);
 }
@@ -200,4 +255,27 @@ size_t sample_note(u8 *out)
 
 	rdsx_note_encode(out, &note);
 	return RDSX_NOTE_BYTES;
+}
+
+size_t sample_as_call(u8 *out)
+{
+	struct rdsx_call call = random_call();
+
+	rdsx_call_encode(out, &call);
+	return RDSX_CALL_BYTES;
+}
+
+size_t sample_as_answer(u8 *out)
+{
+	struct rdsx_answer answer = random_answer();
+	size_t chart_bytes = answer.nr_windows * RDSX_WINDOW_BYTES;
+
+	rdsx_answer_encode(out, &answer);
+	random_bytes(out + RDSX_ANSWER_BYTES, chart_bytes);
+	return RDSX_ANSWER_BYTES + chart_bytes;
+}
+
+size_t sample_call(u8 *out)
+{
+	return random_below(2) ? sample_as_call(out) : sample_as_answer(out);
 }

@@ -9,11 +9,16 @@
 
 #define SEQ		0x0102030405060708ULL
 #define SEQ_BYTES	"\x01\x02\x03\x04\x05\x06\x07\x08"
+#define ZERO_BYTES	"\0\0\0\0\0\0\0\0"
 #define KEY		0xaabbccdd
 #define KEY_BYTES	"\xaa\xbb\xcc\xdd"
 #define COOKIE		0x00000123aabbccddULL
 #define COOKIE_BYTES	"\x03" KEY_BYTES "\0\0\x01\x23"
 #define RANGE_BYTES	"\x80\0\x01\x23\0\0\x20\0"
+#define FAR		0x61626364656668ULL
+/* The key and the address of a far extension. */
+#define FAR_BYTES	KEY_BYTES "\x61\x62\x63\x64\x65\x66\x68"
+#define ACCESS(what, at, size)	.access = { .kind = what, .addr = at, .key = KEY, .len = size }
 #define MAPPED_1	"\0\0\0\0\0\0\0\0\0\0\xff\xff\x0a\x4d\0\x01"
 #define MAPPED_2	"\0\0\0\0\0\0\0\0\0\0\xff\xff\x0a\x4d\0\x02"
 #define PORTS		.sport = 4000, .dport = 4001
@@ -26,26 +31,35 @@
 
 enum {
 	PLAIN, WITH_COOKIE, WITH_RDMA, ACK, MAP,
-	WROTE, READ, ATOMIC, HELLO, EVENT, PACKED, MORE, PROBE, PIECE, NOTE,
+	WROTE, READ, ATOMIC, HELLO, EVENT, PACKED, MORE, PROBE, PIECE, NOTE, CALL, ANSWER,
+	FAR_WROTE, FAR_READ, FAR_MORE, FAR_ATOMIC, RANGE_EVENT,
 };
 
 /* Those before WROTE are mainline's own. */
 static const struct rdsx_header headers[] = {
 	[PLAIN]		= { DATA },
 	[WITH_COOKIE]	= { DATA, .cookie = COOKIE },
-	[WITH_RDMA]	= { DATA, .access = { RDSX_ACCESS_UNKNOWN, KEY, 0, 0 } },
+	[WITH_RDMA]	= { DATA, ACCESS(RDSX_ACCESS_UNKNOWN, 0, 0) },
 	[ACK]		= { .ack = 9 },
 	[MAP]		= { .len = RDSX_CONGESTION_MAP_BYTES, .flags = RDSX_FLAG_CONGESTION_MAP },
-	[WROTE]		= { DATA, .access = { RDSX_ACCESS_WRITE, KEY, 0x80000123, 0x2000 } },
-	[READ]		= { DATA, .access = { RDSX_ACCESS_READ, KEY, 0x80000123, 0x2000 } },
-	[ATOMIC]	= { DATA, .access = { RDSX_ACCESS_ATOMIC, KEY, 0x80000128, 8 } },
+	[WROTE]		= { DATA, ACCESS(RDSX_ACCESS_WRITE, 0x80000123, 0x2000) },
+	[READ]		= { DATA, ACCESS(RDSX_ACCESS_READ, 0x80000123, 0x2000) },
+	[ATOMIC]	= { DATA, ACCESS(RDSX_ACCESS_ATOMIC, 0x80000128, 8) },
 	[HELLO]		= { .kind = RDSX_FRAME_HELLO, .seq = SEQ, .len = RDSX_HELLO_MAGIC },
 	[EVENT]		= { .kind = RDSX_FRAME_EVENT, .len = KEY },
 	[PACKED]	= { .kind = RDSX_FRAME_PACKED, .seq = SEQ, .len = 38 },
-	[MORE]		= { DATA, .access = { RDSX_ACCESS_AFTER_SILENT, KEY, 0x80000123, 0x2000 } },
+	[MORE]		= { DATA, ACCESS(RDSX_ACCESS_AFTER_SILENT, 0x80000123, 0x2000) },
 	[PROBE]		= { .kind = RDSX_FRAME_PROBE, .ack = 9 },
 	[PIECE]		= { .kind = RDSX_FRAME_PIECE, .len = 0x12345, PORTS },
 	[NOTE]		= { .kind = RDSX_FRAME_NOTE, .ack = 9 },
+	[CALL]		= { .kind = RDSX_FRAME_CALL, .ack = 9 },
+	[ANSWER]	= { .kind = RDSX_FRAME_ANSWER, .ack = 9 },
+	[FAR_WROTE]	= { DATA, ACCESS(RDSX_ACCESS_WRITE, FAR, 0x2000) },
+	[FAR_READ]	= { DATA, ACCESS(RDSX_ACCESS_READ, FAR, 0x2000) },
+	[FAR_MORE]	= { DATA, ACCESS(RDSX_ACCESS_AFTER_SILENT, FAR, 0x2000) },
+	[FAR_ATOMIC]	= { DATA, ACCESS(RDSX_ACCESS_ATOMIC, FAR, 8) },
+	[RANGE_EVENT]	= { .kind = RDSX_FRAME_EVENT, .len = KEY,
+			    ACCESS(RDSX_ACCESS_WRITE, FAR, 0x2000) },
 };
 
 static const u8 golden[][RDSX_HEADER_BYTES] = {
@@ -66,6 +80,14 @@ static const u8 golden[][RDSX_HEADER_BYTES] = {
 	[PIECE]		= { [17] = 0x01, 0x23, 0x45, 0x0f, 0xa0, 0x0f, 0xa1, [26] = 5,
 			    [30] = 0xb8, 0x78 },
 	[NOTE]		= { [15] = 9, [26] = 6, [30] = 0xf9, 0xf6 },
+	[CALL]		= { [15] = 9, [26] = 7, [30] = 0xf8, 0xf6 },
+	[ANSWER]	= { [15] = 9, [26] = 8, [30] = 0xf7, 0xf6 },
+	[FAR_WROTE]	= DATA_BYTES "\x5b\xff\x14" FAR_BYTES "\0\0\x20\0",
+	[FAR_READ]	= DATA_BYTES "\x5a\xff\x15" FAR_BYTES "\0\0\x20\0",
+	[FAR_MORE]	= DATA_BYTES "\x59\xff\x16" FAR_BYTES "\0\0\x20\0",
+	[FAR_ATOMIC]	= DATA_BYTES "\x78\xf7\x17" FAR_BYTES "\0\0\0\x08",
+	[RANGE_EVENT]	= ZERO_BYTES ZERO_BYTES KEY_BYTES "\0\0\0\0\0\0\3\0\0\0\x8a\x5c"
+			  "\x14" FAR_BYTES "\0\0\x20\0",
 };
 
 static const u8 golden_records[14 + 24] =
@@ -98,6 +120,63 @@ static const struct {
 	{ { .type = RDSX_NOTE_CHECK, .flags = RDSX_CHECK_WRITES }, "\4\2" },
 	{ { .type = RDSX_NOTE_VERDICT, .flags = RDSX_VERDICT_ALLOWED }, "\5\1" },
 	{ { .type = RDSX_NOTE_ACK_NOW }, "\6" },
+};
+
+/* Likewise. */
+static const struct {
+	struct rdsx_call call;
+	u8 bytes[RDSX_CALL_BYTES + 1];
+} calls[] = {
+	{ { .type = RDSX_CALL_LOOKUP, .key = KEY, .id = SEQ, .addr = 0x1234567890,
+	    .cookie_offset = 0xc0005123 },
+	  "\1\0\0\0" KEY_BYTES SEQ_BYTES
+	  "\0\0\0\x12\x34\x56\x78\x90"
+	  "\0\0\0\0\xc0\0\x51\x23" ZERO_BYTES ZERO_BYTES ZERO_BYTES "\xff" },
+	{ { .type = RDSX_CALL_ADD, .slot = 5, .key = KEY, .id = SEQ, .addr = 0x80000128,
+	    .operands = { .compare_add = -2ULL, .compare_add_mask = 0x8000000080000000 } },
+	  "\2\5\0\0" KEY_BYTES SEQ_BYTES
+	  "\0\0\0\0\x80\0\x01\x28"
+	  "\xff\xff\xff\xff\xff\xff\xff\xfe"
+	  "\x80\0\0\0\x80\0\0\0" ZERO_BYTES ZERO_BYTES "\xff" },
+	{ { .type = RDSX_CALL_SWAP, .slot = 63, .key = KEY, .id = SEQ, .addr = FAR,
+	    .operands = { true, 0x1112131415161718, 0x2122232425262728, 0x3132333435363738,
+			  0x4142434445464748 } },
+	  "\3\x3f\0\0" KEY_BYTES SEQ_BYTES
+	  "\0\x61\x62\x63\x64\x65\x66\x68"
+	  "\x11\x12\x13\x14\x15\x16\x17\x18"
+	  "\x21\x22\x23\x24\x25\x26\x27\x28"
+	  "\x31\x32\x33\x34\x35\x36\x37\x38"
+	  "\x41\x42\x43\x44\x45\x46\x47\x48\xff" },
+	{ { .type = RDSX_CALL_SYNC, .slot = 1, .key = KEY, .id = SEQ, .addr = FAR,
+	    .len = 0x1234567 },
+	  "\4\1\0\0" KEY_BYTES SEQ_BYTES
+	  "\0\x61\x62\x63\x64\x65\x66\x68"
+	  "\0\0\0\0\x01\x23\x45\x67" ZERO_BYTES ZERO_BYTES ZERO_BYTES "\xff" },
+};
+
+/* Each row has at least one byte beyond the answer and its chart. */
+static const struct {
+	struct rdsx_answer answer;
+	struct rdsx_chart_entry chart[2];
+	u8 bytes[RDSX_ANSWER_BYTES + 2 * RDSX_WINDOW_BYTES + 1];
+} answers[] = {
+	{ { .status = RDSX_ANSWER_DONE, .slot = 63, .id = SEQ, .value = 0x1112131415161718 }, {},
+	  "\0\x3f\0\0\0\0\0\0" SEQ_BYTES "\x11\x12\x13\x14\x15\x16\x17\x18"
+	  ZERO_BYTES ZERO_BYTES "\xff" },
+	{ { .status = RDSX_ANSWER_REFUSED }, {}, "\1" },
+	{ { .status = RDSX_ANSWER_FAILED }, {}, "\2" },
+	{ { .status = RDSX_ANSWER_LOST }, {}, "\3" },
+	{ { .flags = RDSX_CHART_READS }, {}, "\0\0\1" },
+	{ { .flags = RDSX_CHART_WRITES }, {}, "\0\0\2" },
+	/* The last chart of a region of 0x8100edd bytes. */
+	{ { .slot = 5, .flags = RDSX_CHART_READS | RDSX_CHART_WRITES | RDSX_CHART_RANGES,
+	    .nr_windows = 2, .id = SEQ, .value = 0x40000000200123, .start = 0x40000008200000,
+	    .end = 0x40000008301000 },
+	  { { .len = 0x100000, .key = KEY }, { .len = 0x1000, .key = 0x01020304 } },
+	  "\0\5\7\2\0\0\0\0" SEQ_BYTES "\0\x40\0\0\0\x20\x01\x23"
+	  "\0\x40\0\0\x08\x20\0\0"
+	  "\0\x40\0\0\x08\x30\x10\0"
+	  "\0\x10\0\0" KEY_BYTES "\0\0\x10\0\1\2\3\4\xff" },
 };
 
 static bool encodes_as(const struct rdsx_header *header, bool extended, const u8 *bytes)
@@ -142,6 +221,8 @@ TEST(mainline_is_sent_only_its_own_extensions)
 	EXPECT_TRUE(encodes_as(&headers[WROTE], false, golden[WITH_RDMA]));
 	EXPECT_TRUE(encodes_as(&headers[READ], false, golden[WITH_RDMA]));
 	EXPECT_TRUE(encodes_as(&headers[ATOMIC], false, golden[PLAIN]));
+	EXPECT_TRUE(encodes_as(&headers[FAR_WROTE], false, golden[WITH_RDMA]));
+	EXPECT_TRUE(encodes_as(&headers[FAR_ATOMIC], false, golden[PLAIN]));
 }
 
 TEST(only_a_greeting_is_recognised_before_the_greeting)
@@ -154,6 +235,42 @@ TEST(only_a_greeting_is_recognised_before_the_greeting)
 	EXPECT_TRUE(decodes_as(golden[EVENT], false, &(struct rdsx_header){ .len = KEY }));
 	EXPECT_TRUE(decodes_as(golden[WROTE], false, &headers[WITH_RDMA]));
 	EXPECT_TRUE(decodes_as(golden[ATOMIC], false, &headers[PLAIN]));
+	EXPECT_TRUE(decodes_as(golden[CALL], false, &headers[ACK]));
+	EXPECT_TRUE(decodes_as(golden[ANSWER], false, &headers[ACK]));
+	for (int i = FAR_WROTE; i <= FAR_ATOMIC; i++)
+		EXPECT_TRUE(decodes_as(golden[i], false, &headers[PLAIN]));
+}
+
+/* Earlier releases understand only the others. */
+TEST(far_extensions_begin_at_4_gib)
+{
+	static const struct {
+		struct rdsx_header header;
+		unsigned int len;
+		u8 list[RDSX_EXTENSION_BYTES];
+	} rows[] = {
+		{ { ACCESS(RDSX_ACCESS_READ, 0xffffffff, 1) }, 14,
+		  "\x02" KEY_BYTES "\x11\xff\xff\xff\xff\0\0\0\1" },
+		{ { ACCESS(RDSX_ACCESS_READ, 1ULL << 32, 1) }, 16,
+		  "\x15" KEY_BYTES "\0\0\1\0\0\0\0\0\0\0\1" },
+		{ { ACCESS(RDSX_ACCESS_READ, (1ULL << 56) - 1, 1) }, 16,
+		  "\x15" KEY_BYTES "\xff\xff\xff\xff\xff\xff\xff\0\0\0\1" },
+		{ { ACCESS(RDSX_ACCESS_UNKNOWN, FAR, 1) }, 5, "\x02" KEY_BYTES },
+	};
+	u8 out[RDSX_EXTENSION_BYTES];
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		EXPECT_TRUE(rdsx_extensions_encode(out, &rows[i].header, true) == rows[i].len &&
+			    !memcmp(rows[i].list, out, rows[i].len))
+			TH_LOG("row %zu", i);
+	}
+}
+
+TEST(far_atomic_has_8_bytes_whatever_it_says)
+{
+	static const u8 bytes[RDSX_HEADER_BYTES] = DATA_BYTES "\0\0\x17" FAR_BYTES "\1\2\3\4";
+
+	EXPECT_TRUE(decodes_as(bytes, true, &headers[FAR_ATOMIC]));
 }
 
 TEST(greeting_payload)
@@ -251,6 +368,195 @@ TEST(report_cannot_have_taken_more_than_arrived)
 	EXPECT_EQ(-EBADMSG, decode_note(&got, top_bit, sizeof(top_bit)));
 }
 
+static int decode_call(struct rdsx_call *call, const u8 *bytes, size_t len)
+{
+	u8 *copy = exact_copy(bytes, len);
+	int err = rdsx_call_decode(call, copy, len);
+
+	free(copy);
+	return err;
+}
+
+TEST(calls_match_golden_bytes)
+{
+	struct rdsx_call got;
+	u8 out[56];
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		memset(out, 0xee, sizeof(out));
+		rdsx_call_encode(out, &calls[i].call);
+		EXPECT_EQ(0, memcmp(calls[i].bytes, out, sizeof(out)))
+			TH_LOG("row %zu", i);
+		for (size_t len = sizeof(out); len <= sizeof(calls[i].bytes); len++) {
+			EXPECT_TRUE(!decode_call(&got, calls[i].bytes, len) &&
+				    same_call(&calls[i].call, &got))
+				TH_LOG("row %zu, %zu bytes", i, len);
+		}
+	}
+}
+
+TEST(reserved_bytes_of_a_call_are_not_read)
+{
+	u8 bytes[RDSX_CALL_BYTES];
+	struct rdsx_call got;
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		memcpy(bytes, calls[i].bytes, sizeof(bytes));
+		memset(bytes + 2, 0xff, 2);
+		if (bytes[0] == 1 || bytes[0] == 4) {
+			memset(bytes + 24, 0xff, 4);
+			memset(bytes + 32, 0xff, 24);
+		}
+		EXPECT_TRUE(!decode_call(&got, bytes, sizeof(bytes)) &&
+			    same_call(&calls[i].call, &got))
+			TH_LOG("row %zu", i);
+	}
+}
+
+TEST(malformed_calls_are_refused)
+{
+	struct rdsx_call got;
+
+	for (size_t len = 0; len < 56; len++) {
+		EXPECT_EQ(-EBADMSG, decode_call(&got, calls[0].bytes, len))
+			TH_LOG("cut to %zu bytes", len);
+	}
+	for (int value = 0; value < 256; value++) {
+		u8 typed[RDSX_CALL_BYTES] = { value }, slotted[RDSX_CALL_BYTES] = { 1, value };
+
+		EXPECT_EQ(value >= 1 && value <= 4 ? 0 : -EBADMSG,
+			  decode_call(&got, typed, sizeof(typed)))
+			TH_LOG("type %d", value);
+		EXPECT_EQ(value < 64 ? 0 : -EBADMSG, decode_call(&got, slotted, sizeof(slotted)))
+			TH_LOG("slot %d", value);
+	}
+}
+
+static int decode_answer(struct rdsx_answer *answer, const u8 *bytes, size_t len)
+{
+	u8 *copy = exact_copy(bytes, len);
+	int err = rdsx_answer_decode(answer, copy, len);
+
+	free(copy);
+	return err;
+}
+
+TEST(answers_match_golden_bytes)
+{
+	u8 out[sizeof(answers[0].bytes)];
+	struct rdsx_chart_entry entry;
+	struct rdsx_answer got;
+
+	for (size_t i = 0; i < ARRAY_SIZE(answers); i++) {
+		const struct rdsx_answer *answer = &answers[i].answer;
+		size_t size = 40 + 8 * answer->nr_windows;
+
+		memset(out, 0xee, sizeof(out));
+		rdsx_answer_encode(out, answer);
+		for (int w = 0; w < answer->nr_windows; w++) {
+			entry = rdsx_chart_entry_decode(answers[i].bytes, w);
+			EXPECT_EQ(answers[i].chart[w].len, entry.len);
+			EXPECT_EQ(answers[i].chart[w].key, entry.key);
+			rdsx_chart_entry_encode(out, w, answers[i].chart[w]);
+		}
+		EXPECT_TRUE(!memcmp(answers[i].bytes, out, size) && out[size] == 0xee)
+			TH_LOG("row %zu", i);
+		for (size_t len = size; len <= size + 1; len++) {
+			EXPECT_TRUE(!decode_answer(&got, answers[i].bytes, len) &&
+				    same_answer(answer, &got))
+				TH_LOG("row %zu, %zu bytes", i, len);
+		}
+	}
+}
+
+TEST(malformed_answers_are_refused)
+{
+	struct rdsx_answer got;
+
+	for (size_t len = 0; len < 40; len++) {
+		EXPECT_EQ(-EBADMSG, decode_answer(&got, answers[0].bytes, len))
+			TH_LOG("cut to %zu bytes", len);
+	}
+	for (int value = 0; value < 256; value++) {
+		u8 stated[RDSX_ANSWER_BYTES] = { value }, slotted[RDSX_ANSWER_BYTES] = { 0, value };
+
+		EXPECT_EQ(value <= 3 ? 0 : -EBADMSG, decode_answer(&got, stated, sizeof(stated)))
+			TH_LOG("status %d", value);
+		EXPECT_EQ(value < 64 ? 0 : -EBADMSG, decode_answer(&got, slotted, sizeof(slotted)))
+			TH_LOG("slot %d", value);
+	}
+}
+
+TEST(chart_is_whole_and_has_at_most_128_windows)
+{
+	u8 bytes[40 + 8 * 255] = {};
+	struct rdsx_answer got;
+
+	for (int count = 0; count < 256; count++) {
+		bytes[3] = count;
+		EXPECT_EQ(count <= 128 ? 0 : -EBADMSG, decode_answer(&got, bytes, 40 + 8 * count))
+			TH_LOG("%d windows", count);
+		EXPECT_EQ(-EBADMSG, decode_answer(&got, bytes, 39 + 8 * count))
+			TH_LOG("%d windows, a byte short", count);
+	}
+}
+
+/* These hold the reference too, by which the other tests judge. */
+TEST(atomics_give_known_results)
+{
+	static const struct {
+		struct rdsx_operands operands;
+		u64 old, result;
+		bool masked;
+	} rows[] = {
+		{ { .compare_add = 1 }, 0xffffffff, 0x100000000, false },
+		{ { .compare_add = 2 }, ~0ULL, 1, false },
+		/* A carry goes into a marked bit, but not out of it. */
+		{ { .compare_add = 1, .compare_add_mask = 0x80 }, 0x17f, 0x180, true },
+		{ { .compare_add = 1, .compare_add_mask = 0x80 }, 0x1ff, 0x100, true },
+		{ { .compare_add = 0x80, .compare_add_mask = 0x80 }, 0x180, 0x100, true },
+		{ { .compare_add = 0x6, .compare_add_mask = ~0ULL }, 0xc, 0xa, true },
+		{ { true, 7, ~0ULL, 9, ~0ULL }, 7, 9, false },
+		{ { true, 7, ~0ULL, 9, ~0ULL }, 1ULL << 63 | 7, 1ULL << 63 | 7, false },
+		{ { true, 0xa4, 0x0f, 9, ~0ULL }, 0x1234, 9, true },
+		{ { true, 0x35, 0x0f, 9, ~0ULL }, 0x1234, 0x1234, true },
+		{ { true, 0x1234, ~0ULL, 0xabcd, 0xff00 }, 0x1234, 0xab34, true },
+		{ { true, 0, 0, 0xabcd, 0x00f0 }, 0x1234, 0x12c4, true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		const struct rdsx_operands *operands = &rows[i].operands;
+
+		EXPECT_EQ(rows[i].result, rdsx_operands_result(operands, rows[i].old))
+			TH_LOG("row %zu", i);
+		EXPECT_EQ(rows[i].result, result_by_bits(operands, rows[i].old))
+			TH_LOG("row %zu, by the reference", i);
+		EXPECT_EQ(rows[i].masked, rdsx_operands_are_masked(operands))
+			TH_LOG("row %zu", i);
+	}
+}
+
+/* Every value of the operands and the word, in the lowest, middle and highest three bits. */
+TEST(small_atomics_match_the_reference)
+{
+	static const int shifts[] = { 0, 30, 61 };
+
+	for (u64 n = 0; n < ARRAY_SIZE(shifts) << 16; n++) {
+		int shift = shifts[n >> 16];
+		u64 old = (n & 7) << shift;
+		struct rdsx_operands operands = {
+			.compare_add = (n >> 3 & 7) << shift,
+			.compare_add_mask = (n >> 6 & 7) << shift,
+			.swap = (n >> 9 & 7) << shift,
+			.swap_mask = (n >> 12 & 7) << shift,
+			.swaps = n >> 15 & 1,
+		};
+
+		ASSERT_EQ(result_by_bits(&operands, old), rdsx_operands_result(&operands, old))
+			TH_LOG("case %#llx", n);
+	}
+}
+
 TEST(checksum_catches_every_flipped_bit)
 {
 	struct rdsx_header header;
@@ -277,7 +583,9 @@ TEST(extension_lists_are_parsed_as_far_as_they_make_sense)
 		{ "\x07\x08\x09\x0a\x0b\x0c\x0f" COOKIE_BYTES, WITH_COOKIE },	/* just fits */
 		{ "\7\7\7\7\7\7\7\7\x03" KEY_BYTES "\1\1\1", PLAIN },		/* one short */
 		{ "\0" COOKIE_BYTES, PLAIN },
-		{ "\x14" COOKIE_BYTES, PLAIN },
+		{ "\x18" COOKIE_BYTES, PLAIN },
+		{ "\7\x14" FAR_BYTES "\0\0\x20", PLAIN },			/* one short */
+		{ "\x02" KEY_BYTES "\x14" COOKIE_BYTES, WITH_RDMA },
 		{ "\x02" KEY_BYTES "\xff" COOKIE_BYTES, WITH_RDMA },
 		{ "\x10" RANGE_BYTES, PLAIN },					/* of no key */
 	};
@@ -372,6 +680,23 @@ TEST(cut_extension_does_not_reach_into_the_payload)
 	EXPECT_EQ(0x23, *payload);
 }
 
+TEST(record_carries_a_far_extension)
+{
+	static const u8 bytes[29] =
+		"\0\0\0\0\0\x01" PORT_BYTES "\0\x10\x14" FAR_BYTES "\0\0\x20\0!";
+	struct rdsx_header got, sent = {
+		.seq = SEQ, .len = 1, PORTS, ACCESS(RDSX_ACCESS_WRITE, FAR, 0x2000),
+	};
+	u8 out[sizeof(bytes)];
+	const u8 *payload;
+
+	ASSERT_EQ(sizeof(bytes), rdsx_record_bytes(&sent));
+	rdsx_record_encode(out, &sent, SEQ, "!");
+	EXPECT_EQ(0, memcmp(bytes, out, sizeof(bytes)));
+	ASSERT_EQ(29, rdsx_record_decode(&got, &payload, bytes, sizeof(bytes), SEQ));
+	EXPECT_TRUE(same_header(&sent, &got) && *payload == '!');
+}
+
 static int decode_handshake(struct rdsx_handshake *handshake, const u8 *bytes, size_t len,
 			    bool request)
 {
@@ -429,6 +754,20 @@ TEST(handshakes_encode_to_golden_bytes)
 	ours.credits = 0;
 	rdsx_handshake_encode(bytes, &ours, true);
 	EXPECT_EQ(0, memcmp(mainline_request, bytes, sizeof(bytes)));
+}
+
+TEST(calls_and_atomics_have_their_feature_bits)
+{
+	struct rdsx_handshake theirs;
+	u8 bytes[sizeof(lane_request)];
+
+	memcpy(bytes, lane_request, sizeof(bytes));
+	bytes[30] = 0x10;
+	ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), true));
+	EXPECT_EQ(RDSX_FEATURE_CALLS, theirs.features);
+	bytes[30] = 0x20;
+	ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), true));
+	EXPECT_EQ(RDSX_FEATURE_ATOMICS, theirs.features);
 }
 
 TEST(lane_counts_only_with_its_feature)

@@ -20,4 +20,19 @@ static inline void put_unaligned_be32(u32 value, void *to)
 	memcpy(to, &stored, sizeof(stored));
 }
 
+static inline u64 get_unaligned_be64(const void *from)
+{
+	__be64 value;
+
+	memcpy(&value, from, sizeof(value));
+	return be64toh(value);
+}
+
+static inline void put_unaligned_be64(u64 value, void *to)
+{
+	__be64 stored = htobe64(value);
+
+	memcpy(to, &stored, sizeof(stored));
+}
+
 #endif
