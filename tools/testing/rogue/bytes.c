@@ -68,7 +68,7 @@ __u32 frame_encode(__u8 *out, const struct frame *frame)
 	return HEADER_BYTES + frame->size - frame->cut;
 }
 
-/* The bytes that one of the lists which rdsx may send takes up. */
+/* The bytes that one of the lists which rdsx may send takes up. None is far: we give no chart. */
 static __u32 extensions_size(const __u8 *list)
 {
 	if (list[0] == EXT_COOKIE || list[0] == EXT_ATOMIC)
@@ -91,14 +91,16 @@ static void check_unused_fields(const struct frame *frame, const __u8 *in)
 	} else if (empty || frame->kind != PLAIN) {
 		check_zero(in, 20, 25, "a header without a datagram");
 		check_zero(in, 32, HEADER_BYTES, "a header without a datagram");
-		check(frame->size == (frame->kind == PACKED ? frame->len :
+		check(frame->kind == ANSWER ? frame->size >= ANSWER_BYTES :
+		      frame->size == (frame->kind == PACKED ? frame->len :
+				      frame->kind == CALL ? CALL_BYTES :
 				      frame->kind == NOTE ? NOTE_BYTES :
 				      frame->kind == GREETING ? GREETING_BYTES : 0),
 		      "a frame of kind %u and length %u has a payload of %u",
 		      frame->kind, frame->len, frame->size);
 	}
-	if (empty || frame->kind == PROBE || frame->kind == NOTE)
-		check_zero(in, 16, 20, "an ack, a probe or a note");
+	if (empty || frame->kind == PROBE || frame->kind >= NOTE)
+		check_zero(in, 16, 20, "a frame without a length");
 	if (empty || frame->kind >= EVENT)
 		check_zero(in, 0, 8, "a frame without a number");
 	if (frame->flags & MAP_FLAG)
@@ -216,4 +218,53 @@ struct note note_decode(const __u8 *in)
 	if (note.type != CHECK)
 		check_zero(in, 4, note.type == REPORT ? 8 : NOTE_BYTES, "a note");
 	return note;
+}
+
+/* The payload is as that of note_frame(). */
+struct frame call_frame(struct call call)
+{
+	static __u8 bytes[FRAGMENT_BYTES];
+
+	bytes[0] = call.type;
+	bytes[1] = call.slot;
+	put_be(bytes + 4, 4, call.key);
+	put_be(bytes + 8, 8, call.id);
+	put_be(bytes + 16, 8, call.addr);
+	put_be(bytes + 24, 8, call.compare);
+	put_be(bytes + 32, 8, call.compare_mask);
+	put_be(bytes + 40, 8, call.swap);
+	put_be(bytes + 48, 8, call.swap_mask);
+	return (struct frame) { .kind = CALL, .payload = bytes, .size = CALL_BYTES };
+}
+
+struct outcome outcome_decode(const __u8 *in, __u32 size)
+{
+	struct outcome outcome = {
+		.status = in[0],
+		.slot = in[1],
+		.flags = in[2],
+		.nr_windows = in[3],
+		.id = get_be(in + 8, 8),
+		.value = get_be(in + 16, 8),
+		.start = get_be(in + 24, 8),
+		.end = get_be(in + 32, 8),
+	};
+
+	check(outcome.status < END_OF_STATUSES && outcome.slot < CALL_SLOTS &&
+	      outcome.flags < 2 * WANTS_RANGES,
+	      "rdsx sent an answer with status %u, slot %u and the flags %#x", outcome.status,
+	      outcome.slot, outcome.flags);
+	check(in[3] <= CHART_WINDOWS && size - ANSWER_BYTES == (__u32)in[3] * WINDOW_BYTES,
+	      "rdsx sent an answer of %u bytes with %u windows", size, in[3]);
+	check_zero(in, 4, 8, "an answer");
+	if (outcome.status != DONE)
+		check_zero(in, 16, size, "the answer to a call that was not done");
+	if (outcome.nr_windows) {
+		outcome.window_len = get_be(in + ANSWER_BYTES, 4);
+		outcome.window_key = get_be(in + ANSWER_BYTES + 4, 4);
+	} else {
+		check_zero(in, 2, 3, "an answer without a chart");
+		check_zero(in, 24, ANSWER_BYTES, "an answer without a chart");
+	}
+	return outcome;
 }

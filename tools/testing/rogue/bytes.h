@@ -15,9 +15,20 @@
 #define GREETING_MAGIC	0x72647378
 #define GREETING_BYTES	16
 #define NOTE_BYTES	24
+#define CALL_BYTES	56
+#define CALL_SLOTS	64
+#define ANSWER_BYTES	40
+#define WINDOW_BYTES	8
+#define CHART_WINDOWS	128
 #define SIGNATURE	0xd578
+/* Those of every release. */
+#define FIRST_FEATURES	0x07
 #define FEATURE_FLOWS	0x08
-#define ALL_FEATURES	0x0f
+#define FEATURE_CALLS	0x10
+#define FEATURE_ATOMICS	0x20
+#define ALL_FEATURES	0x3f
+/* In a cookie's offset. */
+#define CHARTED		0x40000000
 
 /* Offsets in the handshake of IPv4. */
 enum {
@@ -42,14 +53,19 @@ enum {
 enum { AT_GREETING_FLAGS = 11, AT_REFUSED_KEY = 12 };
 enum { GREETS_WITH_FLOWS = 1 };
 
-enum { PLAIN, PACKED, GREETING, EVENT, PROBE, PIECE, NOTE, NR_KINDS };
+enum { PLAIN, PACKED, GREETING, EVENT, PROBE, PIECE, NOTE, CALL, ANSWER, NR_KINDS };
 enum { MAP_FLAG = 1, ACK_REQUIRED = 2, RETRANSMITTED = 4 };
 enum { EXT_KEY = 2, EXT_COOKIE = 3, EXT_WROTE = 16, EXT_READ, EXT_ATOMIC, EXT_WROTE_MORE };
+enum { EXT_FAR_WROTE = 20, EXT_FAR_READ, EXT_FAR_WROTE_MORE, EXT_FAR_ATOMIC, END_OF_EXTENSIONS };
 enum { REPORT = 1, REFUSAL, RESUME, CHECK, VERDICT, ACK_NOW, END_OF_NOTES };
 /* The flags of a report, of a check and of a verdict. */
 enum { QP_REFUSED = 1, KEY_ALIVE = 2 };
 enum { READS = 1, WRITES = 2 };
 enum { ALLOWED = 1 };
+enum { LOOKUP = 1, ADD, SWAP, SYNC, END_OF_CALLS };
+enum { DONE, REFUSED, FAILED, LOST, END_OF_STATUSES };
+/* The flags of a chart are READS, WRITES and this. */
+enum { WANTS_RANGES = 4 };
 enum checksum { RIGHT_CHECKSUM, NO_CHECKSUM, WRONG_CHECKSUM };
 
 /* A frame, or a record of a packed one. */
@@ -80,6 +96,32 @@ struct note {
 	union { __u64 arrived, len; };
 };
 
+struct call {
+	__u8 type;
+	__u8 slot;
+	__u32 key;
+	__u64 id;
+	__u64 addr;
+	union { __u64 cookie_offset, add, compare, len; };
+	union { __u64 no_carry, compare_mask; };
+	__u64 swap;
+	__u64 swap_mask;
+};
+
+/* The answer to a call, with the first window of its chart. */
+struct outcome {
+	__u8 status;
+	__u8 slot;
+	__u8 flags;
+	__u8 nr_windows;
+	__u64 id;
+	__u64 value;
+	__u64 start;
+	__u64 end;
+	__u32 window_len;
+	__u32 window_key;
+};
+
 void put_be(__u8 *out, int size, __u64 value);
 __u64 get_be(const __u8 *in, int size);
 void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what);
@@ -92,5 +134,7 @@ struct frame record_take(struct frame *packed);
 struct frame packed(const struct frame *record);
 struct frame note_frame(struct note note);
 struct note note_decode(const __u8 *in);
+struct frame call_frame(struct call call);
+struct outcome outcome_decode(const __u8 *in, __u32 size);
 
 #endif

@@ -23,6 +23,9 @@ const char * const counter_names[NR_COUNTERS] = {
 	[REMOTE_INVALIDATIONS] = "remote_invalidations",
 	[REGION_EVENTS] = "region_events",
 	[REFUSALS_RECEIVED] = "refusals_received",
+	[LOOKUPS_SERVED] = "lookups_served",
+	[ATOMICS_SERVED] = "atomics_served",
+	[ATOMICS_REPLAYED] = "atomics_replayed",
 };
 
 static __u64 mix(__u64 hash, __u64 value)

@@ -91,6 +91,14 @@ static void take_note(struct heard *heard, struct note note)
 	heard->note[note.type] = note;
 }
 
+static void take_outcome(struct conn *conn, struct outcome outcome)
+{
+	struct heard *heard = &conn->heard;
+
+	check(heard->nr_outcomes < conn->nr_calls, "rdsx sent an answer without a call");
+	heard->outcomes[heard->nr_outcomes++ % CALL_SLOTS] = outcome;
+}
+
 static void check_greeting(const struct conn *conn, const __u8 *payload)
 {
 	if (conn->flows)
@@ -115,6 +123,7 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 	      "frame %u from rdsx is of kind %u", heard->frames, frame.kind);
 	check(conn->flows || frame.kind < PIECE, "rdsx sent kind %u without its feature",
 	      frame.kind);
+	check(frame.kind != CALL, "rdsx sent a call, which nothing that the witness does needs");
 	if (!device.iwarp)
 		check_zero(bytes, 25, 26, "a header, on a fabric without credits");
 	heard->frames++;
@@ -126,6 +135,8 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 		check_greeting(conn, frame.payload);
 	if (frame.kind == NOTE)
 		take_note(heard, note_decode(frame.payload));
+	if (frame.kind == ANSWER)
+		take_outcome(conn, outcome_decode(frame.payload, frame.size));
 	if (frame.kind == PIECE ||
 	    (frame.kind == PLAIN && (frame.size || frame.sport || frame.dport)))
 		take_datagram_frame(conn, &frame);
@@ -160,7 +171,7 @@ struct offer conn_offer(const struct conn *conn)
 		put_be(offer.bytes + AT_CREDITS, 4, RECV_DEPTH);
 	}
 	put_be(offer.bytes + AT_SIGNATURE, 2, SIGNATURE);
-	offer.bytes[AT_FEATURES] = ALL_FEATURES & ~(conn->offers_flows ? 0 : FEATURE_FLOWS);
+	offer.bytes[AT_FEATURES] = FIRST_FEATURES | conn->more_features;
 	offer.bytes[AT_FRAME_UNITS] = 1;
 	return offer;
 }
@@ -171,6 +182,7 @@ static void reset(struct conn *conn, const struct offer *offer)
 			 get_be(offer->bytes + AT_SIGNATURE, 2) == SIGNATURE;
 	conn->flows = conn->extended && offer->bytes[AT_FEATURES] & FEATURE_FLOWS;
 	conn->withholds_acks = false;
+	conn->nr_calls = 0;
 	conn->credits = 0;
 	conn->heard = (struct heard) {};
 }
@@ -192,8 +204,10 @@ static void read_handshake(struct conn *conn, bool signed_by_rdsx, __u8 lane)
 		   "a handshake");
 	check_zero(data, signed_by_rdsx ? HANDSHAKE_BYTES : AT_SIGNATURE, qp->data_len,
 		   "a handshake");
+	/* Whether it offers atomics is up to its device. */
 	if (signed_by_rdsx)
-		check(get_be(data + AT_SIGNATURE, 3) == (SIGNATURE << 8 | ALL_FEATURES),
+		check(get_be(data + AT_SIGNATURE, 2) == SIGNATURE &&
+		      (data[AT_FEATURES] | FEATURE_ATOMICS) == ALL_FEATURES,
 		      "rdsx's signature and features are %#llx", get_be(data + AT_SIGNATURE, 3));
 
 	conn->frame_bytes = (data[AT_FRAME_UNITS] ?: 1) * FRAGMENT_BYTES;
@@ -345,6 +359,7 @@ void conn_try_frame(struct conn *conn, struct frame frame)
 		conn->qp.reposted -= frame.credits;
 	}
 	conn->credits--;
+	conn->nr_calls += frame.kind == CALL;
 	qp_post(&conn->qp, wr, frame_encode(conn->qp.memory.send, &frame), 1);
 }
 

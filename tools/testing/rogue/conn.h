@@ -32,6 +32,8 @@ struct heard {
 	__u8 piece_bytes[MAP_BYTES];
 	__u32 notes[END_OF_NOTES];		/* how many of each type */
 	struct note note[END_OF_NOTES];		/* the last of each */
+	__u32 nr_outcomes;			/* answers to calls */
+	struct outcome outcomes[CALL_SLOTS];	/* by that count, round and round */
 };
 
 struct conn {
@@ -41,12 +43,13 @@ struct conn {
 	__u64 next_seq;
 	__u64 last_valid;	/* the last number that rdsx may acknowledge */
 	__u64 taken;		/* the last datagram from rdsx, on any QP */
-	bool offers_flows;	/* in conn_offer() */
+	__u8 more_features;	/* than FIRST_FEATURES, for conn_offer() */
 	__u32 refused_key;	/* for the next greeting */
 
 	bool extended;		/* our handshake had the signature */
 	bool flows;		/* and that feature */
 	bool withholds_acks;
+	__u32 nr_calls;		/* sent on the present QP */
 	__u32 frame_bytes;	/* the largest payload that rdsx takes */
 	int credits;
 	struct heard heard;

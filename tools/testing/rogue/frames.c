@@ -328,7 +328,7 @@ static void junk_in_unread_fields(void)
 /* Filled with one type, most lists end in a body that does not fit. */
 static void junk_in_extensions(void)
 {
-	for (__u8 type = 1; type <= EXT_ATOMIC + 1; type++) {
+	for (__u8 type = 1; type <= END_OF_EXTENSIONS; type++) {
 		struct frame frame = conn_datagram(&rogue, SMALL);
 
 		memset(frame.extensions, type, EXTENSION_BYTES);

@@ -23,13 +23,14 @@ static void flow_cases(void)
 static const struct group {
 	const char *name;
 	void (*run)(void);
-	bool flows;	/* the rogue offers that feature */
+	__u8 more_features;	/* that the rogue offers */
 } groups[] = {
-	{ "handshakes", handshake_cases, false },
-	{ "frames", frame_cases, false },
-	{ "keys", key_cases, false },
-	{ "limits", limit_cases, false },
-	{ "flows", flow_cases, true },
+	{ "handshakes", handshake_cases, 0 },
+	{ "frames", frame_cases, 0 },
+	{ "keys", key_cases, 0 },
+	{ "limits", limit_cases, 0 },
+	{ "flows", flow_cases, FEATURE_FLOWS },
+	{ "calls", call_cases, FEATURE_FLOWS | FEATURE_CALLS },
 };
 
 static const struct group *find_group(const char *name)
@@ -37,7 +38,8 @@ static const struct group *find_group(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		if (!strcmp(name, groups[i].name))
 			return &groups[i];
-	errx(2, "no group is called '%s': give handshakes, frames, keys, limits or flows", name);
+	errx(2, "no group is called '%s': give handshakes, frames, keys, limits, flows or calls",
+	     name);
 }
 
 int main(int argc, char **argv)
@@ -51,7 +53,7 @@ int main(int argc, char **argv)
 	conn_init(&rogue, "rogue", parse_address(argv[2]), target);
 	conn_init(&innocent, "innocent", parse_address(argv[3]), target);
 	group = find_group(argv[4]);
-	rogue.offers_flows = group->flows;
+	rogue.more_features = group->more_features;
 	if (rogue.qp.local.sin_addr.s_addr == innocent.qp.local.sin_addr.s_addr)
 		errx(2, "ROGUE and INNOCENT are the same: give the device a second address");
 

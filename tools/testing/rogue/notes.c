@@ -7,8 +7,6 @@
 #define LARGE		(256 * KIB)
 #define RECV_KIB	2048
 #define SINK_CAP	(RECV_KIB * KIB + SINK_RCVBUF)
-/* More than any send queue holds. */
-#define MANY_CHECKS	5000
 
 static void refused_note(struct note note)
 {
@@ -294,18 +292,10 @@ static void refuses_for_a_full_port(void)
 	conn_send_map(&rogue, MAP_BYTES, 0);
 }
 
-/* With too few buffers for the greeting, the report and the map, rdsx cannot answer. */
 static void repeat_unanswered(struct note note, int most)
 {
-	struct note report = { .type = REPORT, .taken = rogue.taken, .arrived = rogue.taken };
-
-	connect_deaf(2);
-	conn_note(&rogue, report);
-	AWAIT(&rogue, rogue.heard.frames);
-	for (int i = 0; i < most && !rogue.qp.ended; i++)
-		conn_try_frame(&rogue, note_frame(note));
-	expect_count(PROTOCOL_ERRORS, 1);
-	expect_end();
+	connect_unanswerable();
+	refused_when_repeated(note_frame(note), most);
 }
 
 static void second_refusal_before_the_resume(void)
@@ -316,7 +306,7 @@ static void second_refusal_before_the_resume(void)
 
 static void checks_without_awaiting_verdicts(void)
 {
-	repeat_unanswered((struct note) { .type = CHECK, .flags = READS, .len = 1 }, MANY_CHECKS);
+	repeat_unanswered((struct note) { .type = CHECK, .flags = READS, .len = 1 }, MANY_FRAMES);
 }
 
 static void verdict_that_nobody_asked_for(void)

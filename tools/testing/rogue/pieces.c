@@ -237,18 +237,6 @@ static void second_piece_completes_the_datagram(void)
 	refused(piece_of(datagram, FRAGMENT_BYTES));
 }
 
-/* The handshake has the feature, but the greeting does not say so. */
-static void greet_without_the_flag(void)
-{
-	struct frame greeting = { .kind = GREETING, .len = GREETING_MAGIC };
-	struct offer offer = conn_offer(&rogue);
-
-	greeting.seq = rogue.incarnation;
-	request(&offer);
-	conn_frame(&rogue, greeting);
-	conn_exchange_maps(&rogue);
-}
-
 static void piece_without_the_greetings_flag(void)
 {
 	greet_without_the_flag();

@@ -178,6 +178,14 @@ void refused(struct frame frame)
 	expect_refusal();
 }
 
+void refused_when_repeated(struct frame frame, int most)
+{
+	for (int i = 0; i < most && !rogue.qp.ended; i++)
+		conn_try_frame(&rogue, frame);
+	expect_count(PROTOCOL_ERRORS, 1);
+	expect_end();
+}
+
 /* It must not even cost the connection that this address has. */
 void check_rejected(const struct offer *offer)
 {
@@ -216,6 +224,28 @@ void connect_deaf(unsigned int buffers)
 	request(&offer);
 	rogue.qp.deaf = true;
 	conn_greet(&rogue);
+}
+
+/* With too few buffers for the greeting, the report and the map, rdsx cannot answer. */
+void connect_unanswerable(void)
+{
+	struct note report = { .type = REPORT, .taken = rogue.taken, .arrived = rogue.taken };
+
+	connect_deaf(2);
+	conn_note(&rogue, report);
+	AWAIT(&rogue, rogue.heard.frames);
+}
+
+/* The handshake has the feature, but the greeting does not say so. */
+void greet_without_the_flag(void)
+{
+	struct frame greeting = { .kind = GREETING, .len = GREETING_MAGIC };
+	struct offer offer = conn_offer(&rogue);
+
+	greeting.seq = rogue.incarnation;
+	request(&offer);
+	conn_frame(&rogue, greeting);
+	conn_exchange_maps(&rogue);
 }
 
 void reconnect(void)

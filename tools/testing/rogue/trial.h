@@ -8,6 +8,9 @@
 
 #include "conn.h"
 
+/* More than any send queue holds. */
+#define MANY_FRAMES	5000
+
 enum fabric { ANY_FABRIC, ROCE_ONLY, IWARP_ONLY };
 enum owner { SINK, ANOTHER_SOCKET };
 
@@ -36,11 +39,14 @@ void expect_delivery(const struct frame *datagram);
 void expect_end(void);
 void expect_refusal(void);
 void refused(struct frame frame);
+void refused_when_repeated(struct frame frame, int most);
 void check_rejected(const struct offer *offer);
 
 void hang_up(void);
 void request(const struct offer *offer);
 void connect_deaf(unsigned int buffers);
+void connect_unanswerable(void);
+void greet_without_the_flag(void);
 void reconnect(void);
 void deliver_from(struct conn *conn, struct frame datagram);
 void deliver(struct frame datagram);
@@ -56,5 +62,6 @@ void limit_cases(void);
 void piece_cases(void);
 void note_cases(void);
 void lane_cases(void);
+void call_cases(void);
 
 #endif

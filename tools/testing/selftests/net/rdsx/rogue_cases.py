@@ -49,3 +49,7 @@ def test_limits(a, b):
 
 def test_flows(a, b):
     run_group(a, b, "flows")
+
+
+def test_calls(a, b):
+    run_group(a, b, "calls")
