@@ -17,7 +17,6 @@ from checker import Verdict, read_logs
 from guest import Guest, GuestJob
 from host import TREE, LabError, run_main, use_modules
 from local import make
-from models import DEVICES
 from records import Journal
 from traffic import FOLDER, Traffic
 
@@ -163,7 +162,7 @@ def save_logs(traffic: Traffic, folder: Path) -> None:
 
 def run(options: argparse.Namespace, folder: Path) -> str:
     """Fill the folder. Return why the run broke off, if it did."""
-    journal = Journal(options.peer, DEVICES[options.device].has_atomics)
+    journal = Journal(options.peer)
     old = release.module() if options.peer == "release" else ""
     print(make(FOLDER), end="")
     with lab.boot(options.device, cpus=2) as guests:

@@ -111,7 +111,6 @@ class Journal:
 
     # What b runs: "rdsx" as a does, the last "release", or "mainline".
     peer: str = "rdsx"
-    atomics: bool = False
     faults: list[str] = dataclasses.field(default_factory=list)
     # For each fault that has ended, the pairs that must then advance.
     expected: list[list[int]] = dataclasses.field(default_factory=list)
@@ -141,8 +140,7 @@ class Journal:
 
         The last release mishandles silent Reads and atomics under loss.
         """
-        return list(Lane)[:Lane.SILENT_READ if self.peer != "rdsx" else
-                          None if self.atomics else Lane.LASTING_ADD]
+        return list(Lane)[:Lane.SILENT_READ if self.peer != "rdsx" else None]
 
     def module_of(self, host: str) -> str:
         return "rdsx" if host == HOSTS[0] else self.peer

@@ -57,7 +57,7 @@ class Run(unittest.TestCase):
     """In the tests a is the sender and the initiator."""
 
     def setUp(self):
-        self.journal = Journal(atomics=True, faults=["start"], expected=[[1]],
+        self.journal = Journal(faults=["start"], expected=[[1]],
                                drained=[1], rmmod_ms=[300])
         self.a, self.b = clean_log(), clean_log()
 

@@ -40,6 +40,10 @@ HOOKS = (
            "{ struct sk_buff *late = rdma_model_late_packet(&qp->ibqp); "
            "if (late) rxe_resp_queue_pkt(qp, late); }"),
 
+    # rxe lists each 4 KiB of a large page, and would need 4 MiB in one piece.
+    Edit("rxe/rxe_mr.c", r"\bk(calloc|zalloc_objs|free)\((?=num_pages|"
+         r"struct rxe_mr_page|mr->page_info)", r"kv\1(", "new"),
+
     # rxe reaches memory by DMA address. Inline segments stay CPU pointers.
     Edit("rxe/rxe_mr.c", r"ib_virt_dma_to_page\(", "rdma_model_disguise(",
          "new"),

@@ -8,11 +8,30 @@ RDMA = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
         "snapshot", "spec_regions", "order", "cookies", "races")
 CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
                "spec_hosts", "spec_messages32")
+# For every device. The other tests of the program are for few.
+LARGE = tuple(f"large/{test}" for test in """
+    small_pages_across_every_boundary huge_pages_across_every_boundary
+    one_operation_moves_16_mib long_transfer_has_many_vectors
+    large_region_is_the_local_side release_kills_every_key message_uses_it_up
+    events_tell_the_range sync_costs_what_was_touched""".split())
+MORE_LARGE = tuple(f"large/{test}" for test in """
+    little_is_pinned_at_once others_take_turns_beside_a_long_write
+    hole_ends_a_long_transfer_and_nothing_else cancel_stops_a_long_write
+    long_write_ends_with_its_process long_read_goes_on_after_a_break
+    half_a_write_undoes_no_later_store rights_are_checked
+    ranges_merge_but_miss_nothing
+    event_without_a_range_covers_it_all
+    failure_half_way_leaves_nothing_pinned""".split())
+CALLS = tuple(f"calls/{test}" for test in """both_kinds_share_a_word
+    lost_answer_is_given_again reads_and_writes_keep_their_order
+    last_word_of_a_large_region""".split())
+OLDER_INITIATOR = "large/older_initiator_reaches_the_first_part"
 # races, hazards and limits leave connections to come up that would disturb
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
               "lanes", "neighbours", "slices", "busy_poll", "buffers",
+              "calls", *LARGE, *MORE_LARGE,
               "races", "hazards", "limits", "module_cases")
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
@@ -22,10 +41,10 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "scale_cases")
 # A model has its own limit on the segments of a request.
 SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
-ON_A_MODEL = ("datagram", SHAPES, *RDMA, "hazards")
+ON_A_MODEL = ("datagram", SHAPES, *CALLS, *LARGE, *RDMA, "hazards")
 # For one model that names the request that was refused, and one that does not.
 WITH_REFUSALS = ("datagram", SHAPES, *RDMA[:-1], "breaks", "neighbours",
-                 "slices", "races", "hazards")
+                 "slices", "calls", *LARGE, "races", "hazards")
 # The models mend this race of rxe's by themselves.
 LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
 # Mainline runs on rxe only.
@@ -47,10 +66,11 @@ MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 Schedule = dict[Setup, tuple[str, ...]]
 
 EVERYTHING: Schedule = {
-    Setup("rxe"): ("zerocopy", *ANY_DEVICE, *ONE_DEVICE, "operator_cases",
-                   "insight_cases", "release_cases", "rogue_cases"),
+    Setup("rxe"): ("zerocopy", "large", *ANY_DEVICE, *ONE_DEVICE,
+                   "operator_cases", "insight_cases", "release_cases",
+                   "rogue_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
-                      LANES_TO_RELEASE),
+                      LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
                    "example_device_cases", "operator_cases", "rogue_cases",
                    LANES_TO_RELEASE),
@@ -59,17 +79,18 @@ EVERYTHING: Schedule = {
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
-    **{Setup(device, force_mr=True): RDMA
+    **{Setup(device, force_mr=True): (*LARGE[2:5], *RDMA)
        for device in ("rxe", "bounce", "siw")},
     Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
     TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER, "zerocopy"),
-    FROM_MAINLINE: WITH_MAINLINE,
-    **{Setup(device, modules=modules): WITH_RELEASE
-       for device in ("rxe", "siw")
-       for modules in (("rdsx", "release"), ("release", "rdsx"))},
+    FROM_MAINLINE: (*WITH_MAINLINE, OLDER_INITIATOR),
+    **{Setup(device, modules=("release", "rdsx")):
+       (*WITH_RELEASE, OLDER_INITIATOR) for device in ("rxe", "siw")},
     **{Setup(device, modules=("rdsx", "release")):
        (*WITH_RELEASE, *STOPPED_READER, BAD_OFFSETS)
        for device in ("rxe", "siw")},
+    Setup("mlx5", modules=("rdsx", "release")):
+        ("large/long_transfer_needs_no_chart",),
     Setup("irdma", modules=("rdsx", "release")): (BAD_OFFSETS,),
     MAINLINE: CONFORMANCE,
 }
@@ -99,6 +120,10 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
+        *some("large", """long_transfer_has_many_vectors rights_are_checked
+            little_is_pinned_at_once whole_cookie_is_checked
+            hole_ends_a_long_transfer_and_nothing_else"""),
+        *some("calls", "both_kinds_share_a_word many_keep_their_order"),
         "busy_poll", "async", "buffers", "packing", "hazards", "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
@@ -121,7 +146,11 @@ QUICK: Schedule = {
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
         *some("rogue_cases", "frames keys flows")),
-    Setup("mlx5"): ("datagram", *RDMA, LATE_PACKET, *some("model_cases", """
+    Setup("mlx5"): ("datagram", *some("large", """one_operation_moves_16_mib
+        release_kills_every_key"""), *some("calls", """refusal_breaks_nothing
+        lost_answer_is_given_again reads_and_writes_keep_their_order
+        """), *RDMA, LATE_PACKET, *some("model_cases", """
+        atomic_right_is_withheld adapter_with_atomics_asks_one_without
         adapter_recycles_an_ordinary_region shared_queue_is_refused
         device_pages_smaller_than_the_kernels tos_0_is_the_administrators
         iwarp_without_a_self_connection_is_refused
@@ -130,11 +159,14 @@ QUICK: Schedule = {
         ipv6_listeners_follow_addresses_and_devices""")),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
                       "atomic/plain_ack_is_no_answer", "zerocopy",
+                      "large/sync_costs_what_was_touched",
+                      "large/large_region_is_the_local_side",
                       "buffers/no_byte_shows_in_another_sockets_datagram",
                       "module_cases/unread_datagrams_outlast_their_device",
                       LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
-                   "reads", "cookies", "spec_hosts"),
+                   "reads", "cookies", "spec_hosts", "atomic/masked_operations",
+                   "large/events_tell_the_range"),
     TO_MAINLINE: ("datagram", SHAPES, "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
 }

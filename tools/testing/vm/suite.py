@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import build
+import kernel
 from guest import Guest
 from local import call
 from models import Model
@@ -39,8 +40,12 @@ class Setup:
             ("needs iWARP", not model.is_iwarp),
             ("iWARP adds requests", model.is_iwarp),
             ("iWARP does not use", model.is_iwarp),
-            ("a device with atomics", not model.has_atomics),
-            ("a device with masked atomics", not model.has_masked_atomics),
+            ("an adapter that does atomics", not model.has_atomics),
+            ("an atomic that the adapter lacks", model.has_masked_atomics),
+            ("atomics by the CPU", model.has_atomics),
+            ("or this module at both ends", len(set(self.modules)) > 1),
+            ("userfaultfd", kernel.chosen() == "debug"),
+            ("an older initiator", self.modules[0] == "rdsx"),
             ("names the refused request",
              model.is_iwarp or model.blames_oldest),
             ("max_sgl_rd", not model.max_sgl_rd or self.force_mr),

@@ -175,8 +175,7 @@ void step_atomic(void)
 	struct region region = their_region(0);
 
 	arm();
-	if (channel.device.flags & RDSX_DEVICE_ATOMICS)
-		add_one(&region);
+	add_one(&region);
 	disarm();
 }
 

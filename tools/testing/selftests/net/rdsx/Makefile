@@ -12,7 +12,7 @@ CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 ROBUSTNESS := races hazards limits
 FAST := zerocopy busy_poll async buffers packing
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
-	    reads atomic snapshot peers order closing cookies \
+	    reads atomic calls large snapshot peers order closing cookies \
 	    breaks lanes neighbours slices $(FAST) \
 	    $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
@@ -34,8 +34,8 @@ all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
 closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
-ownership $(ROBUSTNESS): pins.o spec.o
-neighbours $(ROBUSTNESS): child.o
+large ownership $(ROBUSTNESS): pins.o spec.o
+large neighbours $(ROBUSTNESS): child.o
 async: override LDLIBS += -luring
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)

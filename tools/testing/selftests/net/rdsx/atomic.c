@@ -78,7 +78,7 @@ PAIR_TEST(plain_ack_is_no_answer)
 	struct rds_atomic_args args;
 	bool is_fooled;
 
-	need_atomics(&region.link);
+	need_adapter_atomics(&region.link);
 	skip_unless(lose_answer, "a way to lose an atomic's answer, named in RDSX_LOSE_ANSWER");
 	is_fooled = has_quirk(region.link.device.name, "acks_end_atomics");
 	for (int silent = 0; silent <= 1; silent++) {
@@ -118,12 +118,14 @@ PAIR_TEST(trivial_masks_need_no_masked_opcode)
 	expect_change(&region, RDS_CMSG_MASKED_ATOMIC_CSWP, args, 6, 9);
 }
 
-PAIR_TEST(sendmsg_refuses_what_the_device_lacks)
+PAIR_TEST(sendmsg_refuses_what_neither_end_can_do)
 {
 	struct region region = word_holding(0x1ff, BY_MAP, 0);
 	struct rds_atomic_args args = on_word(&region, 0);
 	__u32 able = value_of(pair.a, region.link.device.flags);
 
+	if (able & value_of(pair.b, region.link.device.flags) & RDSX_DEVICE_PEER_ATOMICS)
+		able |= RDSX_DEVICE_ATOMICS | RDSX_DEVICE_MASKED_ATOMICS;
 	args.m_fadd.add = 1;
 	args.m_fadd.nocarry_mask = 0x80;
 	if (able & RDSX_DEVICE_MASKED_ATOMICS)
@@ -143,8 +145,9 @@ PAIR_TEST(masked_operations)
 	struct region region = word_holding(0x01ff00ff, BY_MAP, 0);
 	struct rds_atomic_args args = on_word(&region, 0);
 
-	skip_unless(region.link.device.flags & RDSX_DEVICE_MASKED_ATOMICS,
-		    "a device with masked atomics");
+	skip_unless(region.link.device.flags & (RDSX_DEVICE_MASKED_ATOMICS |
+						RDSX_DEVICE_PEER_ATOMICS),
+		    "a device with masked atomics, or this module at both ends");
 	/* The lowest byte's carry is dropped, and the third one's is not. */
 	args.m_fadd.add = 0x00010001;
 	args.m_fadd.nocarry_mask = 0x80;
@@ -186,7 +189,10 @@ static void add_without_the_right(unsigned int flags)
 	args.fadd.add = 1;
 	if (pair.a) {
 		CHECK(!try_atomic(&region.link, RDS_CMSG_ATOMIC_FADD, &args));
-		expect_access_error(&region.link);
+		if (region.link.device.flags & RDSX_DEVICE_ATOMICS)
+			expect_access_error(&region.link);
+		else
+			expect_status(&region.link, WORD, RDS_RDMA_REMOTE_ERROR);
 	}
 	round_trip(&region.link);
 	release(&region);

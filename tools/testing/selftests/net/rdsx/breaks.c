@@ -165,7 +165,7 @@ static void need_device_atomics(void)
 
 	need_rdsx_pair();
 	link = bound_link(pair.local);
-	need_atomics(&link);
+	need_adapter_atomics(&link);
 }
 
 static __u64 original_word(void)

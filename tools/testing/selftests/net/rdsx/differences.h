@@ -68,7 +68,9 @@ DIFFERENCE(unconnected_map, "RDS_CMSG_RDMA_MAP with no connection",
 DIFFERENCE(memlock, "A region past RLIMIT_MEMLOCK",
 	   "registered", "ENOMEM")
 DIFFERENCE(region_pages, "The largest region",
-	   "257 pages", "max_region_pages of RDSX_SO_DEVICE")
+	   "257 pages", "16 TiB")
+DIFFERENCE(transfer_bytes, "The longest Read or Write",
+	   "1 MiB", "1 GiB")
 DIFFERENCE(region_bytes, "What a key covers",
 	   "every page that the region touches", "the region's bytes")
 DIFFERENCE(region_release, "RDS_FREE_MR without RDS_RDMA_INVALIDATE",
@@ -78,7 +80,7 @@ DIFFERENCE(region_reconnect, "A broken connection while a region exists",
 DIFFERENCE(silent_status, "The status of a silent operation",
 	   "waits for later traffic", "comes by itself")
 DIFFERENCE(atomics, "Atomics on a device without masked opcodes",
-	   "block the association", "work, unless they need a mask")
+	   "block the association", "work; a masked one needs rdsx at the target")
 
 DIFFERENCE(info_fault, "An unwritable RDS_INFO buffer",
 	   "EAGAIN", "EFAULT")

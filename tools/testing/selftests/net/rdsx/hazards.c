@@ -107,19 +107,18 @@ PAIR_TEST(vectors_partly_unmapped)
 	round_trip(&buffer.link);
 }
 
-/* With or without atomics, the refusal comes after the Write's pages are pinned. */
+/* The refusal comes after the Write's pages are pinned. */
 PAIR_TEST(atomic_result_unwritable)
 {
 	struct region buffer = idle_buffer();
 	const struct link *link = &buffer.link;
-	int error = link->device.flags & RDSX_DEVICE_ATOMICS ? EFAULT : EOPNOTSUPP;
 	void *results[] = { forbidden_page(), (__u8 *)forbidden_page() - 4, read_only_page() };
 
 	for (size_t i = 0; pair.a && i < ARRAY_SIZE(results); i++) {
 		struct rds_atomic_args add = atomic_on(&buffer, 0, results[i], 0);
 
-		expect_refusal(link, try_atomic(link, RDS_CMSG_ATOMIC_FADD, &add), error);
-		expect_refusal(link, try_write_and_add(&buffer, buffer.length, &add), error);
+		expect_refusal(link, try_atomic(link, RDS_CMSG_ATOMIC_FADD, &add), EFAULT);
+		expect_refusal(link, try_write_and_add(&buffer, buffer.length, &add), EFAULT);
 	}
 	round_trip(link);
 }
@@ -210,7 +209,7 @@ PAIR_TEST(atomic_flushed_with_an_error)
 
 	begin();
 	live = offer(PAGE, BY_GET_MR, 0);
-	need_atomics(&live.link);
+	need_adapter_atomics(&live.link);
 	dead = new_region(live.link, 0, PAGE);
 	publish(&dead, BY_GET_MR, 0);
 	release(&dead);

@@ -16,7 +16,10 @@ def test_devices_show_what_was_found(a, b):
             ("state", "usable", "usable"), ("protocol", "RoCE", "iWARP"),
             ("atomics", "plain", "none"), ("reads", "direct", "registered"),
             ("recv_queue", "shared", "own"), ("inline_bytes", "256", "80"),
-            ("max_region_pages", "512", "256")):
+            ("region_atomics", "adapter", "cpu"),
+            ("max_region_pages", "512", "256"),
+            ("max_region_bytes", str(1 << 44), str(1 << 44)),
+            ("max_transfer_bytes", str(1 << 30), str(1 << 30))):
         assert (rxe[name], siw[name]) == (on_rxe, on_siw), (rxe, siw)
     assert "racy_destroy" in rxe["quirks"].split(), rxe
     assert "racy_destroy" not in siw["quirks"].split(), siw

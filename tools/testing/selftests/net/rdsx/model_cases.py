@@ -54,9 +54,25 @@ def test_adapter_recycles_an_ordinary_region(a, b):
                   lambda: passes(a, b, "ownership", "free_mr_kills")) == 0
 
 
-def test_atomic_right_is_refused(a, b):
+def test_atomic_right_is_withheld(a, b):
+    """This model fails a registration that asks for it."""
     with devices(replace(MLX5, refuses_atomic_right=True), a, b):
         passes(a, b, "rdma", "unaligned")
+
+
+def test_adapter_with_atomics_asks_one_without(a, b):
+    with devices(DEVICES["mlx4"], a):
+        assert growth(b, "atomics_served", lambda: passes(
+            a, b, "atomic", "compare_and_swap", "masked_operations")) == 5
+        assert a.counters()["atomic_requests"] == 0
+        b.use("none")
+
+
+def test_huge_pages_take_few_keys(a, b):
+    """One for the cookie, one for the huge pages, one for the small last."""
+    with devices(DEVICES["mlx4"], a, b):
+        assert growth(b, "local_invalidations", lambda: passes(
+            a, b, "large", "sync_costs_what_was_touched")) == 3
 
 
 def test_device_pages_smaller_than_the_kernels(a, b):
@@ -190,8 +206,7 @@ def test_masked_atomics_that_cannot_be_posted(a, b):
                   replace(IRDMA, atomics=2, refused_opcodes=MASKED_ATOMICS)):
         with devices(replace(model, refuses_shared=False), a, b):
             use_modules((a, b), ("rdsx", "rdsx"))
-            passes(a, b, "atomic", "fetch_and_add",
-                   "sendmsg_refuses_what_the_device_lacks")
+            passes(a, b, "atomic", "fetch_and_add", "masked_operations")
 
 
 def test_hns_releases_without_invalidating(a, b):
@@ -201,7 +216,7 @@ def test_hns_releases_without_invalidating(a, b):
 
 def test_ocrdma_takes_no_regions(a, b):
     with devices(Model("ocrdma"), a, b):
-        has(facts(a), max_region_pages="0")
+        has(facts(a), max_region_pages="0", max_region_bytes="0")
         ping(a, b.address)
 
 

@@ -7,7 +7,7 @@
 __u8 *new_pages(size_t length)
 {
 	void *pages = mmap(NULL, length, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	CHECK(pages != MAP_FAILED);
 	/* EINVAL: this kernel has no huge pages anyway. */

@@ -34,11 +34,6 @@ static struct {
 	double span;		/* seconds that an undisturbed round took */
 } *race;
 
-static bool has_atomics(void)
-{
-	return race->remote.link.device.flags & RDSX_DEVICE_ATOMICS;
-}
-
 static __u64 *word_of(const struct region *region)
 {
 	return (__u64 *)(region->data + WORD_AT);
@@ -86,8 +81,6 @@ static void post_all(const struct region *local, int send_flags)
 
 	CHECK(!try_transfer(local, READ_AT, SIZE, READ, send_flags));
 	CHECK(!try_transfer(local, WRITE_AT, SIZE, WRITE, send_flags));
-	if (!has_atomics())
-		return;
 	add.fadd.add = 1;
 	note_init(&message, &local->link);
 	message_add(&message, RDS_CMSG_ATOMIC_FADD, &add, sizeof(add));
@@ -105,8 +98,7 @@ static void note_success(__u64 token)
 static void note_all_succeeded(void)
 {
 	note_success(WRITE_AT);
-	if (has_atomics())
-		note_success(WORD_AT);
+	note_success(WORD_AT);
 }
 
 /* The local buffer has an operation's result if, and only if, it has succeeded. */
@@ -125,7 +117,7 @@ enum statuses { MAY_BE_CANCELED = 1, BUFFER_IS_GONE = 2 };
 /* Each operation has one. */
 static void take_statuses(const struct region *local, enum statuses flags)
 {
-	int count = 2 + has_atomics(), seen = 0;
+	int count = 3, seen = 0;
 
 	for (int i = 0; i < count; i++) {
 		struct rds_rdma_notify notify = take(&local->link, STATUS).notify;
@@ -211,8 +203,7 @@ static void close_round(struct region *local, unsigned int delay)
 	usleep(delay);
 	CHECK(!close(local->link.fd));
 	check_result(local, READ_AT, true);
-	if (has_atomics())
-		check_result(local, WORD_AT, true);
+	check_result(local, WORD_AT, true);
 	expect_unpinned();
 	note_all_succeeded();
 	check_left_alone(local);
@@ -308,7 +299,7 @@ static void kill_round(struct region *local, unsigned int delay)
 
 	/* One atomic may have run without the child hearing of it. */
 	word = read_target();
-	CHECK(word == race->word || word == race->word + has_atomics());
+	CHECK(word == race->word || word == race->word + 1);
 	race->word = word;
 	verify(race->remote.data + WRITE_AT, 0, SIZE, round_pattern());
 }

@@ -270,7 +270,7 @@ static void post_bad_counts(const struct region *region)
 	args.nr_local = 1ULL << 60;
 	CHECK_ERRNO(try_post(&region->link, args, 0), EMSGSIZE);
 	args.nr_local = 1;
-	args.remote_vec.bytes = MIB + 1;
+	args.remote_vec.bytes = (region->link.device.max_transfer_bytes ?: MIB) + 1;
 	CHECK_ERRNO(try_post(&region->link, args, 0), EMSGSIZE);
 	args.remote_vec.bytes = PAGE - 1;
 	CHECK_ERRNO(try_post(&region->link, args, 0), EINVAL);
@@ -310,8 +310,7 @@ static void register_badly(struct link link, enum registration how)
 	CHECK_ERRNO(try_register(&region, how, 0, (void *)(region.data + PAGE)), EFAULT);
 	region.length = 0;
 	CHECK_ERRNO(try_register(&region, how, 0, &cookie), EINVAL);
-	region.length = (link.device.max_region_pages + 1) * PAGE;
-	region.data = new_pages(region.length);
+	region.length = (link.device.max_region_bytes ?: link.device.max_region_pages * PAGE) + 1;
 	CHECK_ERRNO(try_register(&region, how, 0, &cookie), EMSGSIZE);
 	region.length = PAGE;
 	region.link.fd = rds_socket();

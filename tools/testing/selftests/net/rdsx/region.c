@@ -397,7 +397,13 @@ void break_connection(const struct link *link)
 
 void need_atomics(const struct link *link)
 {
-	skip_unless(link->device.flags & RDSX_DEVICE_ATOMICS, "a device with atomics");
+	skip_unless(link->device.flags & (RDSX_DEVICE_ATOMICS | RDSX_DEVICE_PEER_ATOMICS),
+		    "a device with atomics, or this module at both ends");
+}
+
+void need_adapter_atomics(const struct link *link)
+{
+	skip_unless(link->device.flags & RDSX_DEVICE_ATOMICS, "an adapter that does atomics");
 }
 
 void target_sees(const struct region *region, size_t offset, size_t length,

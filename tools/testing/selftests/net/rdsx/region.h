@@ -76,6 +76,7 @@ void expect_dead(const struct region *region);
 void expect_event(const struct region *region);
 void break_connection(const struct link *link);
 void need_atomics(const struct link *link);
+void need_adapter_atomics(const struct link *link);
 
 /* The target's own loads and stores; they do nothing on side a. */
 void target_sees(const struct region *region, size_t offset, size_t length,

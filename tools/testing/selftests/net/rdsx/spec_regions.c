@@ -84,8 +84,8 @@ PAIR_TEST(bad_ranges)
 
 	CHECK_ERRNO(try_range(&link, -(__u64)PAGE, 2 * PAGE), EINVAL);
 	CHECK_ERRNO(try_range(&link, (uintptr_t)page, 0), EINVAL);
-	CHECK_ERRNO(try_range(&link, (uintptr_t)page, FOUR_GIB), EINVAL);
-	CHECK_ERRNO(try_range(&link, (uintptr_t)page, FOUR_GIB - 1), EMSGSIZE);
+	CHECK_ERRNO(try_range(&link, (uintptr_t)page, differs(region_pages) ?
+			      link.device.max_region_bytes + 1 : FOUR_GIB - 1), EMSGSIZE);
 	CHECK_ERRNO(try_range(&link, (uintptr_t)forbidden_page() - 1, 2), EFAULT);
 	CHECK(!mprotect(page, PAGE, PROT_READ));
 	CHECK_ERRNO(try_range(&link, (uintptr_t)page, PAGE), EFAULT);
@@ -95,12 +95,9 @@ PAIR_TEST(bad_ranges)
 PAIR_TEST(largest_region)
 {
 	struct region region = new_region(connected_link(), 1, MAINLINE_REGION_PAGES * PAGE);
-	size_t most = differs(region_pages) ? region.link.device.max_region_pages :
-					      MAINLINE_REGION_PAGES;
 
 	/* Being unaligned, it touches one page more than its length needs. */
-	if (most <= MAINLINE_REGION_PAGES) {
-		region.length = most * PAGE;
+	if (!differs(region_pages)) {
 		CHECK_ERRNO(try_map(&region, 0, &region.cookie, 0), EMSGSIZE);
 		region.length--;
 	}
@@ -220,7 +217,7 @@ PAIR_TEST(bad_vectors)
 	args.nr_local = MAX_IOVECS + 1;
 	CHECK_ERRNO(try_post(&region.link, args, 0), EMSGSIZE);
 	args.nr_local = 1;
-	args.remote_vec.bytes = MIB + 1;
+	args.remote_vec.bytes = (differs(transfer_bytes) ? 1024 * MIB : MIB) + 1;
 	CHECK_ERRNO(try_post(&region.link, args, 0), EMSGSIZE);
 
 	CHECK_ERRNO(try_vector(&region, start, 0, WRITE), EINVAL);

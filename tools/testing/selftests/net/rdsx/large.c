@@ -1,0 +1,688 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Regions that one key cannot cover, and transfers that are not pinned at once. */
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "child.h"
+#include "fixture.h"
+#include "pins.h"
+#include "region.h"
+
+#define GIB		((size_t)1024 * MIB)
+#define HUGE_PAGE	(2 * MIB)
+#define MEDIUM		(12 * MIB)
+#define LONG		(16 * MIB)
+/* A probe has so many bytes, half of them on each side of a boundary. */
+#define PROBE		64
+/* Nothing here begins with a page. */
+#define LEAD		100
+
+enum pages { SMALL, HUGE, MIXED };
+
+/* Not touched, and aligned as a huge page is. MIXED has small pages in every third of those. */
+static __u8 *new_memory(size_t length, enum pages pages)
+{
+	__u8 *data = new_pages(length + 2 * HUGE_PAGE);
+
+	data += HUGE_PAGE - (uintptr_t)data % HUGE_PAGE;
+	for (size_t at = 0; pages != SMALL && at < length; at += HUGE_PAGE)
+		if (pages == HUGE || at / HUGE_PAGE % 3 != 1)
+			CHECK(!madvise(data + at, HUGE_PAGE, MADV_HUGEPAGE));
+	return data;
+}
+
+/* It holds zeroes. */
+static struct region blank_region(size_t length, enum pages pages)
+{
+	need_rdsx_pair();
+	return (struct region){
+		connected_link(), new_memory(LEAD + length, pair.b ? pages : SMALL) + LEAD, length, 0,
+	};
+}
+
+static struct region offer_blank(size_t length, enum pages pages, __u64 flags)
+{
+	struct region region = blank_region(length, pages);
+
+	publish(&region, BY_REGISTER, flags);
+	return region;
+}
+
+static struct region offer_filled(size_t length, enum pages pages, __u64 flags)
+{
+	struct region region = blank_region(length, pages);
+
+	if (pair.b)
+		fill(region.data, 0, length, ORIGINAL);
+	publish(&region, BY_REGISTER, flags);
+	return region;
+}
+
+static void expect_no_break(const struct counters *start)
+{
+	CHECK_EQ(counted_since(start, "connections_lost"), 0);
+}
+
+/* The target's kernel says no: nothing reaches a device, and no message follows. */
+static void expect_denied(const struct region *region, size_t offset, size_t length, __u64 flags)
+{
+	struct rds_iovec local = { (uintptr_t)region->data, length };
+	struct counters start;
+
+	read_counters(&start);
+	if (pair.a) {
+		fill(region->data, offset, length < PAGE ? length : PAGE, REWRITTEN);
+		CHECK(!try_post(&region->link, operation(region, offset, &local, 1, flags), 0));
+		expect_status(&region->link, offset, RDS_RDMA_REMOTE_ERROR);
+	}
+	round_trip(&region->link);
+	expect_no_break(&start);
+}
+
+/* Windows end where a key is full, or where the size of the pages changes. */
+static size_t next_boundary(const struct region *region, size_t after)
+{
+	size_t window = region->link.device.max_region_pages * PAGE, at = LEAD + after;
+	size_t full = at - at % window + window, huge = at - at % HUGE_PAGE + HUGE_PAGE;
+
+	return (full < huge ? full : huge) - LEAD;
+}
+
+#define for_each_probe(at, region) \
+	for (size_t at = next_boundary(region, 0) - PROBE / 2; at + PROBE <= (region)->length; \
+	     at = next_boundary(region, at + PROBE / 2) - PROBE / 2)
+
+static void probe_boundaries(const struct region *region, __u64 flags)
+{
+	__u8 *bytes = new_pages(region->length / (64 * KIB) * PROBE), *next = bytes;
+
+	for_each_probe(at, region) {
+		struct rds_iovec local = { (uintptr_t)next, PROBE };
+
+		fill(next, at, PROBE, flags & WRITE ? WRITTEN : BLANK);
+		CHECK(!try_post(&region->link, operation(region, at, &local, 1, flags), 0));
+		next += PROBE;
+	}
+	for_each_probe(at, region) {
+		expect_status(&region->link, at, RDS_RDMA_SUCCESS);
+		verify(bytes, at, PROBE, WRITTEN);
+		bytes += PROBE;
+	}
+}
+
+static void cross_every_boundary(enum pages pages)
+{
+	size_t length = flag_from("RDSX_BOUNCE") ? 192 * MIB : 512 * MIB, last = length - 1;
+	struct region region;
+
+	start_counting_pins();
+	region = offer_blank(length, pages, 0);
+	if (pair.a) {
+		probe_boundaries(&region, SILENT_WRITE);
+		probe_boundaries(&region, SILENT_READ);
+	}
+	write_range(&region, last - PROBE / 2 + 1, PROBE / 2, WRITTEN, WRITE);
+	write_range(&region, last, 1, WRITTEN, WRITE);
+	read_range(&region, last, 1, WRITTEN, READ);
+	if (pair.b) {
+		for_each_probe(at, &region) {
+			verify(region.data + at, at, PROBE, WRITTEN);
+			CHECK(!region.data[at - 1] && !region.data[at + PROBE]);
+		}
+		expect_pinned(length / PAGE + 1, 0);
+	}
+
+	expect_denied(&region, last - 15, 17, WRITE);
+	expect_denied(&region, length, 1, WRITE);
+	expect_denied(&region, length - LONG, LONG + 1, WRITE);
+	expect_denied(&region, last, 2, READ);
+	expect_denied(&region, -8, 16, WRITE);
+	release(&region);
+	target_sees(&region, last - 15, 16, WRITTEN);
+	CHECK(pair.a || (!region.data[length] && !region.data[length - LONG]));
+	expect_unpinned();
+}
+
+PAIR_TEST(small_pages_across_every_boundary)
+{
+	cross_every_boundary(SMALL);
+}
+
+PAIR_TEST(huge_pages_across_every_boundary)
+{
+	cross_every_boundary(HUGE);
+}
+
+PAIR_TEST(one_operation_moves_16_mib)
+{
+	struct region region = offer_filled(LONG + 2 * PAGE, MIXED, 0);
+
+	read_range(&region, 77, LONG, ORIGINAL, READ);
+	write_range(&region, PAGE + 1, LONG, WRITTEN, WRITE);
+	target_sees(&region, 0, PAGE + 1, ORIGINAL);
+	target_sees(&region, PAGE + 1, LONG, WRITTEN);
+	target_sees(&region, PAGE + 1 + LONG, PAGE - 1, ORIGINAL);
+	read_range(&region, PAGE + 1, LONG, WRITTEN, READ);
+	expect_nothing(&region.link);
+}
+
+/* The first are huge pages, so a segment ends neither where a window nor a stretch does. */
+PAIR_TEST(long_transfer_has_many_vectors)
+{
+	struct region region = offer_filled(MEDIUM, SMALL, 0);
+	size_t total = 5 * MIB + 11;
+	struct rds_iovec local[MAX_IOVECS] = { { (uintptr_t)new_memory(6 * MIB, HUGE) + 5, total } };
+
+	total += spread_iovecs(local + 1, MAX_IOVECS - 1);
+	run(&region.link, operation(&region, 0, local, MAX_IOVECS, READ));
+	if (pair.a)
+		verify_iovecs(local, MAX_IOVECS, ORIGINAL);
+	run(&region.link, operation(&region, 6 * MIB + 1, local, MAX_IOVECS, WRITE));
+	if (pair.b)
+		verify(region.data + 6 * MIB + 1, 0, total, ORIGINAL);
+}
+
+static long most_pinned_until_status(const struct link *link)
+{
+	long most = 0;
+
+	while (!poll_link(link, POLLIN, 20)) {
+		long pins = pinned_pages();
+
+		most = pins > most ? pins : most;
+	}
+	return most;
+}
+
+/* The same buffer, again and again. */
+static void write_repeatedly(size_t length)
+{
+	struct region region = offer_blank(length, HUGE, 0);
+	struct rds_iovec local[GIB / LONG];
+	long pins = pinned_pages(), most;
+
+	for (size_t i = 0; i < length / LONG; i++)
+		local[i] = (struct rds_iovec){ (uintptr_t)region.data, LONG };
+	if (pair.a) {
+		fill(region.data, 0, LONG, WRITTEN);
+		CHECK(!try_post(&region.link, operation(&region, 0, local, length / LONG, WRITE), 0));
+		most = most_pinned_until_status(&region.link) - pins;
+		CHECK_GE(most * PAGE, MIB);
+		CHECK_LE(most * PAGE, 10 * MIB);
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		CHECK_EQ(pinned_pages(), pins);
+		return;
+	}
+	set_timeouts(region.link.fd, TEST_SECONDS * 1000);
+	take_note(&region.link);
+	for (size_t at = 0; at < length; at += MIB)
+		verify(region.data + at + MIB - PAGE, (at + MIB - PAGE) % LONG, PAGE, WRITTEN);
+}
+
+PAIR_TEST(little_is_pinned_at_once)
+{
+	write_repeatedly(4 * LONG);
+}
+
+PAIR_TEST(longest_transfer)
+{
+	write_repeatedly(GIB);
+}
+
+PAIR_TEST(others_take_turns_beside_a_long_write)
+{
+	struct region region = offer_blank(4 * LONG, HUGE, 0);
+	struct link other = region.link;
+
+	if (pair.a) {
+		other = bound_link(pair.local);
+		other.peer = region.link.peer;
+	}
+	write_range(&region, 0, 16, WRITTEN, WRITE);
+	if (pair.a) {
+		CHECK(!try_transfer(&region, 0, region.length, WRITE, 0));
+		send_datagram(&other, 100, WRITTEN);
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+	} else {
+		CHECK_EQ(take(&region.link, DATAGRAM).length, 100);
+		take_note(&region.link);
+	}
+}
+
+PAIR_TEST(hole_ends_a_long_transfer_and_nothing_else)
+{
+	struct region region = offer_filled(MEDIUM, SMALL, 0);
+	long pins = pinned_pages();
+	struct counters start;
+
+	read_counters(&start);
+	if (pair.a) {
+		CHECK(!mprotect(region.data - LEAD + 10 * MIB, PAGE, PROT_NONE));
+		CHECK(!try_transfer(&region, 0, MEDIUM, READ, 0));
+		expect_status(&region.link, 0, RDS_RDMA_OTHER_ERROR);
+		CHECK(!try_transfer(&region, 0, MEDIUM, WRITE, 0));
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+		CHECK_ERRNO(try_transfer(&region, 10 * MIB, 2 * MIB, WRITE, 0), EFAULT);
+	}
+	round_trip(&region.link);
+	expect_no_break(&start);
+	CHECK_EQ(pinned_pages(), pins);
+}
+
+/* The target hears nothing of it, so it must not matter to what that stores afterwards. */
+PAIR_TEST(half_a_write_undoes_no_later_store)
+{
+	struct region region = offer_filled(4 * MIB, SMALL, 0);
+
+	if (pair.a) {
+		fill(region.data, 0, 2 * MIB, WRITTEN);
+		CHECK(!mprotect(region.data - LEAD + 3 * MIB, PAGE, PROT_NONE));
+		CHECK(!try_transfer(&region, 0, region.length, WRITE, 0));
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+	}
+	meet();
+	if (pair.b)
+		fill(region.data, 0, region.length, ORIGINAL);
+	hand_over(&region);
+	read_range(&region, 0, 2 * MIB, ORIGINAL, READ);
+}
+
+/* Nobody answers the faults of its pages from 2 MiB on. */
+PAIR_TEST(close_does_not_wait_for_a_page_fault)
+{
+	struct region region = offer_blank(4 * MIB, SMALL, 0), own = region;
+	struct uffdio_register stuck = {
+		{ (uintptr_t)region.data - LEAD + 2 * MIB, 2 * MIB }, UFFDIO_REGISTER_MODE_MISSING, 0,
+	};
+	struct pollfd fault = { syscall(SYS_userfaultfd, O_NONBLOCK), POLLIN, 0 };
+	struct counters start;
+
+	skip_unless(fault.fd >= 0, "userfaultfd");
+	read_counters(&start);
+	if (pair.a) {
+		own.link = bound_link(pair.local);
+		own.link.peer = region.link.peer;
+		CHECK(!ioctl(fault.fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+		CHECK(!ioctl(fault.fd, UFFDIO_REGISTER, &stuck));
+		CHECK(!try_transfer(&own, 0, own.length, WRITE, 0));
+		CHECK_EQ(poll(&fault, 1, WAIT_SECONDS * 1000), 1);
+	}
+	round_trip(&region.link);
+	CHECK(pair.b || !close(own.link.fd));
+	round_trip(&region.link);
+	expect_no_break(&start);
+}
+
+/* On a link that would take longer for all of it than any test waits. */
+static struct region offer_slowly(void)
+{
+	struct region region = offer_blank(8 * LONG, HUGE, 0);
+
+	need_netem();
+	if (pair.a)
+		impair_link("rate 25mbit");
+	write_range(&region, 0, 16, WRITTEN, WRITE);
+	return region;
+}
+
+PAIR_TEST(cancel_stops_a_long_write)
+{
+	struct region region = offer_slowly();
+	long pins = pinned_pages();
+
+	if (pair.a) {
+		CHECK(!try_transfer(&region, 0, region.length, WRITE, 0));
+		cancel_sent(&region.link);
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+		WAIT_UNTIL(pinned_pages() == pins);
+	}
+	round_trip(&region.link);
+}
+
+PAIR_TEST(long_write_ends_with_its_process)
+{
+	struct region region = offer_slowly(), own = region;
+	long pins = pinned_pages();
+	pid_t child;
+
+	if (pair.a) {
+		child = start_child();
+		if (!child) {
+			own.link = bound_link(pair.local);
+			own.link.peer = region.link.peer;
+			CHECK(!try_transfer(&own, 0, own.length, WRITE, 0));
+			await_kill();
+		}
+		kill_child(child);
+		WAIT_UNTIL(pinned_pages() == pins);
+	}
+	round_trip(&region.link);
+}
+
+PAIR_TEST(long_read_goes_on_after_a_break)
+{
+	struct region region = offer_filled(2 * LONG, MIXED, 0);
+	struct counters start;
+
+	need_netem();
+	if (pair.b)
+		impair_link("rate 100mbit");
+	meet();
+	read_counters(&start);
+	if (pair.a) {
+		CHECK(!try_transfer(&region, 0, region.length, SILENT_READ, 0));
+		WAIT_UNTIL(counted_since(&start, "read_requests") >= 64 ||
+			   counted_since(&start, "reads_registered") >= 10);
+		reset_connection();
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		verify(region.data, 0, region.length, ORIGINAL);
+		CHECK_GE(counted_since(&start, "operations_repeated"), 1);
+	}
+	round_trip(&region.link);
+}
+
+PAIR_TEST(large_region_is_the_local_side)
+{
+	struct region region = offer_filled(MEDIUM, HUGE, 0), local = region;
+
+	if (pair.a) {
+		local.data = new_memory(MEDIUM + PAGE, MIXED) + 3000;
+		CHECK(!try_register(&local, BY_GET_MR, 0, &local.cookie));
+		CHECK(!try_from_region(&region, local.cookie, 9, MEDIUM - 9, READ));
+		expect_status(&region.link, 9, RDS_RDMA_SUCCESS);
+		verify(local.data + 9, 9, MEDIUM - 9, ORIGINAL);
+		fill(local.data, 0, MEDIUM, WRITTEN);
+		CHECK(!try_from_region(&region, local.cookie, 0, MEDIUM, WRITE));
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		CHECK(!try_free(&local, 0));
+	} else {
+		take_note(&region.link);
+		take_note(&region.link);
+	}
+	target_sees(&region, 0, MEDIUM, WRITTEN);
+}
+
+/* Side a still has the keys, so it is side b's device that has to refuse. */
+PAIR_TEST(release_kills_every_key)
+{
+	const size_t offsets[] = { 0, MEDIUM / 2, MEDIUM - 16 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		struct region region = offer_filled(MEDIUM, MIXED, 0);
+		struct counters start;
+
+		write_range(&region, offsets[i], 16, WRITTEN, SILENT_WRITE);
+		release(&region);
+		target_sees(&region, offsets[i], 16, WRITTEN);
+		read_counters(&start);
+		if (pair.a) {
+			fill(region.data + offsets[i], offsets[i], 16, REWRITTEN);
+			CHECK(!try_transfer(&region, offsets[i], 16, SILENT_WRITE, 0));
+			expect_access_error(&region.link);
+			CHECK_EQ(counted_since(&start, "write_requests"), 1);
+		}
+		round_trip(&region.link);
+		target_sees(&region, offsets[i], 16, WRITTEN);
+		expect_denied(&region, offsets[i], 16, SILENT_READ);
+	}
+}
+
+/* Each of these would lie within the region, if its offset were only held against that. */
+PAIR_TEST(whole_cookie_is_checked)
+{
+	struct region region = offer_filled(MEDIUM, SMALL, 0), wrong = region;
+
+	read_range(&region, 0, PAGE, ORIGINAL, READ);
+	for (size_t by = 8; by < MEDIUM; by *= 16) {
+		wrong.cookie = region.cookie + ((__u64)by << 32);
+		expect_denied(&wrong, 0, 16, WRITE);
+		if (pair.b)
+			CHECK_ERRNO(try_free(&wrong, 0), EINVAL);
+	}
+	release(&region);
+	target_sees(&region, 0, MEDIUM, ORIGINAL);
+}
+
+PAIR_TEST(rights_are_checked)
+{
+	struct region readable = offer_filled(3 * MIB, SMALL, RDSX_REGION_READ_ONLY);
+	struct region writable = offer_filled(3 * MIB, SMALL, RDSX_REGION_WRITE_ONLY);
+
+	expect_denied(&readable, 2 * MIB, MIB, WRITE);
+	read_range(&readable, 2 * MIB, MIB, ORIGINAL, READ);
+	expect_denied(&writable, 2 * MIB, MIB, READ);
+	write_range(&writable, 2 * MIB, MIB, WRITTEN, WRITE);
+	target_sees(&writable, 2 * MIB, MIB, WRITTEN);
+}
+
+PAIR_TEST(message_uses_it_up)
+{
+	struct region region = blank_region(MEDIUM, MIXED);
+
+	start_counting_pins();
+	publish(&region, BY_MAP, RDS_RDMA_USE_ONCE);
+	write_range(&region, MEDIUM - 3 * MIB, 3 * MIB, WRITTEN, WRITE);
+	target_sees(&region, MEDIUM - 3 * MIB, 3 * MIB, WRITTEN);
+	expect_unpinned();
+	expect_refused(&region, MEDIUM - 16, 16, SILENT_WRITE);
+}
+
+static void expect_range(const struct region *region, size_t offset, size_t length)
+{
+	struct rdsx_region_event event;
+
+	if (pair.b) {
+		event = take(&region->link, REGION_EVENT).event;
+		CHECK_EQ(event.cookie, region->cookie);
+		CHECK_EQ(event.flags, RDSX_EVENT_RANGE);
+		CHECK_EQ(event.offset, offset);
+		CHECK_EQ(event.length, length);
+	}
+	target_sees(region, offset, length, WRITTEN);
+}
+
+/* On return side b has the event of every Write so far. */
+static void await_events(void)
+{
+	struct link link = open_link();
+
+	round_trip(&link);
+	CHECK(!close(link.fd));
+}
+
+PAIR_TEST(events_tell_the_range)
+{
+	const size_t lengths[] = { 8 * PAGE, MEDIUM };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		struct region region = offer_blank(lengths[i], SMALL, RDSX_REGION_EVENT_RANGES);
+		size_t end = region.length - 300;
+
+		write_range(&region, end, 300, WRITTEN, WRITE | IMMEDIATE);
+		write_range(&region, 10, 20, WRITTEN, WRITE | IMMEDIATE);
+		write_range(&region, 30, PAGE, WRITTEN, WRITE | IMMEDIATE);
+		await_events();
+		expect_range(&region, end, 300);
+		expect_range(&region, 10, 20 + PAGE);
+		expect_nothing(&region.link);
+	}
+}
+
+PAIR_TEST(ranges_merge_but_miss_nothing)
+{
+	struct region region = offer_blank(MEDIUM, SMALL, RDSX_REGION_EVENT_RANGES);
+	bool told[100] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(told); i++)
+		write_range(&region, i * 37 % 100 * 100 * KIB, 8, WRITTEN, WRITE | IMMEDIATE);
+	await_events();
+	for (int count = 0; pair.b && poll_link(&region.link, POLLIN, 0); count++) {
+		struct rdsx_region_event event = take(&region.link, REGION_EVENT).event;
+
+		CHECK_LE(count, 31);
+		for (size_t i = 0, at = 0; i < ARRAY_SIZE(told); i++, at += 100 * KIB)
+			told[i] |= at >= event.offset && at + 8 <= event.offset + event.length;
+	}
+	for (size_t i = 0; pair.b && i < ARRAY_SIZE(told); i++) {
+		CHECK(told[i]);
+		target_sees(&region, i * 100 * KIB, 8, WRITTEN);
+	}
+}
+
+PAIR_TEST(event_without_a_range_covers_it_all)
+{
+	struct region region = offer_blank(MEDIUM, SMALL, RDSX_REGION_EVENTS);
+
+	write_range(&region, MEDIUM / 2, 100, WRITTEN, SILENT_WRITE);
+	write_range(&region, MEDIUM - 100, 100, WRITTEN, WRITE | IMMEDIATE);
+	expect_event(&region);
+	target_sees(&region, MEDIUM / 2, 100, WRITTEN);
+	target_sees(&region, MEDIUM - 100, 100, WRITTEN);
+}
+
+PAIR_TEST(sync_costs_what_was_touched)
+{
+	struct region region = offer_blank(MEDIUM, HUGE, RDSX_REGION_EVENT_RANGES);
+	const size_t at = 4 * HUGE_PAGE - LEAD - 500;
+	struct counters start;
+
+	read_counters(&start);
+	write_range(&region, at, 1000, REWRITTEN, WRITE);
+	target_sees(&region, at, 1000, REWRITTEN);
+	target_edits(&region, at, 1000);
+	sync_range(&region, at, 1000, RDSX_SYNC_FOR_DEVICE);
+	read_range(&region, at, 1000, EDITED, READ);
+	write_range(&region, at, 1000, WRITTEN, WRITE | IMMEDIATE);
+	expect_range(&region, at, 1000);
+	CHECK_EQ(counted_since(&start, "bytes_synced"),
+		 pair.b && flag_from("RDSX_BOUNCE") ? 3000 : 0);
+}
+
+PAIR_TEST(failure_half_way_leaves_nothing_pinned)
+{
+	struct region region = blank_region(MEDIUM, MIXED);
+
+	start_counting_pins();
+	CHECK_ERRNO(try_register(&region, BY_GET_MR, 0, (void *)PAGE), EFAULT);
+	expect_unpinned();
+	CHECK(!munmap(region.data - LEAD + MEDIUM - HUGE_PAGE, PAGE));
+	CHECK_ERRNO(try_register(&region, BY_GET_MR, 0, &region.cookie), EFAULT);
+	expect_unpinned();
+	if (flag_from("RDSX_BOUNCE")) {
+		struct region excess = { region.link, new_memory(288 * MIB, HUGE), 288 * MIB, 0 };
+
+		CHECK_ERRNO(try_register(&excess, BY_GET_MR, 0, &excess.cookie), EBUSY);
+		expect_unpinned();
+	}
+	region.length = 8 * MIB;
+	limit_locked_memory(8 * MIB);
+	CHECK_ERRNO(try_register(&region, BY_GET_MR, 0, &region.cookie), ENOMEM);
+	expect_unpinned();
+	region.length -= LEAD;
+	CHECK(!try_register(&region, BY_GET_MR, 0, &region.cookie));
+}
+
+/* The same pages again and again, but for the last LONG bytes. */
+static __u8 *new_aliases(size_t length)
+{
+	__u8 *data = new_memory(length, SMALL);
+	int fd = memfd_create("aliases", 0);
+
+	CHECK(fd >= 0 && !ftruncate(fd, LONG));
+	for (size_t at = 0; at < length - LONG; at += LONG)
+		CHECK(mmap(data + at, LONG, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) !=
+		      MAP_FAILED);
+	return data;
+}
+
+static struct region region_beyond_4_gib(void)
+{
+	need_rdsx_pair();
+	return (struct region){ connected_link(), new_aliases(4 * GIB + LONG), 4 * GIB + LONG, 0 };
+}
+
+PAIR_TEST(registering_can_be_killed)
+{
+	struct region region = region_beyond_4_gib();
+	long pins = pinned_pages();
+	struct counters start;
+	pid_t child;
+
+	if (pair.a)
+		return;
+	read_counters(&start);
+	child = start_child();
+	if (!child) {
+		report_ready();
+		try_register(&region, BY_GET_MR, 0, &region.cookie);
+		_exit(1);
+	}
+	WAIT_UNTIL(pinned_pages() > pins);
+	kill_child(child);
+	CHECK_EQ(pinned_pages(), pins);
+	CHECK_EQ(counted_since(&start, "registrations"), 0);
+}
+
+/* The message has to name the place, or the region would not be used up. */
+PAIR_TEST(offsets_beyond_4_gib)
+{
+	struct region region = region_beyond_4_gib();
+	const size_t at = 4 * GIB + MIB;
+
+	start_counting_pins();
+	publish(&region, BY_REGISTER, RDSX_REGION_USE_ONCE);
+	write_range(&region, at, 100, WRITTEN, SILENT_WRITE);
+	read_range(&region, at, 100, WRITTEN, SILENT_READ);
+	write_range(&region, at + 100, 100, WRITTEN, WRITE);
+	target_sees(&region, at, 200, WRITTEN);
+	CHECK(pair.a || !region.data[MIB]);
+	expect_unpinned();
+}
+
+PAIR_TEST(older_initiator_reaches_the_first_part)
+{
+	struct link link = connected_link();
+	size_t first = value_of(pair.b, link.device.max_region_pages) * PAGE - LEAD;
+	struct region region = new_region(link, LEAD, first + 2 * MIB);
+
+	skip_unless(pair.a == !link.device.max_region_bytes, "an older initiator");
+	publish(&region, BY_GET_MR, 0);
+	write_range(&region, first - PAGE, PAGE, WRITTEN, WRITE);
+	target_sees(&region, first - PAGE, PAGE, WRITTEN);
+	read_range(&region, 0, PAGE, ORIGINAL, READ);
+	if (pair.a) {
+		CHECK(!try_transfer(&region, first, 16, READ, 0));
+		CHECK(take(&link, STATUS).notify.status != RDS_RDMA_SUCCESS);
+		verify(region.data + first, first, 16, BLANK);
+		CHECK(!try_transfer(&region, first, 16, WRITE, 0));
+		CHECK(take(&link, STATUS).notify.status != RDS_RDMA_SUCCESS);
+	}
+	meet();
+	release(&region);
+	target_sees(&region, first, 2 * MIB, ORIGINAL);
+}
+
+/* Such a region has one key on rxe, which the last release's has too. */
+PAIR_TEST(long_transfer_needs_no_chart)
+{
+	struct region region = rdsx_offer(2 * MIB, 0);
+
+	read_range(&region, 0, 2 * MIB, ORIGINAL, READ);
+	write_range(&region, 0, 2 * MIB, WRITTEN, WRITE);
+	target_sees(&region, 0, 2 * MIB, WRITTEN);
+}
+
+PAIR_TEST(long_write_past_a_small_region_changes_nothing)
+{
+	struct region region = rdsx_offer(2 * MIB, 0);
+
+	expect_denied(&region, 0, 2 * MIB + 1, WRITE);
+	release(&region);
+	target_sees(&region, 0, 2 * MIB, ORIGINAL);
+}
+
+TEST_HARNESS_MAIN
