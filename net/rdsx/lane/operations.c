@@ -158,7 +158,7 @@ static int fetch_pages(struct rdsx_lane *lane, struct rdsx_message *message, str
 
 	if (err == -EBUSY)
 		list_move_tail(&message->sender->turn, &lane->starved);
-	return err && err != -EBUSY ? -EFAULT : err;
+	return err;
 }
 
 /* Returns 0 if the adapter is to get the next bytes of @op, and sets its verdict if it fails. */

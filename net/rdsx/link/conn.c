@@ -129,7 +129,8 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 		.version = conn->accepted ? conn->channel.remote.version :
 					    RDSX_VERSION_PROPOSED,
 		.tos = key->tos,
-		.features = OUR_FEATURES | (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0),
+		.features = OUR_FEATURES |
+			    (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0),
 		.lane = conn->channel.lane->number % RDSX_MAX_LANES,
 		.extended = !conn->accepted || conn->channel.remote.extended,
 	};

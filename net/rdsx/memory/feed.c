@@ -88,27 +88,29 @@ static void stretch_destroy(struct stretch *stretch, bool dirty)
 static struct stretch *stretch_create(struct rdsx_feed *feed)
 {
 	u32 len = min_t(u32, feed->len - feed->next * RDSX_SHORT_TRANSFER, RDSX_SHORT_TRANSFER);
-	struct feed_cursor ahead = feed->cursor;
+	struct feed_cursor cursor = feed->cursor;
 	unsigned int count = 0;
 	struct stretch *stretch;
 	struct rds_iovec piece;
 	int err = 0;
 
 	for (u32 left = len; left; count += rdsx_pages_spanned(piece.addr, piece.bytes))
-		piece = feed_take(feed, &ahead, &left);
+		piece = feed_take(feed, &cursor, &left);
 	stretch = kvzalloc(sizeof(*stretch) + count * RDSX_PINNED_PAGE_BYTES, GFP_KERNEL_ACCOUNT);
 	if (!stretch)
 		return ERR_PTR(-ENOMEM);
 	rdsx_pinned_init(&stretch->pinned, stretch->room, count);
 
-	while (len && !err) {
-		piece = feed_take(feed, &feed->cursor, &len);
+	for (cursor = feed->cursor; len && !err;) {
+		piece = feed_take(feed, &cursor, &len);
 		err = rdsx_pinned_add(&stretch->pinned, feed->device, &piece, feed->writable);
 	}
-	if (!err)
-		return stretch;
-	stretch_destroy(stretch, false);
-	return ERR_PTR(err);
+	if (err) {
+		stretch_destroy(stretch, false);
+		return ERR_PTR(err);
+	}
+	feed->cursor = cursor;
+	return stretch;
 }
 
 static struct stretch *stretch_create_remotely(struct rdsx_feed *feed)
@@ -223,11 +225,13 @@ struct rdsx_feed *rdsx_feed_create(struct rdsx_device *device, const struct rds_
  * @at: the first of them. The device is not done with it.
  * @waiter: is queued on rdsx_data_wq when it is worth asking again
  *
- * Return: their stretch; NULL if it is not pinned yet; or why it never will be.
+ * Return: their stretch; NULL if it is not pinned yet; -ENOMEM to be asked again after a
+ * while; or why it never will be.
  */
 struct rdsx_pinned *rdsx_feed_stretch(struct rdsx_feed *feed, u32 at, struct work_struct *waiter)
 {
 	unsigned int number = at / RDSX_SHORT_TRANSFER;
+	int err;
 
 	guard(mutex)(&feed->mutex);
 	if (feed_has_room(feed))
@@ -235,7 +239,10 @@ struct rdsx_pinned *rdsx_feed_stretch(struct rdsx_feed *feed, u32 at, struct wor
 	if (number < feed->next)
 		return &feed->stretches[number % RDSX_FEED_STRETCHES]->pinned;
 	feed->waiter = waiter;
-	return ERR_PTR(feed->error);
+	err = feed->error;
+	if (err == -ENOMEM)
+		feed->error = 0;
+	return ERR_PTR(err);
 }
 
 /* The device is done with the first @done bytes. Does not sleep. */

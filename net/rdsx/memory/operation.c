@@ -151,15 +151,17 @@ static void op_seek(struct rdsx_op *op, u32 at)
 
 /*
  * Gets the next bytes of an operation with a feed. Returns 0; -EBUSY if @waiter is queued
- * when they have come; or why they never will. Sleeps.
+ * when they have come; -ENOMEM for a while; or -EFAULT. Sleeps.
  */
 int rdsx_op_fetch(struct rdsx_op *op, struct work_struct *waiter)
 {
 	struct rdsx_pinned *stretch = rdsx_feed_stretch(op->feed, op->posted.bytes, waiter);
 
-	op->starved_at = stretch ? 0 : op->starved_at ?: jiffies | 1;
-	if (IS_ERR_OR_NULL(stretch))
-		return stretch ? PTR_ERR(stretch) : -EBUSY;
+	if (IS_ERR_OR_NULL(stretch)) {
+		op->starved_at = op->starved_at ?: jiffies | 1;
+		return !stretch ? -EBUSY : stretch == ERR_PTR(-ENOMEM) ? -ENOMEM : -EFAULT;
+	}
+	op->starved_at = 0;
 	op->list = stretch;
 	op_seek(op, op->posted.bytes % RDSX_SHORT_TRANSFER);
 	return 0;

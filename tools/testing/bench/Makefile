@@ -7,7 +7,10 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -MMD -MP
 override CPPFLAGS += -D_GNU_SOURCE -I../../../include/uapi -I$(LIBDIR)
 
-all: rdsx-bench
+all: rdsx-bench rdsx-register
+
+rdsx-register: register.o $(LIBDIR)/librdsx.a
+	$(CC) $(LDFLAGS) -o $@ $^
 
 rdsx-bench: $(OBJECTS) $(LIBDIR)/librdsx.a
 	$(CC) $(LDFLAGS) -o $@ $^ -luring
@@ -16,7 +19,7 @@ $(LIBDIR)/librdsx.a: FORCE
 	$(MAKE) -C $(LIBDIR) librdsx.a
 
 clean:
-	$(RM) rdsx-bench load/*.o load/*.d
+	$(RM) rdsx-bench rdsx-register *.o *.d load/*.o load/*.d
 
 -include $(OBJECTS:.o=.d)
 

@@ -92,10 +92,17 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
+def needs_release(row: Row) -> bool:
+    return any(who.setup and "release" in (who.setup.client, who.setup.server)
+               for who in row.baselines)
+
+
 def lacking(section: Section, row: Row, args: argparse.Namespace) -> str:
     """What the row needs and does not have, or ""."""
     if args.against_release and section.is_new:
         return "what the last release does not have"
+    if args.hosts and needs_release(row):
+        return "the last release, which only the lab builds"
     if args.hosts and replace(row.machine, cpus=1) != Machine():
         return "a special boot of the lab"
     if (args.hosts and not args.spare_addresses and section.name == "scale"
@@ -127,8 +134,9 @@ def select(section: Section, args: argparse.Namespace,
 
 def run(sections: list[Section], args: argparse.Namespace,
         skipped: list[str]) -> int:
-    opener: Opener = partial(
-        open_lab, str(release.module()) if args.against_release else "")
+    old = any(map(needs_release, (row for section in sections
+                                  for row in section.rows)))
+    opener: Opener = partial(open_lab, str(release.module()) if old else "")
     if args.hosts:
         opener = partial(open_hosts, args)
     tables = []

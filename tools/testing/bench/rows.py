@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from bed import Setup
 from results import MICROSECONDS
-from strains import Closing, Connecting, MemoryAfterLosses, StoppedReader
+from strains import (Closing, Connecting, MemoryAfterLosses, Registering,
+                     StoppedReader)
 from workloads import (MEGABYTES, PER_SECOND, Contention, Cost, Memory, Own,
                        Perftest, Qperf, RdsStress, Workload)
 
@@ -211,6 +212,15 @@ def recovery_rows() -> list[Row]:
     ]
 
 
+def pool_rows() -> list[Row]:
+    old = Contender("release, 512", Registering(512),
+                    Setup("release", "release"), 1 / 20)
+    return [Row(f"register-{device}", f"registering 1 GiB, {device}",
+                rdsx(Registering(1), "rdsx, 1"), (old,),
+                machine=Machine(device))
+            for device in ("mlx5", "rxe")]
+
+
 def announce_rows() -> list[Row]:
     rows = []
     for name, unit, depth in (("rate", PER_SECOND, 32),
@@ -405,6 +415,10 @@ SECTIONS = [
             "has answered a ping. The 260 losses are of one association, "
             "while others, made along the way, stay up. Each baseline has "
             "freshly loaded modules.", recovery_rows(), rounds=1),
+    Section("pool", "A buffer pool",
+            "The memory is resident, in huge pages. Each contender is named "
+            "with the number of its regions. The model of mlx5 completes "
+            "each registration 0.3 ms late.", pool_rows(), is_new=True),
     Section("reads", "Reads with and without registration",
             "Registration is forced by ib_core's force_mr, in a boot of its "
             "own: compare the ratios. qperf keeps one raw Read on the wire; "

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Workloads of load/crowd.py. They need the lab, booted with netem.
+"""Workloads that are timed once: those of load/crowd.py, and registration.
 
-Each leaves associations or datagrams behind, so the next gets fresh modules.
+The former need the lab, booted with netem. Each leaves associations or
+datagrams behind, so the next gets fresh modules.
 """
 
 import math
@@ -16,6 +17,7 @@ from results import KIB, MICROSECONDS, MILLISECONDS, Sample
 from workloads import growth_kib, own_sample
 
 CROWD = "tools/testing/bench/load/crowd.py"
+REGISTER = "tools/testing/bench/rdsx-register"
 # Longer than all the waits of one of its runs.
 TIMEOUT = 900
 
@@ -89,6 +91,19 @@ class Connecting:
         first = bed.spare_addresses()
         return _time(_run(bed, "connect", self.tos_values, self.outage_seconds,
                           *(first + i for i in range(self.addresses))))
+
+
+@dataclass(frozen=True)
+class Registering:
+    """The time to register 1 GiB of huge pages, as so many regions."""
+    regions: int
+    size: int = 0
+    unit: str = MILLISECONDS
+
+    def measure(self, bed: Testbed, seconds: float) -> Sample:
+        return _time(bed.on_client(shlex.join(
+            [f"{bed.client.tree}/{REGISTER}", bed.client.address,
+             str(self.regions)]), TIMEOUT))
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,10 @@ WORKS = (
     Work("8 KiB Write, fresh region", "fresh_region", 8192, 15000, 0.9),
     Work("8 KiB Write, kept region", "kept_region", 8192, 40000, 0.8),
 )
+# On rdsx alone. The second's target is a multiple of the first.
+SMALL_READS = Work("8 KiB Read, 1 MiB region", "small_reads", 8192, 150000, 1)
+LARGE_READS = Work("8 KiB Read, 1 GiB region", "large_reads", 8192, 150000,
+                   1.1)
 Tallies = dict[str, Tally]
 
 
@@ -127,10 +131,21 @@ def print_functions(results: dict[str, dict[Work, Tallies]]) -> None:
                           for function, instructions in row).rstrip())
 
 
+def print_reads(results: dict[Work, Tallies]) -> None:
+    small, large = (results[work]["own"].instructions / work.count
+                    for work in (SMALL_READS, LARGE_READS))
+    print(f"\n{SMALL_READS.title:26}{small:17,.0f}\n"
+          f"{LARGE_READS.title:26}{large:17,.0f}{large / small:7.2f}"
+          f"   <= {LARGE_READS.target}  "
+          + LARGE_READS.verdict(large / small, 0))
+
+
 def measure_all(guest: Guest, sampler: Path) -> dict[Work, Tallies]:
     guest.use(MODULES[guest.index])
     symbols = Symbols(guest.run("cat /proc/kallsyms", timeout=300))
-    return {work: measure(guest, sampler, symbols, work) for work in WORKS}
+    reads = (SMALL_READS, LARGE_READS) if guest.loaded == "rdsx" else ()
+    return {work: measure(guest, sampler, symbols, work)
+            for work in WORKS + reads}
 
 
 def main() -> None:
@@ -143,6 +158,7 @@ def main() -> None:
             guests, lambda guest: measure_all(guest, sampler))))
     print_functions(results)
     print_table(results)
+    print_reads(results["rdsx"])
 
 
 if __name__ == "__main__":

@@ -16,6 +16,9 @@
 #define SOCKET_BUFFER	(2 << 20)
 #define NOTE_BYTES	64
 #define MAX_BYTES	65536
+#define HUGE_PAGE	(2UL << 20)
+/* A prime, so that one Read is far from the last, and all pages get theirs. */
+#define STRIDE		7919
 
 struct end {
 	int fd;
@@ -139,6 +142,31 @@ static void ask_for_writes(const struct end *end, unsigned int flags)
 	}
 }
 
+/* Reads of one page after another, all over a region of the server's socket. */
+static void read_all_over(const struct end *client, const struct end *server, size_t length)
+{
+	struct rdsx_operation read = {
+		.local = data, .length = size, .flags = RDS_RDMA_SILENT | RDS_RDMA_NOTIFY_ME,
+	};
+	struct rdsx_message nothing = { .to = &client->peer };
+	unsigned long pages = length / size;
+	char *region = aligned_alloc(HUGE_PAGE, length);
+	struct rdsx_item item;
+
+	if (!region)
+		err(1, "allocate a region");
+	for (unsigned long page = 0; page < pages; page++)
+		memcpy(region + page * size, &page, sizeof(page));
+	check(rdsx_register(server->fd, region, length, 0, &read.cookie), "register");
+	for (unsigned long i = 0; i < count; i++) {
+		read.offset = i * STRIDE % pages * size;
+		check(rdsx_post(client->fd, &nothing, &read), "post a Read");
+		check(rdsx_receive(client->fd, NULL, 0, &item, -1), "receive");
+		if (item.count != 1 || item.statuses[0].status || *data != read.offset / size)
+			errx(1, "Read %lu has not come", i);
+	}
+}
+
 static void run(const char *work, const struct end *end, bool client)
 {
 	if (!strcmp(work, "stream"))
@@ -169,6 +197,11 @@ int main(int argc, char **argv)
 	server = open_end(argv[5]);
 	client.peer = server.self;
 	server.peer = client.self;
+
+	if (!strcmp(argv[1], "small_reads") || !strcmp(argv[1], "large_reads")) {
+		read_all_over(&client, &server, *argv[1] == 's' ? 1UL << 20 : 1UL << 30);
+		return 0;
+	}
 
 	/* Both keep both sockets, so none closes before the other side is done. */
 	pid = fork();

@@ -51,7 +51,7 @@ INFALLIBLE = set((
     ib_update_fast_reg_key rdma_destroy_id rdma_lock_handler rdma_read_gids
     rdma_rw_ctx_destroy rdma_set_service_type rdma_unlock_handler
     rhashtable_destroy sk_mem_charge xa_destroy xa_init
-    xa_set_mark """
+    xa_set_mark kthread_use_mm kthread_unuse_mm """
     # These compute, or look something up.
     """dma_get_cache_alignment dma_max_mapping_size dma_need_sync
     ib_dma_mapping_error ib_dma_max_seg_size ib_event_msg ib_inc_rkey

@@ -20,10 +20,12 @@ from run_tests import steps_for
 
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
-    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|sync_bytes|"
-    r"kill_key|rdsx_region_(?:sync|sync_changes|announce|invalidated)|"
-    r"rdsx_stand_in_sync|rdsx_recv_sync|rdsx_registrar_invalidate|"
-    r"rdsx_device_retire_mr)\(")
+    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|rdsx_area_sync|"
+    r"kill_keys|rdsx_keys_kill|retire_more_mrs|rdsx_op_sync_landed|"
+    r"rdsx_calls_post_sync|"
+    r"rdsx_region_(?:sync|sync_changes|announce|invalidated)|"
+    r"rdsx_stand_in_sync|rdsx_recv_sync|rdsx_registrar_invalidate\w*|"
+    r"rdsx_device_retire_mrs)\(")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,44 +56,107 @@ class Mutant:
 
 REGION, PORT, POOL = "memory/region.c", "port/regions.c", "verbs/recv_pool.c"
 STAND_IN = "memory/stand_in.c"
-CHANGES = "rdsx_region_sync_changes(region, true)"
+AREA, OPERATIONS = "memory/area.c", "lane/operations.c"
+CHANGES = "rdsx_region_sync_changes(region, "
+STAND_INS = "bounce_cases/cpu_does_atomics_beside_stand_ins"
+RELEASE = "large/release_kills_every_key"
 TO_RECEIVE = "swiotlb copies nothing towards a buffer that only receives"
 MUTANTS = (
     Mutant("every region sync for the CPU", STAND_IN,
            "dma_sync_single_for_cpu("),
     Mutant("every region sync for the device", STAND_IN,
            "dma_sync_single_for_device("),
-    Mutant("every region sync", REGION, "rdsx_stand_in_sync("),
-    Mutant("every sync of a range", REGION, "sync_bytes(region, offset,"),
-    Mutant("every sync of changes", REGION, "sync_bytes(region, 0,"),
+    Mutant("every region sync", AREA,
+           "rdsx_stand_in_sync(spot.tract->stand_in"),
+    Mutant("every sync of a range", REGION,
+           "rdsx_area_sync(&region->area, offset, len, for_cpu"),
+    Mutant("every sync of changes", REGION,
+           "rdsx_area_sync(&region->area, offset, len, RDSX"),
     Mutant("the care for bytes that have not changed", REGION,
            "RDSX_CHANGES |", new=""),
-    Mutant("sync at registration", REGION, "rdsx_region_sync(region, 0,"),
+    Mutant("sync at registration", REGION, "rdsx_region_sync(region, at,"),
+    Mutant("sync of a large region beyond its start", REGION,
+           "at += FIRST_SYNC_STEP", "large/one_operation_moves_16_mib",
+           new="at = len"),
     Mutant("sync when a cookie is passed on", PORT,
-           "rdsx_region_sync_changes(region, false"),
+           CHANGES + "0, region->area.len, false"),
     Mutant("the sync call", PORT, "rdsx_region_sync(region, offset,"),
-    Mutant("sync before an event", PORT, CHANGES + ";\n\treturn",
-           new="0; return"),
-    Mutant("sync at a break", PORT, CHANGES + ";\n\t\trdsx", new="rdsx"),
+    Mutant("sync before an event", PORT, CHANGES + "range->"),
+    Mutant("the range of an event", OPERATIONS, "access->len = op->len",
+           "large/events_tell_the_range"),
+    Mutant("sync at a break", PORT, CHANGES + "0, region->area.len, true"),
     Mutant("sync before a message", REGION,
            "rdsx_region_sync(region, offset,"),
-    Mutant("the same, of silent Writes", REGION, CHANGES + ";\n}", new="0;}"),
+    Mutant("a message's address in a large region", OPERATIONS,
+           "access->addr = op->remote_addr",
+           "large/sync_costs_what_was_touched"),
+    Mutant("sync of silent Writes", REGION, CHANGES + "0, reach"),
     Mutant("a message's handover", "port/inbox.c", "rdsx_region_announce("),
-    Mutant("sync at release", REGION, CHANGES + ";\n\tif", new="0; if"),
+    Mutant("sync at release", REGION, CHANGES + "0, region->area.len"),
+    Mutant("sync of half a Write", "memory/service.c", CHANGES,
+           "large/half_a_write_undoes_no_later_store"),
+    Mutant("asking for that", OPERATIONS, "rdsx_calls_post_sync(",
+           "large/half_a_write_undoes_no_later_store", new="-EDEADLK"),
+    Mutant("sync before the CPU's atomic", AREA,
+           "rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), "
+           "RDSX_CHANGES |", STAND_INS),
+    Mutant("sync after it", AREA,
+           "rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), RDSX_CHANGES)",
+           STAND_INS),
+    Mutant("sparing its word the message's sync", REGION,
+           "access->kind == RDSX_ACCESS_ATOMIC", STAND_INS),
     Mutant("sync before a region is a local buffer", "memory/transfer.c",
            "rdsx_region_sync(region, offset"),
     Mutant("sync after a Read into a region", "memory/operation.c",
            "rdsx_region_sync(op->region"),
+    Mutant("the same, at its end", "memory/operation.c",
+           "rdsx_op_sync_landed(op, max"),
+    Mutant("the same, as a long one goes on", "memory/transfer.c",
+           "rdsx_op_sync_landed(", "large/large_region_is_the_local_side",
+           new="op->synced = op->done"),
     Mutant("the quarantine of a dead key's pages", REGION,
-           "detain_pages(region)", "cookies", device="siw"),
+           "region->device->quarantine.needed", "cookies", device="siw"),
     Mutant("the wait for siw's Write", "verbs/device.c",
            "synchronize_rcu_expedited(", "ownership", device="siw"),
-    Mutant("invalidation and deregistration", REGION, "kill_key(region)",
+    Mutant("invalidation and deregistration", REGION, "kill_keys(region)",
            "ownership"),
-    Mutant("the same, one call down", REGION, "rdsx_device_retire_mr(",
-           "ownership"),
+    Mutant("the same, one call down", REGION, "rdsx_keys_kill(", "ownership"),
+    Mutant("the same, two calls down", "memory/keys.c",
+           "rdsx_device_retire_mrs(", "ownership"),
     Mutant("local invalidation", "verbs/device.c",
            "rdsx_registrar_invalidate(", "ownership"),
+    Mutant("killing the keys of windows", "verbs/device.c",
+           "retire_more_mrs(device, more", RELEASE),
+    Mutant("killing the last of them", "memory/keys.c",
+           "i < keys->nr_windows && keys->windows[i].mr", RELEASE,
+           new="i + 1 < keys->nr_windows"),
+    Mutant("invalidating them, where MRs are recycled", "verbs/device.c",
+           "rdsx_registrar_invalidate_many(", RELEASE, device="mlx4"),
+    Mutant("comparing a large region's cookie whole", "memory/region.h",
+           "len <= RDSX_SMALL_REGION ?", "large/whole_cookie_is_checked",
+           new="true ?"),
+    Mutant("judging a whole operation first", "lane/charts.c",
+           "op->len <= chart->region_end - op->offset",
+           "large/small_pages_across_every_boundary", new="true"),
+    Mutant("the record of an atomic's answer", "lane/desk.c",
+           "record->valid &&", "calls/lost_answer_is_given_again",
+           new="false &&"),
+    Mutant("the care that the peer still has that", "lane/calls.c",
+           "slot->incarnation != lane->rx.incarnation",
+           "calls/atomic_is_not_repeated_to_a_peer_that_has_forgotten"),
+    Mutant("the wait for the kernel's atomic", "lane/flow.c",
+           "sender_drains_before(sender, message)",
+           "calls/reads_and_writes_keep_their_order",
+           new="(sender->draining = false)"),
+    Mutant("an unlock's wait for a repeatable Write", "socket/cmsg.c",
+           "READ_ONCE(rs->repeats_writes)",
+           "calls/unlock_waits_for_a_repeatable_write"),
+    Mutant("withholding an unlock behind a lost Write", OPERATIONS,
+           "message->position < message->sender->atomics_doomed_until",
+           "calls/unlock_does_not_pass_a_lost_write"),
+    Mutant("withholding the adapter's atomic right", REGION,
+           "region->device->atomics ?", "model_cases/atomic_right_is_withheld",
+           new="true ?", device="mlx4"),
     Mutant("remote invalidation", "lane/tx.c",
            "tx_invalidates(channel, message) ?", "silent", new="false ?"),
     Mutant("taking note of a remote invalidation", "lane/rx.c",
@@ -185,7 +250,7 @@ MUTANTS = (
            "time_is_after_jiffies(user->moved_at",
            "scale_cases/bulk_data_for_a_dead_peer_does_not_hold_up_a_live_one",
            new="true", device="rxe"),
-    Mutant("killing a key before the unmap", REGION, "kill_key(region)",
+    Mutant("killing a key before the unmap", REGION, "kill_keys(region)",
            "ownership", device="iommu", complaint="which is not mapped"),
     Mutant("unmapping buffers with their device", "verbs/client.c",
            "rdsx_buffers_unmap_all(",
@@ -201,7 +266,7 @@ MUTANTS = (
 
 def check_coverage() -> None:
     source = TREE / "net/rdsx"
-    for path in source.rglob("*.c"):
+    for path in source.rglob("*.[ch]"):
         text, name = path.read_text(), str(path.relative_to(source))
         starts = {mutant.span(text)[0] for mutant in MUTANTS
                   if mutant.file == name}

@@ -145,7 +145,7 @@ QUICK: Schedule = {
             unprivileged_user_may_look_but_not_act"""),
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
-        *some("rogue_cases", "frames keys flows")),
+        *some("rogue_cases", "frames keys flows calls")),
     Setup("mlx5"): ("datagram", *some("large", """one_operation_moves_16_mib
         release_kills_every_key"""), *some("calls", """refusal_breaks_nothing
         lost_answer_is_given_again reads_and_writes_keep_their_order

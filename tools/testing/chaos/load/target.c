@@ -77,13 +77,30 @@ static __u32 length_for(enum lane lane)
 	return random_length() ?: 1;
 }
 
+/* A region that asks for ranges has its keys looked up, as a large one has. */
+static int send_charted_region(const struct worker *worker, const struct region *region,
+			       const struct rdsx_message *message, rds_rdma_cookie_t *cookie)
+{
+	int result = rdsx_register(worker->regions_fd, region->buffer->data, region->buffer->length,
+				   RDSX_REGION_EVENT_RANGES, cookie);
+
+	if (result)
+		return result;
+	result = rdsx_send_cookie(worker->regions_fd, message, *cookie);
+	if (result)
+		rdsx_free(worker->regions_fd, *cookie);
+	return result;
+}
+
 static int send_new_region(const struct worker *worker, struct region *region,
 			   const struct rdsx_message *message)
 {
 	unsigned int flags = RDS_RDMA_READWRITE | RDS_RDMA_INVALIDATE |
 			     (is_use_once(region) ? RDS_RDMA_USE_ONCE : 0);
 	rds_rdma_cookie_t cookie = 0;
-	int result = rdsx_send_map(worker->regions_fd, message, region->buffer->data,
+	bool charted = worker->host->lanes == LANES && !is_use_once(region) && !random_below(3);
+	int result = charted ? send_charted_region(worker, region, message, &cookie) :
+		     rdsx_send_map(worker->regions_fd, message, region->buffer->data,
 				   region->buffer->length, flags, &cookie);
 
 	if (result)

@@ -25,8 +25,9 @@ static const struct step {
 	STEP(load), STEP(bind), STEP(connect), STEP(accept), STEP(reset),
 	STEP(register), STEP(release), STEP(map), STEP(send), STEP(receive),
 	STEP(repost), STEP(ping), STEP(write), STEP(read), STEP(atomic),
-	STEP(local_region), STEP(immediate), STEP(subscribe), STEP(loopback),
-	STEP(zerocopy), STEP(congest), STEP(spread), STEP(info), STEP(dump), {}
+	STEP(local_region), STEP(immediate), STEP(large_region), STEP(long_write),
+	STEP(serve), STEP(subscribe), STEP(loopback), STEP(zerocopy),
+	STEP(congest), STEP(spread), STEP(info), STEP(dump), {}
 };
 
 static noreturn void explain(void)

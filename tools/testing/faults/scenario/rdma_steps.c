@@ -7,6 +7,8 @@
 /* More segments than one part of an operation takes. */
 #define SEGMENTS	260
 #define SEGMENT_BYTES	16
+/* Too much for one key, and for one stretch of a transfer. */
+#define CHARTED		(3 * MIB)
 
 /* Makes an operation's sendmsg() until it has the status of success. */
 #define COMPLETE(call) \
@@ -207,6 +209,69 @@ void step_immediate(void)
 	} else {
 		CHECK_EQ(take(&channel, REGION_EVENT).event.cookie, region.cookie);
 		verify(region.data, 0, LARGE, WRITTEN);
+	}
+	disarm();
+}
+
+void step_large_region(void)
+{
+	struct region region;
+
+	connect_channel();
+	region = new_region(channel, 0, CHARTED);
+	arm();
+	if (pair.a)
+		INSIST(try_register(&region, BY_REGISTER, RDSX_REGION_EVENT_RANGES, &region.cookie),
+		       ENOMEM, EBUSY, ENODEV);
+	disarm();
+	region.cookie = value_of(pair.a, region.cookie);
+	expect_open(&region);
+}
+
+void step_long_write(void)
+{
+	struct region region;
+
+	connect_channel();
+	region = new_region(channel, 0, CHARTED);
+	publish(&region, BY_REGISTER, 0);
+	arm();
+	if (pair.a) {
+		fill(region.data, 0, CHARTED, WRITTEN);
+		COMPLETE(try_transfer(&region, 0, CHARTED, WRITE, 0));
+	} else {
+		take_note(&channel);
+		verify(region.data, 0, CHARTED, WRITTEN);
+	}
+	disarm();
+}
+
+/* Side a's kernel does side b's atomic. If it cannot, the word stays as it is. */
+void step_serve(void)
+{
+	struct rds_atomic_args args;
+	struct region region;
+	__u64 *word, before;
+	int status;
+
+	connect_channel();
+	region = own_region(BY_REGISTER);
+	word = (__u64 *)region.data;
+	before = value_of(pair.a, *word);
+	args = atomic_on(&region, 0, word, 0);
+	args.m_fadd.add = 1;
+	args.m_fadd.nocarry_mask = _BITULL(63);
+	arm();
+	if (pair.b) {
+		do {
+			CHECK(!try_atomic(&channel, RDS_CMSG_MASKED_ATOMIC_FADD, &args));
+			status = take(&channel, STATUS).notify.status;
+		} while (status == RDS_RDMA_OTHER_ERROR);
+		CHECK_EQ(status, RDS_RDMA_SUCCESS);
+		CHECK_EQ(*word, before);
+	} else {
+		take_note(&channel);
+		CHECK_EQ(*word, before + 1);
 	}
 	disarm();
 }

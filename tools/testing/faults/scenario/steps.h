@@ -33,5 +33,8 @@ void step_read(void);
 void step_atomic(void);
 void step_local_region(void);
 void step_immediate(void);
+void step_large_region(void);
+void step_long_write(void);
+void step_serve(void);
 
 #endif

@@ -161,6 +161,7 @@ PAIR_TEST(one_operation_moves_16_mib)
 {
 	struct region region = offer_filled(LONG + 2 * PAGE, MIXED, 0);
 
+	read_range(&region, LONG, 2 * PAGE, ORIGINAL, READ);
 	read_range(&region, 77, LONG, ORIGINAL, READ);
 	write_range(&region, PAGE + 1, LONG, WRITTEN, WRITE);
 	target_sees(&region, 0, PAGE + 1, ORIGINAL);
