@@ -29,6 +29,7 @@ struct desk_record {
  * @calls: by those counts, round and round
  * @busy: the slots of the calls that are not answered
  * @records: by slot, its last call but for lookups
+ * @payload: of the next answer, whose frame is placed by its size; under the lane's lock
  */
 struct rdsx_desk {
 	struct rdsx_channel *channel;
@@ -40,6 +41,7 @@ struct rdsx_desk {
 	struct rdsx_call calls[RDSX_CALL_SLOTS];
 	DECLARE_BITMAP(busy, RDSX_CALL_SLOTS);
 	struct desk_record records[RDSX_CALL_SLOTS];
+	u8 payload[RDSX_ANSWER_BYTES + RDSX_CHART_WINDOWS * RDSX_WINDOW_BYTES];
 };
 
 static enum rdsx_answer_status answer_status_of(int err)
@@ -137,25 +139,28 @@ int rdsx_desk_take_call(struct rdsx_channel *channel, const void *payload, u32 l
 	return 0;
 }
 
-static int desk_post_answer(struct rdsx_channel *channel, const struct rdsx_call *call,
-			    const struct desk_record *record)
+static int desk_post_answer(struct rdsx_channel *channel, struct rdsx_desk *desk,
+			    const struct rdsx_call *call)
 {
-	unsigned int most = call->type == RDSX_CALL_LOOKUP ? RDSX_CHART_WINDOWS : 0;
 	struct rdsx_answer answer = { .slot = call->slot, .id = call->id };
-	void *frame = rdsx_frame_open(channel, RDSX_ANSWER_BYTES + most * RDSX_WINDOW_BYTES, false);
+	unsigned int len;
+	void *frame;
 
+	if (call->type == RDSX_CALL_LOOKUP) {
+		rdsx_serve_lookup(channel->device, call, &answer, desk->payload);
+	} else {
+		answer.status = desk->records[call->slot].status;
+		answer.value = desk->records[call->slot].value;
+	}
+	rdsx_answer_encode(desk->payload, &answer);
+	len = RDSX_ANSWER_BYTES + answer.nr_windows * RDSX_WINDOW_BYTES;
+
+	frame = rdsx_frame_open(channel, len, false);
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
-	if (call->type == RDSX_CALL_LOOKUP) {
-		rdsx_serve_lookup(channel->device, call, &answer, frame + RDSX_HEADER_BYTES);
-		rdsx_count(lookups_served);
-	} else {
-		answer.status = record->status;
-		answer.value = record->value;
-	}
-	rdsx_answer_encode(frame + RDSX_HEADER_BYTES, &answer);
-	rdsx_frame_close(channel, frame, RDSX_FRAME_ANSWER,
-			 RDSX_ANSWER_BYTES + answer.nr_windows * RDSX_WINDOW_BYTES);
+	memcpy(frame + RDSX_HEADER_BYTES, desk->payload, len);
+	rdsx_frame_close(channel, frame, RDSX_FRAME_ANSWER, len);
+	rdsx_count_n(lookups_served, call->type == RDSX_CALL_LOOKUP);
 	return 0;
 }
 
@@ -169,7 +174,7 @@ int rdsx_desk_post_answers(struct rdsx_channel *channel)
 	/* Pairs with those who serve. */
 	for (; desk->answered != smp_load_acquire(&desk->served); desk->answered++) {
 		const struct rdsx_call *call = &desk->calls[desk->answered % RDSX_CALL_SLOTS];
-		int err = desk_post_answer(channel, call, &desk->records[call->slot]);
+		int err = desk_post_answer(channel, desk, call);
 
 		if (err) {
 			set_bit(RDSX_CHANNEL_OWES_ANSWERS, &channel->flags);

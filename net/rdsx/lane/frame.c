@@ -19,7 +19,7 @@ static void frame_add(struct rdsx_channel *channel, void *frame, struct rdsx_hea
 	}
 }
 
-/* Adds a @frame from rdsx_frame_open(), into which the caller has put @len bytes of payload. */
+/* Adds a @frame that rdsx_frame_open() gave for just @len bytes of payload, and that has them. */
 void rdsx_frame_close(struct rdsx_channel *channel, void *frame, enum rdsx_frame_kind kind,
 		      unsigned int len)
 {

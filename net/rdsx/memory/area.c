@@ -39,7 +39,7 @@ void rdsx_area_init(struct rdsx_area *area, struct rdsx_tract *tracts, u64 addr,
 /* Pins the caller's memory at @addr. -ENOBUFS stands for its RLIMIT_MEMLOCK. */
 int rdsx_area_pin(struct rdsx_area *area, u64 addr)
 {
-	unsigned int gup_flags = FOLL_LONGTERM | (area->writable ? FOLL_WRITE : RDSX_FOLL_READ_ONLY);
+	unsigned int flags = FOLL_LONGTERM | (area->writable ? FOLL_WRITE : RDSX_FOLL_READ_ONLY);
 	struct mm_struct *mm = rdsx_memlock_charge(area->nr_pages);
 	struct rdsx_spot spot;
 	int err;
@@ -52,7 +52,7 @@ int rdsx_area_pin(struct rdsx_area *area, u64 addr)
 		spot = rdsx_area_spot(area, offset);
 		err = (offset ? rdsx_take_breath() : 0) ?:
 		      rdsx_tract_pin(spot.tract, addr + offset,
-				     rdsx_pages_spanned(spot.at, spot.room), gup_flags);
+				     rdsx_pages_spanned(spot.at, spot.room), flags);
 		if (err)
 			return err;
 	}

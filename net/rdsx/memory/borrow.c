@@ -40,7 +40,7 @@ bool rdsx_borrow_seal(struct rdsx_region *region)
 	return sealed;
 }
 
-/* Whether a request of @device may use its keys, or this host its memory. Release waits for that. */
+/* Whether @device may use its keys, or this host its memory. If so, release waits for that. */
 bool rdsx_borrow_enter_wire(struct rdsx_region *region, const struct rdsx_device *device)
 {
 	bool usable;

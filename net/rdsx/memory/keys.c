@@ -50,6 +50,22 @@ static u32 window_length(const struct rdsx_key_order *order, u64 start)
 	return min(len, most);
 }
 
+/* Describes the @len bytes from @spot on, in the list at @sg. */
+static void tract_segments(const struct rdsx_spot *spot, u32 len, struct scatterlist *sg)
+{
+	const u64 *dma = spot->tract->map.dma;
+
+	if (spot->tract->contiguous) {
+		sg_dma_address(sg) = dma[0] + spot->at;
+		sg_dma_len(sg) = len;
+		return;
+	}
+	for (u32 at = spot->at, end = at + len; at < end; at += sg_dma_len(sg), sg++) {
+		sg_dma_address(sg) = dma[at >> PAGE_SHIFT] + offset_in_page(at);
+		sg_dma_len(sg) = min_t(u32, end - at, PAGE_SIZE - offset_in_page(at));
+	}
+}
+
 /* Describes the bytes of @window in @sg, unless that is NULL. Returns how many it takes. */
 static unsigned int window_segments(const struct rdsx_window *window,
 				    const struct rdsx_area *area, struct scatterlist *sg)
@@ -59,22 +75,11 @@ static unsigned int window_segments(const struct rdsx_window *window,
 
 	for (u32 done = 0; done < window->len; done += part) {
 		struct rdsx_spot spot = rdsx_area_spot(area, window->start + done);
-		const u64 *dma = spot.tract->map.dma;
-		u32 at = spot.at, piece;
 
 		part = min(spot.room, window->len - done);
-		if (!sg) {
-			count += spot.tract->contiguous ? 1 : rdsx_pages_spanned(at, part);
-		} else if (spot.tract->contiguous) {
-			sg_dma_address(&sg[count]) = dma[0] + at;
-			sg_dma_len(&sg[count++]) = part;
-		} else {
-			for (; at < spot.at + part; at += piece) {
-				piece = min_t(u32, spot.at + part - at, PAGE_SIZE - offset_in_page(at));
-				sg_dma_address(&sg[count]) = dma[at >> PAGE_SHIFT] + offset_in_page(at);
-				sg_dma_len(&sg[count++]) = piece;
-			}
-		}
+		if (sg)
+			tract_segments(&spot, part, sg + count);
+		count += spot.tract->contiguous ? 1 : rdsx_pages_spanned(spot.at, part);
 	}
 	return count;
 }

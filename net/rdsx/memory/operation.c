@@ -7,6 +7,25 @@
 #include "memory/operation.h"
 #include "memory/pin.h"
 
+/* Operations on up to so many pages have one size, so that a socket can keep one for its next. */
+#define SPARE_PAGES	3
+#define SPARE_BYTES	(sizeof(struct rdsx_op) + SPARE_PAGES * RDSX_PINNED_PAGE_BYTES)
+
+static struct rdsx_op *op_alloc(unsigned int nr_pages, struct rdsx_op **spare)
+{
+	struct rdsx_op *op;
+
+	if (nr_pages > SPARE_PAGES)
+		return kvzalloc(sizeof(*op) + nr_pages * RDSX_PINNED_PAGE_BYTES,
+				GFP_KERNEL_ACCOUNT);
+	op = xchg(spare, NULL) ?: kmalloc(SPARE_BYTES, GFP_KERNEL_ACCOUNT);
+	if (op) {
+		memset(op, 0, sizeof(*op));
+		op->spare = spare;
+	}
+	return op;
+}
+
 static struct rdsx_op *op_create_long(struct rdsx_device *device, enum rdsx_op_kind kind,
 				      const struct rds_iovec *iov, unsigned int nr_iov, u32 len)
 {
@@ -35,11 +54,13 @@ static struct rdsx_op *op_create_long(struct rdsx_device *device, enum rdsx_op_k
  * @kind: of the operation; the caller aims it
  * @iov: at least one vector, none empty, of at most RDSX_MAX_TRANSFER together
  * @nr_iov: how many
+ * @spare: its socket's, which outlasts it: NULL, or memory for kfree()
  *
  * Return: the operation or an error.
  */
 struct rdsx_op *rdsx_op_create(struct rdsx_device *device, enum rdsx_op_kind kind,
-			       const struct rds_iovec *iov, unsigned int nr_iov)
+			       const struct rds_iovec *iov, unsigned int nr_iov,
+			       struct rdsx_op **spare)
 {
 	unsigned int count = 0;
 	struct rdsx_op *op;
@@ -51,7 +72,7 @@ struct rdsx_op *rdsx_op_create(struct rdsx_device *device, enum rdsx_op_kind kin
 	}
 	if (unlikely(len > RDSX_SHORT_TRANSFER))
 		return op_create_long(device, kind, iov, nr_iov, len);
-	op = kvzalloc(sizeof(*op) + count * RDSX_PINNED_PAGE_BYTES, GFP_KERNEL_ACCOUNT);
+	op = op_alloc(count, spare);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	op->kind = kind;
@@ -134,7 +155,8 @@ void rdsx_op_destroy(struct rdsx_op *op, bool may_sleep)
 			rdsx_op_sync_landed(op, max(op->ever_posted, op->posted.bytes));
 		rdsx_borrow_end(op->region);
 	}
-	kvfree(op);
+	if (!op->spare || cmpxchg(op->spare, NULL, op))
+		kvfree(op);
 }
 
 /* Its next byte is the one at @at in its list. */

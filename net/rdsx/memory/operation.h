@@ -62,6 +62,7 @@ struct rdsx_op_part {
  * @own: otherwise this is
  * @list: @own, or the stretch of @feed that its next bytes are in
  * @nr_pages: what it counts for against its socket
+ * @spare: where its memory is left for the next, if that is free; or NULL
  * @posted: what requests have been added for
  * @done: and the bytes of that which are known to have succeeded
  * @ever_posted: the most bytes that were posted on an earlier QP
@@ -101,6 +102,7 @@ struct rdsx_op {
 	struct rdsx_pinned own;
 	struct rdsx_pinned *list;
 	unsigned int nr_pages;
+	struct rdsx_op **spare;
 
 	struct rdsx_op_progress posted;
 	u32 done;
@@ -122,7 +124,8 @@ struct rdsx_op {
 };
 
 struct rdsx_op *rdsx_op_create(struct rdsx_device *device, enum rdsx_op_kind kind,
-			       const struct rds_iovec *iov, unsigned int nr_iov);
+			       const struct rds_iovec *iov, unsigned int nr_iov,
+			       struct rdsx_op **spare);
 struct rdsx_op *rdsx_op_create_borrowed(struct rdsx_region *region, enum rdsx_op_kind kind,
 					const struct rds_iovec *range);
 bool rdsx_op_destroy_sleeps(const struct rdsx_op *op);

@@ -167,7 +167,7 @@ static void release_locked(struct rdsx_region *region)
 	if (state == RDSX_REGION_FREE)
 		return;
 
-	/* Only a removed device gets here with borrowers. It flushes them, and atomics are short. */
+	/* Only a removed device gets here with borrowers. It flushes them. Atomics are short. */
 	spin_lock_bh(&region->lock);
 	region->sealed = true;
 	spin_unlock_bh(&region->lock);

@@ -13,6 +13,7 @@
 struct rdsx_datagram;
 struct rdsx_device;
 struct rdsx_local_map;
+struct rdsx_op;
 struct rdsx_shelf;
 
 /* Hashed and compared as bytes, so it has no holes. */
@@ -30,7 +31,9 @@ struct rdsx_port_key {
  * @hash_node: in the table of bound ports
  * @local_map: the congestion map of its address
  * @shelf: for what it sends
- * @poller: if it polls, the id of the CQ that is likely to serve it next; or 0
+ * @spare_op: the memory of a small operation that has ended; taken and left by exchange
+ * @poller: if it polls, the id of the CQ that is likely to serve it next; or 0. This
+ *	and the next two are hints, and have no lock.
  * @polled: the one that it has polled last, and may still hold
  * @heard_from: the association whose delivery has set @poller; ULONG_MAX if a send has
  * @for_io_uring: RDSX_SO_IO_URING
@@ -80,6 +83,7 @@ struct rdsx_port {
 	struct rhash_head hash_node;
 	struct rdsx_local_map *local_map;
 	struct rdsx_shelf *shelf;
+	struct rdsx_op *spare_op;
 	u32 poller;
 	u32 polled;
 	unsigned long heard_from;

@@ -169,7 +169,7 @@ static int attach_transfer(struct rdsx_sock *rs, struct rdsx_device *device,
 		op = rdsx_port_borrow_region(&rs->port, cmsgs->options.local_cookie,
 					     kind, iov);
 	else
-		op = rdsx_op_create(device, kind, iov, args->nr_local);
+		op = rdsx_op_create(device, kind, iov, args->nr_local, &rs->port.spare_op);
 	if (iov != &only)
 		kvfree(iov);
 
@@ -229,7 +229,7 @@ static int attach_atomic(struct rdsx_sock *rs, struct rdsx_device *device,
 			sizeof(u64)))
 		return -EINVAL;
 
-	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1);
+	op = rdsx_op_create(device, RDSX_OP_ATOMIC, &result, 1, &rs->port.spare_op);
 	if (!IS_ERR(op)) {
 		op->operands = operands_of(cmsgs);
 		op->awaits_writes = READ_ONCE(rs->repeats_writes);

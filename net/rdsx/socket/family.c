@@ -105,6 +105,7 @@ static int rdsx_release(struct socket *sock)
 	rdsx_sock_leave_peers(rs);
 	rdsx_unbind(rs);
 	rdsx_stamps_close(rs);
+	kfree(rs->port.spare_op);
 
 	sock_orphan(sock->sk);
 	sock_put(sock->sk);

@@ -71,11 +71,13 @@ static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int l
 	    (args.flags & RDSX_REGION_READ_ONLY && args.flags & for_writes))
 		return -EINVAL;
 
+	if (args.flags & RDSX_REGION_EVENT_RANGES)
+		args.flags |= RDSX_REGION_EVENTS;
 	return add_region(rs, (struct rdsx_region_spec) {
 		.addr = args.addr,
 		.len = args.length,
 		.cookie_out = u64_to_user_ptr(args.cookie_addr),
-		.flags = args.flags | (args.flags & RDSX_REGION_EVENT_RANGES ? RDSX_REGION_EVENTS : 0),
+		.flags = args.flags,
 	});
 }
 

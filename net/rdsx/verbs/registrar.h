@@ -58,7 +58,8 @@ int rdsx_registrar_submit(struct rdsx_registrar *registrar, struct net *net,
 
 /* @mrs is a list of struct rdsx_mr. After an error their state is unknown. */
 int rdsx_registrar_register_many(struct rdsx_registrar *registrar, struct net *net,
-				 const struct rdsx_address *addr, struct list_head *mrs, int access);
+				 const struct rdsx_address *addr, struct list_head *mrs,
+				 int access);
 int rdsx_registrar_invalidate_many(struct rdsx_registrar *registrar, struct list_head *mrs);
 
 #endif

@@ -11,7 +11,7 @@
 
 #include "librdsx.h"
 
-#define POOL_BYTES	(1UL << 30)
+#define POOL_BYTES	(1024UL << 20)
 #define HUGE_PAGE	(2UL << 20)
 
 static double now(void)

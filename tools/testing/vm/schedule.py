@@ -122,6 +122,7 @@ QUICK: Schedule = {
             half_sent_datagram_arrives_whole_if_cancelled"""),
         *some("large", """long_transfer_has_many_vectors rights_are_checked
             little_is_pinned_at_once whole_cookie_is_checked
+            many_lookups_break_nothing
             hole_ends_a_long_transfer_and_nothing_else"""),
         *some("calls", "both_kinds_share_a_word many_keep_their_order"),
         "busy_poll", "async", "buffers", "packing", "hazards", "limits",
@@ -165,8 +166,8 @@ QUICK: Schedule = {
                       "module_cases/unread_datagrams_outlast_their_device",
                       LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
-                   "reads", "cookies", "spec_hosts", "atomic/masked_operations",
-                   "large/events_tell_the_range"),
+                   "reads", "cookies", "spec_hosts",
+                   "atomic/masked_operations", "large/events_tell_the_range"),
     TO_MAINLINE: ("datagram", SHAPES, "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
 }

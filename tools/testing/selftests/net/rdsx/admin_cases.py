@@ -51,7 +51,7 @@ def test_peers_reset_and_forget(a, b):
                 kind="rdsx", device=a.rdma_device, frame_bytes=65536,
                 sockets=2, send_bytes=0, congested_count=0, congested_ports=[],
                 extensions=["large_frames", "packing", "invalidation",
-                            "events", "incarnation", "flows"])
+                            "events", "incarnation", "flows", "calls"])
             assert up["rtt_us"] > 0, up
             has(peer(a, b.address, tos=3), state="up", sockets=1)
             has(only(shown(a, "ports"), tos=3), local=a.address)
@@ -259,14 +259,16 @@ def test_processes_and_their_regions(a, b):
         for flags in [], ["read_only"], ["write_only", "events"], ["use_once"]:
             assert only(owner["regions"], flags=flags) == dict(
                 inode=inode, local=a.address, local_port=PORT + 2, flags=flags,
-                device=a.rdma_device, length=PAGE, pinned_bytes=2 * PAGE)
+                device=a.rdma_device, length=PAGE, pinned_bytes=2 * PAGE,
+                first_part_bytes=PAGE, keys=1, atomics="adapter"
+                if flags in ([], ["use_once"]) else "none")
         has(only(owners, pid=0), name=None, pinned_bytes=PAGE, exempt=None)
         matches(strictly(a, "rdsx regions"),
                 f"{pid} +4 +32 KiB +32 KiB +128 KiB +25% +{escaped}",
                 "- +1 +4 KiB +- +- +- +-")
         matches(strictly(a, "rdsx regions --all"),
                 f"{pid} +{a.address}:{PORT + 2} +{a.rdma_device} +4096 +8 KiB "
-                f"+write_only,events +{escaped}")
+                f"+4 KiB +1 +none +write_only,events +{escaped}")
 
         has(only(shown(a, "ports", NOBODY), inode=inode), processes=[])
         assert shown(a, "regions", NOBODY) == owners

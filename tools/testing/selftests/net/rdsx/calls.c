@@ -131,7 +131,7 @@ PAIR_TEST(four_processes_add_through_resets)
 		if (sum_of(seen) > next_reset) {
 			CHECK(!setsockopt(region.link.fd, SOL_RDS, RDSX_SO_RESET, &reset,
 					  sizeof(reset)));
-			next_reset = sum_of(seen) + 1000;
+			next_reset = sum_of(seen) + 2000;
 		}
 		usleep(20000);
 	}

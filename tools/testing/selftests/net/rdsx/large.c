@@ -38,10 +38,10 @@ static __u8 *new_memory(size_t length, enum pages pages)
 /* It holds zeroes. */
 static struct region blank_region(size_t length, enum pages pages)
 {
+	__u8 *data = new_memory(LEAD + length, pair.b ? pages : SMALL);
+
 	need_rdsx_pair();
-	return (struct region){
-		connected_link(), new_memory(LEAD + length, pair.b ? pages : SMALL) + LEAD, length, 0,
-	};
+	return (struct region){ connected_link(), data + LEAD, length, 0 };
 }
 
 static struct region offer_blank(size_t length, enum pages pages, __u64 flags)
@@ -83,31 +83,31 @@ static void expect_denied(const struct region *region, size_t offset, size_t len
 	expect_no_break(&start);
 }
 
-/* Windows end where a key is full, or where the size of the pages changes. */
-static size_t next_boundary(const struct region *region, size_t after)
+/*
+ * Moves *@at on from 0, or from the last probe, to the next. Windows end where a key is
+ * full, or where the size of the pages changes.
+ */
+static bool next_probe(const struct region *region, size_t *at)
 {
-	size_t window = region->link.device.max_region_pages * PAGE, at = LEAD + after;
-	size_t full = at - at % window + window, huge = at - at % HUGE_PAGE + HUGE_PAGE;
+	size_t window = region->link.device.max_region_pages * PAGE, from = LEAD + *at + PROBE;
+	size_t full = from - from % window + window, huge = from - from % HUGE_PAGE + HUGE_PAGE;
 
-	return (full < huge ? full : huge) - LEAD;
+	*at = (full < huge ? full : huge) - LEAD - PROBE / 2;
+	return *at + PROBE <= region->length;
 }
-
-#define for_each_probe(at, region) \
-	for (size_t at = next_boundary(region, 0) - PROBE / 2; at + PROBE <= (region)->length; \
-	     at = next_boundary(region, at + PROBE / 2) - PROBE / 2)
 
 static void probe_boundaries(const struct region *region, __u64 flags)
 {
 	__u8 *bytes = new_pages(region->length / (64 * KIB) * PROBE), *next = bytes;
 
-	for_each_probe(at, region) {
+	for (size_t at = 0; next_probe(region, &at);) {
 		struct rds_iovec local = { (uintptr_t)next, PROBE };
 
 		fill(next, at, PROBE, flags & WRITE ? WRITTEN : BLANK);
 		CHECK(!try_post(&region->link, operation(region, at, &local, 1, flags), 0));
 		next += PROBE;
 	}
-	for_each_probe(at, region) {
+	for (size_t at = 0; next_probe(region, &at);) {
 		expect_status(&region->link, at, RDS_RDMA_SUCCESS);
 		verify(bytes, at, PROBE, WRITTEN);
 		bytes += PROBE;
@@ -129,7 +129,7 @@ static void cross_every_boundary(enum pages pages)
 	write_range(&region, last, 1, WRITTEN, WRITE);
 	read_range(&region, last, 1, WRITTEN, READ);
 	if (pair.b) {
-		for_each_probe(at, &region) {
+		for (size_t at = 0; next_probe(&region, &at);) {
 			verify(region.data + at, at, PROBE, WRITTEN);
 			CHECK(!region.data[at - 1] && !region.data[at + PROBE]);
 		}
@@ -176,8 +176,9 @@ PAIR_TEST(long_transfer_has_many_vectors)
 {
 	struct region region = offer_filled(MEDIUM, SMALL, 0);
 	size_t total = 5 * MIB + 11;
-	struct rds_iovec local[MAX_IOVECS] = { { (uintptr_t)new_memory(6 * MIB, HUGE) + 5, total } };
+	struct rds_iovec local[MAX_IOVECS];
 
+	local[0] = (struct rds_iovec){ (uintptr_t)new_memory(6 * MIB, HUGE) + 5, total };
 	total += spread_iovecs(local + 1, MAX_IOVECS - 1);
 	run(&region.link, operation(&region, 0, local, MAX_IOVECS, READ));
 	if (pair.a)
@@ -205,12 +206,13 @@ static void write_repeatedly(size_t length)
 	struct region region = offer_blank(length, HUGE, 0);
 	struct rds_iovec local[GIB / LONG];
 	long pins = pinned_pages(), most;
+	size_t count = length / LONG;
 
-	for (size_t i = 0; i < length / LONG; i++)
+	for (size_t i = 0; i < count; i++)
 		local[i] = (struct rds_iovec){ (uintptr_t)region.data, LONG };
 	if (pair.a) {
 		fill(region.data, 0, LONG, WRITTEN);
-		CHECK(!try_post(&region.link, operation(&region, 0, local, length / LONG, WRITE), 0));
+		CHECK(!try_post(&region.link, operation(&region, 0, local, count, WRITE), 0));
 		most = most_pinned_until_status(&region.link) - pins;
 		CHECK_GE(most * PAGE, MIB);
 		CHECK_LE(most * PAGE, 10 * MIB);
@@ -297,7 +299,8 @@ PAIR_TEST(close_does_not_wait_for_a_page_fault)
 {
 	struct region region = offer_blank(4 * MIB, SMALL, 0), own = region;
 	struct uffdio_register stuck = {
-		{ (uintptr_t)region.data - LEAD + 2 * MIB, 2 * MIB }, UFFDIO_REGISTER_MODE_MISSING, 0,
+		.range = { (uintptr_t)region.data - LEAD + 2 * MIB, 2 * MIB },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
 	};
 	struct pollfd fault = { syscall(SYS_userfaultfd, O_NONBLOCK), POLLIN, 0 };
 	struct counters start;
@@ -448,6 +451,25 @@ PAIR_TEST(whole_cookie_is_checked)
 	target_sees(&region, 0, MEDIUM, ORIGINAL);
 }
 
+/* Their answers come to lie everywhere in the target's ring of frames. */
+PAIR_TEST(many_lookups_break_nothing)
+{
+	struct region region = offer_filled(3 * MIB, SMALL, 0);
+	struct rds_iovec local = { (uintptr_t)region.data, 1 };
+	struct rds_rdma_args beyond = operation(&region, region.length, &local, 1, SILENT_READ);
+	struct counters start;
+
+	read_counters(&start);
+	for (int i = 0; i < 300 && pair.a; i++) {
+		CHECK(!try_post(&region.link, beyond, 0));
+		expect_status(&region.link, region.length, RDS_RDMA_REMOTE_ERROR);
+	}
+	read_range(&region, 0, PAGE, ORIGINAL, READ);
+	read_range(&region, 2 * MIB, PAGE, ORIGINAL, READ);
+	CHECK_EQ(counted_since(&start, pair.a ? "lookups_sent" : "lookups_served"), 301);
+	expect_no_break(&start);
+}
+
 PAIR_TEST(rights_are_checked)
 {
 	struct region readable = offer_filled(3 * MIB, SMALL, RDSX_REGION_READ_ONLY);
@@ -595,8 +617,8 @@ static __u8 *new_aliases(size_t length)
 
 	CHECK(fd >= 0 && !ftruncate(fd, LONG));
 	for (size_t at = 0; at < length - LONG; at += LONG)
-		CHECK(mmap(data + at, LONG, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) !=
-		      MAP_FAILED);
+		CHECK(mmap(data + at, LONG, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+			   fd, 0) != MAP_FAILED);
 	return data;
 }
 
