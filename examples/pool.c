@@ -234,12 +234,7 @@ static void lock(struct client *client, __u64 page)
 	}
 }
 
-/*
- * A second attempt finds 0 or another client's id, and changes nothing.
- *
- * This is not posted right behind the Write, though order would allow it. Both could
- * run just before a break, and a repeat of the Write would then land without the lock.
- */
+/* A second attempt finds 0 or another client's id, and changes nothing. */
 static void unlock(struct client *client, __u64 page)
 {
 	compare_and_swap(client, page, client->id, 0);

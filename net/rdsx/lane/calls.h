@@ -15,14 +15,15 @@ static inline bool rdsx_op_needs_chart(const struct rdsx_channel *channel, const
 /* Whether @op is an atomic for the peer's kernel to do. One that was sent to it stays so. */
 static inline bool rdsx_op_is_call(const struct rdsx_channel *channel, const struct rdsx_op *op)
 {
-	u8 features = channel->remote.features;
+	u8 features = channel->remote.features, needed;
 
 	if (op->kind != RDSX_OP_ATOMIC)
 		return false;
+	needed = rdsx_operands_are_masked(&op->operands) ? RDSX_FEATURE_MASKED :
+							   RDSX_FEATURE_ATOMICS;
 	return (op->slot && op->touched) ||
 	       (features & RDSX_FEATURE_CALLS &&
-		!(features & RDSX_FEATURE_ATOMICS &&
-		  rdsx_device_posts_atomic(channel->device, &op->operands)));
+		!(features & needed && rdsx_device_posts_atomic(channel->device, &op->operands)));
 }
 
 /* For the completion handler. Returns 0, -EBADMSG or -ENOMEM. */

@@ -143,16 +143,16 @@ static bool sender_drains_before(struct rdsx_sender *sender, struct rdsx_message
 {
 	const struct rdsx_attachment *next = message ? rdsx_message_next_op(message) : NULL;
 
-	if (!sender->nr_running)
-		sender->draining = false;
-	return sender->draining && (sender->nr_running != sender->nr_calls || !next ||
-				   !rdsx_op_is_call(sender->lane->channel, next->op));
+	if (rdsx_sender_on_adapters(sender))
+		return true;
+	sender->draining = sender->nr_calls > 0;
+	return sender->draining && !(next && rdsx_op_is_call(sender->lane->channel, next->op));
 }
 
 static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)
 {
 	struct rdsx_message *first = first_message(&sender->active), *message;
-	bool fenced = sender->nr_reads;
+	bool fenced = sender->running[RDSX_OP_READ];
 
 	if (rdsx_sender_owes_datagram(sender))
 		return first;
@@ -224,9 +224,8 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 		list_move_tail(&message->node, &sender->queue);
 	}
 	rdsx_sender_drop_empty_flows(sender);
-	sender->nr_running = 0;
+	memset(sender->running, 0, sizeof(sender->running));
 	sender->nr_calls = 0;
-	sender->nr_reads = 0;
 	sender->last_seq = 0;
 	list_del_init(&sender->turn);
 	if (!list_empty(&sender->queue))

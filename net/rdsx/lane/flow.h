@@ -19,6 +19,13 @@ static inline void rdsx_sender_mark_ready(struct rdsx_sender *sender)
 		list_add_tail(&sender->turn, &sender->lane->ready);
 }
 
+/* Its running operations that the adapters do. */
+static inline unsigned int rdsx_sender_on_adapters(const struct rdsx_sender *sender)
+{
+	return sender->running[RDSX_OP_READ] + sender->running[RDSX_OP_WRITE] +
+	       sender->running[RDSX_OP_ATOMIC] - sender->nr_calls;
+}
+
 static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 {
 	return !list_empty(&sender->queue) || !list_empty(&sender->active) ||
@@ -29,7 +36,7 @@ static inline bool rdsx_sender_has_more(const struct rdsx_sender *sender)
 static inline bool rdsx_sender_only_queues(const struct rdsx_sender *sender)
 {
 	return RB_EMPTY_ROOT(&sender->flows) && list_empty(&sender->active) &&
-	       !sender->nr_reads && !sender->draining && !sender->destination;
+	       !sender->draining && !sender->running[RDSX_OP_READ] && !sender->destination;
 }
 
 /*

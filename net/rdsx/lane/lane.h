@@ -103,10 +103,9 @@ struct rdsx_association {
  * @flows: by port
  * @resumed: the flows whose port has cleared
  * @nr_messages: in @messages. Read without the lock by close().
- * @nr_running: operations that are posted in full, and have not ended
+ * @draining: it has a call running, or its next atomic waits for the others: see lane/flow.c
+ * @running: by kind, its operations that are posted in full, and have not ended
  * @nr_calls: the atomics among them that the peer's kernel does
- * @nr_reads: and the Reads
- * @draining: it has such an atomic running, or its next waits for the others: see lane/flow.c
  * @nr_slots: of its lane's, for its calls. It cannot move with any.
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
@@ -145,10 +144,9 @@ struct rdsx_sender {
 	struct rb_root flows;
 	struct list_head resumed;
 	unsigned int nr_messages;
-	u16 nr_running;
-	u16 nr_calls;
-	u16 nr_reads;
 	u16 draining;
+	u16 running[RDSX_OP_KINDS];
+	u16 nr_calls;
 	unsigned int nr_slots;
 	u64 queued_bytes;
 	u64 next_position;

@@ -8,6 +8,7 @@
 
 #include "base/stats.h"
 #include "lane/calls.h"
+#include "lane/flow.h"
 #include "lane/operations.h"
 #include "lane/probation.h"
 #include "lane/retire.h"
@@ -82,8 +83,7 @@ static __always_inline void note_op_part_posted(struct rdsx_channel *channel,
 		return;
 
 	trace_rdsx_op_posted(&lane->association->key, op, 0);
-	sender->nr_running++;
-	sender->nr_reads += op->kind == RDSX_OP_READ;
+	sender->running[op->kind]++;
 	message->invalidates = message->use_once && !op->charted;
 	if (message->silent && !rdsx_message_next_op(message) &&
 	    !(message->immediate && event_needs_frame(channel, op)))
@@ -138,7 +138,7 @@ static int aim_op(struct rdsx_channel *channel, struct rdsx_message *message, st
 static int await_adapters(struct rdsx_sender *sender)
 {
 	sender->draining = true;
-	return sender->nr_running != sender->nr_calls ? -EBUSY : 0;
+	return rdsx_sender_on_adapters(sender) ? -EBUSY : 0;
 }
 
 static int call_for_atomic(struct rdsx_channel *channel, struct rdsx_message *message)
@@ -170,7 +170,7 @@ static int try_to_prepare(struct rdsx_channel *channel, struct rdsx_message *mes
 
 	if (rdsx_op_needs_chart(channel, op) && !(is_call && op->touched))
 		err = aim_op(channel, message, op);
-	if (!err && (is_call || (op->awaits_writes && message->sender->nr_running)))
+	if (!err && (is_call || (op->awaits_writes && message->sender->running[RDSX_OP_WRITE])))
 		err = await_adapters(message->sender);
 	if (!err && is_call)
 		err = call_for_atomic(channel, message);

@@ -12,6 +12,7 @@
  * Plain datagrams go on, unless their socket closes.
  */
 
+#include <linux/sched/signal.h>
 #include <trace/events/rdsx.h>
 
 #include "lane/flow.h"
@@ -112,10 +113,8 @@ void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attach
 	trace_rdsx_op_ended(&sender->lane->association->key, op, status);
 	if (status && (status != RDS_RDMA_CANCELED || sender->closing))
 		note_failed_op(message, attachment, status);
-	if (message->begun && rdsx_op_posted(op)) {
-		sender->nr_running--;
-		sender->nr_reads -= op->kind == RDSX_OP_READ;
-	}
+	if (message->begun && rdsx_op_posted(op))
+		sender->running[op->kind]--;
 	if (unlikely(op->slot))
 		rdsx_slot_leave(sender->lane, op);
 
@@ -323,15 +322,21 @@ static bool may_outlive_socket(const struct rdsx_message *message)
 	return rdsx_message_has_ops(message) ? message->begun : message->header.dport;
 }
 
-/* A long transfer stops if it is cancelled, or if close() would wait on a page fault. */
+static bool is_starved(const struct rdsx_op *op)
+{
+	return op->starved_at && !op->parts_in_flight &&
+	       time_is_before_jiffies(op->starved_at + HZ);
+}
+
+/* A long transfer stops if it is cancelled. So it does for a dying task, or a slow fault. */
 static void cut_long_transfer(struct rdsx_message *message)
 {
 	struct rdsx_op *op = message->attached[0].op;
 
 	if (!op || op->len <= RDSX_SHORT_TRANSFER || op->verdict || rdsx_op_posted(op))
 		return;
-	if (message->cancelled || (op->starved_at && !op->parts_in_flight &&
-				   time_is_before_jiffies(op->starved_at + HZ))) {
+	if (message->cancelled || is_starved(op) || current->flags & PF_EXITING ||
+	    fatal_signal_pending(current)) {
 		op->verdict = RDS_RDMA_CANCELED;
 		WRITE_ONCE(message->sender->lane->moved_at, jiffies);
 	}

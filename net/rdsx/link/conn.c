@@ -130,7 +130,8 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 					    RDSX_VERSION_PROPOSED,
 		.tos = key->tos,
 		.features = OUR_FEATURES |
-			    (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0),
+			    (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0) |
+			    (conn->channel.device->masked_atomics ? RDSX_FEATURE_MASKED : 0),
 		.lane = conn->channel.lane->number % RDSX_MAX_LANES,
 		.extended = !conn->accepted || conn->channel.remote.extended,
 	};

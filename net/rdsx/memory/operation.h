@@ -15,6 +15,7 @@ enum rdsx_op_kind {
 	RDSX_OP_READ,
 	RDSX_OP_WRITE,
 	RDSX_OP_ATOMIC,
+	RDSX_OP_KINDS
 };
 
 /* So many @bytes: the first @segments of a list, and @skip of the next. */

@@ -18,7 +18,8 @@
 #define RDSX_FEATURE_EVENTS	0x04	/* Write with Immediate, event frames */
 #define RDSX_FEATURE_FLOWS	0x08	/* pieces, notes and further lanes */
 #define RDSX_FEATURE_CALLS	0x10	/* lookups, and atomics for its kernel to do */
-#define RDSX_FEATURE_ATOMICS	0x20	/* atomics from the other end's adapter */
+#define RDSX_FEATURE_ATOMICS	0x20	/* plain atomics from the other end's adapter */
+#define RDSX_FEATURE_MASKED	0x40	/* and masked ones */
 
 /* The private data of a connect request or reply, in host order. */
 struct rdsx_handshake {

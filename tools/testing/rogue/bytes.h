@@ -26,7 +26,7 @@
 #define FEATURE_FLOWS	0x08
 #define FEATURE_CALLS	0x10
 #define FEATURE_ATOMICS	0x20
-#define ALL_FEATURES	0x3f
+#define ALL_FEATURES	0x7f
 /* In a cookie's offset. */
 #define CHARTED		0x40000000
 

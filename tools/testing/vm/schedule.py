@@ -80,8 +80,8 @@ EVERYTHING: Schedule = {
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
     **{Setup(device, force_mr=True): (*LARGE[2:5], *RDMA)
-       for device in ("rxe", "bounce", "siw")},
-    Setup("bounce", force_mr=True): (*RDMA, "force_mr_cases"),
+       for device in ("rxe", "siw")},
+    Setup("bounce", force_mr=True): (*LARGE[2:5], *RDMA, "force_mr_cases"),
     TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER, "zerocopy"),
     FROM_MAINLINE: (*WITH_MAINLINE, OLDER_INITIATOR),
     **{Setup(device, modules=("release", "rdsx")):

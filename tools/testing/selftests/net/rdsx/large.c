@@ -347,9 +347,10 @@ PAIR_TEST(cancel_stops_a_long_write)
 	round_trip(&region.link);
 }
 
-PAIR_TEST(long_write_ends_with_its_process)
+static void kill_a_long_write(bool as_region)
 {
 	struct region region = offer_slowly(), own = region;
+	rds_rdma_cookie_t local = 0;
 	long pins = pinned_pages();
 	pid_t child;
 
@@ -358,13 +359,26 @@ PAIR_TEST(long_write_ends_with_its_process)
 		if (!child) {
 			own.link = bound_link(pair.local);
 			own.link.peer = region.link.peer;
-			CHECK(!try_transfer(&own, 0, own.length, WRITE, 0));
+			CHECK(!as_region || !try_register(&own, BY_GET_MR, 0, &local));
+			CHECK(as_region ? !try_from_region(&own, local, 0, own.length, WRITE) :
+					  !try_transfer(&own, 0, own.length, WRITE, 0));
 			await_kill();
 		}
 		kill_child(child);
 		WAIT_UNTIL(pinned_pages() == pins);
 	}
 	round_trip(&region.link);
+}
+
+/* Its message would come before that of the round trip. */
+PAIR_TEST(long_write_ends_with_its_process)
+{
+	kill_a_long_write(false);
+}
+
+PAIR_TEST(so_does_one_from_a_region)
+{
+	kill_a_long_write(true);
 }
 
 PAIR_TEST(long_read_goes_on_after_a_break)
@@ -671,6 +685,8 @@ PAIR_TEST(older_initiator_reaches_the_first_part)
 	struct link link = connected_link();
 	size_t first = value_of(pair.b, link.device.max_region_pages) * PAGE - LEAD;
 	struct region region = new_region(link, LEAD, first + 2 * MIB);
+	const size_t beyond[] = { first - 8, first, 4 * GIB };
+	struct rds_iovec local = { (uintptr_t)region.data + first, 16 };
 
 	skip_unless(pair.a == !link.device.max_region_bytes, "an older initiator");
 	publish(&region, BY_GET_MR, 0);
@@ -681,11 +697,14 @@ PAIR_TEST(older_initiator_reaches_the_first_part)
 		CHECK(!try_transfer(&region, first, 16, READ, 0));
 		CHECK(take(&link, STATUS).notify.status != RDS_RDMA_SUCCESS);
 		verify(region.data + first, first, 16, BLANK);
-		CHECK(!try_transfer(&region, first, 16, WRITE, 0));
-		CHECK(take(&link, STATUS).notify.status != RDS_RDMA_SUCCESS);
+		for (size_t i = 0; i < ARRAY_SIZE(beyond); i++) {
+			CHECK(!try_post(&link, operation(&region, beyond[i], &local, 1, WRITE), 0));
+			CHECK(take(&link, STATUS).notify.status != RDS_RDMA_SUCCESS);
+		}
 	}
 	meet();
 	release(&region);
+	target_sees(&region, 0, first - PAGE, ORIGINAL);
 	target_sees(&region, first, 2 * MIB, ORIGINAL);
 }
 

@@ -68,6 +68,12 @@ def test_adapter_with_atomics_asks_one_without(a, b):
         b.use("none")
 
 
+def test_masks_go_only_to_an_adapter_that_has_them(a, b):
+    with devices(DEVICES["mlx4"], a), devices(DEVICES["bnxt_re"], b):
+        assert growth(b, "atomics_served", lambda: passes(
+            a, b, "atomic", "compare_and_swap", "masked_operations")) == 3
+
+
 def test_huge_pages_take_few_keys(a, b):
     """One for the cookie, one for the huge pages, one for the small last."""
     with devices(DEVICES["mlx4"], a, b):
