@@ -12,7 +12,7 @@
 #include "verbs/mr_pool.h"
 
 #define SMALLEST_CLASS	4
-/* Bounds the page lists, and so the memory, that idle MRs hold. */
+/* Bounds the page lists of idle MRs. By class, so that large ones cannot crowd out the rest. */
 #define MAX_IDLE_PAGES	BIT(17)
 
 void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd)
@@ -69,7 +69,7 @@ struct rdsx_mr *rdsx_mr_get(struct rdsx_mr_pool *pool, unsigned int pages)
 	mr = list_first_entry_or_null(&pool->idle[class], struct rdsx_mr, node);
 	if (mr) {
 		list_del(&mr->node);
-		pool->idle_pages -= 1UL << class;
+		pool->nr_idle[class]--;
 	}
 	spin_unlock(&pool->lock);
 
@@ -96,15 +96,13 @@ void rdsx_mr_set_iova(const struct rdsx_mr_pool *pool, struct rdsx_mr *mr, u64 i
 /* @mr must be invalid. */
 void rdsx_mr_recycle(struct rdsx_mr_pool *pool, struct rdsx_mr *mr)
 {
-	unsigned long pages = 1UL << mr->class;
 	bool keep;
 
 	spin_lock(&pool->lock);
-	keep = mr->keys_used < U8_MAX &&
-	       pool->idle_pages + pages <= MAX_IDLE_PAGES;
+	keep = mr->keys_used < U8_MAX && pool->nr_idle[mr->class] < MAX_IDLE_PAGES >> mr->class;
 	if (keep) {
 		list_add_tail(&mr->node, &pool->idle[mr->class]);
-		pool->idle_pages += pages;
+		pool->nr_idle[mr->class]++;
 	}
 	spin_unlock(&pool->lock);
 

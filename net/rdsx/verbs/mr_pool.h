@@ -23,7 +23,7 @@ struct rdsx_mr_pool {
 	const struct rdsx_quirks *quirks;
 	spinlock_t lock;	/* guards the rest; process context only */
 	struct list_head idle[RDSX_MR_CLASSES];
-	unsigned long idle_pages;
+	unsigned int nr_idle[RDSX_MR_CLASSES];
 };
 
 void rdsx_mr_pool_init(struct rdsx_mr_pool *pool, struct ib_pd *pd);

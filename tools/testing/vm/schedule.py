@@ -77,6 +77,8 @@ EVERYTHING: Schedule = {
     **{Setup(device): ON_A_MODEL for device in PROFILES},
     Setup("iommu"): ("buffers", *ON_A_MODEL, "iommu_cases"),
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
+    Setup("mlx4"): (*ON_A_MODEL,
+                    "large/idle_windows_leave_room_for_small_keys"),
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
     **{Setup(device, force_mr=True): (*LARGE[2:5], *RDMA)

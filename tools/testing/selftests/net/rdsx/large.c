@@ -449,6 +449,25 @@ PAIR_TEST(release_kills_every_key)
 	}
 }
 
+PAIR_TEST(idle_windows_leave_room_for_small_keys)
+{
+	struct region small[64], large = offer_blank(512 * MIB, SMALL, 0);
+	struct counters start;
+
+	skip_unless(!has_quirk(large.link.device.name, "lazy_invalidation"),
+		    "a device whose MRs are recycled");
+	release(&large);
+	for (size_t i = 0; i < ARRAY_SIZE(small); i++) {
+		small[i] = new_region(large.link, 0, 20 * PAGE);
+		publish(&small[i], BY_GET_MR, 0);
+	}
+	read_counters(&start);
+	for (size_t i = 0; i < ARRAY_SIZE(small); i++)
+		release(&small[i]);
+	/* An MR is also given up when its key has come round. */
+	CHECK_LE(counted_since(&start, "deregistrations"), 4);
+}
+
 /* Each of these would lie within the region, if its offset were only held against that. */
 PAIR_TEST(whole_cookie_is_checked)
 {

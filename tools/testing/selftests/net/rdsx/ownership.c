@@ -235,8 +235,8 @@ PAIR_TEST(use_once_with_local_invalidation)
 
 PAIR_TEST(recycled_region_has_a_new_key)
 {
-	/* A spent region's MR is recycled, the oldest first. */
-	struct region first = rdsx_offer(100 * PAGE, RDSX_REGION_USE_ONCE), next = first;
+	/* A spent region's MR is recycled, the oldest first. No window is of this size. */
+	struct region first = rdsx_offer(50 * PAGE, RDSX_REGION_USE_ONCE), next = first;
 	int turns = 0;
 
 	skip_unless(!has_quirk(first.link.device.name, "lazy_invalidation"),
