@@ -25,7 +25,8 @@
 #define FIRST_FEATURES	0x07
 #define FEATURE_FLOWS	0x08
 #define FEATURE_CALLS	0x10
-#define FEATURE_ATOMICS	0x20
+/* Plain ones, and masked ones. */
+#define FEATURE_ATOMICS	0x60
 #define ALL_FEATURES	0x7f
 /* In a cookie's offset. */
 #define CHARTED		0x40000000

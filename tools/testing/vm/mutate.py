@@ -211,8 +211,9 @@ MUTANTS = (
            "port->sk.sk_userlocks & set_by_user",
            "buffers/send_buffer_grows_unless_set"),
     Mutant("the wait for a socket's Reads", "lane/flow.c",
-           "sender->running[RDSX_OP_READ];", "breaks/read_does_not_see_the_write_that_"
-           "follows_it", new="false;", device="siw"),
+           "sender->running[RDSX_OP_READ];",
+           "breaks/read_does_not_see_the_write_that_follows_it",
+           new="false;", device="siw"),
     Mutant("the care not to repeat a Write", "lane/recovery.c",
            "may_run_twice(message)",
            "breaks/write_that_nothing_vouches_for_lands_once", new="true"),
