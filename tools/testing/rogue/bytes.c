@@ -237,6 +237,45 @@ struct frame call_frame(struct call call)
 	return (struct frame) { .kind = CALL, .payload = bytes, .size = CALL_BYTES };
 }
 
+/* Nothing that the witness does needs another call. */
+struct call lookup_decode(const __u8 *in, __u32 size)
+{
+	check(size == CALL_BYTES && in[0] == LOOKUP && in[1] < CALL_SLOTS,
+	      "rdsx sent a call of %u bytes, type %u and slot %u", size, in[0], in[1]);
+	check_zero(in, 2, 4, "a lookup");
+	check_zero(in, 24, 28, "a lookup");
+	check_zero(in, 32, CALL_BYTES, "a lookup");
+	return (struct call) {
+		.type = LOOKUP,
+		.slot = in[1],
+		.key = get_be(in + 4, 4),
+		.id = get_be(in + 8, 8),
+		.addr = get_be(in + 16, 8),
+		.cookie_offset = get_be(in + 28, 4),
+	};
+}
+
+/* All its windows are like the first. */
+struct frame outcome_frame(struct outcome outcome)
+{
+	static __u8 bytes[FRAGMENT_BYTES];
+	__u32 size = ANSWER_BYTES;
+
+	bytes[0] = outcome.status;
+	bytes[1] = outcome.slot;
+	bytes[2] = outcome.flags;
+	bytes[3] = outcome.nr_windows;
+	put_be(bytes + 8, 8, outcome.id);
+	put_be(bytes + 16, 8, outcome.value);
+	put_be(bytes + 24, 8, outcome.start);
+	put_be(bytes + 32, 8, outcome.end);
+	for (int i = 0; i < outcome.nr_windows; i++, size += WINDOW_BYTES) {
+		put_be(bytes + size, 4, outcome.window_len);
+		put_be(bytes + size + 4, 4, outcome.window_key);
+	}
+	return (struct frame) { .kind = ANSWER, .payload = bytes, .size = size };
+}
+
 struct outcome outcome_decode(const __u8 *in, __u32 size)
 {
 	struct outcome outcome = {

@@ -136,6 +136,8 @@ struct frame packed(const struct frame *record);
 struct frame note_frame(struct note note);
 struct note note_decode(const __u8 *in);
 struct frame call_frame(struct call call);
+struct call lookup_decode(const __u8 *in, __u32 size);
+struct frame outcome_frame(struct outcome outcome);
 struct outcome outcome_decode(const __u8 *in, __u32 size);
 
 #endif

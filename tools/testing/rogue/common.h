@@ -62,7 +62,7 @@ enum request {
 	ASK_FREE,	/* the region .value; gives its bytes that are not 0 */
 	ASK_CALL,	/* open a socket that connects to the rogue */
 	ASK_SAMPLES,	/* send from it, and write to the key .value */
-	ASK_WRITE,	/* only write */
+	ASK_WRITE,	/* only write, to the cookie .value */
 	ASK_HANG_UP,	/* close it */
 };
 

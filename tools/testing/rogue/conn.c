@@ -99,6 +99,13 @@ static void take_outcome(struct conn *conn, struct outcome outcome)
 	heard->outcomes[heard->nr_outcomes++ % CALL_SLOTS] = outcome;
 }
 
+static void take_lookup(struct conn *conn, struct call lookup)
+{
+	check(conn->more_features & FEATURE_CALLS, "rdsx sent a call without its feature");
+	conn->heard.nr_lookups++;
+	conn->heard.lookup = lookup;
+}
+
 static void check_greeting(const struct conn *conn, const __u8 *payload)
 {
 	if (conn->flows)
@@ -123,7 +130,6 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 	      "frame %u from rdsx is of kind %u", heard->frames, frame.kind);
 	check(conn->flows || frame.kind < PIECE, "rdsx sent kind %u without its feature",
 	      frame.kind);
-	check(frame.kind != CALL, "rdsx sent a call, which nothing that the witness does needs");
 	if (!device.iwarp)
 		check_zero(bytes, 25, 26, "a header, on a fabric without credits");
 	heard->frames++;
@@ -135,6 +141,8 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 		check_greeting(conn, frame.payload);
 	if (frame.kind == NOTE)
 		take_note(heard, note_decode(frame.payload));
+	if (frame.kind == CALL)
+		take_lookup(conn, lookup_decode(frame.payload, frame.size));
 	if (frame.kind == ANSWER)
 		take_outcome(conn, outcome_decode(frame.payload, frame.size));
 	if (frame.kind == PIECE ||

@@ -34,6 +34,8 @@ struct heard {
 	struct note note[END_OF_NOTES];		/* the last of each */
 	__u32 nr_outcomes;			/* answers to calls */
 	struct outcome outcomes[CALL_SLOTS];	/* by that count, round and round */
+	__u32 nr_lookups;
+	struct call lookup;			/* the last of those */
 };
 
 struct conn {

@@ -20,6 +20,12 @@ static void flow_cases(void)
 	lane_cases();
 }
 
+static void call_and_answer_cases(void)
+{
+	call_cases();
+	answer_cases();
+}
+
 static const struct group {
 	const char *name;
 	void (*run)(void);
@@ -30,7 +36,7 @@ static const struct group {
 	{ "keys", key_cases, 0 },
 	{ "limits", limit_cases, 0 },
 	{ "flows", flow_cases, FEATURE_FLOWS },
-	{ "calls", call_cases, FEATURE_FLOWS | FEATURE_CALLS },
+	{ "calls", call_and_answer_cases, FEATURE_FLOWS | FEATURE_CALLS },
 };
 
 static const struct group *find_group(const char *name)

@@ -63,5 +63,6 @@ void piece_cases(void);
 void note_cases(void);
 void lane_cases(void);
 void call_cases(void);
+void answer_cases(void);
 
 #endif

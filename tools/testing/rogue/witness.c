@@ -145,10 +145,10 @@ static int call(void)
 	return setsockopt(caller, SOL_RDS, RDSX_SO_PEER, &args, sizeof(args)) ? -errno : 0;
 }
 
-static int write_to(__u32 key, bool immediate)
+static int write_to(rds_rdma_cookie_t cookie, bool immediate)
 {
 	struct rdsx_operation write = {
-		.cookie = key,
+		.cookie = cookie,
 		.local = (void *)pattern(0),
 		.length = WRITE_BYTES,
 		.flags = RDS_RDMA_READWRITE,
