@@ -12,7 +12,6 @@
 #include "lane/calls.h"
 #include "lane/frame.h"
 #include "lane/retire.h"
-#include "lane/slots.h"
 
 static void *calls_open_frame(struct rdsx_channel *channel)
 {

@@ -14,8 +14,8 @@
  */
 
 #include "base/stats.h"
-#include "lane/calls.h"
 #include "lane/flow.h"
+#include "lane/slots.h"
 
 /**
  * struct rdsx_flow - what one socket has waiting for one congested port

@@ -4,6 +4,7 @@
 
 #include "lane/charts.h"
 #include "lane/lane.h"
+#include "verbs/own_atomic.h"
 
 /**
  * struct rdsx_slot - one call of ours
@@ -58,6 +59,27 @@ struct rdsx_calls {
 	unsigned long moved_at;
 	struct rdsx_charts charts;
 };
+
+/* Whether the keys of @op have to be looked up. */
+static inline bool rdsx_op_needs_chart(const struct rdsx_channel *channel, const struct rdsx_op *op)
+{
+	return rdsx_cookie_offset(op->cookie) & RDSX_OFFSET_CHARTED &&
+	       channel->remote.features & RDSX_FEATURE_CALLS;
+}
+
+/* Whether @op is an atomic for the peer's kernel to do. One that was sent to it stays so. */
+static inline bool rdsx_op_is_call(const struct rdsx_channel *channel, const struct rdsx_op *op)
+{
+	u8 features = channel->remote.features, needed;
+
+	if (op->kind != RDSX_OP_ATOMIC)
+		return false;
+	needed = rdsx_operands_are_masked(&op->operands) ? RDSX_FEATURE_MASKED :
+							   RDSX_FEATURE_ATOMICS;
+	return (op->slot && op->touched) ||
+	       (features & RDSX_FEATURE_CALLS &&
+		!(features & needed && rdsx_device_posts_atomic(channel->device, &op->operands)));
+}
 
 /* Under the lane's lock. Only its owner opens. */
 struct rdsx_calls *rdsx_calls_open(struct rdsx_lane *lane);
