@@ -209,6 +209,7 @@ static void calls_end_atomic(struct rdsx_lane *lane, struct rdsx_slot *slot)
 	}
 	rdsx_retire_message(lane, message, statuses[slot->status]);
 	list_move_tail(&sender->turn, &lane->ready);
+	rdsx_retire_behind_failure(sender);
 }
 
 void rdsx_calls_act_on_answers(struct rdsx_channel *channel)
@@ -223,7 +224,8 @@ void rdsx_calls_act_on_answers(struct rdsx_channel *channel)
 		struct rdsx_slot *slot = slot_of_call(calls, calls->nr_ended);
 		bool atomic = rdsx_call_is_atomic(slot->type);
 
-		if (atomic && !lane->owned && rdsx_op_destroy_sleeps(slot->op)) {
+		if (atomic && !lane->owned &&
+		    (rdsx_op_destroy_sleeps(slot->op) || slot->message->sender->closing)) {
 			set_bit(RDSX_CHANNEL_GOT_ANSWERS, &channel->flags);
 			rdsx_lane_kick(lane);
 			return;

@@ -209,9 +209,7 @@ static void restart_senders(struct rdsx_lane *lane)
 	lane->checked = NULL;
 	rdsx_sender_restart(&lane->pongs);
 	list_for_each_entry(sender, &lane->senders, node) {
-		/* An operation before its datagrams may just have failed. */
-		if (sender->closing && sender->port)
-			rdsx_retire_cancel(sender, RDSX_ANY_PORT);
+		rdsx_retire_behind_failure(sender);
 		rdsx_sender_restart(sender);
 		rdsx_sender_changed(sender);
 		cond_resched();
@@ -358,9 +356,13 @@ void rdsx_recovery_take_back(struct rdsx_lane *lane)
 	struct rdsx_sender *sender;
 
 	list_for_each_entry_safe(message, next, &lane->partial, op_node) {
+		struct rdsx_op *transfer = message->attached[0].op;
+
 		message->sender->taken_back = true;
 		message->begun = false;
 		repeat_ops(message, false);
+		if (transfer && transfer->kind == RDSX_OP_WRITE)
+			transfer->left_unsynced = transfer->posted.bytes;
 		if (message->cancelled)
 			rdsx_retire_cancelled(lane, message);
 	}

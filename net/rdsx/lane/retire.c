@@ -155,19 +155,25 @@ void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s
 void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment *attachment,
 			    s32 status)
 {
-	struct rdsx_lane *lane = message->sender->lane;
+	struct rdsx_sender *sender = message->sender;
 	const struct rdsx_op *op = attachment->op;
 
 	if (op->kind != RDSX_OP_READ && (op->touched || op->posted.bytes))
 		status = RDS_RDMA_DROPPED;
 	rdsx_retire_op(message, attachment, status);
-	rdsx_retire_message(lane, message, message->cancelled ? RDS_RDMA_CANCELED :
-								RDS_RDMA_DROPPED);
+	rdsx_retire_message(sender->lane, message,
+			    message->cancelled ? RDS_RDMA_CANCELED : RDS_RDMA_DROPPED);
+	rdsx_retire_behind_failure(sender);
 }
 
 /* No operation of @message is under way. */
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message)
 {
+	const struct rdsx_op *transfer = message->attached[0].op;
+
+	/* It can make no call any more, but the end of a connection syncs too. */
+	if (transfer && transfer->left_unsynced && lane->channel)
+		rdsx_channel_fail(lane->channel, "an operation was cancelled");
 	message->cancelled = true;
 	if (message == lane->framing)	/* the peer expects the rest of it */
 		retire_from_sender(lane, message, RDS_RDMA_CANCELED);
@@ -368,4 +374,14 @@ bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
 	if (rdsx_sender_has_more(sender))
 		rdsx_sender_mark_ready(sender);
 	return busy;
+}
+
+/*
+ * An operation of @sender may just have failed. If its socket is closing, the datagrams
+ * behind that must go now: the lane would post them before close() has woken up.
+ */
+void rdsx_retire_behind_failure(struct rdsx_sender *sender)
+{
+	if (sender->closing && sender->port)
+		rdsx_retire_cancel(sender, RDSX_ANY_PORT);
 }

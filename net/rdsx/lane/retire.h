@@ -16,6 +16,7 @@ void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment
 void __rdsx_retire_finished(struct rdsx_channel *channel);
 void rdsx_retire_cancelled(struct rdsx_lane *lane, struct rdsx_message *message);
 bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport);
+void rdsx_retire_behind_failure(struct rdsx_sender *sender);
 u64 rdsx_valid_ack(struct rdsx_channel *channel);
 
 /* The program may use the pages of @message again. */

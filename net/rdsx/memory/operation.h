@@ -78,6 +78,7 @@ struct rdsx_op_part {
  * @touched: its far end may have seen some of it
  * @checked: the peer has said that it would allow it
  * @peer_has_synced: what it has written before its @verdict
+ * @left_unsynced: it is a Write that was taken back half way, while its connection stayed up
  * @unanswered: an atomic has ended without its old value, so it cannot succeed
  * @first_part: saves an allocation; most operations have no other
  * @room: for the lists of @own
@@ -119,6 +120,7 @@ struct rdsx_op {
 	bool touched;
 	bool checked;
 	bool peer_has_synced;
+	bool left_unsynced;
 	bool unanswered;
 	struct rdsx_op_part first_part;
 	struct scatterlist room[];

@@ -70,6 +70,7 @@ EVERYTHING: Schedule = {
                    "operator_cases", "insight_cases", "release_cases",
                    "rogue_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
+                      "large/half_a_write_that_is_taken_back_undoes_no_store",
                       LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
                    "example_device_cases", "operator_cases", "rogue_cases",

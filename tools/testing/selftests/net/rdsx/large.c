@@ -11,6 +11,7 @@
 #include "fixture.h"
 #include "pins.h"
 #include "region.h"
+#include "spec.h"
 
 #define GIB		((size_t)1024 * MIB)
 #define HUGE_PAGE	(2 * MIB)
@@ -294,7 +295,7 @@ PAIR_TEST(half_a_write_undoes_no_later_store)
 	read_range(&region, 0, 2 * MIB, ORIGINAL, READ);
 }
 
-/* Nobody answers the faults of its pages from 2 MiB on. */
+/* Nobody answers the faults of its pages from 2 MiB on. No datagram may follow half a Write. */
 PAIR_TEST(close_does_not_wait_for_a_page_fault)
 {
 	struct region region = offer_blank(4 * MIB, SMALL, 0), own = region;
@@ -313,6 +314,7 @@ PAIR_TEST(close_does_not_wait_for_a_page_fault)
 		CHECK(!ioctl(fault.fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
 		CHECK(!ioctl(fault.fd, UFFDIO_REGISTER, &stuck));
 		CHECK(!try_transfer(&own, 0, own.length, WRITE, 0));
+		send_datagram(&own.link, 100, WRITTEN);
 		CHECK_EQ(poll(&fault, 1, WAIT_SECONDS * 1000), 1);
 	}
 	round_trip(&region.link);
@@ -345,6 +347,47 @@ PAIR_TEST(cancel_stops_a_long_write)
 		WAIT_UNTIL(pinned_pages() == pins);
 	}
 	round_trip(&region.link);
+}
+
+/* A refused datagram takes the Write back, and it then waits for its congested port. */
+PAIR_TEST(half_a_write_that_is_taken_back_undoes_no_store)
+{
+	struct region region = offer_slowly();
+	struct link other = region.link, ballast;
+	struct counters start;
+
+	read_counters(&start);
+	if (pair.a) {
+		other = bound_link(pair.local);
+		other.peer = region.link.peer;
+		fill(region.data, 0, PAGE, WRITTEN);
+		CHECK(!try_transfer(&region, 0, region.length, WRITE, 0));
+		WAIT_UNTIL(counted_since(&start, "write_requests"));
+	}
+	meet();
+	if (pair.b) {
+		cut_link();
+		ballast = overfill(&region.link);
+	}
+	meet();
+	if (pair.a)
+		send_datagram(&other, 100, WRITTEN);
+	meet();
+	if (pair.a) {
+		WAIT_UNTIL(counted_since(&start, "refusals_received"));
+		cancel_sent(&region.link);
+		expect_status(&region.link, 0, RDS_RDMA_DROPPED);
+	} else {
+		restore_link();
+	}
+	meet();
+	if (pair.b) {
+		read_ballast(region.link, &ballast);
+		CHECK_EQ(take(&region.link, DATAGRAM).length, 100);
+		fill(region.data, 0, PAGE, ORIGINAL);
+	}
+	hand_over(&region);
+	read_range(&region, 0, PAGE, ORIGINAL, READ);
 }
 
 static void kill_a_long_write(bool as_region)
