@@ -141,7 +141,7 @@ MUTANTS = (
     Mutant("room for idle MRs of each size", "verbs/mr_pool.c",
            "pool->nr_idle[mr->class] <",
            "large/idle_windows_leave_room_for_small_keys",
-           new="pool->nr_idle[8] << 8 >> mr->class <", device="mlx4"),
+           new="pool->nr_idle[9] << 9 >> mr->class <", device="mlx4"),
     Mutant("comparing a large region's cookie whole", "memory/region.h",
            "len <= RDSX_SMALL_REGION ?", "large/whole_cookie_is_checked",
            new="true ?"),
