@@ -416,9 +416,10 @@ SECTIONS = [
             "while others, made along the way, stay up. Each baseline has "
             "freshly loaded modules.", recovery_rows(), rounds=1),
     Section("pool", "A buffer pool",
-            "The memory is resident, in huge pages. Each contender is named "
-            "with the number of its regions. The model of mlx5 completes "
-            "each registration 0.3 ms late.", pool_rows(), is_new=True),
+            "The memory is resident, in huge pages, and has been registered "
+            "once before. Each contender is named with the number of its "
+            "regions. The model of mlx5 completes each registration 0.3 ms "
+            "late.", pool_rows(), is_new=True),
     Section("reads", "Reads with and without registration",
             "Registration is forced by ib_core's force_mr, in a boot of its "
             "own: compare the ratios. qperf keeps one raw Read on the wire; "
