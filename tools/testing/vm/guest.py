@@ -21,6 +21,8 @@ from models import Model
 
 BOOT_TIMEOUT = 180
 MEMORY_MIB = 1536
+# The checkers take about so much of it.
+DEBUG_MIB = 1024
 LINKS = 2
 # About right for 3 GHz. Each guest would take 2 s to measure it.
 LOOPS_PER_JIFFY = 12000000
@@ -148,10 +150,11 @@ class Guest(Host):
         self.console.touch()
         self.modprobe = shlex.join(build.modprobe(kernel))
         self.port, far = socket.socketpair()
+        memory = MEMORY_MIB + (DEBUG_MIB if kernel.is_debug else 0)
         with far, self.console.open("a") as errors:
             self.qemu = subprocess.Popen(
                 ["qemu-system-x86_64", *processor, "-M", "q35",
-                 "-smp", str(cpus), "-m", str(MEMORY_MIB), "-nodefaults",
+                 "-smp", str(cpus), "-m", str(memory), "-nodefaults",
                  "-display", "none", "-no-reboot", "-kernel", kernel.image,
                  "-initrd", initramfs, "-append",
                  "console=ttyS0 loglevel=5 panic=-1 mitigations=off "
