@@ -12,6 +12,8 @@
 
 /* Invalidate, register, and Read or Write. */
 #define MR_REQUESTS	3U
+/* Where DMA is not coherent, the DMA API bounces unaligned segments below this size. */
+#define SLIVER		256
 
 static enum dma_data_direction op_direction(const struct rdsx_op *op)
 {
@@ -125,6 +127,21 @@ static void part_cut_piece(struct rdsx_op_part *part, u32 skip)
 	part->sg = &part->piece;
 }
 
+/*
+ * A key's end, or a feed's, can leave a sliver of a Read in the cache line where its next part
+ * begins. The sync of that part would undo the sliver's, and the DMA API's checks forbid it.
+ */
+static bool awaits_sliver(const struct rdsx_op *op, const struct rdsx_queue *queue,
+			  const struct scatterlist *sg)
+{
+	u32 skip = op->posted.skip;
+
+	if (op->plain || op->kind != RDSX_OP_READ || !op->parts_in_flight ||
+	    !(queue->needs_syncs || IS_ENABLED(CONFIG_DMA_API_DEBUG)))
+		return false;
+	return !IS_ALIGNED(sg->offset + skip, L1_CACHE_BYTES) && (skip ?: sg->offset) < SLIVER;
+}
+
 /* A segment that two keys share is posted in pieces, since each part maps its own list. */
 static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
 {
@@ -138,6 +155,8 @@ static int post_segments(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 	struct ib_send_wr *wr;
 	int err;
 
+	if (awaits_sliver(op, queue, sg))
+		return -EAGAIN;
 	if (unlikely(skip || len > room)) {
 		len = min(len, room);
 		most = 1;
