@@ -224,6 +224,7 @@ void rdsx_calls_act_on_answers(struct rdsx_channel *channel)
 		struct rdsx_slot *slot = slot_of_call(calls, calls->nr_ended);
 		bool atomic = rdsx_call_is_atomic(slot->type);
 
+		/* A failure cancels a closing socket's other messages, which may sleep too. */
 		if (atomic && !lane->owned &&
 		    (rdsx_op_destroy_sleeps(slot->op) || slot->message->sender->closing)) {
 			set_bit(RDSX_CHANNEL_GOT_ANSWERS, &channel->flags);

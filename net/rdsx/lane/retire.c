@@ -378,7 +378,8 @@ bool rdsx_retire_cancel(struct rdsx_sender *sender, int dport)
 
 /*
  * An operation of @sender may just have failed. If its socket is closing, the datagrams
- * behind that must go now: the lane would post them before close() has woken up.
+ * behind that are cancelled now: the lane would post them before close() has woken up.
+ * The caller then has to own the lane.
  */
 void rdsx_retire_behind_failure(struct rdsx_sender *sender)
 {

@@ -78,7 +78,8 @@ struct rdsx_op_part {
  * @touched: its far end may have seen some of it
  * @checked: the peer has said that it would allow it
  * @peer_has_synced: what it has written before its @verdict
- * @left_unsynced: it is a Write that was taken back half way, while its connection stayed up
+ * @left_unsynced: it is a Write that was taken back half way, while its connection stayed up.
+ *	This counts only if it is cancelled before it begins again.
  * @unanswered: an atomic has ended without its old value, so it cannot succeed
  * @first_part: saves an allocation; most operations have no other
  * @room: for the lists of @own

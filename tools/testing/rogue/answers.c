@@ -6,12 +6,12 @@
 /* No device has it: a Write that is not aimed by the chart ends the connection. */
 #define KEY	(device.scratch_key ^ 0x80000000)
 
-/* Returns the right answer to the lookup of that number on this QP. */
-static struct outcome await_lookup(__u32 number)
+/* Returns the right answer to the first lookup on this QP. */
+static struct outcome await_lookup(void)
 {
 	const struct call *lookup = &rogue.heard.lookup;
 
-	AWAIT(&rogue, rogue.heard.nr_lookups > number);
+	AWAIT(&rogue, rogue.heard.nr_lookups);
 	check(lookup->key == KEY && lookup->cookie_offset == CHARTED && !lookup->addr,
 	      "rdsx looks up byte %llu of the key %#x at %#llx", lookup->addr, lookup->key,
 	      lookup->cookie_offset);
@@ -32,7 +32,7 @@ static struct outcome cause_a_lookup(void)
 	reconnect();
 	ask(ASK_CALL, 0);
 	ask(ASK_WRITE, (__u64)CHARTED << 32 | KEY);
-	return await_lookup(0);
+	return await_lookup();
 }
 
 static void lets_the_write_through(struct outcome chart)
@@ -48,7 +48,7 @@ static void is_asked_again_after(struct frame answer)
 	refused(answer);
 	check(!rogue.heard.tally.count, "rdsx has sent the message of the Write");
 	reconnect();
-	lets_the_write_through(await_lookup(0));
+	lets_the_write_through(await_lookup());
 }
 
 static void right_answer(void)
