@@ -16,7 +16,7 @@ MAN_PAGES := Documentation/man/rdsx.7 Documentation/man/rdsx.8
 
 # A user's text reaches the scripts through the environment, never a shell.
 override FILE := $(value FILE)
-export FILE TEST DEVICE KERNEL SEED PEER MINUTES
+export FILE TEST DEVICE KERNEL SEED LATE PEER MINUTES
 
 all: module tools
 

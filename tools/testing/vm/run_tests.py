@@ -219,6 +219,8 @@ def main() -> int:
     lab.add_device_option(parser, None)
     options = parser.parse_args()
     quick = not (options.all or options.test or options.device)
+    if late := suite.late_guest():
+        print(f"# guest {late} is late after each meeting")
 
     sys.path.append(str(build.SELFTESTS))
     tests = {name: suite.list_tests(build.SELFTESTS / name) for name

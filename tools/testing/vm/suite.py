@@ -10,6 +10,7 @@ from pathlib import Path
 import build
 import kernel
 from guest import Guest
+from host import LabError
 from local import call
 from models import Model
 
@@ -93,6 +94,14 @@ def list_tests(program: Path) -> list[str]:
     return re.findall(r"(?m)^\w* +(\w+)$", table)
 
 
+def late_guest() -> str:
+    """The guest that pauses whenever the two sides of a test have met."""
+    name = os.environ.get("LATE", "").strip().lower()
+    if name not in ("", "a", "b"):
+        raise LabError(f"LATE is {name!r}: set it to a guest, a or b")
+    return name
+
+
 def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
             tests: list[str]) -> str:
     environment = {
@@ -110,6 +119,7 @@ def command(guest: Guest, peer: Guest, setup: Setup, program: Path,
         "SPARE_SUBNET": "1",
         "FORCE_MR": "1" if setup.force_mr else "",
         "SEED": os.environ.get("SEED", ""),
+        "LATE": "1" if guest.name == late_guest() else "",
         "BOUNCE": "1" if guest.model.name == "bounce" else "",
         "READ_SEGMENTS": str(guest.model.read_sges),
         "IOMMU": "1" if guest.model.iommu else "",

@@ -17,6 +17,7 @@
  *   RDSX_SPARE_SUBNET=1		nobody has the other half of the peer's /16
  *   RDSX_FORCE_MR=1		ib_core was loaded with force_mr
  *   RDSX_SEED			for the delays of the races; 1 by default
+ *   RDSX_LATE=1			this side pauses whenever the two have met
  *   RDSX_BOUNCE=1		the device works through bounce buffers
  *   RDSX_IOMMU=1		an IOMMU merges its segments
  *   RDSX_READ_SEGMENTS		that the device takes in one Read, if fewer than 8

@@ -13,6 +13,7 @@
 
 #define CONTROL_PORT	18700
 #define EXIT_SKIP	4	/* KSFT_SKIP */
+#define LATE_US		40000
 
 struct greeting {
 	char program[32];
@@ -26,6 +27,7 @@ struct pair pair;
 static int control = -1;
 static char *reason;
 static atomic_bool ending;
+static bool late;
 
 struct in_addr address_from(const char *variable)
 {
@@ -54,6 +56,7 @@ static void read_environment(void)
 		fail("set RDSX_SIDE to a on one host and to b on the other");
 	pair.local = address_from("RDSX_LOCAL");
 	pair.peer = address_from("RDSX_PEER");
+	late = flag_from("RDSX_LATE");
 	pair.rdsx = !access("/sys/module/rdsx", F_OK);
 }
 
@@ -80,8 +83,13 @@ static int tcp_socket(void)
 
 static bool try_exchange(const void *mine, void *theirs, size_t size)
 {
-	return send(control, mine, size, MSG_NOSIGNAL) == (ssize_t)size &&
-	       recv(control, theirs, size, MSG_WAITALL) == (ssize_t)size;
+	if (send(control, mine, size, MSG_NOSIGNAL) != (ssize_t)size ||
+	    recv(control, theirs, size, MSG_WAITALL) != (ssize_t)size)
+		return false;
+	/* A busy host does this now and then, so no test may mind. */
+	if (late && !ending)
+		usleep(LATE_US);
+	return true;
 }
 
 static bool try_channel(void)
