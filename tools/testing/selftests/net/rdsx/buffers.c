@@ -224,7 +224,7 @@ PAIR_TEST(ports_that_share_frames_see_only_their_own)
 	need_rdsx_pair();
 	for (int port = 0; port < PORTS; port++)
 		links[port] = connected_link();
-	read_counters(&start);
+	start_counting(&start);
 	for (int i = 0; pair.a && i < COUNT; i++)
 		CHECK_EQ(try_datagram(&links[i % PORTS], i * 37 % 101, i, MSG_MORE), i * 37 % 101);
 	for (int port = 0; pair.b && port < PORTS; port++) {
@@ -280,8 +280,7 @@ PAIR_TEST(idle_host_gives_its_blocks_back)
 
 	need_rdsx_pair();
 	link = connected_link();
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	if (pair.a)
 		stream(&link, count);
 	settle(&link);

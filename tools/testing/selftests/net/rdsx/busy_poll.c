@@ -23,8 +23,7 @@ static struct link polling_link(int microseconds)
 	if (pair.b)
 		set_option(&link, SOL_SOCKET, SO_BUSY_POLL, microseconds);
 	round_trip(&link);
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	return link;
 }
 

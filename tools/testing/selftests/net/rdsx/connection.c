@@ -279,8 +279,7 @@ PAIR_TEST(unheard_disconnect)
 		return;
 	}
 
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	send_datagram(&link, 16 * KIB, 0);
 	WAIT_UNTIL(!unacknowledged(&link));
 	/* The ack can take effect before the map does. */

@@ -24,8 +24,7 @@ static struct link link_with(const char *name, long value)
 static void measure(const struct link *link, struct counters *start, int count,
 		    size_t length)
 {
-	read_counters(start);
-	meet();
+	start_counting(start);
 	for (; count > 0; count -= BATCH) {
 		if (pair.a)
 			send_batch(link, count < BATCH ? count : BATCH, length);

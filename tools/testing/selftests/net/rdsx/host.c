@@ -119,6 +119,13 @@ void read_counters(struct counters *counters)
 	read_text(DEBUG_DIR "/counters", counters->text, sizeof(counters->text));
 }
 
+/* With a meeting, or a late side's numbers would hold some of what the other does next. */
+void start_counting(struct counters *start)
+{
+	read_counters(start);
+	meet();
+}
+
 long counted_since(const struct counters *start, const char *name)
 {
 	struct counters now;

@@ -45,6 +45,7 @@ int try_tunable(const char *name, const char *text);
 void set_tunable(const char *name, long value);
 
 void read_counters(struct counters *counters);
+void start_counting(struct counters *start);	/* both sides call this one */
 long counted_since(const struct counters *start, const char *name);
 
 struct association association(void);

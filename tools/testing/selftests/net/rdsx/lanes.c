@@ -130,7 +130,7 @@ static void open_streams(enum question last_question)
 		streams[cpu].region = new_region(tos_link(tos), 0, PAGE);
 		publish(&streams[cpu].region, BY_GET_MR, 0);
 	}
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a)
 		set_tunable("lane_load", 1);
 }

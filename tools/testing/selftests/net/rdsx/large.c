@@ -74,7 +74,7 @@ static void expect_denied(const struct region *region, size_t offset, size_t len
 	struct rds_iovec local = { (uintptr_t)region->data, length };
 	struct counters start;
 
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		fill(region->data, offset, length < PAGE ? length : PAGE, REWRITTEN);
 		CHECK(!try_post(&region->link, operation(region, offset, &local, 1, flags), 0));
@@ -263,7 +263,7 @@ PAIR_TEST(hole_ends_a_long_transfer_and_nothing_else)
 	long pins = pinned_pages();
 	struct counters start;
 
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		CHECK(!mprotect(region.data - LEAD + 10 * MIB, PAGE, PROT_NONE));
 		CHECK(!try_transfer(&region, 0, MEDIUM, READ, 0));
@@ -307,7 +307,7 @@ PAIR_TEST(close_does_not_wait_for_a_page_fault)
 	struct counters start;
 
 	skip_unless(fault.fd >= 0, "userfaultfd");
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		own.link = bound_link(pair.local);
 		own.link.peer = region.link.peer;
@@ -356,7 +356,7 @@ PAIR_TEST(half_a_write_that_is_taken_back_undoes_no_store)
 	struct link other = region.link, ballast;
 	struct counters start;
 
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		other = bound_link(pair.local);
 		other.peer = region.link.peer;
@@ -432,8 +432,7 @@ PAIR_TEST(long_read_goes_on_after_a_break)
 	need_netem();
 	if (pair.b)
 		impair_link("rate 100mbit");
-	meet();
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		CHECK(!try_transfer(&region, 0, region.length, SILENT_READ, 0));
 		WAIT_UNTIL(counted_since(&start, "read_requests") >= 64 ||
@@ -479,7 +478,7 @@ PAIR_TEST(release_kills_every_key)
 		write_range(&region, offsets[i], 16, WRITTEN, SILENT_WRITE);
 		release(&region);
 		target_sees(&region, offsets[i], 16, WRITTEN);
-		read_counters(&start);
+		start_counting(&start);
 		if (pair.a) {
 			fill(region.data + offsets[i], offsets[i], 16, REWRITTEN);
 			CHECK(!try_transfer(&region, offsets[i], 16, SILENT_WRITE, 0));
@@ -504,7 +503,7 @@ PAIR_TEST(idle_windows_leave_room_for_small_keys)
 		small[i] = new_region(large.link, 0, 20 * PAGE);
 		publish(&small[i], BY_GET_MR, 0);
 	}
-	read_counters(&start);
+	start_counting(&start);
 	for (size_t i = 0; i < ARRAY_SIZE(small); i++)
 		release(&small[i]);
 	/* An MR is also given up when its key has come round. */
@@ -535,7 +534,7 @@ PAIR_TEST(many_lookups_break_nothing)
 	struct rds_rdma_args beyond = operation(&region, region.length, &local, 1, SILENT_READ);
 	struct counters start;
 
-	read_counters(&start);
+	start_counting(&start);
 	for (int i = 0; i < 300 && pair.a; i++) {
 		CHECK(!try_post(&region.link, beyond, 0));
 		expect_status(&region.link, region.length, RDS_RDMA_REMOTE_ERROR);

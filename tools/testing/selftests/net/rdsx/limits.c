@@ -280,8 +280,7 @@ static void fill_with_empty_datagrams(bool packed)
 	ballast = link;
 	if (pair.b)
 		ballast.peer = add_ballast(&link, RECV_CAP).self;
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	if (pair.a) {
 		cut_link();
 		for (int i = 0; i < count; i++)

@@ -133,7 +133,7 @@ PAIR_TEST(reset_breaks_what_it_names)
 	need_rdsx_pair();
 	plain = connected_link();
 	marked = tos_link(OTHER_TOS);
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		CHECK(!try_reset(&plain, unused_tos(), pair.peer));
 		CHECK_EQ(counted_since(&start, "connections_lost"), 0);
@@ -142,7 +142,7 @@ PAIR_TEST(reset_breaks_what_it_names)
 	}
 	round_trip(&marked);
 
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		CHECK(!try_reset(&plain, 0, everyone));
 		CHECK_GE(counted_since(&start, "connections_lost"), 2);

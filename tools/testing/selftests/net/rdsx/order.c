@@ -114,7 +114,7 @@ PAIR_TEST(waiting_answer_holds_up_no_other_sender)
 
 	need_netem();
 	neighbour.peer = region.link.self;
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		cut_link();
 		CHECK(!try_transfer(&region, 0, SLOT, SILENT_WRITE, 0));

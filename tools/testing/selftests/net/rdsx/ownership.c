@@ -197,8 +197,7 @@ static void use_once(enum registration how, __u64 flags, bool hint)
 		args.cookie -= USE_ONCE_BIT;
 		args.remote_vec.addr += USE_ONCE_BIT >> 32;
 	}
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	if (pair.a) {
 		CHECK(!try_post(&region.link, args, 0));
 		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);

@@ -238,7 +238,7 @@ PAIR_TEST(run_of_reads_completes_on_the_way)
 
 	skip_unless(!is_iwarp(&region.link), "InfiniBand or RoCE: iWARP adds requests");
 	settle(&region.link);
-	read_counters(&start);
+	start_counting(&start);
 	for (int i = 0; pair.a && i < count; i++)
 		CHECK(!try_transfer(&region, i * PAGE, 1, SILENT_READ,
 				    i < count - 1 ? MSG_MORE : 0));
@@ -262,8 +262,7 @@ PAIR_TEST(iwarp_confirms_once_per_batch)
 	skip_unless(is_iwarp(&region.link), "iWARP");
 	settle(&region.link);
 	write_range(&region, 0, 64, WRITTEN, SILENT_WRITE);
-	read_counters(&start);
-	meet();
+	start_counting(&start);
 	for (int i = 0; pair.a && i < count; i++)
 		CHECK(!try_transfer(&region, i, 1, SILENT_WRITE, i < count - 1 ? MSG_MORE : 0));
 	for (int i = 0; pair.a && i < count; i++)

@@ -107,7 +107,7 @@ static struct link send_half(void)
 	renew_connection(&neighbour);
 	round_trip(&link);
 	settle(&link);
-	read_counters(&start);
+	start_counting(&start);
 	if (pair.a) {
 		cut_link();
 		send_datagram(&link, MIB, 0);

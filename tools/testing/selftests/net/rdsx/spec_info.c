@@ -143,7 +143,7 @@ PAIR_TEST(counter_names)
 static struct rds_info_counter *first_counts;
 static int nr_counters;
 
-static void start_counting(void)
+static void note_counters(void)
 {
 	void *rows = read_table(RDS_INFO_COUNTERS, 40, &nr_counters);
 
@@ -168,7 +168,7 @@ PAIR_TEST(counters_of_datagrams)
 	CHECK(!close(closed.fd));
 	closed.fd = link.fd;
 	port_zero.peer.sin_port = 0;
-	start_counting();
+	note_counters();
 	send_datagram(&closed, 0, 0);
 	for (int i = 0; i < 20; i++)
 		send_datagram(&link, 1000, i);
@@ -191,7 +191,7 @@ PAIR_TEST(counters_of_a_write)
 {
 	struct region region = offer(PAGE, BY_MAP, 0);
 
-	start_counting();
+	note_counters();
 	write_range(&region, 0, 1000, WRITTEN, WRITE);
 	CHECK_EQ(counted("send_rdma"), pair.a);
 	if (pair.a)
@@ -201,7 +201,7 @@ PAIR_TEST(counters_of_a_write)
 
 PAIR_TEST(counters_of_congestion)
 {
-	start_counting();
+	note_counters();
 	congested_link();
 	if (pair.a) {
 		CHECK_EQ(counted("cong_send_error"), 1);
@@ -432,7 +432,7 @@ PAIR_TEST(unsent_messages)
 	struct rds_info_message last;
 	struct link link;
 
-	start_counting();
+	note_counters();
 	link = stalled_link();
 	set_option(&link, SOL_SOCKET, SO_SNDBUF, 10000);
 	send_datagram(&link, 4000, 0);
