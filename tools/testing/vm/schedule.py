@@ -4,24 +4,32 @@
 from models import PROFILES
 from suite import Setup
 
+
+def some(file: str, tests: str) -> list[str]:
+    return [f"{file}/{test}" for test in tests.split()]
+
+
 RDMA = ("rdma", "ownership", "silent", "dma_sync", "reads", "atomic",
         "snapshot", "spec_regions", "order", "cookies", "races")
 CONFORMANCE = ("spec_calls", "spec_messages", "spec_regions", "spec_info",
                "spec_hosts", "spec_messages32")
-# For every device. The other tests of the program are for few.
-LARGE = tuple(f"large/{test}" for test in """
+# For every device, and the first three under force_mr too. The other tests of
+# these programs are for few.
+LARGE = (*some("transfers", """one_operation_moves_16_mib
+    long_transfer_has_many_vectors"""), *some("large", """
+    large_region_is_the_local_side
     small_pages_across_every_boundary huge_pages_across_every_boundary
-    one_operation_moves_16_mib long_transfer_has_many_vectors
-    large_region_is_the_local_side release_kills_every_key message_uses_it_up
-    events_tell_the_range sync_costs_what_was_touched""".split())
-MORE_LARGE = tuple(f"large/{test}" for test in """
+    release_kills_every_key message_uses_it_up
+    events_tell_the_range sync_costs_what_was_touched"""))
+MORE_LARGE = (*some("transfers", """
     little_is_pinned_at_once others_take_turns_beside_a_long_write
     hole_ends_a_long_transfer_and_nothing_else cancel_stops_a_long_write
     long_write_ends_with_its_process long_read_goes_on_after_a_break
-    half_a_write_undoes_no_later_store rights_are_checked
-    ranges_merge_but_miss_nothing
+    half_a_write_undoes_no_later_store"""), *some("large", """
+    rights_are_checked ranges_merge_but_miss_nothing
     event_without_a_range_covers_it_all
-    failure_half_way_leaves_nothing_pinned""".split())
+    failure_half_way_leaves_nothing_pinned"""))
+TAKEN_BACK = "transfers/half_a_write_that_is_taken_back_undoes_no_store"
 CALLS = tuple(f"calls/{test}" for test in """both_kinds_share_a_word
     lost_answer_is_given_again reads_and_writes_keep_their_order
     last_word_of_a_large_region""".split())
@@ -66,12 +74,11 @@ MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 Schedule = dict[Setup, tuple[str, ...]]
 
 EVERYTHING: Schedule = {
-    Setup("rxe"): ("zerocopy", "large", *ANY_DEVICE, *ONE_DEVICE,
+    Setup("rxe"): ("zerocopy", "large", "transfers", *ANY_DEVICE, *ONE_DEVICE,
                    "operator_cases", "insight_cases", "release_cases",
                    "rogue_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
-                      "large/half_a_write_that_is_taken_back_undoes_no_store",
-                      LANES_TO_RELEASE, "bounce_cases"),
+                      TAKEN_BACK, LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
                    "example_device_cases", "operator_cases", "rogue_cases",
                    LANES_TO_RELEASE),
@@ -82,9 +89,9 @@ EVERYTHING: Schedule = {
                     "large/idle_windows_leave_room_for_small_keys"),
     Setup("irdma"): WITH_REFUSALS,
     # force_mr changes nothing for the other programs.
-    **{Setup(device, force_mr=True): (*LARGE[2:5], *RDMA)
+    **{Setup(device, force_mr=True): (*LARGE[:3], *RDMA)
        for device in ("rxe", "siw")},
-    Setup("bounce", force_mr=True): (*LARGE[2:5], *RDMA, "force_mr_cases"),
+    Setup("bounce", force_mr=True): (*LARGE[:3], *RDMA, "force_mr_cases"),
     TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER, "zerocopy"),
     FROM_MAINLINE: (*WITH_MAINLINE, OLDER_INITIATOR),
     **{Setup(device, modules=("release", "rdsx")):
@@ -93,15 +100,10 @@ EVERYTHING: Schedule = {
        (*WITH_RELEASE, *STOPPED_READER, BAD_OFFSETS)
        for device in ("rxe", "siw")},
     Setup("mlx5", modules=("rdsx", "release")):
-        ("large/long_transfer_needs_no_chart",),
+        ("transfers/long_transfer_needs_no_chart",),
     Setup("irdma", modules=("rdsx", "release")): (BAD_OFFSETS,),
     MAINLINE: CONFORMANCE,
 }
-
-
-def some(file: str, tests: str) -> list[str]:
-    return [f"{file}/{test}" for test in tests.split()]
-
 
 # Each test where it is most likely to fail. Of the case files that start many
 # programs or reload modules, one case or a few for each feature.
@@ -123,9 +125,10 @@ QUICK: Schedule = {
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break
             half_sent_datagram_arrives_whole_if_cancelled"""),
-        *some("large", """long_transfer_has_many_vectors rights_are_checked
-            little_is_pinned_at_once whole_cookie_is_checked
-            many_lookups_break_nothing
+        *some("large", """rights_are_checked whole_cookie_is_checked
+            many_lookups_break_nothing"""),
+        *some("transfers", """long_transfer_has_many_vectors
+            little_is_pinned_at_once
             hole_ends_a_long_transfer_and_nothing_else"""),
         *some("calls", "both_kinds_share_a_word many_keep_their_order"),
         "busy_poll", "async", "buffers", "packing", "hazards", "limits",
@@ -150,8 +153,10 @@ QUICK: Schedule = {
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
         *some("rogue_cases", "frames keys flows calls")),
-    Setup("mlx5"): ("datagram", *some("large", """one_operation_moves_16_mib
-        release_kills_every_key"""), *some("calls", """refusal_breaks_nothing
+    Setup("mlx5"): (
+        "datagram", "transfers/one_operation_moves_16_mib",
+        "large/release_kills_every_key",
+        *some("calls", """refusal_breaks_nothing
         lost_answer_is_given_again reads_and_writes_keep_their_order
         """), *RDMA, LATE_PACKET, *some("model_cases", """
         atomic_right_is_withheld adapter_with_atomics_asks_one_without

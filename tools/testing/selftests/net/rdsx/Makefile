@@ -12,8 +12,8 @@ CONFORMANCE := spec_calls spec_messages spec_regions spec_info spec_hosts oracle
 ROBUSTNESS := races hazards limits
 FAST := zerocopy busy_poll async buffers packing
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
-	    reads atomic calls large snapshot peers order closing cookies \
-	    breaks lanes neighbours slices $(FAST) \
+	    reads atomic calls large transfers snapshot peers order closing \
+	    cookies breaks lanes neighbours slices $(FAST) \
 	    $(CONFORMANCE) $(ROBUSTNESS)
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
@@ -33,9 +33,10 @@ override LDFLAGS += -no-pie -pthread
 all: $(PROGRAMS) $(PROGRAMS32)
 
 $(PROGRAMS): %: %.o $(SUPPORT)
-closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
+calls closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
 large ownership $(ROBUSTNESS): pins.o spec.o
-large neighbours $(ROBUSTNESS): child.o
+large transfers neighbours $(ROBUSTNESS): child.o
+large transfers: large_region.o spec.o
 async: override LDLIBS += -luring
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)
@@ -57,7 +58,7 @@ $(PROGRAMS:=.o) $(PROGRAMS32:=.o): \
 	override CFLAGS += -Wno-unused-parameter -Wno-clobbered
 
 $(PROGRAMS:=.o) $(PROGRAMS32:=.o) $(SUPPORT) $(SUPPORT32) spec.o pins.o \
-	child.o: $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
+	child.o large_region.o: $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
 
 list:
 	@printf '%s\n' $(PROGRAMS) $(PROGRAMS32)
