@@ -24,6 +24,7 @@ static void calls_post(struct rdsx_channel *channel, void *frame, struct rdsx_sl
 {
 	struct rdsx_calls *calls = channel->lane->calls;
 
+	call.type = slot->type;
 	call.slot = slot - calls->slots;
 	call.id = slot->id;
 	call.key = rdsx_cookie_key(slot->op->cookie);
@@ -31,7 +32,6 @@ static void calls_post(struct rdsx_channel *channel, void *frame, struct rdsx_sl
 
 	if (calls->nr_posted == calls->nr_ended)
 		calls->moved_at = jiffies;
-	slot->type = call.type;
 	slot->posted = true;
 	calls->order[calls->nr_posted % RDSX_CALL_SLOTS] = call.slot;
 	/* Pairs with rdsx_calls_take_answer(). */
@@ -47,13 +47,12 @@ static int calls_post_lookup(struct rdsx_channel *channel, struct rdsx_message *
 
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
-	slot = rdsx_slot_take(channel->lane, message, op);
+	slot = rdsx_slot_take(channel->lane, message, op, RDSX_CALL_LOOKUP);
 	if (IS_ERR(slot))
 		return PTR_ERR(slot);
 	slot->cookie = op->cookie;
 	slot->offset = op->offset + op->posted.bytes;
 	calls_post(channel, frame, slot, (struct rdsx_call) {
-		.type = RDSX_CALL_LOOKUP,
 		.addr = slot->offset,
 		.cookie_offset = rdsx_cookie_offset(op->cookie),
 	});
@@ -98,11 +97,13 @@ int rdsx_calls_post_sync(struct rdsx_channel *channel, struct rdsx_message *mess
 
 	if (!op->slot) {
 		frame = calls_open_frame(channel);
-		slot = IS_ERR(frame) ? frame : rdsx_slot_take(channel->lane, message, op);
+		if (IS_ERR(frame))
+			return PTR_ERR(frame);
+		slot = rdsx_slot_take(channel->lane, message, op, RDSX_CALL_SYNC);
 		if (IS_ERR(slot))
 			return PTR_ERR(slot);
 		calls_post(channel, frame, slot, (struct rdsx_call) {
-			.type = RDSX_CALL_SYNC, .addr = op->remote_addr, .len = op->posted.bytes,
+			.addr = op->remote_addr, .len = op->posted.bytes,
 		});
 	}
 	list_move_tail(&message->sender->turn, &channel->lane->starved);
@@ -116,19 +117,20 @@ int rdsx_calls_post_sync(struct rdsx_channel *channel, struct rdsx_message *mess
 int rdsx_calls_post_atomic(struct rdsx_channel *channel, struct rdsx_message *message)
 {
 	struct rdsx_op *op = message->attached[1].op;
+	enum rdsx_call_type type = op->operands.swaps ? RDSX_CALL_SWAP : RDSX_CALL_ADD;
 	void *frame = calls_open_frame(channel);
 	struct rdsx_lane *lane = channel->lane;
 	struct rdsx_slot *slot;
 
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
-	slot = op->slot ? &lane->calls->slots[op->slot - 1] : rdsx_slot_take(lane, message, op);
+	slot = op->slot ? &lane->calls->slots[op->slot - 1] :
+			  rdsx_slot_take(lane, message, op, type);
 	if (IS_ERR(slot))
 		return PTR_ERR(slot);
 	if (slot->incarnation != lane->rx.incarnation)
 		return -ESTALE;
 	calls_post(channel, frame, slot, (struct rdsx_call) {
-		.type = op->operands.swaps ? RDSX_CALL_SWAP : RDSX_CALL_ADD,
 		.addr = op->remote_addr,
 		.operands = op->operands,
 	});

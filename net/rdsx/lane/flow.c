@@ -11,6 +11,8 @@
  *
  * An atomic that the peer's kernel does is in no order with what the adapters do. So it
  * waits for the socket's earlier operations to end, and all but further such wait for it.
+ * After a break such atomics still hold their slots, which an operation that they had overtaken
+ * may need. So that one steps aside again, until they are all on their way.
  */
 
 #include "base/stats.h"
@@ -85,16 +87,23 @@ static void flow_insert(struct rdsx_flow *flow, struct rdsx_message *message)
 	message->invalidates = false;
 }
 
+/* A break has left it atomics to send again. They are in its queue. */
+static bool sender_owes_calls(const struct rdsx_sender *sender)
+{
+	return sender->nr_unanswered > sender->nr_calls;
+}
+
 /* Returns 0 if @message may go, -EBUSY if it now waits in a flow, or -ENOMEM. */
 static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *message)
 {
 	struct rdsx_lane *lane = sender->lane;
 	u16 dport = message->header.dport;
 	bool congested = rdsx_is_congested(lane->remote_map, dport) && !message->silent;
+	bool yields = sender_owes_calls(sender) && rdsx_message_next_op(message);
 	struct rdsx_message *first;
 	struct rdsx_flow *flow;
 
-	if (likely(!congested && RB_EMPTY_ROOT(&sender->flows)))
+	if (likely(!congested && !yields && RB_EMPTY_ROOT(&sender->flows)))
 		return 0;
 	/* Answers wait for the status of an operation that has begun, so it must end. */
 	if (sender == &lane->pongs ||
@@ -104,7 +113,7 @@ static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *messa
 	flow = rb_entry_safe(rb_find(&dport, &sender->flows, flow_compare),
 			     struct rdsx_flow, tree_node);
 	first = flow ? first_message(&flow->messages) : NULL;
-	if (!congested && !(first && first->position < message->position))
+	if (!congested && !yields && !(first && first->position < message->position))
 		return 0;
 	flow = flow ?: flow_create(sender, dport);
 	if (!flow)
@@ -114,15 +123,19 @@ static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *messa
 	if (congested) {
 		rdsx_count_n(flows_parked, !first || message == first);
 		list_move_tail(&flow->node, &lane->parked);
+	} else if (list_empty(&flow->node)) {
+		list_add_tail(&flow->node, &sender->resumed);
 	}
 	return -EBUSY;
 }
 
-/* The next message to begin. What has waited in a flow is older than all in the queue. */
+/* The next message to begin. Flows hold older ones than the queue, but owed calls go first. */
 static struct rdsx_message *sender_waiting(struct rdsx_sender *sender)
 {
 	struct rdsx_flow *flow;
 
+	if (unlikely(sender_owes_calls(sender)))
+		return first_message(&sender->queue);
 	while ((flow = list_first_entry_or_null(&sender->resumed, struct rdsx_flow, node))) {
 		if (!list_empty(&flow->messages))
 			return first_message(&flow->messages);
@@ -145,8 +158,8 @@ static bool sender_drains_before(struct rdsx_sender *sender, struct rdsx_message
 
 	if (rdsx_sender_on_adapters(sender))
 		return true;
-	sender->draining = sender->nr_calls > 0;
-	return sender->draining && !(next && rdsx_op_is_call(sender->lane->channel, next->op));
+	sender->draining = sender->nr_unanswered > 0;
+	return sender->nr_calls > 0 && !(next && rdsx_op_is_call(sender->lane->channel, next->op));
 }
 
 static struct rdsx_message *sender_candidate(struct rdsx_sender *sender)

@@ -103,9 +103,10 @@ struct rdsx_association {
  * @flows: by port
  * @resumed: the flows whose port has cleared
  * @nr_messages: in @messages. Read without the lock by close().
- * @draining: it has a call running, or its next atomic waits for the others: see lane/flow.c
+ * @draining: it has an unanswered atomic, or its next one waits for the others: see lane/flow.c
  * @running: by kind, its operations that are posted in full, and have not ended
  * @nr_calls: the atomics among them that the peer's kernel does
+ * @nr_unanswered: those, and the ones that it is to send again after a break
  * @nr_slots: of its lane's, for its calls. It cannot move with any.
  * @queued_bytes: the payload of @messages
  * @next_position: counts from 1
@@ -147,6 +148,7 @@ struct rdsx_sender {
 	u16 draining;
 	u16 running[RDSX_OP_KINDS];
 	u16 nr_calls;
+	u16 nr_unanswered;
 	unsigned int nr_slots;
 	u64 queued_bytes;
 	u64 next_position;

@@ -98,18 +98,14 @@ static int give_up_op(struct rdsx_channel *channel, struct rdsx_message *message
 		      struct rdsx_attachment *attachment)
 {
 	const struct rdsx_op *transfer = message->attached[0].op;
-	int err;
 
 	if (transfer && (transfer->parts_in_flight || rdsx_op_posted(transfer))) {
 		list_move_tail(&message->sender->turn, &channel->lane->postponed);
 		return -EBUSY;
 	}
 	if (transfer && transfer->kind == RDSX_OP_WRITE && transfer->posted.bytes &&
-	    !transfer->peer_has_synced && channel->remote.features & RDSX_FEATURE_CALLS) {
-		err = rdsx_calls_post_sync(channel, message);
-		if (err != -EDEADLK)
-			return err;
-	}
+	    !transfer->peer_has_synced && channel->remote.features & RDSX_FEATURE_CALLS)
+		return rdsx_calls_post_sync(channel, message);
 	rdsx_retire_unfinished(message, attachment, attachment->op->verdict);
 	return -EBUSY;
 }
@@ -178,7 +174,7 @@ static int try_to_prepare(struct rdsx_channel *channel, struct rdsx_message *mes
 		err = fetch_pages(channel->lane, message, op);
 	if (err == -EACCES || err == -ESTALE)
 		op->verdict = RDS_RDMA_REMOTE_ERROR;
-	else if (err == -EFAULT || err == -EDEADLK)
+	else if (err == -EFAULT)
 		op->verdict = RDS_RDMA_OTHER_ERROR;
 	return err;
 }

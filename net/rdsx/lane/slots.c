@@ -22,23 +22,19 @@ struct rdsx_calls *rdsx_calls_open(struct rdsx_lane *lane)
 	return calls;
 }
 
-/*
- * Gives @op a slot. If none is free, its sender waits for one: -EBUSY. But after a break it
- * could wait for atomics of its own that had overtaken @op, and are now behind it: -EDEADLK.
- */
+/* Gives @op a slot. If none is free, its sender waits for one: -EBUSY. */
 struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *message,
-				 struct rdsx_op *op)
+				 struct rdsx_op *op, enum rdsx_call_type type)
 {
 	struct rdsx_calls *calls = lane->calls;
 	unsigned int index = find_first_zero_bit(calls->used, RDSX_CALL_SLOTS);
 
 	if (index == RDSX_CALL_SLOTS) {
-		if (calls->nr_posted == calls->nr_ended && message->sender->nr_slots)
-			return ERR_PTR(-EDEADLK);
 		list_move_tail(&message->sender->turn, &calls->waiting);
 		return ERR_PTR(-EBUSY);
 	}
 	message->sender->nr_slots++;
+	message->sender->nr_unanswered += rdsx_call_is_atomic(type);
 	__set_bit(index, calls->used);
 	op->slot = index + 1;
 	calls->slots[index] = (struct rdsx_slot) {
@@ -46,6 +42,7 @@ struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *me
 		.op = op,
 		.id = calls->next_id++,
 		.incarnation = lane->rx.incarnation,
+		.type = type,
 	};
 	return &calls->slots[index];
 }
@@ -55,6 +52,7 @@ static void slot_detach(struct rdsx_slot *slot)
 	if (!slot->op)
 		return;
 	slot->message->sender->nr_slots--;
+	slot->message->sender->nr_unanswered -= rdsx_call_is_atomic(slot->type);
 	slot->op->slot = 0;
 	slot->message = NULL;
 	slot->op = NULL;

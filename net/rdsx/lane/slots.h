@@ -84,7 +84,7 @@ static inline bool rdsx_op_is_call(const struct rdsx_channel *channel, const str
 /* Under the lane's lock. Only its owner opens. */
 struct rdsx_calls *rdsx_calls_open(struct rdsx_lane *lane);
 struct rdsx_slot *rdsx_slot_take(struct rdsx_lane *lane, struct rdsx_message *message,
-				 struct rdsx_op *op);
+				 struct rdsx_op *op, enum rdsx_call_type type);
 void rdsx_slot_free(struct rdsx_lane *lane, struct rdsx_slot *slot);
 void rdsx_slot_leave(struct rdsx_lane *lane, struct rdsx_op *op);
 

@@ -7,12 +7,14 @@
 
 #include "fixture.h"
 #include "region.h"
+#include "spec.h"
 
 #define WORD		64
 #define ADDERS		2	/* on each side */
 #define ADDITIONS	10000
 #define TOTAL		(2 * ADDERS * ADDITIONS)
-/* More than a lane has slots. */
+#define SLOTS		64	/* of a lane */
+/* More than that. */
 #define MANY		300
 /* It changes nothing for small numbers, but keeps the atomic from most adapters. */
 #define TOP_BIT		_BITULL(63)
@@ -124,7 +126,7 @@ PAIR_TEST(four_processes_add_through_resets)
 	pid_t adders[ADDERS];
 	int next_reset = 0;
 
-	read_counters(&start);
+	start_counting(&start);
 	for (int i = 0; i < ADDERS; i++)
 		adders[i] = start_adder(&region, ADDITIONS, mask, seen);
 	while (!has_ended(&adders[0]) || !has_ended(&adders[1])) {
@@ -254,6 +256,71 @@ PAIR_TEST(many_keep_their_order)
 	expect_word(&region, MANY);
 }
 
+/* Side b has made a port congested, or cleared it. Side a hears even if its own link is cut. */
+static void pass_map_on(const struct link *link, const struct counters *before)
+{
+	struct link nowhere = *link;
+
+	/* An idle peer gets the map only with a frame. No socket has port 1. */
+	nowhere.peer.sin_port = htons(1);
+	if (pair.b)
+		send_datagram(&nowhere, 0, 0);
+	else
+		WAIT_UNTIL(counted_since(before, "congestion_maps_received"));
+	meet();
+}
+
+/* It waits for a congested port while later ones take every slot, and those outlast the break. */
+PAIR_TEST(overtaken_atomic_gets_a_slot_after_a_break)
+{
+	struct region region = zero_word(PAGE), crowded = region;
+	__u64 *old = (__u64 *)new_pages(PAGE);
+	struct link reader = open_link(), filler = memory_link("127.0.0.1");
+	struct counters start;
+
+	need_netem();
+	settle(&region.link);
+	crowded.link.peer = reader.peer;
+	filler.peer = reader.self;
+	set_option(&reader, SOL_SOCKET, SO_RCVBUF, PAGE);
+	if (pair.a) {
+		cut_link();
+		/* The Read holds the atomic back until the map has come. */
+		CHECK(!try_transfer(&region, 0, 8, SILENT_READ, 0));
+		post_add(&crowded, &old[SLOTS], TOP_BIT, 0);
+	}
+	start_counting(&start);
+	if (pair.b)
+		send_datagram(&filler, 64 * KIB, 0);
+	pass_map_on(&region.link, &start);
+	if (pair.a) {
+		restore_link();
+		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
+		WAIT_UNTIL(counted_since(&start, "flows_parked"));
+		cut_link();
+		for (int i = 0; i < SLOTS; i++)
+			post_add(&region, &old[i], TOP_BIT, RDS_RDMA_SILENT);
+		WAIT_UNTIL(counted_since(&start, "atomics_sent") >= SLOTS);
+	}
+	start_counting(&start);
+	reader.peer = filler.self;
+	if (pair.b)
+		expect_datagram(&reader, 64 * KIB, 0);
+	pass_map_on(&region.link, &start);
+	reset_both();
+	if (pair.a) {
+		restore_link();
+		for (int i = 0; i <= SLOTS; i++) {
+			expect_status(&region.link, WORD, RDS_RDMA_SUCCESS);
+			CHECK_EQ(old[i], i);
+		}
+	} else {
+		reader.peer = region.link.peer;
+		take_note(&reader);
+	}
+	expect_word(&region, SLOTS + 1);
+}
+
 /* A Write of the word, an addition and a Read, with no wait between. Each sees the one before. */
 PAIR_TEST(reads_and_writes_keep_their_order)
 {
@@ -350,7 +417,7 @@ PAIR_TEST(refusal_breaks_nothing)
 	__u64 *old = (__u64 *)region.data;
 	struct counters start;
 
-	read_counters(&start);
+	start_counting(&start);
 	wrong.cookie += (__u64)(PAGE - WORD) << 32;
 	for (int released = 0; released <= 1; released++) {
 		if (pair.a) {
