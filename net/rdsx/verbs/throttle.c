@@ -13,8 +13,10 @@
 #define MAX_LOAD	SZ_4M
 /* Smaller changes are not worth the lock. */
 #define LOAD_UNIT	SZ_32K
-/* What is under way to a dead peer must not hold up the others for longer. */
+/* Until what is under way to a dead peer begins to make room for others. */
 #define PATIENCE	(HZ / 2)
+/* The room that is made when nothing moves. More would swamp a link that is only slow. */
+#define TRIAL_LOAD	SZ_1M
 
 static bool throttle_has_room(const struct rdsx_throttle *throttle)
 {
@@ -33,8 +35,13 @@ static void throttle_set_load(struct rdsx_throttle *throttle, struct rdsx_thrott
 			      u32 load)
 {
 	throttle_write_off(throttle, user);
-	if (load < user->load || !user->load) {
+	if (load < user->load)
+		throttle->served_up_to = user->moved_at;
+	else if (!throttle->load)	/* or it could grow so old that it wraps */
+		throttle->served_up_to = jiffies - PATIENCE;
+	if (load < user->load || (load && !user->load)) {
 		user->moved_at = jiffies;
+		throttle->moved_at = jiffies;
 		WRITE_ONCE(user->stuck, false);
 	}
 	user->load = load;
@@ -55,6 +62,13 @@ static void throttle_call_next(struct rdsx_throttle *throttle)
 	WRITE_ONCE(throttle->called, user);
 	throttle->called_at = jiffies;
 	user->call(user);
+}
+
+static void throttle_pass_turn(struct rdsx_throttle *throttle, struct rdsx_throttle_user *from)
+{
+	if (throttle->called == from)
+		WRITE_ONCE(throttle->called, NULL);
+	throttle_call_next(throttle);
 }
 
 /* Whether @user may add to its @load. If not, it is called, or has a completion to come. */
@@ -89,9 +103,7 @@ void rdsx_throttle_end_turn(struct rdsx_throttle *throttle, struct rdsx_throttle
 		return;
 	spin_lock_bh(&throttle->lock);
 	throttle_set_load(throttle, user, load);
-	if (throttle->called == user)
-		WRITE_ONCE(throttle->called, NULL);
-	throttle_call_next(throttle);
+	throttle_pass_turn(throttle, user);
 	spin_unlock_bh(&throttle->lock);
 }
 
@@ -100,22 +112,40 @@ void rdsx_throttle_leave(struct rdsx_throttle *throttle, struct rdsx_throttle_us
 {
 	spin_lock_bh(&throttle->lock);
 	list_del_init(&user->node);
+	throttle_write_off(throttle, user);
+	user->load = 0;
+	throttle_pass_turn(throttle, user);
 	spin_unlock_bh(&throttle->lock);
-	rdsx_throttle_end_turn(throttle, user, 0);
+}
+
+/*
+ * Age alone does not tell a dead peer from a slow link, where every load grows old.
+ * So a load must also have been overtaken. If nothing moves at all, a little room lets
+ * the newest waiter try: a dead peer's QPs stop coming, and a live one's come again.
+ */
+static void throttle_write_off_stuck(struct rdsx_throttle *throttle)
+{
+	bool stalled = time_is_before_eq_jiffies(throttle->moved_at + PATIENCE);
+	struct rdsx_throttle_user *user, *next;
+
+	list_for_each_entry_safe(user, next, &throttle->busy, busy_node) {
+		bool overtaken = time_after_eq(throttle->served_up_to, user->moved_at + PATIENCE);
+
+		if (overtaken || (stalled && throttle->load > MAX_LOAD - TRIAL_LOAD)) {
+			throttle_write_off(throttle, user);
+			WRITE_ONCE(user->stuck, true);
+		}
+	}
+	if (stalled && !list_empty(&throttle->waiters))
+		list_move(throttle->waiters.prev, &throttle->waiters);
 }
 
 static void throttle_watchdog(struct work_struct *work)
 {
 	struct rdsx_throttle *throttle = container_of(work, typeof(*throttle), watchdog.work);
-	struct rdsx_throttle_user *user, *next;
 
 	spin_lock_bh(&throttle->lock);
-	list_for_each_entry_safe(user, next, &throttle->busy, busy_node) {
-		if (time_is_after_jiffies(user->moved_at + PATIENCE))
-			continue;
-		throttle_write_off(throttle, user);
-		WRITE_ONCE(user->stuck, true);
-	}
+	throttle_write_off_stuck(throttle);
 	if (time_is_before_eq_jiffies(throttle->called_at + PATIENCE))
 		WRITE_ONCE(throttle->called, NULL);
 	throttle_call_next(throttle);

@@ -12,7 +12,7 @@
  * @busy_node: among those whose @load counts
  * @load: its bytes in flight, as it has last told them
  * @moved_at: when that last fell, or rose from 0
- * @stuck: so long ago that it does not count
+ * @stuck: its peer seems dead, so @load does not count
  * @call: its turn has come. Called under the throttle's lock.
  */
 struct rdsx_throttle_user {
@@ -29,8 +29,10 @@ struct rdsx_throttle_user {
  * @needed: if not, none of its functions is called
  * @lock: guards the rest, and the users. Taken in softirq, inside a lane's.
  * @load: of all in @busy
+ * @moved_at: the latest of its users'
+ * @served_up_to: when the user whose load fell last had begun to wait for that
  * @busy: users with a load, unless they are stuck
- * @waiters: oldest first
+ * @waiters: in the order of their turns
  * @called: the user whose turn it is, or NULL
  * @called_at: since when
  * @watchdog: while there are waiters
@@ -39,6 +41,8 @@ struct rdsx_throttle {
 	bool needed;
 	spinlock_t lock;	/* see above */
 	unsigned long load;
+	unsigned long moved_at;
+	unsigned long served_up_to;
 	struct list_head busy;
 	struct list_head waiters;
 	struct rdsx_throttle_user *called;

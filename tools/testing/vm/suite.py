@@ -55,6 +55,7 @@ class Setup:
             ("can stall a Write", not model.can_stall),
             ("lose an atomic's answer", not model.is_lab_rxe),
             ("MRs are recycled", not model.adapter or model.name == "awkward"),
+            ("whose QPs take turns", model.adapter),
             ("no model on siw", model.is_iwarp and model.adapter),
             ("needs rdsx on", "mainline" in self.modules),
             ("a mainline peer", "mainline" not in self.modules),

@@ -16,6 +16,7 @@
 #define SENDERS		200
 #define STREAM_BYTES	1100
 #define MOST_WORKERS	32
+#define MOST_WRITERS	100
 #define PIPELINE	4
 
 /* With the default buffers, which bound_link() does not leave alone. */
@@ -531,10 +532,20 @@ static void forget_each_other(const struct link *link)
 	meet();
 }
 
-PAIR_TEST(hundred_associations_write_at_once)
+/* The models of adapters flood the link as their base does, and lack the quirk. */
+static bool qps_take_turns(void)
 {
-	struct region region = rdsx_offer(long_length(), 0), writers[100];
-	const int count = ARRAY_SIZE(writers), first_tos = 100;
+	struct link link = bound_link(pair.local);
+
+	CHECK(!close(link.fd));
+	return has_quirk(link.device.name, "floods_link");
+}
+
+/* On @count associations, over a link with the netem settings @impairment, if any. */
+static void write_at_once(int count, size_t length, const char *impairment)
+{
+	struct region region = rdsx_offer(length, 0), writers[MOST_WRITERS];
+	const int first_tos = 100;
 	struct link idle = open_link();
 	struct counters start;
 
@@ -548,6 +559,8 @@ PAIR_TEST(hundred_associations_write_at_once)
 		for (int i = 0; i < count; i++)
 			WAIT_UNTIL(!unacknowledged(&writers[i].link));
 
+		if (impairment)
+			impair_link(impairment);
 		read_counters(&start);
 		for (int i = 0; i < count; i++)
 			CHECK(!try_transfer(&writers[i], 0, region.length, SILENT_WRITE, 0));
@@ -564,6 +577,21 @@ PAIR_TEST(hundred_associations_write_at_once)
 	target_sees(&region, 0, region.length, WRITTEN);
 	CHECK(!close(region.link.fd));
 	forget_each_other(&idle);
+}
+
+PAIR_TEST(hundred_associations_write_at_once)
+{
+	need_rdsx_pair();
+	write_at_once(MOST_WRITERS, value_of(pair.a, qps_take_turns()) ? MIB : 16 * PAGE, NULL);
+}
+
+/* Here every Write takes longer than a device waits for a dead peer's. */
+PAIR_TEST(slow_link_is_not_taken_for_a_dead_peer)
+{
+	need_rdsx_pair();
+	need_netem();
+	skip_unless(qps_take_turns(), "a device whose QPs take turns");
+	write_at_once(MOST_WRITERS / 2, MIB, "rate 48mbit");
 }
 
 TEST_HARNESS_MAIN
