@@ -45,8 +45,10 @@ def impairment(how: str) -> str:
 
     The qdisc stays from boot on, and has room for any backlog: a packet that
     is refused, as during a swap of qdiscs, kills rxe's management QP for good.
+    It forgets a loss or delay that is not named again, but would keep a rate.
     """
-    return f"tc qdisc replace dev eth0 root netem limit 100000 {how}"
+    return ("tc qdisc replace dev eth0 root netem limit 100000 "
+            f"rate 0bit {how}")
 
 
 def driver_script(linux: kernel.Kernel, model: Model, force_mr: bool) -> str:

@@ -242,13 +242,16 @@ void need_netem(void)
 		    "an interface for netem, named in RDSX_NETDEV");
 }
 
-/* The qdisc stays: a packet refused during a swap kills rxe's management QP. */
+/*
+ * The qdisc stays: a packet refused during a swap kills rxe's management QP.
+ * It forgets a loss or delay that is not named again, but would keep a rate.
+ */
 static void set_netem(const char *how)
 {
 	char command[256];
 
 	snprintf(command, sizeof(command),
-		 "PATH=$PATH:/usr/sbin:/sbin tc qdisc replace dev \"$RDSX_NETDEV\" root netem limit 100000 %s",
+		 "PATH=$PATH:/usr/sbin:/sbin tc qdisc replace dev \"$RDSX_NETDEV\" root netem limit 100000 rate 0bit %s",
 		 how);
 	if (system(command))
 		fail("failed: %s", command);
