@@ -30,7 +30,8 @@ struct rdsx_throttle_user {
  * @lock: guards the rest, and the users. Taken in softirq, inside a lane's.
  * @load: of all in @busy
  * @moved_at: the latest of its users'
- * @served_up_to: when the user whose load fell last had begun to wait for that
+ * @served_up_to: when the user whose load fell last had begun to wait for that.
+ *	It is set to a recent time when no load counts.
  * @busy: users with a load, unless they are stuck
  * @waiters: in the order of their turns
  * @called: the user whose turn it is, or NULL
