@@ -54,29 +54,36 @@ static long most_pinned_until_status(const struct link *link)
 	return most;
 }
 
-/* The same buffer, again and again. */
+/* The whole region, in one operation that names the same local buffer again and again. */
+static void transfer_repeatedly(const struct region *region, __u64 flags)
+{
+	struct rds_iovec local[GIB / LONG];
+	size_t count = region->length / LONG;
+	long pins = pinned_pages(), most;
+
+	if (pair.b) {
+		set_timeouts(region->link.fd, TEST_SECONDS * 1000);
+		take_note(&region->link);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		local[i] = (struct rds_iovec){ (uintptr_t)region->data, LONG };
+	CHECK(!try_post(&region->link, operation(region, 0, local, count, flags), 0));
+	most = most_pinned_until_status(&region->link) - pins;
+	CHECK_GE(most * PAGE, MIB);
+	CHECK_LE(most * PAGE, 10 * MIB);
+	expect_status(&region->link, 0, RDS_RDMA_SUCCESS);
+	CHECK_EQ(pinned_pages(), pins);
+}
+
 static void write_repeatedly(size_t length)
 {
 	struct region region = offer_blank(length, HUGE, 0);
-	struct rds_iovec local[GIB / LONG];
-	long pins = pinned_pages(), most;
-	size_t count = length / LONG;
 
-	for (size_t i = 0; i < count; i++)
-		local[i] = (struct rds_iovec){ (uintptr_t)region.data, LONG };
-	if (pair.a) {
+	if (pair.a)
 		fill(region.data, 0, LONG, WRITTEN);
-		CHECK(!try_post(&region.link, operation(&region, 0, local, count, WRITE), 0));
-		most = most_pinned_until_status(&region.link) - pins;
-		CHECK_GE(most * PAGE, MIB);
-		CHECK_LE(most * PAGE, 10 * MIB);
-		expect_status(&region.link, 0, RDS_RDMA_SUCCESS);
-		CHECK_EQ(pinned_pages(), pins);
-		return;
-	}
-	set_timeouts(region.link.fd, TEST_SECONDS * 1000);
-	take_note(&region.link);
-	for (size_t at = 0; at < length; at += MIB)
+	transfer_repeatedly(&region, WRITE);
+	for (size_t at = 0; pair.b && at < length; at += MIB)
 		verify(region.data + at + MIB - PAGE, (at + MIB - PAGE) % LONG, PAGE, WRITTEN);
 }
 
@@ -85,9 +92,21 @@ PAIR_TEST(little_is_pinned_at_once)
 	write_repeatedly(4 * LONG);
 }
 
-PAIR_TEST(longest_transfer)
+PAIR_TEST(longest_write)
 {
 	write_repeatedly(GIB);
+}
+
+PAIR_TEST(longest_read)
+{
+	struct region region = blank_region(GIB, HUGE);
+
+	if (pair.b)
+		fill(region.data + GIB - LONG, 0, LONG, ORIGINAL);
+	publish(&region, BY_REGISTER, 0);
+	transfer_repeatedly(&region, READ);
+	if (pair.a)
+		verify(region.data, 0, LONG, ORIGINAL);
 }
 
 PAIR_TEST(others_take_turns_beside_a_long_write)
