@@ -13,6 +13,9 @@
 #define RDSX_GENL_VERSION	1
 #define RDSX_GENL_GROUP		"peers"
 
+/* Of one address, counting itself. */
+#define RDSX_MAX_RAILS		4
+
 /**
  * enum rdsx_command - with the attributes of each; those in brackets may be absent
  * @RDSX_CMD_UNSPEC: unused
@@ -20,7 +23,8 @@
  *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, LINGERING,
  *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], after a failure
  *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
- *	and while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES]
+ *	while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES], and if
+ *	either end has rails [PATHS_UP, PATHS_DOWN]
  * @RDSX_CMD_GET_PORTS: dump the sockets: INODE, UID, [LOCAL], [REMOTE], TOS,
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
  *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
@@ -32,6 +36,16 @@
  * @RDSX_CMD_FORGET: as RDSX_SO_FORGET, for REMOTE
  * @RDSX_CMD_EVENT: sent to RDSX_GENL_GROUP: EVENT, LOCAL, REMOTE, TOS, and for
  *	DOWN and UNREACHED [ERROR, ERROR_CAUSE, ERROR_PORT]
+ * @RDSX_CMD_ADD_RAIL: let the address RAIL carry the traffic of LOCAL too. Needs
+ *	CAP_NET_ADMIN. EEXIST: it does already. Each error has a message for people.
+ * @RDSX_CMD_DEL_RAIL: undo that, for LOCAL and RAIL. ENOENT: there is no such rail.
+ * @RDSX_CMD_GET_RAILS: dump the rails of each address that has any, itself first: LOCAL,
+ *	RAIL, STATE, [DEVICE], [NUMA_NODE]
+ * @RDSX_CMD_GET_PATHS: dump the pairs of rails that associations use or want: LOCAL,
+ *	REMOTE, TOS, RAIL, REMOTE_RAIL, PATH_STATE, STATE_AGE_MS, LANES, PATH_BYTES,
+ *	FAILURES, PATHS_UP, PATHS_DOWN, [ERROR]
+ * @RDSX_CMD_PATH_EVENT: sent to RDSX_GENL_GROUP when a PATH_STATE has changed, with the
+ *	attributes of RDSX_CMD_GET_PATHS
  */
 enum rdsx_command {
 	RDSX_CMD_UNSPEC,
@@ -42,6 +56,11 @@ enum rdsx_command {
 	RDSX_CMD_RESET,
 	RDSX_CMD_FORGET,
 	RDSX_CMD_EVENT,
+	RDSX_CMD_ADD_RAIL,
+	RDSX_CMD_DEL_RAIL,
+	RDSX_CMD_GET_RAILS,
+	RDSX_CMD_GET_PATHS,
+	RDSX_CMD_PATH_EVENT,
 };
 
 enum rdsx_attribute {
@@ -90,6 +109,14 @@ enum rdsx_attribute {
 	RDSX_A_FIRST_PART,	/* u64: bytes that mainline and earlier releases reach */
 	RDSX_A_KEYS,		/* u32: how many a region takes of its device */
 	RDSX_A_ATOMICS,		/* u8: enum rdsx_atomics */
+	RDSX_A_RAIL,		/* as RDSX_A_LOCAL: an address that carries its traffic */
+	RDSX_A_REMOTE_RAIL,	/* the same for RDSX_A_REMOTE */
+	RDSX_A_NUMA_NODE,	/* u32: of the device */
+	RDSX_A_PATH_STATE,	/* u8: enum rdsx_path_state */
+	RDSX_A_PATH_BYTES,	/* u64: that this host's sockets have sent, written and read */
+	RDSX_A_FAILURES,	/* u32: how often it has stopped working */
+	RDSX_A_PATHS_UP,	/* u32: of the association, those that are up or resting */
+	RDSX_A_PATHS_DOWN,	/* u32: and those that are down */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1
@@ -102,6 +129,14 @@ enum rdsx_state {
 	RDSX_STATE_DOWN,
 	RDSX_STATE_CONNECTING,
 	RDSX_STATE_UP,
+};
+
+/* Of a path: a rail of this host and one of the peer. */
+enum rdsx_path_state {
+	RDSX_PATH_IDLE,		/* it has no connection, and no fault is known */
+	RDSX_PATH_UP,
+	RDSX_PATH_RESTING,	/* up, but it has failed lately and is only a reserve for now */
+	RDSX_PATH_DOWN,
 };
 
 /* What the peer ran when last a connection came up. */
@@ -136,5 +171,6 @@ enum rdsx_cause {
 #define RDSX_EXTENSION_INCARNATION	0x10
 #define RDSX_EXTENSION_FLOWS		0x20
 #define RDSX_EXTENSION_CALLS		0x40
+#define RDSX_EXTENSION_RAILS		0x80
 
 #endif /* _UAPI_LINUX_RDSX_NETLINK_H */
