@@ -8,11 +8,12 @@
 #include "admin/sysfs.h"
 #include "base/work.h"
 #include "link/listen.h"
+#include "memory/tally.h"
 #include "peer/request.h"
 #include "peer/table.h"
 #include "port/bind.h"
 #include "socket/family.h"
-#include "verbs/locate.h"
+#include "verbs/rails.h"
 
 /*
  * The family comes before the listeners and the sysctls, so that a loaded rds
@@ -26,6 +27,8 @@ static const struct {
 	{ rdsx_work_init, rdsx_work_exit },
 	{ rdsx_devices_init, rdsx_devices_exit },
 	{ rdsx_locate_init, rdsx_locate_exit },
+	{ rdsx_rails_init, rdsx_rails_exit },
+	{ rdsx_tallies_init, rdsx_tallies_exit },
 	{ rdsx_ports_init, rdsx_ports_exit },
 	{ rdsx_peers_init, rdsx_peers_exit },
 	{ rdsx_family_init, rdsx_family_exit },

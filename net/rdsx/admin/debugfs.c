@@ -133,7 +133,7 @@ static void show_region(struct rdsx_port *port, struct rdsx_region *region, void
 	show_address(file, &port->key.addr);
 	spin_lock_bh(&region->lock);
 	seq_printf(file, "%u %d %s %#010x %#x %llu %lu %#x %s %u\n", port->key.number,
-		   pid_vnr(region->pid), region->device->name, rdsx_cookie_key(region->cookie),
+		   pid_vnr(region->pid), region->home.device->name, rdsx_cookie_key(region->cookie),
 		   rdsx_cookie_offset(region->cookie), region->area.len, region->area.nr_pages,
 		   region->flags, rdsx_region_states[region->state], region->borrowers);
 	spin_unlock_bh(&region->lock);

@@ -10,6 +10,7 @@
 #include "peer/table.h"
 #include "port/regions.h"
 #include "socket/socket.h"
+#include "verbs/rails.h"
 
 #define CONGESTED_PORTS_NAMED	32
 
@@ -75,9 +76,16 @@ static bool put_congestion(struct sk_buff *skb, const struct rdsx_congestion_map
 	return nla_put_u32(skb, RDSX_A_CONGESTED_COUNT, count);
 }
 
+static bool put_path_counts(struct sk_buff *skb, u32 nr_up, u32 nr_down)
+{
+	return nla_put_u32(skb, RDSX_A_PATHS_UP, nr_up) ||
+	       nla_put_u32(skb, RDSX_A_PATHS_DOWN, nr_down);
+}
+
 static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 {
 	struct rdsx_peer_status status;
+	u32 nr_up, nr_down;
 
 	rdsx_peer_describe(peer, &status);
 	return put_key(skb, &peer->association.key) ||
@@ -89,7 +97,9 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||
 	       put_history(skb, &status.history) ||
 	       put_congestion(skb, peer->first.lane.remote_map) ||
-	       (status.frame_bytes && put_connection(skb, &status));
+	       (status.frame_bytes && put_connection(skb, &status)) ||
+	       (rdsx_peer_count_paths(peer, &nr_up, &nr_down) &&
+		put_path_counts(skb, nr_up, nr_down));
 }
 
 static void add_peer(struct rdsx_peer *peer, void *dump)
@@ -103,6 +113,70 @@ static void add_peer(struct rdsx_peer *peer, void *dump)
 void rdsx_gather_peers(struct rdsx_dump *dump, struct net *net)
 {
 	rdsx_peers_visit(net, add_peer, dump);
+}
+
+bool rdsx_put_path(struct sk_buff *skb, const struct rdsx_path_status *status)
+{
+	return put_key(skb, status->key) || put_name(skb, RDSX_A_RAIL, &status->rail, 0) ||
+	       put_name(skb, RDSX_A_REMOTE_RAIL, &status->remote_rail, 0) ||
+	       nla_put_u8(skb, RDSX_A_PATH_STATE, status->state) ||
+	       put_age(skb, RDSX_A_STATE_AGE_MS, status->changed_at) ||
+	       nla_put_u32(skb, RDSX_A_LANES, status->nr_lanes) ||
+	       put_u64(skb, RDSX_A_PATH_BYTES, status->bytes) ||
+	       nla_put_u32(skb, RDSX_A_FAILURES, status->failures) ||
+	       put_path_counts(skb, status->nr_up, status->nr_down) ||
+	       (status->error && nla_put_string(skb, RDSX_A_ERROR, status->error));
+}
+
+static void add_path(const struct rdsx_path_status *status, void *dump)
+{
+	struct sk_buff *skb = rdsx_dump_open(dump);
+
+	if (skb)
+		rdsx_dump_close(dump, rdsx_put_path(skb, status));
+}
+
+static void add_paths_of(struct rdsx_peer *peer, void *dump)
+{
+	rdsx_peer_visit_paths(peer, add_path, dump);
+}
+
+void rdsx_gather_paths(struct rdsx_dump *dump, struct net *net)
+{
+	rdsx_peers_visit(net, add_paths_of, dump);
+}
+
+static bool put_rail(struct sk_buff *skb, struct net *net, const struct rdsx_rails *rails, int slot)
+{
+	struct rdsx_device *device = rdsx_device_for_address(net, &rails->addr[slot]);
+	bool overflowed = false;
+
+	if (!IS_ERR(device)) {
+		overflowed = nla_put_string(skb, RDSX_A_DEVICE, device->name) ||
+			     (device->numa_node != NUMA_NO_NODE &&
+			      nla_put_u32(skb, RDSX_A_NUMA_NODE, device->numa_node));
+		rdsx_device_put(device);
+	}
+	return overflowed || put_name(skb, RDSX_A_LOCAL, &rails->addr[0], 0) ||
+	       put_name(skb, RDSX_A_RAIL, &rails->addr[slot], 0) ||
+	       nla_put_u8(skb, RDSX_A_STATE, rails->up & BIT(slot) ? RDSX_STATE_UP : RDSX_STATE_DOWN);
+}
+
+static void add_rails(const struct rdsx_rails *rails, void *data)
+{
+	struct rdsx_dump *dump = data;
+	struct sk_buff *skb;
+
+	for (int slot = 0; slot < RDSX_MAX_RAILS; slot++) {
+		skb = rails->set & BIT(slot) ? rdsx_dump_open(dump) : NULL;
+		if (skb)
+			rdsx_dump_close(dump, put_rail(skb, sock_net(dump->cb->skb->sk), rails, slot));
+	}
+}
+
+void rdsx_gather_rails(struct rdsx_dump *dump, struct net *net)
+{
+	rdsx_rails_visit(net, add_rails, dump);
 }
 
 /* From within rdsx_presence_report(), whose caller owns the error that it brings. */
@@ -153,7 +227,7 @@ static bool put_port(struct sk_buff *skb, struct rdsx_sock *rs)
 
 	/* Its address may have moved since it last looked. */
 	if (rdsx_port_is_bound(port)) {
-		struct rdsx_device *device = rdsx_port_device(port, false);
+		struct rdsx_device *device = rdsx_port_device(port, NULL);
 
 		if (!IS_ERR(device))
 			rdsx_device_put(device);
@@ -183,7 +257,8 @@ static enum rdsx_atomics atomics_on(const struct rdsx_region *region)
 {
 	if (region->flags & (RDSX_REGION_READ_ONLY | RDSX_REGION_WRITE_ONLY))
 		return RDSX_ATOMICS_NONE;
-	return region->device->atomics ? RDSX_ATOMICS_BY_ADAPTER : RDSX_ATOMICS_BY_CPU;
+	return region->home.device->atomics && !READ_ONCE(region->home.closed) ?
+	       RDSX_ATOMICS_BY_ADAPTER : RDSX_ATOMICS_BY_CPU;
 }
 
 /* A socket, and with it a region, can outlive the process; its number is then reused. */
@@ -194,11 +269,11 @@ static bool put_region(struct sk_buff *skb, struct rdsx_port *port,
 	u64 pages = READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 : region->area.nr_pages;
 
 	return put_owner(skb, port) ||
-	       nla_put_string(skb, RDSX_A_DEVICE, region->device->name) ||
+	       nla_put_string(skb, RDSX_A_DEVICE, region->home.device->name) ||
 	       nla_put_u32(skb, RDSX_A_PID, pid) ||
 	       put_u64(skb, RDSX_A_LENGTH, region->area.len) ||
-	       put_u64(skb, RDSX_A_FIRST_PART, region->keys.first.len) ||
-	       nla_put_u32(skb, RDSX_A_KEYS, 1 + region->keys.nr_windows) ||
+	       put_u64(skb, RDSX_A_FIRST_PART, region->home.keys.first.len) ||
+	       nla_put_u32(skb, RDSX_A_KEYS, 1 + region->home.keys.nr_windows) ||
 	       nla_put_u8(skb, RDSX_A_ATOMICS, atomics_on(region)) ||
 	       put_u64(skb, RDSX_A_PINNED_BYTES, pages * PAGE_SIZE) ||
 	       nla_put_u32(skb, RDSX_A_REGION_FLAGS, region->flags);

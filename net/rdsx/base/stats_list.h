@@ -46,6 +46,7 @@ RDSX_COUNTER(atomics_replayed)	/* answered a second time, and not done again */
 
 /* Regions. */
 RDSX_COUNTER(registrations)
+RDSX_COUNTER(regions_followed)	/* to a further device */
 RDSX_COUNTER(local_invalidations)
 RDSX_COUNTER(remote_invalidations)
 RDSX_COUNTER(deregistrations)
@@ -107,6 +108,9 @@ RDSX_COUNTER(connections_crossed)
 RDSX_COUNTER(connections_lost)
 RDSX_COUNTER(bad_cookies_used)	/* of those, by this host */
 RDSX_COUNTER(bad_cookies_refused)	/* and by peers */
+RDSX_COUNTER(path_failures)
+RDSX_COUNTER(lanes_failed_over)	/* have come up on another path after a break */
+RDSX_COUNTER(joins_refused)
 RDSX_COUNTER(protocol_errors)
 RDSX_COUNTER(bad_checksums)	/* some of those */
 RDSX_COUNTER(probes)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A call asks the peer's kernel for something: the keys of a charted region, a sync,
+ * A call asks the peer's kernel for something: the keys of a region, a sync,
  * or an atomic that the adapters cannot do. Answers come in order.
  *
  * The first two end with their connection. An atomic keeps its slot and its id, and is
@@ -12,6 +12,9 @@
 #include "lane/calls.h"
 #include "lane/frame.h"
 #include "lane/retire.h"
+
+/* A device that is going away fails a lookup too, but ends its connections soon after. */
+#define MOST_SETBACKS	8
 
 static void *calls_open_frame(struct rdsx_channel *channel)
 {
@@ -52,16 +55,18 @@ static int calls_post_lookup(struct rdsx_channel *channel, struct rdsx_message *
 		return PTR_ERR(slot);
 	slot->cookie = op->cookie;
 	slot->offset = op->offset + op->posted.bytes;
+	slot->asked_at = jiffies;
 	calls_post(channel, frame, slot, (struct rdsx_call) {
 		.addr = slot->offset,
 		.cookie_offset = rdsx_cookie_offset(op->cookie),
+		.span = op->checked ? 0 : op->len - op->posted.bytes,
 	});
 	rdsx_count(lookups_sent);
 	return 0;
 }
 
 /**
- * rdsx_calls_aim() - find the key for the next bytes of an operation on a charted region
+ * rdsx_calls_aim() - find the key for the next bytes of an operation that needs a chart
  * @channel: its lane's
  * @message: that it is attached to
  * @op: the operation
@@ -178,16 +183,19 @@ int rdsx_calls_take_answer(struct rdsx_channel *channel, const void *payload, u3
 /* A lookup or a sync. */
 static void calls_end_question(struct rdsx_lane *lane, struct rdsx_slot *slot)
 {
+	bool failed = slot->type == RDSX_CALL_LOOKUP && slot->status == RDSX_ANSWER_FAILED;
 	struct rdsx_op *op = slot->op;
 
 	if (slot->chart)
-		rdsx_charts_add(&lane->calls->charts, slot->chart);
+		rdsx_charts_add(&lane->calls->charts, slot->chart, slot->asked_at);
 	if (op) {
 		op->checked = slot->chart;
 		op->peer_has_synced = slot->type == RDSX_CALL_SYNC;
-		if (slot->status != RDSX_ANSWER_DONE && !op->verdict)
-			op->verdict = RDS_RDMA_REMOTE_ERROR;
-		list_move_tail(&slot->message->sender->turn, &lane->ready);
+		if (slot->status != RDSX_ANSWER_DONE && !op->verdict &&
+		    !(failed && ++op->setbacks < MOST_SETBACKS))
+			op->verdict = failed ? RDS_RDMA_OTHER_ERROR : RDS_RDMA_REMOTE_ERROR;
+		list_move_tail(&slot->message->sender->turn,
+			       failed && !op->verdict ? &lane->postponed : &lane->ready);
 	}
 	rdsx_slot_free(lane, slot);
 }

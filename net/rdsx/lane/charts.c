@@ -2,6 +2,9 @@
 /*
  * The keys of peers' charted regions. Nobody says when such a region is released. Its
  * keys are then refused as any dead one is, and that break ends the charts.
+ *
+ * On an indirect connection every region has charts. A small one's cookie can soon come
+ * again for another region, so its chart is brief.
  */
 
 #include "lane/charts.h"
@@ -25,6 +28,7 @@ struct chart_window {
  * @origin: the address that it stands for. The others here count from that.
  * @start: of the first window, or 0
  * @region_end: of the whole region
+ * @expires: if it is brief, in jiffies
  * @flags: RDSX_CHART_*
  * @nr_windows: at least 1
  * @windows: each begins where the one before ends
@@ -36,6 +40,7 @@ struct rdsx_chart {
 	u64 origin;
 	u64 start;
 	u64 region_end;
+	unsigned long expires;
 	u8 flags;
 	u8 nr_windows;
 	struct chart_window windows[];
@@ -133,11 +138,12 @@ static void charts_shrink_to(struct rdsx_charts *charts, size_t bytes)
 						       use_node));
 }
 
-/* Takes over @chart, in place of any that it overlaps. */
-void rdsx_charts_add(struct rdsx_charts *charts, struct rdsx_chart *chart)
+/* Takes over @chart, in place of any that it overlaps. @asked_at: when its lookup was posted. */
+void rdsx_charts_add(struct rdsx_charts *charts, struct rdsx_chart *chart, unsigned long asked_at)
 {
 	struct rb_node *old;
 
+	chart->expires = asked_at + msecs_to_jiffies(RDSX_BRIEF_CHART_MS);
 	while ((old = rb_find_add(&chart->node, &charts->tree, chart_compare_with)))
 		charts_remove(charts, rb_entry(old, struct rdsx_chart, node));
 	list_add_tail(&chart->use_node, &charts->by_use);
@@ -179,6 +185,15 @@ static bool chart_allows(const struct rdsx_chart *chart, const struct rdsx_op *o
 	return !(needed & ~chart->flags) && op->len <= chart->region_end - op->offset;
 }
 
+/* Whether it serves an operation that has made no lookup of its own. */
+static bool chart_is_for_all(const struct rdsx_chart *chart)
+{
+	return !(chart->flags & RDSX_CHART_ONCE) &&
+	       (rdsx_cookie_offset(chart->cookie) & RDSX_OFFSET_CHARTED ||
+		time_in_range(jiffies, chart->expires - msecs_to_jiffies(RDSX_BRIEF_CHART_MS),
+			      chart->expires));
+}
+
 /* Aims @op at the window of its next byte. Returns 0, -ENOENT without a chart, or -EACCES. */
 int rdsx_charts_aim(struct rdsx_charts *charts, struct rdsx_op *op)
 {
@@ -190,6 +205,8 @@ int rdsx_charts_aim(struct rdsx_charts *charts, struct rdsx_op *op)
 	if (!node)
 		return -ENOENT;
 	chart = rb_entry(node, struct rdsx_chart, node);
+	if (!op->checked && !chart_is_for_all(chart))
+		return -ENOENT;
 	if (!chart_allows(chart, op))
 		return -EACCES;
 	list_move_tail(&chart->use_node, &charts->by_use);
@@ -197,6 +214,8 @@ int rdsx_charts_aim(struct rdsx_charts *charts, struct rdsx_op *op)
 	window = chart_window_at(chart, place.offset);
 	op->charted = true;
 	op->tells_range = chart->flags & RDSX_CHART_RANGES;
+	op->relayed |= chart->flags & RDSX_CHART_SYNCS && op->kind == RDSX_OP_WRITE;
+	op->owes_sync = op->relayed;
 	op->remote_addr = chart->origin + op->offset;
 	op->key = window->key;
 	op->reach = min_t(u64, op->len, window->end - op->offset);

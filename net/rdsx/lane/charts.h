@@ -24,7 +24,7 @@ struct rdsx_charts {
 /* None of these sleeps. A chart that was never added ends by kfree(). */
 struct rdsx_chart *rdsx_chart_create(u64 cookie, u64 offset, const struct rdsx_answer *answer,
 				     const void *payload);
-void rdsx_charts_add(struct rdsx_charts *charts, struct rdsx_chart *chart);
+void rdsx_charts_add(struct rdsx_charts *charts, struct rdsx_chart *chart, unsigned long asked_at);
 int rdsx_charts_aim(struct rdsx_charts *charts, struct rdsx_op *op);
 void rdsx_charts_clear(struct rdsx_charts *charts);
 

@@ -51,28 +51,25 @@ static enum rdsx_answer_status answer_status_of(int err)
 	return !err ? RDSX_ANSWER_DONE : err == -EIO ? RDSX_ANSWER_LOST : RDSX_ANSWER_FAILED;
 }
 
-/* Returns whether @call can be answered now. A lookup is made only then. */
+/* Returns whether @call can be answered now. The chart for a lookup is drawn only then. */
 static bool desk_serve(struct rdsx_desk *desk, const struct rdsx_call *call, bool may_sleep)
 {
-	const struct rdsx_peer_key *key = &desk->channel->lane->association->key;
 	struct desk_record *record = &desk->records[call->slot];
-	struct rdsx_own_word word = {
-		desk->channel->device, key->net, &key->local, call->key, call->addr,
-	};
+	bool lookup = call->type == RDSX_CALL_LOOKUP;
 	u64 old = 0;
 	int err;
 
-	if (call->type == RDSX_CALL_LOOKUP)
-		return true;
-	if (record->valid && record->id == call->id) {
+	if (!lookup && record->valid && record->id == call->id) {
 		rdsx_count(atomics_replayed);
 		return true;
 	}
-	err = call->type == RDSX_CALL_SYNC ? rdsx_serve_sync(word.device, call, may_sleep) :
-	      rdsx_serve_atomic(&word, &call->operands, may_sleep, &old);
-	if (err == -EAGAIN)
+	err = rdsx_serve_call(&desk->channel->approach, call, may_sleep, &old);
+	if (err == -EAGAIN && !may_sleep)
 		return false;
-	*record = (struct desk_record) { call->id, err ? 0 : old, answer_status_of(err), true };
+	if (!lookup)
+		*record = (struct desk_record) {
+			call->id, err ? 0 : old, answer_status_of(err), true,
+		};
 	rdsx_count_n(atomics_served, !err && rdsx_call_is_atomic(call->type));
 	return true;
 }
@@ -147,7 +144,7 @@ static int desk_post_answer(struct rdsx_channel *channel, struct rdsx_desk *desk
 	void *frame;
 
 	if (call->type == RDSX_CALL_LOOKUP) {
-		rdsx_serve_lookup(channel->device, call, &answer, desk->payload);
+		rdsx_serve_chart(&channel->approach, call, &answer, desk->payload);
 	} else {
 		answer.status = desk->records[call->slot].status;
 		answer.value = desk->records[call->slot].value;

@@ -3,6 +3,7 @@
 
 #include "base/stats.h"
 #include "lane/frame.h"
+#include "lane/paths.h"
 
 static ktime_t loaded_at;
 
@@ -110,7 +111,8 @@ int rdsx_frame_greeting(struct rdsx_channel *channel)
 {
 	struct rdsx_greeting greeting = channel->tx.greeting;
 	struct rdsx_lane *lane = channel->lane;
-	u8 payload[RDSX_GREETING_BYTES];
+	u8 payload[RDSX_GREETING_BYTES + RDSX_NEWS_BYTES];
+	struct rdsx_rail_news news;
 	struct rdsx_header header = {
 		.kind = RDSX_FRAME_HELLO,
 		.seq = lane->association->incarnation,
@@ -121,6 +123,12 @@ int rdsx_frame_greeting(struct rdsx_channel *channel)
 	greeting.flows = rdsx_channel_has_flows(channel);
 	greeting.refused_key = greeting.flows ? lane->doubt.refused_key : 0;
 	rdsx_greeting_encode(payload, &greeting);
+	if (!rdsx_channel_has_rails(channel))
+		return frame_control_with(channel, header, payload, RDSX_GREETING_BYTES);
+
+	rdsx_paths_tell(lane->association, &news);
+	rdsx_news_encode(payload, &news);
+	WRITE_ONCE(channel->tx.edition, news.edition);
 	return frame_control_with(channel, header, payload, sizeof(payload));
 }
 

@@ -36,10 +36,12 @@
 #define RDSX_MAX_PONGS	256
 /* How long an ack, or a doorbell, waits for more traffic to share it. */
 #define RDSX_SETTLE_MS	20
+#define RDSX_NO_PATH	U8_MAX
 
 struct rdsx_calls;
 struct rdsx_desk;
 struct rdsx_lane;
+struct rdsx_paths;
 
 /* Hashed and compared as bytes, so it has no holes. */
 struct rdsx_peer_key {
@@ -54,7 +56,7 @@ struct rdsx_peer_key {
 /**
  * struct rdsx_lane_ops - what a lane asks of the layers above; none of these sleeps
  * @attend_link: its connection has news or has failed, or it needs one
- * @arrange_lanes: it wants a further lane, or has a sender to hand over
+ * @arrange_lanes: it wants a further lane, has a sender to hand over, or knows news of paths
  * @restarted: the other end has forgotten us
  */
 struct rdsx_lane_ops {
@@ -73,6 +75,7 @@ struct rdsx_lane_ops {
  * @wait: woken when a connection comes or goes
  * @nr_lingering: datagrams whose socket has closed
  * @lingering_memory: their footprint
+ * @paths: NULL until either end has had rails; set once, with release ordering
  * @lanes_wanted: a bit for each lane that load calls for
  * @lane_cpus: by number, the CPU that has last called for one. Only a hint, so it has no lock.
  * @lanes: by number; each is set once, with release ordering
@@ -86,6 +89,7 @@ struct rdsx_association {
 	wait_queue_head_t wait;
 	atomic_t nr_lingering;
 	atomic_long_t lingering_memory;
+	struct rdsx_paths *paths;
 	unsigned long lanes_wanted;
 	u16 lane_cpus[RDSX_MAX_LANES];
 	struct rdsx_lane *lanes[2 * RDSX_MAX_LANES];
@@ -116,6 +120,8 @@ struct rdsx_association {
  * @destination: the lane that it is to move to, or NULL
  * @leaving_node: with @destination, in its lane's list of such
  * @moved_at: when it last looked for another lane
+ * @weight: with paths, its bytes since they were last balanced
+ * @numa_node: and where it sent the last of them
  * @penalty: grows with each connection that it breaks; see lane/probation.c
  * @offended_at: when it last used a bad cookie
  * @closing: close() has begun, and keeps what may stay
@@ -159,6 +165,8 @@ struct rdsx_sender {
 	struct rdsx_lane *destination;
 	struct list_head leaving_node;
 	unsigned long moved_at;
+	u64 weight;
+	int numa_node;
 	unsigned long penalty;
 	unsigned long offended_at;
 
@@ -187,6 +195,7 @@ enum rdsx_channel_flag {
 
 	/* The receiving half sets these, and the sending half clears them. */
 	RDSX_CHANNEL_OWES_REPORT,
+	RDSX_CHANNEL_OWES_GREETING,	/* another one; the link sets this */
 	RDSX_CHANNEL_OWES_REFUSAL,
 	RDSX_CHANNEL_OWES_VERDICT,
 	RDSX_CHANNEL_OWES_ANSWERS,
@@ -204,6 +213,7 @@ struct rdsx_channel_rx {
 	bool begun;			/* a frame has been taken */
 	bool extended;			/* the first frame was a greeting */
 	bool reported;			/* the peer's report has come */
+	bool indirect;			/* by the peer's latest greeting; only ever cleared */
 	bool discarding;		/* from our refusal until the peer resumes */
 	bool wants_tx;			/* this frame gives the sending half work */
 	struct rdsx_greeting greeting;	/* fixed once the peer has been heard */
@@ -224,7 +234,9 @@ struct rdsx_channel_tx {
 	u32 frame_bytes;	/* of payload */
 	bool greeted;
 	bool may_be_reborn;	/* operations wait for the peer's first frame to tell */
-	struct rdsx_greeting greeting;	/* what ours says of the last connection */
+	struct rdsx_greeting greeting;	/* what ours says of this connection and the last */
+	u32 edition;		/* of the news that it has had */
+	u64 bytes;		/* with paths, that sockets have sent. Read without the lock. */
 	u16 refused_port;	/* whose operation the peer has refused, or 0 */
 	bool wants_signal;	/* for the chain being built */
 	bool wants_ack;		/* a sender waits for one, to move to another lane */
@@ -242,10 +254,30 @@ struct rdsx_channel_tx {
 };
 
 /**
+ * struct rdsx_route - the way that a connection takes; see lane/paths.c
+ * @local: our rail
+ * @remote: the peer's
+ * @path: the index of that pair
+ * @joins: its handshake has tickets
+ * @ticket: then the peer's
+ * @generation: of the path, when it was chosen
+ */
+struct rdsx_route {
+	struct rdsx_address local;
+	struct rdsx_address remote;
+	u8 path;
+	bool joins;
+	u64 ticket;
+	u32 generation;
+};
+
+/**
  * struct rdsx_channel - a lane's state on one connection
  * @lane: that lane
+ * @route: see there
  * @device: NULL until the connection's address is resolved
  * @device_epoch: the rdsx_address_epoch at which that had the local address
+ * @approach: valid once it has @device
  * @queue: zeroed until it has @device
  * @remote: the other end's handshake; valid for the sending half
  * @flags: bits of enum rdsx_channel_flag
@@ -263,8 +295,10 @@ struct rdsx_channel_tx {
  */
 struct rdsx_channel {
 	struct rdsx_lane *lane;
+	struct rdsx_route route;
 	struct rdsx_device *device;
 	int device_epoch;
+	struct rdsx_approach approach;
 	struct rdsx_queue queue;
 	struct rdsx_handshake remote;
 	unsigned long flags;
@@ -338,6 +372,7 @@ struct rdsx_lane_rx {
  * @owned: a task has the lane, without holding @lock, and may sleep
  * @missed: meanwhile the completion handler has had work for it
  * @channel: while a connection is up
+ * @path: that of @channel, or RDSX_NO_PATH. Read without the lock.
  * @breaking: one has ended, and its messages are not settled yet
  * @unsettled: nothing is posted until the peer's report has come
  * @senders: all of them, but for @pongs
@@ -370,7 +405,8 @@ struct rdsx_lane_rx {
  * @last_sender: and its sender, only to be compared
  * @crossings: changes of both at once, since @crossings_since
  * @crossings_since: in jiffies
- * @moved_at: when last the send queue advanced. Read without the lock.
+ * @weight: that of its senders together. Read without the lock.
+ * @moved_at: when last the send queue advanced. Likewise.
  * @used_at: when last a socket sent. Likewise.
  * @rx: see there
  * @desk: for the peer's calls; the completion handler makes it at the first
@@ -393,6 +429,7 @@ struct rdsx_lane {
 	bool owned;
 	bool missed;
 	struct rdsx_channel *channel;
+	u8 path;
 	bool breaking;
 	bool unsettled;
 
@@ -428,6 +465,7 @@ struct rdsx_lane {
 	const struct rdsx_sender *last_sender;
 	unsigned int crossings;
 	unsigned long crossings_since;
+	u64 weight;
 	unsigned long moved_at;
 	unsigned long used_at;
 
@@ -540,6 +578,11 @@ static inline bool rdsx_channel_may_have_moved(const struct rdsx_channel *channe
 static inline bool rdsx_channel_has_flows(const struct rdsx_channel *channel)
 {
 	return channel->remote.features & RDSX_FEATURE_FLOWS;
+}
+
+static inline bool rdsx_channel_has_rails(const struct rdsx_channel *channel)
+{
+	return channel->remote.features & RDSX_FEATURE_RAILS;
 }
 
 static inline bool rdsx_channel_packs(const struct rdsx_channel *channel)

@@ -163,6 +163,7 @@ void rdsx_lane_start(struct rdsx_channel *channel)
 		lane->unsettled = false;
 	}
 	lane->used_at = jiffies;
+	WRITE_ONCE(lane->path, channel->route.path);
 	/* The other end keeps our map across connections, so it must be told. */
 	WRITE_ONCE(lane->map_stale, true);
 	smp_store_mb(lane->channel, channel); /* pairs with lane_map_changed() */
@@ -174,6 +175,7 @@ void rdsx_lane_stop(struct rdsx_lane *lane)
 {
 	rdsx_lane_own(lane);
 	WRITE_ONCE(lane->channel, NULL);
+	WRITE_ONCE(lane->path, RDSX_NO_PATH);
 	lane->breaking = true;
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 }
@@ -284,6 +286,7 @@ void rdsx_lane_init(struct rdsx_lane *lane, struct rdsx_association *association
 
 	lane->association = association;
 	lane->number = number;
+	lane->path = RDSX_NO_PATH;
 	spin_lock_init(&lane->lock);
 	mutex_init(&lane->owner_mutex);
 	for (int i = 0; i < ARRAY_SIZE(lists); i++)

@@ -28,6 +28,18 @@ static int post_owed_note(struct rdsx_channel *channel, enum rdsx_channel_flag f
 	return 0;
 }
 
+static int post_owed_greeting(struct rdsx_channel *channel)
+{
+	int err;
+
+	if (!test_and_clear_bit(RDSX_CHANNEL_OWES_GREETING, &channel->flags))
+		return 0;
+	err = rdsx_frame_greeting(channel);
+	if (err)
+		set_bit(RDSX_CHANNEL_OWES_GREETING, &channel->flags);
+	return err;
+}
+
 /* The peer drops our datagrams. Once the device is done with them, they are sent anew. */
 static int resume_after_refusal(struct rdsx_channel *channel, bool has_waited)
 {
@@ -66,6 +78,7 @@ int rdsx_notes_serve(struct rdsx_channel *channel, bool has_waited)
 	err = post_owed_note(channel, RDSX_CHANNEL_OWES_REPORT, &rx->our_report) ?:
 	      post_owed_note(channel, RDSX_CHANNEL_OWES_REFUSAL, &rx->our_refusal) ?:
 	      post_owed_note(channel, RDSX_CHANNEL_OWES_VERDICT, &rx->our_verdict) ?:
+	      post_owed_greeting(channel) ?:
 	      rdsx_desk_post_answers(channel);
 	rdsx_calls_act_on_answers(channel);
 	if (test_and_clear_bit(RDSX_CHANNEL_PORTS_CLEARED, &channel->flags))

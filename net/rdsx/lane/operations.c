@@ -38,10 +38,10 @@ static void expect_status(struct rdsx_channel *channel, struct rdsx_message *mes
 			  blind ? 0 : channel->tx.last_seq);
 }
 
-/* iWARP has no immediate data, and that holds no range. Then a frame follows the Write. */
+/* Immediate data is not on iWARP, holds no range and waits for no sync. Then a frame follows. */
 static bool event_needs_frame(const struct rdsx_channel *channel, const struct rdsx_op *op)
 {
-	return channel->device->iwarp || op->tells_range;
+	return channel->device->iwarp || op->tells_range || op->relayed;
 }
 
 static int post_op_part(struct rdsx_channel *channel, struct rdsx_message *message,
@@ -53,7 +53,7 @@ static int post_op_part(struct rdsx_channel *channel, struct rdsx_message *messa
 		return -EOPNOTSUPP;
 	if (op->kind == RDSX_OP_ATOMIC)
 		return rdsx_atomic_post(op, &channel->queue, attachment->notice);
-	return rdsx_transfer_post(op, &channel->queue, slice,
+	return rdsx_transfer_post(op, &channel->queue, &channel->approach, slice,
 				  message->immediate && !event_needs_frame(channel, op));
 }
 
@@ -148,6 +148,20 @@ static int call_for_atomic(struct rdsx_channel *channel, struct rdsx_message *me
 	return -EBUSY;
 }
 
+/* All bytes of a relayed Write are posted. It counts as posted when the peer has synced them. */
+static int finish_relayed_write(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	struct rdsx_op *op = message->attached[0].op;
+
+	if (!op->peer_has_synced)
+		return rdsx_calls_post_sync(channel, message);
+	op->owes_sync = false;
+	note_op_part_posted(channel, message, &message->attached[0], &channel->lane->running);
+	/* Its completion may have come already. */
+	rdsx_lane_kick(channel->lane);
+	return -EBUSY;
+}
+
 static int fetch_pages(struct rdsx_lane *lane, struct rdsx_message *message, struct rdsx_op *op)
 {
 	int err = rdsx_op_fetch(op, &lane->work);
@@ -164,6 +178,8 @@ static int try_to_prepare(struct rdsx_channel *channel, struct rdsx_message *mes
 	bool is_call = rdsx_op_is_call(channel, op);
 	int err = 0;
 
+	if (op->owes_sync && op->posted.bytes == op->len)
+		return finish_relayed_write(channel, message);
 	if (rdsx_op_needs_chart(channel, op) && !(is_call && op->touched))
 		err = aim_op(channel, message, op);
 	if (!err && (is_call || (op->awaits_writes && message->sender->running[RDSX_OP_WRITE])))
@@ -189,6 +205,8 @@ static noinline int prepare_op(struct rdsx_channel *channel, struct rdsx_message
 	struct rdsx_op *op = attachment->op;
 	int err = 0;
 
+	op->plain = false;
+	op->indirect |= rdsx_channel_is_indirect(channel);
 	if (op->kind == RDSX_OP_ATOMIC && !op->touched && !op->verdict &&
 	    message->position < message->sender->atomics_doomed_until) {
 		rdsx_count(operations_withheld);
@@ -239,7 +257,7 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 		}
 		err = rdsx_probation_clear(channel, message, op);
 	}
-	if (unlikely(!op->plain) && !err)
+	if (unlikely(!op->plain || READ_ONCE(channel->rx.indirect)) && !err)
 		err = prepare_op(channel, message, attachment);
 	if (err)
 		return err == -EBUSY ? 0 : err;
@@ -247,7 +265,7 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 	err = post_op_part(channel, message, attachment, slice);
 	if (!err) {
 		note_op_part_posted(channel, message, attachment, &lane->running);
-		channel->tx.wants_signal |= rdsx_op_posted(op);
+		channel->tx.wants_signal |= op->posted.bytes == op->len;
 		add_op_load(channel, op, op->posted.bytes - posted);
 	}
 	if (!err || err == -EAGAIN || err == -ENOMEM)

@@ -16,6 +16,7 @@
 #include "lane/calls.h"
 #include "lane/desk.h"
 #include "lane/mainline.h"
+#include "lane/paths.h"
 #include "lane/rx.h"
 #include "lane/tx.h"
 #include "memory/service.h"
@@ -161,7 +162,7 @@ static void rx_take_event(struct rdsx_channel *channel, u32 key, struct rdsx_acc
 	struct rdsx_origin origin = rx_origin(channel, brings_ack);
 
 	access.key = key;
-	rdsx_region_written(channel->device, channel->lane->association->key.net, &access, &origin);
+	rdsx_region_written(&channel->approach, &access, &origin);
 }
 
 static void rx_take_ping(struct rdsx_lane *lane, u16 sport)
@@ -456,7 +457,7 @@ static noinline int rx_take_note(struct rdsx_channel *channel, const void *paylo
 		if (rdsx_channel_has(channel, RDSX_CHANNEL_OWES_VERDICT))
 			return -EBADMSG;
 		rx->our_verdict = (struct rdsx_note) { .type = RDSX_NOTE_VERDICT };
-		if (rdsx_region_allows(channel->device, &note))
+		if (rdsx_region_allows(&channel->approach, &note))
 			rx->our_verdict.flags = RDSX_VERDICT_ALLOWED;
 		rx_hand_over(channel, RDSX_CHANNEL_OWES_VERDICT);
 		return 0;
@@ -477,7 +478,7 @@ static void rx_prepare_report(struct rdsx_channel *channel)
 	const struct rdsx_lane_rx *rx = &channel->lane->rx;
 	bool refused = (rx->saw_refusal || greeting->culprit) && !rx->missed_frames;
 	bool alive = greeting->refused_key &&
-		     rdsx_region_is_alive(channel->device, greeting->refused_key);
+		     rdsx_region_is_alive(&channel->approach, greeting->refused_key);
 
 	channel->rx.our_report = (struct rdsx_note) {
 		.type = RDSX_NOTE_REPORT,
@@ -501,6 +502,7 @@ static noinline void rx_take_first_frame(struct rdsx_channel *channel,
 	channel->rx.begun = true;
 	channel->rx.extended = extended;
 	rdsx_greeting_decode(greeting, payload, extended ? len : 0);
+	channel->rx.indirect = greeting->indirect;
 	if (incarnation != lane->rx.incarnation) {
 		u64 now = ktime_get_boottime_ns();
 		u64 age = min(greeting->age_ms, div_u64(now, NSEC_PER_MSEC)) * NSEC_PER_MSEC;
@@ -516,6 +518,20 @@ static noinline void rx_take_first_frame(struct rdsx_channel *channel,
 	smp_store_release(&lane->rx.was_rdsx, extended); /* after born_at */
 	if (greeting->flows)
 		rx_prepare_report(channel);
+}
+
+/* The first greeting, or a later one. A connection can become direct, but never indirect. */
+static noinline int rx_take_news(struct rdsx_channel *channel, const void *payload, u32 len)
+{
+	struct rdsx_greeting greeting;
+	struct rdsx_rail_news news;
+
+	if (!channel->rx.extended || !rdsx_news_decode(&news, payload, len))
+		return 0;
+	rdsx_greeting_decode(&greeting, payload, len);
+	if (!greeting.indirect)
+		WRITE_ONCE(channel->rx.indirect, false);
+	return rdsx_paths_take_news(channel->lane, &news);
 }
 
 static void rx_take_ack_and_credits(struct rdsx_channel *channel, const struct rdsx_header *header)
@@ -578,7 +594,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 	case RDSX_FRAME_ANSWER:
 		return rdsx_calls_take_answer(channel, payload, len);
 	case RDSX_FRAME_HELLO:
-		return 0;
+		return rx_take_news(channel, payload, len);
 	case RDSX_FRAME_PROBE:
 		rdsx_count(probes_received);
 		return 0;
@@ -643,6 +659,5 @@ void rdsx_lane_rx_end(struct rdsx_channel *channel, bool was_up)
 		return;
 	rx->saw_refusal = queue->refused_access || queue->failure == IB_WC_REM_ACCESS_ERR;
 	rx->missed_frames |= !queue->drained || test_bit(RDSX_CHANNEL_DEAF, &channel->flags);
-	rdsx_regions_maybe_written(channel->device, key->net, &key->local,
-				   channel->rx.extended ? &origin : NULL);
+	rdsx_regions_maybe_written(key->net, &key->local, channel->rx.extended ? &origin : NULL);
 }

@@ -14,6 +14,7 @@
  * @incarnation: of the peer that it was made to
  * @cookie: of a lookup
  * @offset: of a lookup
+ * @asked_at: of a lookup, in jiffies
  * @type: enum rdsx_call_type
  * @posted: on this connection, and its answer has not been acted on
  * @status: of its answer. The completion handler writes this and the next two.
@@ -27,6 +28,7 @@ struct rdsx_slot {
 	u64 incarnation;
 	u64 cookie;
 	u64 offset;
+	unsigned long asked_at;
 	u8 type;
 	bool posted;
 	u8 status;
@@ -60,11 +62,18 @@ struct rdsx_calls {
 	struct rdsx_charts charts;
 };
 
-/* Whether the keys of @op have to be looked up. */
+/* The peer has said that a cookie's own key may not work on this connection. */
+static inline bool rdsx_channel_is_indirect(const struct rdsx_channel *channel)
+{
+	return READ_ONCE(channel->rx.indirect) && rdsx_channel_has_rails(channel);
+}
+
+/* Whether the keys of @op have to be looked up. An atomic that is a call needs only an address. */
 static inline bool rdsx_op_needs_chart(const struct rdsx_channel *channel, const struct rdsx_op *op)
 {
-	return rdsx_cookie_offset(op->cookie) & RDSX_OFFSET_CHARTED &&
-	       channel->remote.features & RDSX_FEATURE_CALLS;
+	if (rdsx_cookie_offset(op->cookie) & RDSX_OFFSET_CHARTED)
+		return channel->remote.features & RDSX_FEATURE_CALLS;
+	return op->kind != RDSX_OP_ATOMIC && (op->indirect || rdsx_channel_is_indirect(channel));
 }
 
 /* Whether @op is an atomic for the peer's kernel to do. One that was sent to it stays so. */
@@ -76,7 +85,7 @@ static inline bool rdsx_op_is_call(const struct rdsx_channel *channel, const str
 		return false;
 	needed = rdsx_operands_are_masked(&op->operands) ? RDSX_FEATURE_MASKED :
 							   RDSX_FEATURE_ATOMICS;
-	return (op->slot && op->touched) ||
+	return (op->slot && op->touched) || op->indirect || rdsx_channel_is_indirect(channel) ||
 	       (features & RDSX_FEATURE_CALLS &&
 		!(features & needed && rdsx_device_posts_atomic(channel->device, &op->operands)));
 }

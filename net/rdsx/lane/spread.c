@@ -9,6 +9,7 @@
 #include "base/stats.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
+#include "lane/paths.h"
 #include "lane/spread.h"
 
 #define PERIODS_PER_SECOND	10
@@ -26,23 +27,54 @@ static bool lane_is_contended(struct rdsx_lane *lane)
 	return ++lane->crossings > rdsx_tunable(lane_load) / PERIODS_PER_SECOND;
 }
 
-/* Lane 0 is for the CPU that has its completions: see rdsx_lane_cpu(). */
-static unsigned int lane_number_for(const struct rdsx_association *association, int cpu)
+/*
+ * Lane 0 is for the CPU that has its completions: see rdsx_lane_cpu(). With several paths,
+ * each has its share of the further lanes, and a socket stays on the path of @lane.
+ */
+static unsigned int lane_number_for(const struct rdsx_lane *lane, int cpu)
 {
+	const struct rdsx_association *association = lane->association;
 	unsigned int count = min(rdsx_tunable(max_lanes), num_online_cpus());
+	unsigned int paths = rdsx_nr_paths(association), first = 1;
 
-	return (cpu + count - association->id % count) % count;
+	if (paths > 1)
+		count = min((rdsx_tunable(max_lanes) - 1) / paths, num_online_cpus());
+	while (paths > 1 && first <= paths && rdsx_home_path(association, first) != lane->path)
+		first++;
+	if (!count || first > paths)
+		return lane->number;
+	cpu = (cpu + count - association->id % count) % count;
+	return paths > 1 ? first + cpu * paths : cpu;
+}
+
+/* Whether @sender has stayed for long enough, and is not on its way. */
+bool rdsx_spread_is_free_to_go(const struct rdsx_sender *sender)
+{
+	return !sender->destination && jiffies - sender->moved_at >= LEAST_STAY;
+}
+
+/* The lane of @sender is up, and it has no destination. */
+void rdsx_spread_send_away(struct rdsx_sender *sender, struct rdsx_lane *to)
+{
+	struct rdsx_lane *lane = sender->lane;
+
+	sender->moved_at = jiffies;
+	sender->destination = to;
+	list_add_tail(&sender->leaving_node, &lane->leaving);
+	lane->channel->tx.wants_ack = true;
 }
 
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 {
 	struct rdsx_lane *lane = sender->lane, *home;
 	struct rdsx_association *association = lane->association;
-	unsigned int number = lane_number_for(association, cpu);
+	unsigned int number;
 
-	if (!lane_is_contended(lane) || number == lane->number || sender->destination ||
-	    jiffies - sender->moved_at < LEAST_STAY ||
+	if (!lane_is_contended(lane) || !rdsx_spread_is_free_to_go(sender) ||
 	    !lane->channel || !rdsx_channel_has_flows(lane->channel))
+		return;
+	number = lane_number_for(lane, cpu);
+	if (number == lane->number)
 		return;
 
 	home = rdsx_lane_numbered(association, number);
@@ -53,10 +85,7 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 			association->ops->arrange_lanes(lane);
 		return;
 	}
-	sender->moved_at = jiffies;
-	sender->destination = home;
-	list_add_tail(&sender->leaving_node, &lane->leaving);
-	lane->channel->tx.wants_ack = true;
+	rdsx_spread_send_away(sender, home);
 }
 
 /* Whether nothing of @sender is under way. */
@@ -120,6 +149,7 @@ void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 	if (sender->port)
 		rdsx_lane_add_socket(to);
 	to->used_at = jiffies;
+	sender->weight = 0;
 	list_move_tail(&sender->node, &to->senders);
 	WRITE_ONCE(sender->lane, to);
 	rdsx_sender_restart(sender);

@@ -6,6 +6,8 @@
 
 /* Under the lane's lock. */
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu);
+bool rdsx_spread_is_free_to_go(const struct rdsx_sender *sender);
+void rdsx_spread_send_away(struct rdsx_sender *sender, struct rdsx_lane *to);
 bool rdsx_spread_may_move(struct rdsx_sender *sender);
 void rdsx_spread_serve_leavers(struct rdsx_channel *channel);
 void rdsx_spread_stay(struct rdsx_sender *sender);

@@ -11,6 +11,9 @@
 const char * const rdsx_no_answer = "the peer does not answer";
 const char * const rdsx_our_bad_cookie = "this host used a bad cookie or range";
 const char * const rdsx_their_bad_cookie = "the peer used a bad cookie or range";
+const char * const rdsx_peer_is_silent = "the peer is silent";
+const char * const rdsx_path_is_silent = "the path is silent";
+const char * const rdsx_device_is_removed = "device removed";
 static const char unresolved[] = "the peer's address does not resolve";
 static const char no_listener[] = "nothing listens for RDS at the peer";
 
@@ -28,6 +31,8 @@ const char *rdsx_explain_event(const struct rdma_cm_event *event)
 		if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 			return no_listener;
 		return "the peer rejected the request";
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return rdsx_device_is_removed;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return "the peer disconnected";
 	default:

@@ -8,6 +8,9 @@
 extern const char * const rdsx_no_answer;
 extern const char * const rdsx_our_bad_cookie;
 extern const char * const rdsx_their_bad_cookie;
+extern const char * const rdsx_peer_is_silent;
+extern const char * const rdsx_path_is_silent;
+extern const char * const rdsx_device_is_removed;
 
 const char *rdsx_explain_event(const struct rdma_cm_event *event);
 const char *rdsx_explain_connect(int err);

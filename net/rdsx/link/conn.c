@@ -5,10 +5,13 @@
 
 #include "base/stats.h"
 #include "lane/life.h"
+#include "lane/paths.h"
 #include "lane/spread.h"
 #include "lane/rx.h"
 #include "link/cause.h"
 #include "link/conn.h"
+#include "link/route.h"
+#include "memory/tally.h"
 #include "verbs/self_link.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
@@ -20,7 +23,7 @@
 #define DISCONNECT_PATIENCE	(HZ / 4)
 
 #define OUR_FEATURES (RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS | \
-		      RDSX_FEATURE_FLOWS | RDSX_FEATURE_CALLS)
+		      RDSX_FEATURE_FLOWS | RDSX_FEATURE_CALLS | RDSX_FEATURE_RAILS)
 
 static const struct rdsx_peer_key *conn_key(const struct rdsx_conn *conn)
 {
@@ -50,6 +53,15 @@ static bool conn_is_v4(const struct rdsx_conn *conn)
 	return rdsx_addr_is_v4(&conn_key(conn)->local);
 }
 
+/* Whoever answers on a rail has to show that it is the peer. */
+static bool conn_reply_has_ticket(const struct rdsx_conn *conn)
+{
+	const struct rdsx_handshake *remote = &conn->channel.remote;
+
+	return remote->version == RDSX_VERSION_JOIN &&
+	       remote->ticket == rdsx_ticket_for(conn_key(conn));
+}
+
 /* A peer without flows has taken a further lane for its only one. */
 static bool conn_take_reply(struct rdsx_conn *conn, const struct rdma_conn_param *param)
 {
@@ -57,7 +69,8 @@ static bool conn_take_reply(struct rdsx_conn *conn, const struct rdma_conn_param
 
 	return !rdsx_handshake_decode(&channel->remote, param->private_data,
 				      param->private_data_len, conn_is_v4(conn), false) &&
-	       channel->remote.lane == channel->lane->number;
+	       channel->remote.lane == channel->lane->number &&
+	       (!channel->route.joins || conn_reply_has_ticket(conn));
 }
 
 static int rdsx_conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -89,7 +102,68 @@ static int rdsx_conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event
 
 static void conn_evict(struct rdsx_device_user *user)
 {
-	rdsx_channel_fail(&container_of(user, struct rdsx_conn, user)->channel, "device removed");
+	struct rdsx_conn *conn = container_of(user, struct rdsx_conn, user);
+
+	rdsx_channel_fail(&conn->channel, READ_ONCE(conn->channel.device->dead) ?
+					  rdsx_device_is_removed : rdsx_rail_is_down);
+}
+
+/* Returns the device that serves @addr, only to be compared; or NULL. */
+static const struct rdsx_device *device_at(struct net *net, const struct rdsx_address *addr)
+{
+	struct rdsx_device *device = rdsx_device_for_address(net, addr);
+
+	if (IS_ERR(device))
+		return NULL;
+	rdsx_device_put(device);
+	return device;
+}
+
+/* For a connection on a further rail. While nothing serves the address, the last one stands. */
+static void conn_find_own_device(struct rdsx_conn *conn)
+{
+	struct rdsx_approach *approach = &conn->channel.approach;
+	const struct rdsx_device *own = device_at(approach->net, approach->local);
+
+	if (own)
+		WRITE_ONCE(approach->own_device, own);
+}
+
+static void conn_set_approach(struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+	const struct rdsx_peer_key *key = conn_key(conn);
+
+	channel->approach = (struct rdsx_approach) {
+		channel->device, key->net, &key->local, channel->route.local,
+	};
+	if (RDSX_OUR_SLOT(channel->route.path))
+		conn_find_own_device(conn);
+	else
+		channel->approach.own_device = channel->device;
+}
+
+/* Whether the peer can use the own key of every cookie that it may get from our address. */
+static bool conn_may_be_direct(const struct rdsx_conn *conn)
+{
+	const struct rdsx_approach *approach = &conn->channel.approach;
+
+	return READ_ONCE(approach->own_device) == approach->device &&
+	       !rdsx_address_has_strays(approach->net, approach->local, approach->device);
+}
+
+/* Under the lane's lock. The peer looks cookies up until the last stray region is gone. */
+void rdsx_conn_try_direct(struct rdsx_conn *conn)
+{
+	struct rdsx_channel *channel = &conn->channel;
+
+	if (!channel->tx.greeting.indirect || !conn_may_be_direct(conn))
+		return;
+	WRITE_ONCE(channel->tx.greeting.indirect, false);
+	rdsx_channel_raise(channel, RDSX_CHANNEL_OWES_GREETING);
+	/* A stray may just have come, and the link may have looked already. */
+	WRITE_ONCE(channel->device_epoch, atomic_read(&rdsx_address_epoch) - 1);
+	rdsx_lane_kick(channel->lane);
 }
 
 static int conn_create_queue(struct rdsx_conn *conn)
@@ -100,13 +174,18 @@ static int conn_create_queue(struct rdsx_conn *conn)
 
 	if (!device)
 		return -ENODEV;
+	conn->channel.device = device;
 	err = rdsx_device_attach(device, &conn->user, conn_evict);
 	if (err) {
+		conn->channel.device = NULL;
 		rdsx_device_put(device);
 		return err;
 	}
-	conn->channel.device = device;
+	err = rdsx_device_expose(device, &conn->user);
+	if (err)
+		return err;
 	conn->channel.credited = device->iwarp;
+	conn_set_approach(conn);
 
 	/* The default is 655 ms. */
 	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
@@ -122,12 +201,14 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 	const struct rdsx_recv_shape *shape = &conn->channel.queue.pool->shape;
 	const struct rdsx_peer_key *key = conn_key(conn);
 	const struct ib_mr *scratch = conn->channel.queue.scratch.mr;
+	const struct rdsx_route *route = &conn->channel.route;
 	struct rdsx_handshake ours = {
+		.ticket = route->ticket,
 		.credits = conn->channel.credited ? shape->depth : 0,
 		.scratch_key = scratch ? scratch->rkey : 0,
 		.frame_bytes = shape->body_bytes,
 		.version = conn->accepted ? conn->channel.remote.version :
-					    RDSX_VERSION_PROPOSED,
+			   route->joins ? RDSX_VERSION_JOIN : RDSX_VERSION_PROPOSED,
 		.tos = key->tos,
 		.features = OUR_FEATURES |
 			    (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0) |
@@ -221,12 +302,13 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link)
 		return NULL;
 	}
 	conn->channel.lane = &link->lane;
+	conn->channel.route = rdsx_route_choose(link);
 	conn->id = id;
 	conn->channel.device_epoch = atomic_read(&rdsx_address_epoch);
 	conn_set_state(conn, RDSX_CONN_RESOLVING_ADDR);
 
-	rdsx_addr_to_sockaddr(&local, &key->local, 0);
-	rdsx_addr_to_sockaddr(&remote, &key->remote,
+	rdsx_addr_to_sockaddr(&local, &conn->channel.route.local, 0);
+	rdsx_addr_to_sockaddr(&remote, &conn->channel.route.remote,
 			      conn_is_v4(conn) ? RDSX_CM_PORT : RDSX_CM_PORT_V6);
 	/* Even a 0 would override the administrator's default_roce_tos. */
 	if (key->tos)
@@ -239,6 +321,7 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link)
 
 /* A request, from within its CM handler. The link's work accepts or frees it. */
 struct rdsx_conn *rdsx_conn_incoming(struct rdsx_link *link, struct rdma_cm_id *id,
+				     const struct rdsx_route *route,
 				     const struct rdsx_handshake *remote,
 				     const struct rdma_conn_param *param)
 {
@@ -247,6 +330,7 @@ struct rdsx_conn *rdsx_conn_incoming(struct rdsx_link *link, struct rdma_cm_id *
 	if (!conn)
 		return NULL;
 	conn->channel.lane = &link->lane;
+	conn->channel.route = *route;
 	conn->channel.flags = BIT(RDSX_CHANNEL_REACHABLE);
 	conn->id = id;
 	conn->accepted = true;
@@ -295,6 +379,8 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 			break;
 		}
 		rdsx_caller_stop(&conn->caller);
+		conn->channel.tx.greeting.indirect = rdsx_channel_has_rails(&conn->channel) &&
+						     !conn_may_be_direct(conn);
 		conn_set_state(conn, RDSX_CONN_UP);
 		if (conn->accepted)
 			rdsx_count(connections_accepted);
@@ -308,21 +394,25 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 	return false;
 }
 
-/* TCP lets an iWARP connection outlive a move, but new keys would not work on it. */
+/*
+ * TCP lets an iWARP connection outlive a move, but new keys would not work on it. Nor
+ * would a stray's, on a direct one; and that has to end, since the peer may be using it.
+ */
 void rdsx_conn_check_device(struct rdsx_conn *conn)
 {
-	const struct rdsx_peer_key *key = conn_key(conn);
-	int epoch = atomic_read(&rdsx_address_epoch);
-	struct rdsx_device *device = rdsx_device_for_address(key->net, &key->local);
+	struct rdsx_channel *channel = &conn->channel;
+	int seen = READ_ONCE(channel->device_epoch), epoch = atomic_read(&rdsx_address_epoch);
+	const struct rdsx_device *device = device_at(channel->approach.net, &channel->route.local);
 
-	if (!IS_ERR(device)) {
-		if (device != conn->channel.device)
-			rdsx_channel_fail(&conn->channel,
-					  "the local address has moved to another device");
-		rdsx_device_put(device);
-	}
-	WRITE_ONCE(conn->channel.device_epoch, epoch);
-	rdsx_lane_kick(conn->channel.lane);
+	if (RDSX_OUR_SLOT(channel->route.path))
+		conn_find_own_device(conn);
+	if (device && device != channel->device)
+		rdsx_channel_fail(channel, "the local address has moved to another device");
+	else if (rdsx_channel_has_rails(channel) && !READ_ONCE(channel->tx.greeting.indirect) &&
+		 !conn_may_be_direct(conn))
+		rdsx_channel_fail(channel, "a region is on another device");
+	cmpxchg(&channel->device_epoch, seen, epoch);
+	rdsx_lane_kick(channel->lane);
 }
 
 /*
@@ -354,6 +444,8 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn)
 {
 	rdsx_queue_destroy(&conn->channel.queue);
+	if (conn->channel.device)
+		rdsx_device_cover(conn->channel.device, &conn->user);
 	rdsx_lane_rx_end(&conn->channel, conn->state == RDSX_CONN_UP);
 }
 

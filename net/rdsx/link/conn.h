@@ -5,9 +5,11 @@
 #include "link/link.h"
 
 struct rdsx_conn *rdsx_conn_incoming(struct rdsx_link *link, struct rdma_cm_id *id,
+				     const struct rdsx_route *route,
 				     const struct rdsx_handshake *remote,
 				     const struct rdma_conn_param *param);
 void rdsx_conn_free(struct rdsx_conn *conn);
+void rdsx_conn_try_direct(struct rdsx_conn *conn);
 
 /* For the link's work. */
 struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link);

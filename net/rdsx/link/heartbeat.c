@@ -8,7 +8,10 @@
 #include "lane/calls.h"
 #include "lane/frame.h"
 #include "lane/tx.h"
+#include "link/cause.h"
+#include "link/conn.h"
 #include "link/heartbeat.h"
+#include "link/vigil.h"
 
 /*
  * Shares of heartbeat_ms. They leave room for timers that are an eighth late.
@@ -107,7 +110,7 @@ static unsigned long heartbeat_check_silence(struct rdsx_link *link, struct rdsx
 		limit = heartbeat_share(ANSWER_PERCENT);
 		if (now - pulse->probed_at < limit)
 			return limit - (now - pulse->probed_at);
-		rdsx_channel_fail(channel, "the peer is silent");
+		rdsx_channel_fail(channel, rdsx_peer_is_silent);
 		return LONGEST_SLEEP;
 	}
 
@@ -135,6 +138,14 @@ static void heartbeat_plan(struct rdsx_link *link, unsigned long delay)
 			   min_t(unsigned long, delay, LONGEST_SLEEP));
 }
 
+static void heartbeat_go_on(struct rdsx_link *link, struct rdsx_conn *conn)
+{
+	unsigned long delay = heartbeat_check_silence(link, conn);
+
+	heartbeat_plan(link, min(delay, rdsx_vigil_check(conn)));
+	rdsx_conn_try_direct(conn);
+}
+
 static void heartbeat_check(struct rdsx_link *link)
 {
 	struct rdsx_channel *channel = link->lane.channel;
@@ -154,7 +165,7 @@ static void heartbeat_check(struct rdsx_link *link)
 	else if (datagram_is_left_unfinished(channel))
 		rdsx_channel_fail(channel, "a datagram was left unfinished");
 	else
-		heartbeat_plan(link, heartbeat_check_silence(link, conn));
+		heartbeat_go_on(link, conn);
 	if (jiffies - link->lane.used_at > LONGEST_SLEEP)
 		rdsx_stage_trim(&channel->queue.sq.stage);
 }
@@ -185,12 +196,20 @@ void rdsx_heartbeat_prepare(struct rdsx_conn *conn)
 	conn->pulse.moved_at = jiffies;
 	conn->pulse.spoke_at = jiffies;
 	conn->pulse.acked_at = jiffies;
+	conn->vigil.checked_at = jiffies - RDSX_VIGIL_PERIOD - 1;
 }
 
 /* After it has been. */
 void rdsx_heartbeat_start(struct rdsx_link *link)
 {
 	heartbeat_plan(link, heartbeat_share(SILENCE_PERCENT));
+}
+
+/* For the link's work, which is kicked when a lane wakes up or a path is in doubt. */
+void rdsx_heartbeat_hasten(struct rdsx_link *link)
+{
+	if (rdsx_vigil_is_due(link->conn))
+		mod_delayed_work(rdsx_data_wq, &link->heartbeat, 0);
 }
 
 void rdsx_heartbeat_init(struct rdsx_link *link)

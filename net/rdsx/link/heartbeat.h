@@ -7,5 +7,6 @@
 void rdsx_heartbeat_init(struct rdsx_link *link);
 void rdsx_heartbeat_prepare(struct rdsx_conn *conn);
 void rdsx_heartbeat_start(struct rdsx_link *link);
+void rdsx_heartbeat_hasten(struct rdsx_link *link);
 
 #endif

@@ -9,14 +9,20 @@
 
 #include "base/stats.h"
 #include "lane/life.h"
+#include "lane/paths.h"
 #include "link/cause.h"
 #include "link/conn.h"
 #include "link/heartbeat.h"
 #include "link/history.h"
 #include "link/keeper.h"
+#include "link/route.h"
 
 /* Long enough for the CM to repeat a lost message once. */
 #define CONNECT_TIMEOUT		(6 * HZ)
+/* The first, where there is another path to try. */
+#define SHORT_TIMEOUT		HZ
+/* For lane 0 to find another path, before the peer is said to be down. */
+#define MOVING_TIME		(2 * HZ)
 /* After we have refused a frame, which will be the first to come again. */
 #define HOLD_OFF		(HZ / 10)
 
@@ -28,7 +34,10 @@ static void link_set_conn(struct rdsx_link *link, struct rdsx_conn *conn)
 	spin_lock(&link->lock);
 	link->conn = conn;
 	spin_unlock(&link->lock);
-	link->deadline = jiffies + CONNECT_TIMEOUT;
+	link->patience = CONNECT_TIMEOUT;
+	if (rdsx_nr_paths(link->lane.association) > 1 && link->lane.number < RDSX_MAX_LANES)
+		link->patience = min(SHORT_TIMEOUT << min(link->failures / 4, 3U), CONNECT_TIMEOUT);
+	link->deadline = jiffies + link->patience;
 }
 
 /* The first attempt comes at once. Random waits part two ends that collide. */
@@ -41,20 +50,53 @@ static void link_back_off(struct rdsx_link *link)
 	link->backoff = min(max(2 * link->backoff, least), most);
 }
 
+/* The heartbeat gives a connection up only if no other path has answered either. */
+static void link_report_loss(struct rdsx_link *link, const struct rdsx_channel *channel)
+{
+	bool moving = !link->lane.number && !READ_ONCE(link->resting) &&
+		      (rdsx_nr_paths(link->lane.association) > 1 || channel->route.path) &&
+		      channel->error != rdsx_peer_is_silent;
+
+	link->moving_since = jiffies;
+	WRITE_ONCE(link->moving, moving);
+	link->ops->report(link, moving ? RDSX_LINK_MOVING : RDSX_PEER_DOWN);
+}
+
+static bool some_lane_is_up(struct rdsx_association *association)
+{
+	struct rdsx_lane *lane = NULL;
+
+	while ((lane = rdsx_next_lane(association, lane)))
+		if (READ_ONCE(lane->channel))
+			return true;
+	return false;
+}
+
+/* The arranger has the work come here for as long as lane 0 is moving. */
+static void link_check_move(struct rdsx_link *link)
+{
+	if (link->moving && jiffies - link->moving_since >= MOVING_TIME &&
+	    !some_lane_is_up(link->lane.association)) {
+		WRITE_ONCE(link->moving, false);
+		link->ops->report(link, RDSX_PEER_DOWN);
+	}
+}
+
 static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
 {
 	struct rdsx_channel *channel = &conn->channel;
 	bool qp_failed = test_bit(RDSX_CHANNEL_QP_FAILED, &channel->flags);
 
 	/* Whether an inbound lane was lost or closed, only its opener knows. */
-	if (channel->error == rdsx_lane_is_idle)
+	if (channel->error == rdsx_lane_is_idle || channel->error == rdsx_lane_goes_home)
 		rdsx_count(lanes_closed);
 	else if (!rdsx_link_is_inbound(link))
 		rdsx_count(connections_lost);
 	rdsx_lane_stop(&link->lane);
+	rdsx_route_ended(conn);
 	/* Why a QP has failed shows only when it has been drained. */
 	if (!qp_failed)
-		link->ops->report(link, RDSX_PEER_DOWN);
+		link_report_loss(link, channel);
 	/* One that died young may do so again and again. */
 	link->backoff = jiffies - conn->up_since > HZ ? 0 : min(link->backoff, HOLD_OFF / 2UL);
 
@@ -64,7 +106,7 @@ static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
 	rdsx_lane_recover(channel);
 	rdsx_history_explain(conn);
 	if (qp_failed)
-		link->ops->report(link, RDSX_PEER_DOWN);
+		link_report_loss(link, channel);
 }
 
 static void link_tear_down(struct rdsx_link *link, const char *why)
@@ -79,8 +121,10 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 		link_lose_connection(link, conn);
 	} else {
 		WRITE_ONCE(link->failures, link->failures + 1);
+		if (conn->channel.error != replaced)
+			rdsx_route_ended(conn);
 		if (news && !conn->accepted && conn->channel.error != replaced &&
-		    !READ_ONCE(link->dying))
+		    !READ_ONCE(link->dying) && !link->moving)
 			link->ops->report(link, RDSX_PEER_UNREACHED);
 		rdsx_conn_quiesce(conn);
 		rdsx_conn_destroy_qp(conn);
@@ -98,7 +142,8 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 
 /*
  * Of two rdsx requests that cross, the lower address's stands. Mainline rejects
- * ours while it has one out, so there theirs does.
+ * ours while it has one out, so there theirs does. So does one on another path:
+ * that has got through, and ours may not.
  */
 static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *incoming)
 {
@@ -109,6 +154,7 @@ static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *
 		return false;
 	rdsx_count(connections_crossed);
 	return incoming->channel.remote.extended &&
+	       incoming->channel.route.path == ours->channel.route.path &&
 	       ipv6_addr_cmp(&key->local.ip, &key->remote.ip) < 0;
 }
 
@@ -158,8 +204,10 @@ static void link_come_up(struct rdsx_link *link, struct rdsx_conn *conn)
 	rdsx_history_up(conn);
 	rdsx_heartbeat_prepare(conn);
 	rdsx_lane_start(&conn->channel);
+	rdsx_route_came_up(conn);
 	rdsx_heartbeat_start(link);
-	link->ops->report(link, RDSX_PEER_UP);
+	link->ops->report(link, link->moving ? RDSX_LINK_MOVED : RDSX_PEER_UP);
+	WRITE_ONCE(link->moving, false);
 	wake_up_all(&link->lane.association->wait);
 }
 
@@ -176,10 +224,10 @@ static void link_serve_attempt(struct rdsx_link *link, struct rdsx_conn *conn)
 	if (conn->state == RDSX_CONN_QUEUED) {
 		if (!rdsx_gate_enter(&link->ticket, link->failures))
 			return;
-		link->deadline = jiffies + CONNECT_TIMEOUT;
+		link->deadline = jiffies + link->patience;
 		rdsx_conn_request(conn);
 	}
-	lease_end = link->deadline - CONNECT_TIMEOUT + RDSX_GATE_LEASE;
+	lease_end = link->deadline - link->patience + RDSX_GATE_LEASE;
 	if (time_is_before_eq_jiffies(link->deadline)) {
 		link_tear_down(link, rdsx_no_answer);
 	} else if (conn->state == RDSX_CONN_REQUESTED && time_is_after_jiffies(lease_end)) {
@@ -192,6 +240,7 @@ static void link_serve_attempt(struct rdsx_link *link, struct rdsx_conn *conn)
 
 static void link_serve_conn(struct rdsx_link *link, struct rdsx_conn *conn)
 {
+	rdsx_route_check(conn);
 	if (READ_ONCE(conn->channel.error) || READ_ONCE(link->dying)) {
 		link_tear_down(link, removed);
 		return;
@@ -203,6 +252,7 @@ static void link_serve_conn(struct rdsx_link *link, struct rdsx_conn *conn)
 		return;
 	}
 	rdsx_history_take_greeting(conn);
+	rdsx_heartbeat_hasten(link);
 	if (rdsx_channel_may_have_moved(&conn->channel))
 		rdsx_conn_check_device(conn);
 }
@@ -233,6 +283,7 @@ static void rdsx_link_work(struct work_struct *work)
 	link_serve_incoming(link);
 	if (link->conn)
 		link_serve_conn(link, link->conn);
+	link_check_move(link);
 	if (link->conn)
 		return;
 
@@ -348,6 +399,7 @@ void rdsx_link_init(struct rdsx_link *link, const struct rdsx_link_ops *ops)
 	INIT_LIST_HEAD(&link->ticket.node);
 	link->ticket.work = &link->work;
 	link->history.changed_at = get_jiffies_64();
+	link->lost_path = RDSX_NO_PATH;
 	link->deadline = jiffies;
 	link->hold_until = jiffies;
 }

@@ -40,6 +40,16 @@ struct rdsx_conn_pulse {
 	unsigned long acked_at;		/* mainline last acknowledged, or owed nothing */
 };
 
+/* Under the lane's lock; see link/vigil.c. */
+struct rdsx_conn_vigil {
+	unsigned long checked_at;
+	bool waited;			/* for something, at that time */
+	unsigned long heard_before;	/* heard_at, likewise */
+	bool doubts;
+	unsigned long doubted_at;
+	struct rdsx_link_traffic traffic;	/* at that time */
+};
+
 /**
  * struct rdsx_conn - one connection of a lane, and all that ends with it
  * @channel: what the lane knows of it
@@ -54,6 +64,7 @@ struct rdsx_conn_pulse {
  * @events: bits of enum rdsx_conn_event
  * @param: the other end's limits, in ACCEPTING
  * @pulse: for the heartbeat
+ * @vigil: likewise, where there are several paths
  */
 struct rdsx_conn {
 	struct rdsx_channel channel;
@@ -68,6 +79,7 @@ struct rdsx_conn {
 	unsigned long events;
 	struct rdma_conn_param param;
 	struct rdsx_conn_pulse pulse;
+	struct rdsx_conn_vigil vigil;
 };
 
 /**
@@ -100,11 +112,15 @@ struct rdsx_offence {
 	bool untold;
 };
 
+/* Beside RDSX_PEER_*: lane 0 is down, but may find another path; and it has done so. */
+#define RDSX_LINK_MOVING	0x100
+#define RDSX_LINK_MOVED		0x101
+
 /**
  * struct rdsx_link_ops - what a link asks of its association
  * @is_wanted: whether to connect. Called by the link's work.
  * @is_in_use: whether a silent peer matters. Must not sleep.
- * @report: RDSX_PEER_UP, _DOWN or _UNREACHED. Called by the link's work.
+ * @report: RDSX_PEER_UP, _DOWN, _UNREACHED or one of the two above. Called by the link's work.
  */
 struct rdsx_link_ops {
 	bool (*is_wanted)(struct rdsx_link *link);
@@ -127,6 +143,11 @@ struct rdsx_link_ops {
  * @conn: the one connection, in any state
  * @ticket: of our attempt
  * @deadline: for @conn to come up; without @conn, the time of the next attempt
+ * @patience: the time that @conn has to come up
+ * @paths_tried: a bit for each, since the last connection
+ * @lost_path: that of the last connection, if it broke; or RDSX_NO_PATH
+ * @moving: it has said RDSX_LINK_MOVING, and nothing since
+ * @moving_since: in jiffies
  * @hold_until: no connection before then, from either side
  * @backoff: the longest wait after the next failure, in jiffies
  * @failures: attempts since the last connection
@@ -147,6 +168,11 @@ struct rdsx_link {
 	struct rdsx_conn *conn;
 	struct rdsx_gate_ticket ticket;
 	unsigned long deadline;
+	unsigned long patience;
+	u16 paths_tried;
+	u8 lost_path;
+	bool moving;
+	unsigned long moving_since;
 	unsigned long hold_until;
 	unsigned long backoff;
 	unsigned int failures;

@@ -4,11 +4,9 @@
  * one, so however large it is, other work gets the CPU in between.
  */
 
-#include <linux/highmem.h>
 #include <linux/sched/signal.h>
 
 #include "base/compat.h"
-#include "base/stats.h"
 #include "memory/area.h"
 #include "memory/pin.h"
 
@@ -33,7 +31,6 @@ void rdsx_area_init(struct rdsx_area *area, struct rdsx_tract *tracts, u64 addr,
 	area->nr_pages = rdsx_pages_spanned(addr, len);
 	area->nr_tracts = rdsx_area_tracts_for(addr, len);
 	area->tracts = tracts;
-	mutex_init(&area->sync_mutex);
 }
 
 /* Pins the caller's memory at @addr. -ENOBUFS stands for its RLIMIT_MEMLOCK. */
@@ -57,6 +54,22 @@ int rdsx_area_pin(struct rdsx_area *area, u64 addr)
 			return err;
 	}
 	return 0;
+}
+
+/* Makes @area a second view of the pages of @of, which keeps them pinned. @tracts is zeroed. */
+int rdsx_area_share(struct rdsx_area *area, struct rdsx_tract *tracts, const struct rdsx_area *of)
+{
+	int err = 0;
+
+	*area = *of;
+	area->has_stand_ins = false;
+	area->tracts = tracts;
+	area->mm = NULL;
+	for (unsigned int i = 0; i < area->nr_tracts && !err; i++) {
+		err = rdsx_tract_share(&tracts[i], &of->tracts[i]);
+		cond_resched();
+	}
+	return err;
 }
 
 int rdsx_area_map(struct rdsx_area *area, struct rdsx_device *device)
@@ -83,13 +96,6 @@ void rdsx_area_each_tract(struct rdsx_area *area, void (*act)(struct rdsx_tract 
 	}
 }
 
-/* No sync is under way on return, and later ones do nothing. */
-void rdsx_area_unmap(struct rdsx_area *area)
-{
-	guard(mutex)(&area->sync_mutex);
-	rdsx_area_each_tract(area, rdsx_tract_unmap);
-}
-
 void rdsx_area_unpin(struct rdsx_area *area)
 {
 	for (unsigned int i = 0; i < area->nr_tracts && area->tracts[i].nr_pages; i++) {
@@ -99,64 +105,4 @@ void rdsx_area_unpin(struct rdsx_area *area)
 	}
 	if (area->mm)
 		rdsx_memlock_uncharge(area->mm, area->nr_pages);
-}
-
-/* @flags are enum rdsx_sync_flags. Sleeps. */
-void rdsx_area_sync(struct rdsx_area *area, u64 offset, u64 len, unsigned int flags)
-{
-	if (!area->has_stand_ins || (flags & RDSX_FOR_CPU && !area->writable))
-		return;
-	if (flags & RDSX_FOR_CPU)
-		rdsx_count(syncs_for_cpu);
-	else
-		rdsx_count(syncs_for_device);
-	rdsx_count_n(bytes_synced, len);
-
-	while (len) {
-		struct rdsx_spot spot = rdsx_area_spot(area, offset);
-		u32 part = min_t(u64, len, spot.room);
-
-		mutex_lock(&area->sync_mutex);
-		if (spot.tract->stand_in)
-			rdsx_stand_in_sync(spot.tract->stand_in, spot.at, part, flags);
-		mutex_unlock(&area->sync_mutex);
-		offset += part;
-		len -= part;
-	}
-}
-
-static u64 change_word(const struct rdsx_spot *spot, const struct rdsx_operands *operands)
-{
-	struct page *page = rdsx_tract_page(spot->tract, spot->at >> PAGE_SHIFT);
-	u64 *word = kmap_local_page(page) + offset_in_page(spot->at);
-	u64 old = READ_ONCE(*word), guess;
-
-	do {
-		guess = old;
-		old = cmpxchg64(word, guess, rdsx_operands_result(operands, guess));
-	} while (old != guess);
-	kunmap_local(word);
-	flush_dcache_page(page);
-	return old;
-}
-
-/*
- * Does an atomic with the CPU, on the program's own page, and returns the old value.
- * The caller keeps @area mapped. It sleeps only if that has stand-ins.
- */
-u64 rdsx_area_do_atomic(struct rdsx_area *area, u64 offset, const struct rdsx_operands *operands)
-{
-	struct rdsx_spot spot = rdsx_area_spot(area, offset);
-	struct rdsx_stand_in *stand_in = spot.tract->stand_in;
-	u64 old;
-
-	if (!stand_in)
-		return change_word(&spot, operands);
-
-	/* Throughout, or another sync could bring the old value back from the device. */
-	guard(mutex)(&area->sync_mutex);
-	rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), RDSX_CHANGES | RDSX_FOR_CPU);
-	old = change_word(&spot, operands);
-	rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), RDSX_CHANGES);
-	return old;
 }

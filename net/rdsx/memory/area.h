@@ -2,10 +2,7 @@
 #ifndef RDSX_MEMORY_AREA_H
 #define RDSX_MEMORY_AREA_H
 
-#include <linux/mutex.h>
-
 #include "memory/tract.h"
-#include "wire/call.h"
 
 /**
  * struct rdsx_area - the memory of a region, apart from its keys
@@ -17,7 +14,6 @@
  * @nr_tracts: size of @tracts
  * @tracts: the owner's array. If there are several, each ends where a huge page would.
  * @mm: charged for the pages, or NULL
- * @sync_mutex: held while a stand-in is used or destroyed
  */
 struct rdsx_area {
 	u64 len;
@@ -28,7 +24,6 @@ struct rdsx_area {
 	unsigned int nr_tracts;
 	struct rdsx_tract *tracts;
 	struct mm_struct *mm;
-	struct mutex sync_mutex;	/* see above */
 };
 
 /* Where a byte is: @at counts from the first page of @tract, which has @room bytes from there. */
@@ -54,14 +49,11 @@ unsigned int rdsx_area_tracts_for(u64 addr, u64 len);
 void rdsx_area_init(struct rdsx_area *area, struct rdsx_tract *tracts, u64 addr, u64 len,
 		    bool writable);
 
-/* After a failure too, an area ends by the last three, in order. All of these sleep. */
+/* All of these sleep. After a failure too, the tracts are unmapped, unpinned and freed. */
 int rdsx_area_pin(struct rdsx_area *area, u64 addr);
+int rdsx_area_share(struct rdsx_area *area, struct rdsx_tract *tracts, const struct rdsx_area *of);
 int rdsx_area_map(struct rdsx_area *area, struct rdsx_device *device);
-void rdsx_area_unmap(struct rdsx_area *area);
 void rdsx_area_unpin(struct rdsx_area *area);
 void rdsx_area_each_tract(struct rdsx_area *area, void (*act)(struct rdsx_tract *tract));
-
-void rdsx_area_sync(struct rdsx_area *area, u64 offset, u64 len, unsigned int flags);
-u64 rdsx_area_do_atomic(struct rdsx_area *area, u64 offset, const struct rdsx_operands *operands);
 
 #endif

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Counts the Reads and Writes whose local side is a region. None of this sleeps. */
+/* Counts this host's own uses of a region. None of this sleeps. */
 
 #include <linux/wait_bit.h>
 
 #include "memory/borrow.h"
+#include "memory/directory.h"
 
 /* Holds @region until rdsx_borrow_end(), unless it is being released. */
 bool rdsx_borrow_begin(struct rdsx_region *region)
@@ -40,24 +41,52 @@ bool rdsx_borrow_seal(struct rdsx_region *region)
 	return sealed;
 }
 
-/* Whether @device may use its keys, or this host its memory. If so, release waits for that. */
-bool rdsx_borrow_enter_wire(struct rdsx_region *region, const struct rdsx_device *device)
+static bool region_is_usable(const struct rdsx_region *region)
+{
+	return !region->sealed && region->state == RDSX_REGION_VALID;
+}
+
+static void leave_region(struct rdsx_region *region, unsigned int *count)
+{
+	spin_lock_bh(&region->lock);
+	WRITE_ONCE(*count, *count - 1);
+	spin_unlock_bh(&region->lock);
+	smp_mb(); /* as wake_up_var() demands */
+	wake_up_var(count);
+}
+
+/* Returns its opening on @device, whose closing then waits; or NULL. */
+struct rdsx_opening *rdsx_borrow_enter_wire(struct rdsx_region *region,
+					    const struct rdsx_device *device)
+{
+	struct rdsx_opening *opening;
+
+	spin_lock_bh(&region->lock);
+	opening = region_is_usable(region) ? rdsx_opening_on(region, device) : NULL;
+	if (opening)
+		opening->on_wire++;
+	spin_unlock_bh(&region->lock);
+	return opening;
+}
+
+void rdsx_borrow_leave_wire(struct rdsx_opening *opening)
+{
+	leave_region(opening->region, &opening->on_wire);
+}
+
+/* Whether the CPU may use its pages. If so, release waits for that. */
+bool rdsx_borrow_enter_pages(struct rdsx_region *region)
 {
 	bool usable;
 
 	spin_lock_bh(&region->lock);
-	usable = !region->sealed && region->state == RDSX_REGION_VALID &&
-		 region->device == device;
-	region->on_wire += usable;
+	usable = region_is_usable(region);
+	region->cpu_atomics += usable;
 	spin_unlock_bh(&region->lock);
 	return usable;
 }
 
-void rdsx_borrow_leave_wire(struct rdsx_region *region)
+void rdsx_borrow_leave_pages(struct rdsx_region *region)
 {
-	spin_lock_bh(&region->lock);
-	WRITE_ONCE(region->on_wire, region->on_wire - 1);
-	spin_unlock_bh(&region->lock);
-	smp_mb(); /* as wake_up_var() demands */
-	wake_up_var(&region->on_wire);
+	leave_region(region, &region->cpu_atomics);
 }

@@ -4,7 +4,8 @@
  * with a key, and peers ask for those. The windows form one range of addresses that
  * begins at random, far above 4 GiB: a key that has come round fails by that.
  *
- * The key in the cookie has an MR of its own, for peers that cannot ask.
+ * The key in the cookie has an MR of its own, for peers that cannot ask. On a further
+ * device a region has only windows, at the addresses that it has at its home.
  */
 
 #include <linux/bsearch.h>
@@ -19,16 +20,17 @@
 /* Most regions are small, and need no allocation for their list. */
 #define FEW_SEGMENTS		4
 
-static bool is_large_page(const struct rdsx_device *device, const struct rdsx_tract *tract)
+/* A cookie's offset is aligned to small pages only. */
+static bool is_large_page(const struct rdsx_key_order *order, const struct rdsx_tract *tract)
 {
-	return device->large_pages && tract->contiguous &&
+	return order->device->large_pages && order->base > U32_MAX && tract->contiguous &&
 	       IS_ALIGNED(tract->map.dma[0], RDSX_LARGE_PAGE);
 }
 
 /* The size of the pages of a window that begins at @start. */
 static u32 window_page_size(const struct rdsx_key_order *order, u64 start)
 {
-	return is_large_page(order->device, rdsx_area_spot(order->area, start).tract) ?
+	return is_large_page(order, rdsx_area_spot(order->area, start).tract) ?
 	       RDSX_LARGE_PAGE : order->device->mr_page_size;
 }
 
@@ -121,14 +123,15 @@ static int window_make(struct rdsx_window *window, const struct rdsx_key_order *
 }
 
 /* Within a large page, an address has to have the offset that its byte has. */
-static u64 choose_base(const struct rdsx_area *area)
+u64 rdsx_choose_far_base(const struct rdsx_area *area)
 {
 	u64 range = BIT_ULL(RDSX_ADDRESS_BITS - 2);
 
 	return (range | (get_random_u64() & (range - RDSX_LARGE_PAGE))) + area->lead;
 }
 
-static int keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order *order)
+/* Gives @keys its windows, which are not valid yet. The area is mapped. */
+int rdsx_keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order *order)
 {
 	unsigned int count = 0;
 	u64 start;
@@ -141,7 +144,6 @@ static int keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order
 	keys->windows = kvcalloc(count, sizeof(*keys->windows), GFP_KERNEL_ACCOUNT);
 	if (!keys->windows)
 		return -ENOMEM;
-	keys->base = choose_base(order->area);
 
 	for (start = 0; keys->nr_windows < count;) {
 		struct rdsx_window *window = &keys->windows[keys->nr_windows++];
@@ -149,7 +151,7 @@ static int keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order
 		window->start = start;
 		window->len = window_length(order, start);
 		err = window_make(window, order, window_page_size(order, start),
-				  keys->base + start) ?: rdsx_take_breath();
+				  order->base + start) ?: rdsx_take_breath();
 		if (err)
 			return err;
 		start += window->len;
@@ -157,15 +159,17 @@ static int keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order
 	return 0;
 }
 
-/* Gives @keys its MRs, which are not valid yet. The area is mapped. */
-int rdsx_keys_make(struct rdsx_keys *keys, const struct rdsx_key_order *order, bool charted)
+/* The same for the key of the cookie. If there is one already, it is exchanged for another. */
+int rdsx_keys_make_first(struct rdsx_keys *keys, const struct rdsx_key_order *order)
 {
-	const struct rdsx_device *device = order->device;
+	struct rdsx_device *device = order->device;
 
+	if (unlikely(keys->first.mr))
+		rdsx_mr_recycle(&device->mrs, keys->first.mr);
+	keys->first.mr = NULL;
 	keys->first.len = min_t(u64, order->area->len, device->max_region_pages * PAGE_SIZE -
 						       offset_in_page(order->cookie_offset));
-	return window_make(&keys->first, order, device->mr_page_size, order->cookie_offset) ?:
-	       charted ? keys_make_windows(keys, order) : 0;
+	return window_make(&keys->first, order, device->mr_page_size, order->cookie_offset);
 }
 
 static int keys_register_first(struct rdsx_keys *keys, const struct rdsx_key_order *order)
@@ -187,7 +191,7 @@ static int keys_register_windows(struct rdsx_keys *keys, const struct rdsx_key_o
 /* Makes every key valid. Returns 0, -EINTR, -ENOMEM or -ENODEV. */
 int rdsx_keys_register(struct rdsx_keys *keys, const struct rdsx_key_order *order)
 {
-	int err = keys_register_first(keys, order);
+	int err = keys->first.mr ? keys_register_first(keys, order) : 0;
 
 	if (err == -EAGAIN)
 		err = window_map(&keys->first, order, order->device->mr_page_size,

@@ -20,16 +20,14 @@ struct rdsx_window {
 
 /**
  * struct rdsx_keys - what opens a region on a device
- * @first: the key of its cookie, at the cookie's offset. It covers the first part.
- * @base: if it is charted, the address of its first byte in @windows
- * @nr_windows: 0 unless it is charted
+ * @first: at its home, the key of its cookie. It covers the first part.
+ * @nr_windows: 0 at the home of a region that is not charted
  * @windows: then those that cover all of it, in order
  *
  * Only the MRs change once the region is valid.
  */
 struct rdsx_keys {
 	struct rdsx_window first;
-	u64 base;
 	unsigned int nr_windows;
 	struct rdsx_window *windows;
 };
@@ -41,15 +39,18 @@ struct rdsx_key_order {
 	struct net *net;
 	const struct rdsx_address *local;
 	u32 cookie_offset;
+	u64 base;	/* the address of the first byte in the windows */
 	int access;
 };
 
 /* @keys begins zeroed. After a failure too, it ends by rdsx_keys_kill() and a kvfree(). */
-int rdsx_keys_make(struct rdsx_keys *keys, const struct rdsx_key_order *order, bool charted);
+int rdsx_keys_make_first(struct rdsx_keys *keys, const struct rdsx_key_order *order);
+int rdsx_keys_make_windows(struct rdsx_keys *keys, const struct rdsx_key_order *order);
 int rdsx_keys_register(struct rdsx_keys *keys, const struct rdsx_key_order *order);
 void rdsx_keys_kill(struct rdsx_keys *keys, struct rdsx_device *device, bool registered,
 		    bool first_is_valid);
 
+u64 rdsx_choose_far_base(const struct rdsx_area *area);
 const struct rdsx_window *rdsx_keys_window(const struct rdsx_keys *keys, u64 offset);
 
 #endif

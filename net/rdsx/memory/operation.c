@@ -6,6 +6,7 @@
 #include "memory/borrow.h"
 #include "memory/operation.h"
 #include "memory/pin.h"
+#include "memory/sync.h"
 
 /* Operations on up to so many pages have one size, so that a socket can keep one for its next. */
 #define SPARE_PAGES	3
@@ -125,7 +126,7 @@ bool rdsx_op_destroy_sleeps(const struct rdsx_op *op)
 	if (op->kind == RDSX_OP_WRITE || op->feed || !(op->touched || op->posted.bytes))
 		return op->feed;
 	if (op->region)
-		return op->region->area.has_stand_ins;
+		return READ_ONCE(op->region->needs_syncs);
 	for (unsigned int i = 0; i < op->own.nr_pages; i++)
 		if (!PageDirty(op->own.pages[i]))
 			return true;
@@ -136,8 +137,8 @@ bool rdsx_op_destroy_sleeps(const struct rdsx_op *op)
 void rdsx_op_sync_landed(struct rdsx_op *op, u32 bytes)
 {
 	if (bytes > op->synced)
-		rdsx_region_sync(op->region, op->region_offset + op->synced, bytes - op->synced,
-				 true);
+		rdsx_region_sync_local(op->region, op->region_offset + op->synced,
+				       bytes - op->synced, true);
 	op->synced = bytes;
 }
 
@@ -199,5 +200,7 @@ void rdsx_op_rewind(struct rdsx_op *op, bool may_have_run)
 		op_seek(op, op->done);
 	op->failure = IB_WC_SUCCESS;
 	op->checked = false;
+	op->setbacks = 0;
+	op->peer_has_synced &= !op->relayed;
 	op->unanswered = false;
 }

@@ -8,6 +8,7 @@
 #include "memory/region.h"
 #include "verbs/answer_mark.h"
 #include "verbs/queue.h"
+#include "wire/call.h"
 
 #define RDSX_MAX_TRANSFER	SZ_1G
 
@@ -29,7 +30,10 @@ struct rdsx_op_progress {
 struct rdsx_op_part {
 	struct rdsx_send_hold hold;
 	struct rdsx_op *op;
-	struct ib_qp *qp;
+	union {
+		struct ib_qp *qp;
+		struct rdsx_opening *opening;	/* if its near end is a region */
+	};
 	struct scatterlist *sg;
 	unsigned int nr_sg;
 	u32 len;
@@ -71,10 +75,14 @@ struct rdsx_op_part {
  * @failure: why a part did not succeed, or IB_WC_SUCCESS
  * @verdict: if not 0, no more of it is posted, and this is why
  * @slot: see struct rdsx_calls; 0 if it has none
- * @plain: it is a short transfer on a region with one key
+ * @plain: it is a short transfer that needs no chart
  * @awaits_writes: it is an atomic, and a Write that is repeated must not land after it
+ * @indirect: it has met a connection on which every cookie is looked up
  * @charted: @remote_addr and @key are from a chart
  * @tells_range: whose region wants to know what an immediate Write has written
+ * @relayed: a chart has said that its Write is to end with a sync call
+ * @owes_sync: and that has not been answered, so it does not count as posted
+ * @setbacks: its lookups that have failed on this connection
  * @touched: its far end may have seen some of it
  * @checked: the peer has said that it would allow it
  * @peer_has_synced: what it has written before its @verdict
@@ -116,8 +124,12 @@ struct rdsx_op {
 	u8 slot;
 	bool plain;
 	bool awaits_writes;
+	bool indirect;
 	bool charted;
 	bool tells_range;
+	bool relayed;
+	bool owes_sync;
+	u8 setbacks;
 	bool touched;
 	bool checked;
 	bool peer_has_synced;
@@ -176,7 +188,7 @@ static inline void rdsx_op_part_ended(struct rdsx_op_part *part, enum ib_wc_stat
 
 static inline bool rdsx_op_posted(const struct rdsx_op *op)
 {
-	return op->posted.bytes == op->len;
+	return op->posted.bytes == op->len && !op->owes_sync;
 }
 
 static inline bool rdsx_op_confirmed(const struct rdsx_op *op)

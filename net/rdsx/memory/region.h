@@ -12,6 +12,7 @@
 #include "wire/note.h"
 
 struct rdsx_port;
+struct rdsx_tally;
 
 /* In a cookie's offset: the initiator may invalidate the key by its Send. */
 #define RDSX_OFFSET_USE_ONCE	BIT(31)
@@ -49,23 +50,68 @@ enum rdsx_region_state {
 };
 
 /**
- * struct rdsx_region - user memory that peers can reach by a key
+ * struct rdsx_opening - a region on one device: its mapping there, and its keys
+ * @ref: keeps the structure, the lists of @area and @region. Dropping it may sleep.
+ * @node: among the region's, from when its keys are valid until it is unmapped
+ * @region: that it opens
+ * @device: where
+ * @user: attached to @device until it is @closed
+ * @eviction: closes it when @device is removed
+ * @open: its keys may be used. This and the next three are under the region's lock.
+ * @relayed: see memory/sync.c
+ * @shown: a lookup has given its keys to a peer
+ * @on_wire: requests of this host that use its keys; closing waits for them
+ * @closed: its keys are dead, for good. Set with release ordering.
+ * @area: the region's own at its home, and elsewhere a second view of that
+ * @keys: see there
+ * @detainee: for rdsx_quarantine_add()
+ */
+struct rdsx_opening {
+	struct kref ref;
+	struct list_head node;
+	struct rdsx_region *region;
+	struct rdsx_device *device;
+	struct rdsx_device_user user;
+	struct work_struct eviction;
+	bool open;
+	bool relayed;
+	bool shown;
+	unsigned int on_wire;
+	bool closed;
+	struct rdsx_area *area;
+	struct rdsx_keys keys;
+	struct rdsx_detainee detainee;
+};
+
+/**
+ * struct rdsx_region - user memory that peers can reach by a cookie
  * @ref: keeps the structure only, and may be dropped in any context
  * @rcu: lookups by key run under RCU
- * @device: where the key is valid
- * @user: attached to @device until the region is FREE
- * @eviction: releases the region when @device is removed
- * @cookie: key and remote address of the first byte
+ * @cookie: key and remote address of the first byte, at its home
+ * @base: that byte's address in windows; above 4 GiB if it is charted
  * @flags: RDSX_REGION_* of <linux/rdsx.h>
- * @mutex: held for the whole of creation and of release
- * @lock: guards the fields down to @on_wire. Taken in softirq.
+ * @net: of its socket, which keeps that alive until the region is FREE
+ * @addr: of that socket
+ * @rail: the address by which its home was found
+ * @rail_epoch: an rdsx_address_epoch at which that still held. Only a hint.
+ * @tally: counts it until it is FREE
+ * @made_at: in jiffies
+ * @mutex: held for the whole of creation and of release, and to open or close it anywhere
+ * @sync_mutex: held while a stand-in is used. Guards @primary.
+ * @lock: guards the fields down to @refusals. Taken in softirq.
  * @state: see above
  * @sealed: it takes no more borrowers
+ * @charts_kept: a peer may have a brief chart of it
+ * @ordered: a work item is about to open it for a borrower
  * @borrowers: operations that have it as their local side
- * @on_wire: their posted requests, and atomics that this host is doing; release waits
+ * @cpu_atomics: that this host is doing; release waits for them
+ * @refusals: orders that have failed in a row
+ * @openings: changed under both mutexes and the lock
+ * @primary: see memory/sync.c
+ * @needs_syncs: some opening has had stand-ins
+ * @relays: some opening is relayed
  * @area: its memory
- * @keys: and what opens that
- * @detainee: for rdsx_quarantine_add()
+ * @home: on the device that it was registered with
  * @pid: the process that registered it
  * @owner: for the layer above
  * @owner_node: likewise
@@ -75,22 +121,33 @@ enum rdsx_region_state {
 struct rdsx_region {
 	struct kref ref;
 	struct rcu_head rcu;
-	struct rdsx_device *device;
-	struct rdsx_device_user user;
-	struct work_struct eviction;
 	u64 cookie;
+	u64 base;
 	u32 flags;
+	struct net *net;
+	struct rdsx_address addr;
+	struct rdsx_address rail;
+	int rail_epoch;
+	struct rdsx_tally *tally;
+	unsigned long made_at;
 
-	struct mutex mutex;	/* see above */
-	spinlock_t lock;	/* see above */
+	struct mutex mutex;		/* see above */
+	struct mutex sync_mutex;	/* see above */
+	spinlock_t lock;		/* see above */
 	enum rdsx_region_state state;
 	bool sealed;
+	bool charts_kept;
+	bool ordered;
 	unsigned int borrowers;
-	unsigned int on_wire;
+	unsigned int cpu_atomics;
+	unsigned int refusals;
 
+	struct list_head openings;
+	struct rdsx_opening *primary;
+	bool needs_syncs;
+	bool relays;
 	struct rdsx_area area;
-	struct rdsx_keys keys;
-	struct rdsx_detainee detainee;
+	struct rdsx_opening home;
 	struct pid *pid;
 
 	struct rdsx_port *owner;
@@ -104,18 +161,61 @@ struct rdsx_region_spec {
 	u64 len;
 	u64 __user *cookie_out;		/* may be NULL */
 	u32 flags;
-	/* An address of the device. */
+	struct net *net;
+	const struct rdsx_address *local;	/* of the socket */
+	struct rdsx_address rail;		/* one of the device */
+};
+
+/**
+ * struct rdsx_approach - how a connection comes to this host's regions
+ * @device: that it is on
+ * @net: its namespace
+ * @local: its association's address
+ * @rail: its own, which @device serves
+ * @own_device: the one that serves @local, or NULL. It is only compared.
+ */
+struct rdsx_approach {
+	struct rdsx_device *device;
 	struct net *net;
 	const struct rdsx_address *local;
+	struct rdsx_address rail;
+	const struct rdsx_device *own_device;
 };
 
 struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
 				       const struct rdsx_region_spec *spec);
 void rdsx_region_release(struct rdsx_region *region);
-void rdsx_region_put(struct rdsx_region *region);
-
-struct rdsx_region *rdsx_region_find(struct xarray *by_key, u32 key);
 void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
+
+static inline bool rdsx_region_is_charted(const struct rdsx_region *region)
+{
+	return region->base > U32_MAX;
+}
+
+/* A cookie follows its address. It also works wherever its own key would without rails. */
+static inline bool rdsx_region_is_within(const struct rdsx_region *region,
+					 const struct rdsx_approach *approach)
+{
+	const struct rdsx_opening *home = &region->home;
+
+	if (home->device == approach->device && READ_ONCE(home->open))
+		return true;
+	return net_eq(region->net, approach->net) &&
+	       (rdsx_addr_equal(&region->addr, approach->local) ||
+		home->device == READ_ONCE(approach->own_device));
+}
+
+/* Under its lock. NULL unless its keys on @device may be used. */
+static inline struct rdsx_opening *rdsx_opening_on(struct rdsx_region *region,
+						   const struct rdsx_device *device)
+{
+	struct rdsx_opening *opening;
+
+	list_for_each_entry(opening, &region->openings, node)
+		if (opening->device == device && opening->open)
+			return opening;
+	return NULL;
+}
 
 /* Whether a cookie with its key and @offset means @region. A program may add to a small one's. */
 static inline bool rdsx_region_owns_cookie(const struct rdsx_region *region, u32 offset)
@@ -132,24 +232,14 @@ static inline bool rdsx_region_owns_cookie(const struct rdsx_region *region, u32
 static inline bool rdsx_region_place(const struct rdsx_region *region, u64 addr, u64 len,
 				     u64 *offset)
 {
-	const struct rdsx_keys *keys = &region->keys;
-	u64 size = keys->first.len;
+	u64 size = region->home.keys.first.len;
 
 	*offset = (u32)(addr - rdsx_cookie_offset(region->cookie));
 	if (addr > U32_MAX) {
-		*offset = addr - keys->base;
-		size = keys->nr_windows ? region->area.len : 0;
+		*offset = addr - region->base;
+		size = rdsx_region_is_charted(region) ? region->area.len : 0;
 	}
 	return *offset <= size && len <= size - *offset;
 }
-
-void rdsx_region_sync(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu);
-void rdsx_region_sync_changes(struct rdsx_region *region, u64 offset, u64 len, bool for_cpu);
-void rdsx_region_announce(struct rdsx_region *region,
-			  const struct rdsx_access *access);
-
-/* In a device's table of keys: the regions with RDSX_REGION_EVENTS, or a stand-in. */
-#define RDSX_KEY_HAS_EVENTS	XA_MARK_1
-#define RDSX_KEY_NEEDS_SYNCS	XA_MARK_2
 
 #endif

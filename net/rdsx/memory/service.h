@@ -3,14 +3,13 @@
 #define RDSX_MEMORY_SERVICE_H
 
 #include "memory/region.h"
-#include "verbs/own_atomic.h"
+#include "wire/call.h"
 
-bool rdsx_region_is_alive(struct rdsx_device *device, u32 key);
-bool rdsx_region_allows(struct rdsx_device *device, const struct rdsx_note *check);
-void rdsx_serve_lookup(struct rdsx_device *device, const struct rdsx_call *call,
-		       struct rdsx_answer *answer, void *payload);
-int rdsx_serve_sync(struct rdsx_device *device, const struct rdsx_call *call, bool may_sleep);
-int rdsx_serve_atomic(const struct rdsx_own_word *word, const struct rdsx_operands *operands,
-		      bool may_sleep, u64 *old);
+bool rdsx_region_is_alive(const struct rdsx_approach *approach, u32 key);
+bool rdsx_region_allows(const struct rdsx_approach *approach, const struct rdsx_note *check);
+int rdsx_serve_call(const struct rdsx_approach *approach, const struct rdsx_call *call,
+		    bool may_sleep, u64 *old);
+void rdsx_serve_chart(const struct rdsx_approach *approach, const struct rdsx_call *call,
+		      struct rdsx_answer *answer, void *payload);
 
 #endif

@@ -58,6 +58,19 @@ int rdsx_tract_pin(struct rdsx_tract *tract, u64 addr, unsigned int nr_pages,
 	return 0;
 }
 
+/* Gives @tract the pages that @of has pinned, to be mapped for another device. */
+int rdsx_tract_share(struct rdsx_tract *tract, const struct rdsx_tract *of)
+{
+	if (!of->huge) {
+		if (tract_make_lists(tract, of->nr_pages))
+			return -ENOMEM;
+		memcpy(tract->pages, of->pages, of->nr_pages * sizeof(*of->pages));
+	}
+	tract->huge = of->huge;
+	tract->nr_pages = of->nr_pages;
+	return 0;
+}
+
 static int tract_split(struct rdsx_tract *tract)
 {
 	if (tract_make_lists(tract, tract->nr_pages))

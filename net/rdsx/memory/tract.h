@@ -31,6 +31,7 @@ struct rdsx_tract {
 /* A tract begins zeroed. After a failure too, it ends by the last three, in order. */
 int rdsx_tract_pin(struct rdsx_tract *tract, u64 addr, unsigned int nr_pages,
 		   unsigned int gup_flags);
+int rdsx_tract_share(struct rdsx_tract *tract, const struct rdsx_tract *of);
 int rdsx_tract_map(struct rdsx_tract *tract, struct rdsx_device *device,
 		   enum dma_data_direction direction);
 void rdsx_tract_unmap(struct rdsx_tract *tract);

@@ -7,7 +7,9 @@
 
 #include "base/stats.h"
 #include "memory/borrow.h"
+#include "memory/opening.h"
 #include "memory/pin.h"
+#include "memory/sync.h"
 #include "memory/transfer.h"
 
 /* Invalidate, register, and Read or Write. */
@@ -201,13 +203,14 @@ static void borrowed_part_release(struct rdsx_send_hold *hold, enum ib_wc_status
 {
 	struct rdsx_op_part *part = container_of(hold, typeof(*part), hold);
 
-	rdsx_borrow_leave_wire(part->op->region);
+	rdsx_borrow_leave_wire(part->opening);
 	rdsx_op_part_ended(part, status);
 	part_free(part);
 }
 
 /* A window is one registered segment already, so on any device this is one request. */
-static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice)
+static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue,
+			 const struct rdsx_approach *approach, u32 slice)
 {
 	u64 offset = op->region_offset + op->posted.bytes;
 	struct rdsx_region *region = op->region;
@@ -221,17 +224,18 @@ static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
 	part = part_create(op, borrowed_part_release);
 	if (!part)
 		return -ENOMEM;
-	if (!rdsx_borrow_enter_wire(region, queue->device)) {
+	part->opening = rdsx_borrow_enter_wire(region, queue->device);
+	if (unlikely(!part->opening)) {
 		part_free(part);
-		return -ENODEV;
+		return rdsx_region_order_opening(region, approach);
 	}
-	window = rdsx_keys_window(&region->keys, offset);
+	window = rdsx_keys_window(&part->opening->keys, offset);
 	part->len = min3(op->reach - op->posted.bytes, (u32)(window->start + window->len - offset),
 			 slice);
 	/* As it goes, or the end of a long Read would hold up the lane. */
 	if (!write)
 		rdsx_op_sync_landed(op, op->done);
-	rdsx_region_sync(region, offset, part->len, false);
+	rdsx_region_sync_local(region, offset, part->len, false);
 
 	part->sge = (struct ib_sge) {
 		.addr = window->mr->local_addr + offset - window->start,
@@ -258,16 +262,18 @@ static int post_borrowed(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice
  * rdsx_transfer_post() - add the requests for the next part of a Read or Write
  * @op: not yet posted in full, and with its next bytes and their key at hand
  * @queue: whose lane the caller owns, since this sleeps
+ * @approach: of its connection
  * @slice: the part ends with the segment that reaches so many bytes, or earlier
  * @immediate: the last Write carries the cookie's key as immediate data
  *
  * Return: 0; -EAGAIN to be called again after a completion, and -ENOMEM after a
  * while; any other error is final.
  */
-int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice,
-		       bool immediate)
+int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue,
+		       const struct rdsx_approach *approach, u32 slice, bool immediate)
 {
-	int err = op->region ? post_borrowed(op, queue, slice) : post_segments(op, queue, slice);
+	int err = op->region ? post_borrowed(op, queue, approach, slice) :
+			       post_segments(op, queue, slice);
 
 	if (!err && immediate && rdsx_op_posted(op)) {
 		struct ib_send_wr *last = queue->sq.chain_last;

@@ -4,7 +4,7 @@
 
 #include "memory/operation.h"
 
-int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue, u32 slice,
-		       bool immediate);
+int rdsx_transfer_post(struct rdsx_op *op, struct rdsx_queue *queue,
+		       const struct rdsx_approach *approach, u32 slice, bool immediate);
 
 #endif

@@ -10,16 +10,20 @@
 #include <linux/random.h>
 
 #include "base/stats.h"
+#include "lane/balance.h"
 #include "lane/life.h"
+#include "lane/paths.h"
 #include "link/keeper.h"
+#include "link/route.h"
 #include "peer/lanes.h"
 #include "peer/loopback.h"
 #include "peer/presence.h"
+#include "peer/rails.h"
 
 /* While further lanes are in use, to see whether they still are. */
 #define ARRANGER_PERIOD	(2 * HZ)
 
-static void peer_arrange_soon(struct rdsx_peer *peer)
+void rdsx_peer_arrange_soon(struct rdsx_peer *peer)
 {
 	mod_delayed_work(rdsx_control_wq, &peer->arranger, 0);
 }
@@ -34,7 +38,7 @@ static void peer_attend_link(struct rdsx_lane *lane)
 
 static void peer_arrange_lanes(struct rdsx_lane *lane)
 {
-	peer_arrange_soon(rdsx_peer_of(lane));
+	rdsx_peer_arrange_soon(rdsx_peer_of(lane));
 }
 
 static void peer_restarted(struct rdsx_lane *lane)
@@ -65,15 +69,24 @@ static bool peer_is_needed(struct rdsx_peer *peer)
 	return atomic_read(&peer->keepers) || memchr_inv(map, 0, sizeof(*map));
 }
 
+static bool peer_wants_further_link(struct rdsx_peer *peer, struct rdsx_link *link)
+{
+	/* No peer can take a join for its only lane, so a backlog need not wait for lane 0. */
+	if (!READ_ONCE(peer->lanes_may_connect))
+		return rdsx_nr_paths(&peer->association) > 1 && READ_ONCE(peer->first.moving) &&
+		       !READ_ONCE(peer->first.resting) && lane_has_sockets_messages(&link->lane);
+	return READ_ONCE(link->asked) || lane_has_sockets_messages(&link->lane) ||
+	       (rdsx_link_seems_reachable(link) && READ_ONCE(link->lane.nr_sockets)) ||
+	       (link->lane.number <= rdsx_peer_nr_standby_lanes(peer) && rdsx_home_has_links(link));
+}
+
 static bool peer_wants_link(struct rdsx_link *link)
 {
 	struct rdsx_peer *peer = rdsx_peer_of(&link->lane);
 	bool reachable = rdsx_link_seems_reachable(link);
 
 	if (link != &peer->first)
-		return !rdsx_link_is_inbound(link) && READ_ONCE(peer->lanes_may_connect) &&
-		       (READ_ONCE(link->asked) || lane_has_sockets_messages(&link->lane) ||
-			(reachable && READ_ONCE(link->lane.nr_sockets)));
+		return !rdsx_link_is_inbound(link) && peer_wants_further_link(peer, link);
 	if (!atomic_read(&peer->users))
 		return !READ_ONCE(link->resting) && READ_ONCE(peer->seated) &&
 		       (atomic_read(&peer->association.nr_lingering) ||
@@ -105,16 +118,19 @@ static void peer_link_changed(struct rdsx_link *link, u32 event)
 		rdsx_count_n(lanes_opened, event == RDSX_PEER_UP && !rdsx_link_is_inbound(link));
 		return;
 	}
-	if (event == RDSX_PEER_UP) {
+	if (event == RDSX_PEER_UP || event == RDSX_LINK_MOVED) {
 		peer_learn_kind(peer, &link->conn->channel.remote);
-		if (rdsx_next_link(peer, link))
-			peer_arrange_soon(peer);
 	} else {
 		WRITE_ONCE(peer->lanes_may_connect, false);
 		/* It may be on its way to a newer module. */
 		WRITE_ONCE(peer->features, peer->features & ~RDSX_FEATURES_ARE_ALL);
 	}
-	rdsx_presence_report(peer, event);
+	if (event == RDSX_LINK_MOVING || event == RDSX_LINK_MOVED)
+		rdsx_paths_changed(&peer->association);
+	else
+		rdsx_presence_report(peer, event);
+	if (event == RDSX_PEER_UP && (rdsx_next_link(peer, link) || rdsx_paths_of(&peer->association)))
+		rdsx_peer_arrange_soon(peer);
 }
 
 static const struct rdsx_link_ops link_ops = {
@@ -166,11 +182,11 @@ static struct rdsx_link *peer_further_link(struct rdsx_peer *peer, unsigned int 
 }
 
 /* The link for a request that names @lane, or NULL if that is to be rejected. */
-struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned int lane)
+struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned int lane, bool joins)
 {
 	if (!lane)
 		return &peer->first;
-	if (lane >= RDSX_MAX_LANES || !READ_ONCE(peer->lanes_may_connect))
+	if (lane >= RDSX_MAX_LANES || !(joins || READ_ONCE(peer->lanes_may_connect)))
 		return NULL;
 	return peer_further_link(peer, RDSX_MAX_LANES + lane);
 }
@@ -183,8 +199,26 @@ static bool peer_has_dropped(struct rdsx_peer *peer, struct rdsx_link *link)
 		READ_ONCE(link->lane.rx.incarnation) != READ_ONCE(peer->first.lane.rx.incarnation));
 }
 
+/* A standby lane is never idle. Its completions get a CPU of their own, if there is one. */
+static void peer_keep_standby_lane(struct rdsx_peer *peer, unsigned int number)
+{
+	struct rdsx_association *association = &peer->association;
+	struct rdsx_link *link;
+
+	if (!rdsx_lane_numbered(association, number))
+		WRITE_ONCE(association->lane_cpus[number],
+			   (association->id + number - 1) % num_online_cpus());
+	link = peer_further_link(peer, number);
+	if (!link)
+		return;
+	if (peer_has_dropped(peer, link))
+		rdsx_lane_vacate(&link->lane, true);
+	if (rdsx_link_is_idle(link))
+		rdsx_link_kick(link);
+}
+
 /* Returns whether our lane @number, which is not 0, needs another look later. */
-static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
+static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number, bool standby)
 {
 	struct rdsx_association *association = &peer->association;
 	struct rdsx_lane *lane = rdsx_lane_numbered(association, number);
@@ -198,6 +232,10 @@ static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
 			rdsx_link_ask(link);
 		return link;
 	}
+	if (standby) {
+		peer_keep_standby_lane(peer, number);
+		return true;
+	}
 	if (!lane || rdsx_lane_vacate(lane, peer_has_dropped(peer, rdsx_link_of(lane))))
 		return lane && !rdsx_link_is_idle(rdsx_link_of(lane));
 	if (!READ_ONCE(lane->channel))
@@ -208,15 +246,20 @@ static bool peer_arrange_lane(struct rdsx_peer *peer, unsigned int number)
 static void rdsx_peer_arranger_work(struct work_struct *work)
 {
 	struct rdsx_peer *peer = container_of(work, typeof(*peer), arranger.work);
-	bool again = false;
+	unsigned int standby;
+	bool again, soon;
 
 	if (READ_ONCE(peer->first.dying))
 		return;
+	soon = rdsx_peer_tend_paths(peer);
+	again = soon;
+	standby = rdsx_peer_nr_standby_lanes(peer);
 	rdsx_lane_hand_over_leavers(&peer->first.lane);
 	for (unsigned int number = 1; number < RDSX_MAX_LANES; number++)
-		again |= peer_arrange_lane(peer, number);
+		again |= peer_arrange_lane(peer, number, number <= standby);
 	if (again)
 		queue_delayed_work(rdsx_control_wq, &peer->arranger,
+				   soon ? RDSX_BALANCE_PERIOD :
 				   READ_ONCE(peer->takes_lanes) ? ARRANGER_PERIOD : HZ / 50);
 }
 
@@ -225,6 +268,8 @@ void rdsx_peer_ask(struct rdsx_peer *peer)
 {
 	if (!peer->loopback)
 		rdsx_link_ask(&peer->first);
+	if (rdsx_paths_of(&peer->association))
+		rdsx_peer_arrange_soon(peer);
 }
 
 /* Breaks the connections of all lanes, and waits until they are gone. */
@@ -289,6 +334,7 @@ void rdsx_peer_destroy(struct rdsx_peer *peer)
 	cancel_delayed_work_sync(&peer->first.work);
 	cancel_delayed_work_sync(&peer->arranger);
 	rdsx_presence_exit(peer);
+	rdsx_paths_free(&peer->association);
 
 	for (link = &peer->first; link; link = next) {
 		next = rdsx_next_link(peer, link);

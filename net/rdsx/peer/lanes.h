@@ -9,7 +9,8 @@ struct rdsx_peer *rdsx_peer_create(const struct rdsx_peer_key *key, unsigned lon
 void rdsx_peer_begin_exit(struct rdsx_peer *peer);
 void rdsx_peer_destroy(struct rdsx_peer *peer);
 
-struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned int lane);
+struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned int lane, bool joins);
+void rdsx_peer_arrange_soon(struct rdsx_peer *peer);
 void rdsx_peer_ask(struct rdsx_peer *peer);
 void rdsx_peer_reset(struct rdsx_peer *peer, const char *why);
 

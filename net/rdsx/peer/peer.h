@@ -58,7 +58,8 @@ struct rdsx_census {
  * @features: its RDSX_FEATURE_* then
  * @takes_lanes: flows were among them
  * @lanes_may_connect: and that connection is still up
- * @arranger: opens and closes further lanes, and moves senders between them
+ * @arranger: opens and closes further lanes, moves senders between them, and
+ *	tends the paths
  * @presence: see there
  * @ports_cleared: with @loopback, for rdsx_congestion_wake()
  */
@@ -112,6 +113,13 @@ static inline int rdsx_peer_has(const struct rdsx_peer *peer, u8 features)
 	if (!(features & ~known))
 		return 0;
 	return known & RDSX_FEATURES_ARE_ALL ? -EOPNOTSUPP : -EAGAIN;
+}
+
+/* Whether it can use a cookie on any device, or has yet to show that it cannot. */
+static inline bool rdsx_peer_may_look_up(const struct rdsx_peer *peer)
+{
+	return READ_ONCE(peer->kind) == RDSX_KIND_UNKNOWN ||
+	       READ_ONCE(peer->features) & RDSX_FEATURE_RAILS;
 }
 
 #endif

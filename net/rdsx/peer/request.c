@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What the listeners ask for: a link for a request, and a namespace without CM ids. */
 
+#include "lane/paths.h"
 #include "link/conn.h"
 #include "link/keeper.h"
 #include "link/listen.h"
+#include "link/route.h"
 #include "peer/lanes.h"
 #include "peer/request.h"
 #include "peer/table.h"
@@ -15,15 +17,20 @@ static bool comes_from(const struct rdma_cm_id *id, const struct rdsx_address *r
 	       !memcmp(&id->route.path_rec->dgid, &remote->ip, sizeof(remote->ip));
 }
 
-static int offer_request(struct rdsx_peer *peer, struct rdma_cm_id *id,
+static int offer_request(struct rdsx_peer *peer, struct rdma_cm_id *id, struct rdsx_route *route,
 			 const struct rdsx_handshake *remote, const struct rdma_conn_param *param)
 {
-	struct rdsx_link *link = rdsx_peer_link_for_request(peer, remote->lane);
+	struct rdsx_link *link;
 	struct rdsx_conn *conn;
 
+	if (!rdsx_route_admit(&peer->association, route)) {
+		rdsx_count(joins_refused);
+		return -EACCES;
+	}
+	link = rdsx_peer_link_for_request(peer, remote->lane, route->joins);
 	if (!link)
 		return -ENOSPC;
-	conn = rdsx_conn_incoming(link, id, remote, param);
+	conn = rdsx_conn_incoming(link, id, route, remote, param);
 	if (!conn)
 		return -ENOMEM;
 	if (rdsx_link_offer(link, conn))
@@ -32,34 +39,55 @@ static int offer_request(struct rdsx_peer *peer, struct rdma_cm_id *id,
 	return -EBUSY;
 }
 
+/* Fills in the addresses of @key. A join names them, and any other request has them as its own. */
+static int identify_request(struct rdsx_peer_key *key, const struct rdsx_route *route,
+			    const struct rdsx_handshake *remote)
+{
+	if (!route->joins) {
+		key->local = route->local;
+		key->remote = route->remote;
+		return memcmp(remote->recipient, &key->local.ip, sizeof(key->local.ip)) ||
+		       memcmp(remote->sender, &key->remote.ip, sizeof(key->remote.ip)) ?
+		       -EADDRNOTAVAIL : 0;
+	}
+	memcpy(&key->local.ip, remote->recipient, sizeof(key->local.ip));
+	memcpy(&key->remote.ip, remote->sender, sizeof(key->remote.ip));
+	if (remote->features & RDSX_FEATURE_RAILS && remote->ticket == rdsx_ticket_for(key))
+		return 0;
+	rdsx_count(joins_refused);
+	return -EACCES;
+}
+
 /* On an error the CM destroys @id, and unless it is -ENOMEM rejects the request. */
 static int rdsx_take_request(struct rdma_cm_id *id, const struct rdma_conn_param *param)
 {
 	struct rdsx_peer_key key = { .net = id->route.addr.dev_addr.net };
+	struct rdsx_route route = {};
 	struct rdsx_handshake remote;
 	struct rdsx_peer *peer;
 	int err;
 
-	rdsx_addresses_of(id, &key.local, &key.remote);
+	rdsx_addresses_of(id, &route.local, &route.remote);
 	err = rdsx_handshake_decode(&remote, param->private_data,
 				    param->private_data_len,
-				    rdsx_addr_is_v4(&key.local), true);
+				    rdsx_addr_is_v4(&route.local), true);
 	if (err)
 		return err;
-
-	if (memcmp(remote.recipient, &key.local.ip, sizeof(key.local.ip)) ||
-	    memcmp(remote.sender, &key.remote.ip, sizeof(key.remote.ip)) ||
-	    !comes_from(id, &key.remote) ||
-	    rdsx_addr_is_v4(&key.local) != rdsx_addr_is_v4(&key.remote) ||
-	    rdsx_addr_is_loopback(&key.local) || rdsx_addr_is_loopback(&key.remote))
+	if (!comes_from(id, &route.remote) ||
+	    rdsx_addr_is_v4(&route.local) != rdsx_addr_is_v4(&route.remote) ||
+	    rdsx_addr_is_loopback(&route.local) || rdsx_addr_is_loopback(&route.remote))
 		return -EADDRNOTAVAIL;
+	route.joins = remote.version == RDSX_VERSION_JOIN;
+	err = identify_request(&key, &route, &remote);
+	if (err)
+		return err;
 	key.tos = remote.tos;
 	key.mirror = rdsx_addr_equal(&key.local, &key.remote);
 
 	peer = remote.lane ? rdsx_peer_get_existing(&key) : rdsx_peer_get(&key, INVALID_UID);
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
-	err = offer_request(peer, id, &remote, param);
+	err = offer_request(peer, id, &route, &remote, param);
 	rdsx_peer_put(peer);
 	return err;
 }

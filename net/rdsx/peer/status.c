@@ -24,6 +24,8 @@ static u32 extensions_in_use(const struct rdsx_channel *channel)
 		extensions |= RDSX_EXTENSION_FLOWS;
 	if (features & RDSX_FEATURE_CALLS)
 		extensions |= RDSX_EXTENSION_CALLS;
+	if (features & RDSX_FEATURE_RAILS)
+		extensions |= RDSX_EXTENSION_RAILS;
 	return extensions;
 }
 

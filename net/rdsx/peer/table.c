@@ -14,6 +14,7 @@
 
 #include "base/stats.h"
 #include "lane/frame.h"
+#include "lane/paths.h"
 #include "link/keeper.h"
 #include "peer/lanes.h"
 #include "peer/table.h"
@@ -177,6 +178,38 @@ static bool table_make_room(const struct rdsx_peer_key *key, kuid_t user)
 	       (*seated < limit && table_seats_of(key, user) * SHARE_DIVISOR < limit - *seated);
 }
 
+/* The peer's rails are known if an association with another TOS has learnt them. */
+static void table_learn_rails(struct rdsx_peer *peer)
+{
+	struct rdsx_peer_key key = peer->association.key;
+
+	if (peer->loopback)
+		return;
+	for (key.tos = 0; key.tos <= U8_MAX && atomic_read(&rdsx_nr_with_paths); key.tos++) {
+		struct rdsx_peer *sibling = rhashtable_lookup_fast(&table, &key, table_params);
+		struct rdsx_paths *paths = sibling ? rdsx_paths_of(&sibling->association) : NULL;
+
+		if (paths && sibling != peer && rdsx_paths_inherit(&peer->association, paths))
+			return;
+	}
+	if (rdsx_paths_survey(&peer->association))
+		rdsx_peer_arrange_soon(peer);
+}
+
+static void arrange_soon(struct rdsx_peer *peer, void *unused)
+{
+	if (!peer->loopback)
+		rdsx_peer_arrange_soon(peer);
+}
+
+static int rails_changed(struct notifier_block *block, unsigned long event, void *net)
+{
+	rdsx_peers_visit(net, arrange_soon, NULL);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block rail_watcher = { .notifier_call = rails_changed };
+
 static struct rdsx_peer *table_add(const struct rdsx_peer_key *key)
 {
 	struct rdsx_peer *peer = rdsx_peer_create(key, ++last_id, net_generic(key->net, net_id));
@@ -213,6 +246,7 @@ struct rdsx_peer *rdsx_peer_get(const struct rdsx_peer_key *key, kuid_t user)
 			return peer;
 		table_set_seated(peer, true);
 		peer->owner = user;
+		table_learn_rails(peer);
 	}
 	atomic_inc(&peer->refs);
 	return peer;
@@ -353,11 +387,14 @@ int rdsx_peers_init(void)
 	err = register_pernet_subsys(&net_ops);
 	if (err)
 		rhashtable_destroy(&table);
+	else
+		blocking_notifier_chain_register(&rdsx_rail_watchers, &rail_watcher);
 	return err;
 }
 
 void rdsx_peers_exit(void)
 {
+	blocking_notifier_chain_unregister(&rdsx_rail_watchers, &rail_watcher);
 	unregister_pernet_subsys(&net_ops);
 	rhashtable_destroy(&table);
 }

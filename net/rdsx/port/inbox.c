@@ -8,6 +8,7 @@
 
 #include "base/stats.h"
 #include "base/tunables.h"
+#include "memory/sync.h"
 #include "base/work.h"
 #include "port/account.h"
 #include "port/budget.h"
@@ -162,7 +163,8 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 	struct rdsx_region *region;
 	u64 offset;
 
-	if (access->kind == RDSX_ACCESS_NONE || !READ_ONCE(port->serves_regions))
+	if (access->kind == RDSX_ACCESS_NONE ||
+	    !(READ_ONCE(port->serves_regions) || READ_ONCE(rdsx_late_syncs)))
 		return NULL;
 	region = rdsx_region_find(&port->regions, access->key);
 	if (!region)
@@ -172,7 +174,7 @@ static struct rdsx_region *region_to_serve(struct rdsx_port *port,
 	if ((access->kind == RDSX_ACCESS_UNKNOWN ||
 	     rdsx_region_place(region, access->addr, 0, &offset)) &&
 	    (uses_up(region, access) ||
-	     (region->area.has_stand_ins && access->kind != RDSX_ACCESS_READ)))
+	     (READ_ONCE(region->needs_syncs) && access->kind != RDSX_ACCESS_READ)))
 		return region;
 	rdsx_region_put(region);
 	return NULL;
@@ -186,7 +188,8 @@ static void inbox_plan_region(struct rdsx_port *port, struct rdsx_datagram *data
 
 	datagram->access = *access;
 	datagram->left_to_reader = READ_ONCE(region->state) == RDSX_REGION_INVALID &&
-				   !region->area.has_stand_ins && !region->keys.nr_windows;
+				   !READ_ONCE(region->needs_syncs) && !rdsx_region_is_charted(region) &&
+				   list_is_singular(&region->openings);
 	list_add_tail(&datagram->unready_node, &port->unready);
 	if (datagram->left_to_reader)
 		queue_delayed_work(rdsx_region_wq, &port->region_work, READER_FIRST);

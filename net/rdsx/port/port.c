@@ -4,32 +4,39 @@
 #include "base/stats.h"
 #include "base/tunables.h"
 #include "port/port.h"
-#include "verbs/locate.h"
+#include "verbs/rails.h"
 
-static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch, bool wait)
+static struct rdsx_device *follow_address(struct rdsx_port *port, int epoch, bool wait,
+					  struct rdsx_address *rail)
 {
 	const struct rdsx_port_key *key = &port->key;
 	struct rdsx_device *device, *old;
+	struct rdsx_address found;
 
-	device = wait ? rdsx_await_device(key->net, &key->addr) :
-			rdsx_device_for_address(key->net, &key->addr);
+	device = rdsx_device_on_rails(key->net, &key->addr, &found);
+	if (wait && device == ERR_PTR(-ENODEV))
+		device = rdsx_await_device(key->net, &key->addr);
 	if (IS_ERR(device))
 		return device;
 	spin_lock_bh(&port->lock);
 	old = port->device;
 	port->device = rdsx_device_get(device);
 	port->device_epoch = epoch;
+	port->rail = found;
 	spin_unlock_bh(&port->lock);
 	rdsx_device_put(old);
+	if (rail)
+		*rail = found;
 	return device;
 }
 
 /*
- * Returns a reference to the device that serves a bound port now, or an error.
- * If none does, the last one is as good as any, unless it is @for_region and an
- * interface has the address. Sleeps.
+ * Returns a reference to the device that serves a bound port now, or an error. That is
+ * the one of its first rail that works. If none does, the last one is as good as any,
+ * unless it is for a region and an interface has the address. For a region, pass
+ * @rail, which is set to an address of the device. Sleeps.
  */
-struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region)
+struct rdsx_device *rdsx_port_device(struct rdsx_port *port, struct rdsx_address *rail)
 {
 	int epoch = atomic_read(&rdsx_address_epoch);
 	struct rdsx_device *last, *device;
@@ -41,13 +48,15 @@ struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region)
 	spin_lock_bh(&port->lock);
 	last = rdsx_device_get(port->device);
 	current_one = port->device_epoch == epoch;
+	if (rail)
+		*rail = port->rail;
 	spin_unlock_bh(&port->lock);
 	if (likely(current_one && !READ_ONCE(last->dead)))
 		return last;
 
-	device = follow_address(port, epoch, for_region && !READ_ONCE(last->dead));
+	device = follow_address(port, epoch, rail && !READ_ONCE(last->dead), rail);
 	if (IS_ERR(device) && !READ_ONCE(last->dead) &&
-	    (!for_region || PTR_ERR(device) == -EADDRNOTAVAIL))
+	    (!rail || PTR_ERR(device) == -EADDRNOTAVAIL))
 		return last;
 	rdsx_device_put(last);
 	return device == ERR_PTR(-EADDRNOTAVAIL) ? ERR_PTR(-ENODEV) : device;

@@ -42,6 +42,7 @@ struct rdsx_port_key {
  * @device: the one that served its address when last we looked; NULL
  *	for a loopback address
  * @device_epoch: rdsx_address_epoch at that time
+ * @rail: the address by which @device was found
  * @datagrams: unread, oldest first
  * @next_datagram: the first of them, if it can be read. Is read without the lock.
  * @unread_bytes: their payload, with @read_of_run
@@ -93,6 +94,7 @@ struct rdsx_port {
 	bool closed;
 	struct rdsx_device *device;
 	int device_epoch;
+	struct rdsx_address rail;
 
 	struct list_head datagrams;
 	struct rdsx_datagram *next_datagram;
@@ -192,7 +194,7 @@ static inline void rdsx_port_served_by(struct rdsx_port *port, unsigned long ass
 }
 
 void rdsx_port_grow_buffer(struct rdsx_port *port, int *size, unsigned int set_by_user);
-struct rdsx_device *rdsx_port_device(struct rdsx_port *port, bool for_region);
+struct rdsx_device *rdsx_port_device(struct rdsx_port *port, struct rdsx_address *rail);
 void rdsx_port_wake(struct rdsx_port *port, __poll_t events);
 
 #endif

@@ -11,7 +11,9 @@
 #include "base/stats.h"
 #include "base/tunables.h"
 #include "memory/borrow.h"
+#include "memory/sync.h"
 #include "port/regions.h"
+#include "verbs/rails.h"
 
 static void set_owner(struct rdsx_port *port, struct rdsx_region *region,
 		      bool owned)
@@ -34,7 +36,7 @@ static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 {
 	struct rdsx_region *old;
 
-	if (region->flags & RDSX_REGION_USE_ONCE || region->area.has_stand_ins)
+	if (region->flags & RDSX_REGION_USE_ONCE || region->needs_syncs)
 		WRITE_ONCE(port->serves_regions, true);
 	set_owner(port, region, true);
 	old = xa_store(&port->regions, rdsx_cookie_key(region->cookie), region,
@@ -53,27 +55,41 @@ static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 	return 0;
 }
 
+/* If a rail is lost meanwhile, the next one is tried. */
+static struct rdsx_region *create_region(struct rdsx_port *port, struct rdsx_region_spec *spec)
+{
+	struct rdsx_region *region;
+	struct rdsx_device *device;
+	int tries = RDSX_MAX_RAILS;
+
+	spec->net = port->key.net;
+	spec->local = &port->key.addr;
+	for (;;) {
+		device = rdsx_port_device(port, &spec->rail);
+		if (IS_ERR(device))
+			return ERR_CAST(device);
+		region = rdsx_region_create(device, spec);
+		rdsx_device_put(device);
+		if (likely(region != ERR_PTR(-ENODEV)) || !--tries ||
+		    rdsx_rails_of(spec->net, spec->local).set == 1)
+			return region;
+		WRITE_ONCE(port->device_epoch, atomic_read(&rdsx_address_epoch) - 1);
+	}
+}
+
 /* Registers the caller's memory. -ENOBUFS: a limit on regions is reached. */
 int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,
 			 u64 *cookie)
 {
-	struct rdsx_device *device;
 	struct rdsx_region *region;
 	int err;
 
 	if (!rdsx_port_is_bound(port))
 		return -ENOTCONN;
-	device = rdsx_port_device(port, true);
-	if (IS_ERR(device))
-		return PTR_ERR(device);
-
-	spec->net = port->key.net;
-	spec->local = &port->key.addr;
 	if (atomic_inc_return(&port->nr_regions) > rdsx_tunable(socket_regions))
 		region = ERR_PTR(-ENOBUFS);
 	else
-		region = rdsx_region_create(device, spec);
-	rdsx_device_put(device);
+		region = create_region(port, spec);
 
 	err = PTR_ERR_OR_ZERO(region);
 	if (!err) {
@@ -96,16 +112,14 @@ static struct rdsx_region *find_by_cookie(struct rdsx_port *port, u64 cookie)
 	return NULL;
 }
 
-/* Its device may be gone, or the port's address have moved to another. */
-static int check_reachable(struct rdsx_port *port, const struct rdsx_region *region)
+/* Whether the cookie's own key works where the port's address is now. */
+static bool is_at_home(struct rdsx_port *port, const struct rdsx_region *region)
 {
-	struct rdsx_device *device = rdsx_port_device(port, false);
-	bool reachable = device == region->device &&
-			 READ_ONCE(region->state) <= RDSX_REGION_INVALID;
+	struct rdsx_device *device = rdsx_port_device(port, NULL);
 
 	if (!IS_ERR(device))
 		rdsx_device_put(device);
-	return reachable ? 0 : -ENODEV;
+	return device == region->home.device && !READ_ONCE(region->home.closed);
 }
 
 int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
@@ -118,14 +132,17 @@ int rdsx_port_sync_region(struct rdsx_port *port, u64 cookie, u64 offset,
 		return err;
 	if (offset <= region->area.len && len <= region->area.len - offset) {
 		rdsx_region_sync(region, offset, len, for_cpu);
-		err = check_reachable(port, region);
+		err = 0;
 	}
 	rdsx_region_put(region);
 	return err;
 }
 
-/* The cookie is about to be sent, and with it all that the program has stored. */
-int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
+/*
+ * The cookie is about to be sent, and with it all that the program has stored. Unless the
+ * recipient @looks_up cookies, it gets none that would be of no use to it: -ENODEV.
+ */
+int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie, bool looks_up)
 {
 	struct rdsx_region *region = find_by_cookie(port, cookie);
 	int err;
@@ -133,7 +150,7 @@ int rdsx_port_pass_region(struct rdsx_port *port, u64 cookie)
 	if (!region)
 		return -EINVAL;
 	rdsx_region_sync_changes(region, 0, region->area.len, false);
-	err = check_reachable(port, region);
+	err = looks_up || is_at_home(port, region) ? 0 : -ENODEV;
 	rdsx_region_put(region);
 	return err;
 }
@@ -247,22 +264,23 @@ static struct rdsx_port *owner_at(struct rdsx_region *region, struct net *net,
 }
 
 /* A peer says that it has written to a key, and perhaps where. Does not sleep. */
-void rdsx_region_written(struct rdsx_device *device, struct net *net,
-			 const struct rdsx_access *access, const struct rdsx_origin *origin)
+void rdsx_region_written(const struct rdsx_approach *approach, const struct rdsx_access *access,
+			 const struct rdsx_origin *origin)
 {
 	struct rdsx_range range = { .len = access->len };
 	struct rdsx_region *region;
 	struct rdsx_port *port;
 
 	guard(rcu)();
-	region = xa_load(&device->keys, access->key);
-	port = owner_at(region, net, NULL);
-	if (!port || !(region->flags & RDSX_REGION_EVENTS))
+	region = xa_load(&rdsx_directory, access->key);
+	port = owner_at(region, approach->net, NULL);
+	if (!port || !(region->flags & RDSX_REGION_EVENTS) ||
+	    !rdsx_region_is_within(region, approach))
 		return;
 	/* A peer that looks keys up says where, if the region wants that. */
 	if (access->kind != RDSX_ACCESS_WRITE ||
 	    !rdsx_region_place(region, access->addr, access->len, &range.offset))
-		range = (struct rdsx_range) { 0, region->keys.first.len };
+		range = (struct rdsx_range) { 0, region->home.keys.first.len };
 	rdsx_port_served_by(port, origin->association, origin->poller);
 	rdsx_port_raise_event(port, region, range, origin);
 }
@@ -272,24 +290,24 @@ void rdsx_region_written(struct rdsx_device *device, struct net *net,
  * Unless it is synced, a store of the old value over it would look like none.
  * @origin is NULL if the peer could raise no events.
  */
-void rdsx_regions_maybe_written(struct rdsx_device *device, struct net *net,
-				const struct rdsx_address *addr, const struct rdsx_origin *origin)
+void rdsx_regions_maybe_written(struct net *net, const struct rdsx_address *addr,
+				const struct rdsx_origin *origin)
 {
 	struct rdsx_region *region;
 	struct rdsx_port *port;
 	unsigned long key;
 
 	rcu_read_lock();
-	xa_for_each_marked(&device->keys, key, region, RDSX_KEY_NEEDS_SYNCS) {
+	xa_for_each_marked(&rdsx_directory, key, region, RDSX_KEY_NEEDS_SYNCS) {
 		if (!owner_at(region, net, addr) || !kref_get_unless_zero(&region->ref))
 			continue;
 		rcu_read_unlock();
-		rdsx_region_sync_changes(region, 0, region->area.len, true);
+		rdsx_region_collect(region, 0, region->area.len);
 		rdsx_region_put(region);
 		rcu_read_lock();
 	}
 	if (origin)
-		xa_for_each_marked(&device->keys, key, region, RDSX_KEY_HAS_EVENTS) {
+		xa_for_each_marked(&rdsx_directory, key, region, RDSX_KEY_HAS_EVENTS) {
 			port = owner_at(region, net, addr);
 			if (port)
 				rdsx_port_raise_event(port, region, all_of(region), origin);

@@ -204,7 +204,7 @@ static struct rdsx_operands operands_of(const struct rdsx_cmsgs *cmsgs)
 /* The slow half of rdsx_cmsgs_features(). A device that is gone is told of later. */
 u8 __rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_cmsgs *cmsgs)
 {
-	struct rdsx_device *device = rdsx_port_device(port, false);
+	struct rdsx_device *device = rdsx_port_device(port, NULL);
 	struct rdsx_operands operands = operands_of(cmsgs);
 	bool posts;
 
@@ -314,7 +314,7 @@ static void count_transfer(const struct rdsx_op *op)
 static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 		      struct rdsx_message *message)
 {
-	struct rdsx_device *device = rdsx_port_device(&rs->port, false);
+	struct rdsx_device *device = rdsx_port_device(&rs->port, NULL);
 	int err = 0;
 
 	if (IS_ERR(device))
@@ -355,7 +355,7 @@ static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *a
 
 /* The last step of sendmsg() that can fail, so a new region needs no undoing. */
 int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
-		     struct rdsx_message *message, bool nonblocking)
+		     struct rdsx_message *message, const struct rdsx_peer *peer, bool nonblocking)
 {
 	if (cmsgs->has_status &&
 	    prepare_notice(rs, &message->notice, cmsgs->status.user_token,
@@ -368,5 +368,5 @@ int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 	if (!cmsgs->has_dest)
 		return 0;
 	message->header.cookie = cmsgs->dest;
-	return rdsx_port_pass_region(&rs->port, cmsgs->dest);
+	return rdsx_port_pass_region(&rs->port, cmsgs->dest, rdsx_peer_may_look_up(peer));
 }

@@ -6,6 +6,7 @@
 
 #include "memory/region.h"
 #include "message/message.h"
+#include "peer/peer.h"
 #include "socket/socket.h"
 #include "wire/handshake.h"
 
@@ -30,7 +31,7 @@ struct rdsx_cmsgs {
 
 int rdsx_cmsgs_parse(struct rdsx_cmsgs *cmsgs, struct msghdr *msg, size_t len);
 int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
-		     struct rdsx_message *message, bool nonblocking);
+		     struct rdsx_message *message, const struct rdsx_peer *peer, bool nonblocking);
 
 u8 __rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_cmsgs *cmsgs);
 

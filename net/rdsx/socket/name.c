@@ -4,7 +4,7 @@
 #include "link/listen.h"
 #include "port/bind.h"
 #include "socket/name.h"
-#include "verbs/locate.h"
+#include "verbs/rails.h"
 
 static __always_inline int parse_name(const void *name, int len, struct rdsx_address *addr,
 				      u16 *port)
@@ -51,16 +51,17 @@ static int bind_to_device(struct rdsx_sock *rs, const struct rdsx_address *addr,
 {
 	int epoch = atomic_read(&rdsx_address_epoch);
 	struct net *net = sock_net(&rs->port.sk);
+	struct rdsx_address *rail = &rs->port.rail;
 	struct rdsx_device *device;
 	int err;
 
-	device = rdsx_device_for_address(net, addr);
+	device = rdsx_device_on_rails(net, addr, rail);
 	if (IS_ERR(device))
 		return PTR_ERR(device) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
 	rs->port.device_epoch = epoch;
-	err = rdsx_listen_hold(net, addr);
+	err = rdsx_listen_hold(net, rail);
 	if (!err) {
-		err = rdsx_device_try_out(device, net, addr) ?:
+		err = rdsx_device_try_out(device, net, rail) ?:
 		      rdsx_port_bind(&rs->port, addr, port, device);
 		if (err)
 			rdsx_listen_release(net);

@@ -132,7 +132,7 @@ static noinline int send_in_memory(struct rdsx_sock *rs, struct rdsx_sender *sen
 /* Whether MSG_ZEROCOPY could leave a payload in the program's pages. */
 static bool may_lend(struct rdsx_port *port)
 {
-	struct rdsx_device *device = rdsx_port_device(port, false);
+	struct rdsx_device *device = rdsx_port_device(port, NULL);
 	bool takes;
 
 	if (IS_ERR(device))
@@ -189,7 +189,7 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 	else
 		err = rdsx_payload_fill(&message->payload, &msg->msg_iter, GFP_KERNEL_ACCOUNT);
 	if (!err && cmsgs)
-		err = rdsx_cmsgs_apply(rs, cmsgs, message, nonblocking);
+		err = rdsx_cmsgs_apply(rs, cmsgs, message, rdsx_peer_of_sender(sender), nonblocking);
 	if (err) {
 		rdsx_message_put(message);
 		return err;

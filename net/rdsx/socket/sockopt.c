@@ -253,7 +253,7 @@ static int describe_device(struct rdsx_sock *rs, char __user *value,
 
 	if (!rdsx_port_is_bound(&rs->port))
 		return -ENOTCONN;
-	device = rdsx_port_device(&rs->port, false);
+	device = rdsx_port_device(&rs->port, NULL);
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 

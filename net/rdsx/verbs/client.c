@@ -39,12 +39,24 @@ void rdsx_devices_leave(struct net *net)
 	mutex_unlock(&devices_mutex);
 }
 
+static void tell_watchers(void)
+{
+	atomic_notifier_call_chain(&rdsx_device_watchers, 0, NULL);
+}
+
+/* Connections go first. On one that outlived a key, a good cookie would be refused. */
 static void evict_users(struct rdsx_device *device)
 {
 	struct rdsx_device_user *user;
 
 	spin_lock(&device->lock);
 	WRITE_ONCE(device->dead, true);
+	spin_unlock(&device->lock);
+	tell_watchers();
+	rdsx_device_isolate(device);
+	rdsx_device_end_isolation(device);
+
+	spin_lock(&device->lock);
 	list_for_each_entry(user, &device->users, node)
 		user->evict(user);
 	if (list_empty(&device->users))
@@ -74,15 +86,15 @@ static void rename_device(struct ib_device *ib, void *client_data)
 	strscpy(device->name, dev_name(&ib->dev), sizeof(device->name));
 }
 
-static void tell_watchers(void)
-{
-	atomic_notifier_call_chain(&rdsx_device_watchers, 0, NULL);
-}
-
 static void port_event(struct ib_event_handler *handler, struct ib_event *event)
 {
-	if (event->event == IB_EVENT_GID_CHANGE)
-		tell_watchers();
+	struct rdsx_device *device = container_of(handler, typeof(*device), events);
+
+	if (event->event != IB_EVENT_GID_CHANGE)
+		return;
+	/* It may have lost its address, and an atomic that fails there is not tried again. */
+	WRITE_ONCE(device->atomic_link.broken, true);
+	tell_watchers();
 }
 
 static void close_shelves(struct rdsx_device *device)
@@ -135,7 +147,7 @@ static int take_device(struct ib_device *ib)
 	INIT_LIST_HEAD(&device->users);
 	spin_lock_init(&device->buffers_lock);
 	INIT_LIST_HEAD(&device->buffers);
-	xa_init(&device->keys);
+	init_rwsem(&device->isolation);
 	mutex_init(&device->reset_mutex);
 	mutex_init(&device->pool_mutex);
 	rdsx_registrar_init(&device->registrar, pd);
@@ -185,7 +197,6 @@ static void remove_device(struct ib_device *ib, void *client_data)
 	rdsx_registrar_exit(&device->registrar);
 	rdsx_registrar_exit(&device->atomic_link);
 	rdsx_mr_pool_exit(&device->mrs);
-	xa_destroy(&device->keys);
 	ib_dealloc_pd(device->pd);
 	rdsx_device_put(device);
 }

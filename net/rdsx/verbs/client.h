@@ -6,7 +6,7 @@
 
 #include "verbs/device.h"
 
-/* Called when a device has come, or may serve other addresses than before. */
+/* Called when a device has come or is going, or may serve other addresses than before. */
 extern struct atomic_notifier_head rdsx_device_watchers;
 
 int rdsx_devices_init(void);

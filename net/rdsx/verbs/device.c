@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What the users of a device ask of it. */
 
+#include <linux/wait_bit.h>
 #include <rdma/rdma_cm.h>
 
 #include "base/address.h"
@@ -54,6 +55,7 @@ int rdsx_device_attach(struct rdsx_device *device,
 	spin_lock(&device->lock);
 	if (!device->dead) {
 		user->evict = evict;
+		user->exposed = false;
 		list_add_tail(&user->node, &device->users);
 		err = 0;
 	}
@@ -70,6 +72,46 @@ void rdsx_device_detach(struct rdsx_device *device,
 	if (device->dead && list_empty(&device->users))
 		complete(&device->unused);
 	spin_unlock(&device->lock);
+}
+
+int rdsx_device_expose(struct rdsx_device *device, struct rdsx_device_user *user)
+{
+	down_read(&device->isolation);
+	spin_lock(&device->lock);
+	user->exposed = !device->dead;
+	WRITE_ONCE(device->nr_exposed, device->nr_exposed + user->exposed);
+	spin_unlock(&device->lock);
+	up_read(&device->isolation);
+	return user->exposed ? 0 : -ENODEV;
+}
+
+void rdsx_device_cover(struct rdsx_device *device, struct rdsx_device_user *user)
+{
+	spin_lock(&device->lock);
+	WRITE_ONCE(device->nr_exposed, device->nr_exposed - user->exposed);
+	user->exposed = false;
+	spin_unlock(&device->lock);
+	smp_mb(); /* as wake_up_var() demands */
+	wake_up_var(&device->nr_exposed);
+}
+
+/*
+ * Ends the device's connections. Until rdsx_device_end_isolation(), neither a peer nor
+ * an atomic of this host can reach memory through it. Sleeps, but not for a peer.
+ */
+void rdsx_device_isolate(struct rdsx_device *device)
+{
+	struct rdsx_device_user *user;
+
+	down_write(&device->isolation);
+	if (!READ_ONCE(device->nr_exposed))
+		return;
+	spin_lock(&device->lock);
+	list_for_each_entry(user, &device->users, node)
+		if (user->exposed)
+			user->evict(user);
+	spin_unlock(&device->lock);
+	wait_var_event(&device->nr_exposed, !READ_ONCE(device->nr_exposed));
 }
 
 static bool ports_are_active(struct ib_device *ib)
@@ -143,7 +185,7 @@ static void retire_more_mrs(struct rdsx_device *device, struct list_head *mrs, b
 /**
  * rdsx_device_retire_mrs() - kill the keys of some MRs, and keep the MRs if that is safe
  * @device: of them all
- * @first: one MR
+ * @first: one MR, or NULL
  * @more: a list of further ones, which are valid unless @state is unknown
  * @state: of @first
  */
@@ -152,9 +194,10 @@ void rdsx_device_retire_mrs(struct rdsx_device *device, struct rdsx_mr *first,
 {
 	bool invalid = state == RDSX_MR_INVALID;
 
-	if (state == RDSX_MR_VALID && !device->quirks->cannot_invalidate)
+	if (first && state == RDSX_MR_VALID && !device->quirks->cannot_invalidate)
 		invalid = !rdsx_registrar_invalidate(&device->registrar, first->ib->rkey);
-	dispose_of_mr(device, first, invalid);
+	if (first)
+		dispose_of_mr(device, first, invalid);
 	if (!list_empty(more))
 		retire_more_mrs(device, more, state != RDSX_MR_UNKNOWN);
 	/* siw copies each piece of a Write under a spinning lock. */

@@ -50,11 +50,12 @@ struct rdsx_shelf;
  *	A string constant, so it needs no lock: the latest finding stands.
  * @events: hears of its ports' addresses
  * @node: in the list of devices
- * @lock: guards @users and @dead
+ * @lock: guards @users, @nr_exposed and @dead
  * @unused: completed when the last user of a dead device has left
  * @users: everything that holds a verbs object of this device
+ * @nr_exposed: those of them that have a QP for a peer
  * @dead: it is being removed, and takes no new users
- * @keys: what each live key belongs to, for the layer above
+ * @isolation: write-held while nothing may reach memory through the device
  * @registrar: the device's own QP
  * @atomic_link: a second, for atomics on its own regions: those can be refused
  * @mrs: MRs that wait to be used again
@@ -97,9 +98,10 @@ struct rdsx_device {
 	spinlock_t lock;		/* see above */
 	struct completion unused;
 	struct list_head users;
+	unsigned int nr_exposed;
 	bool dead;
 
-	struct xarray keys;
+	struct rw_semaphore isolation;
 	struct rdsx_registrar registrar;
 	struct rdsx_registrar atomic_link;
 	struct rdsx_mr_pool mrs;
@@ -119,11 +121,13 @@ struct rdsx_device {
  * struct rdsx_device_user - delays the removal of a device
  * @node: in the device's list
  * @evict: asks the user to detach soon, without help from any application.
- *	Called under a spinlock.
+ *	Called under a spinlock; more than once only if it is or was @exposed.
+ * @exposed: it has a QP for a peer
  */
 struct rdsx_device_user {
 	struct list_head node;
 	void (*evict)(struct rdsx_device_user *user);
+	bool exposed;
 };
 
 enum rdsx_mr_state {
@@ -158,5 +162,15 @@ int rdsx_device_attach(struct rdsx_device *device,
 		       void (*evict)(struct rdsx_device_user *user));
 void rdsx_device_detach(struct rdsx_device *device,
 			struct rdsx_device_user *user);
+
+/* For an attached user: before it creates a QP for a peer, and when that is destroyed. */
+int rdsx_device_expose(struct rdsx_device *device, struct rdsx_device_user *user);
+void rdsx_device_cover(struct rdsx_device *device, struct rdsx_device_user *user);
+void rdsx_device_isolate(struct rdsx_device *device);
+
+static inline void rdsx_device_end_isolation(struct rdsx_device *device)
+{
+	up_write(&device->isolation);
+}
 
 #endif

@@ -4,6 +4,7 @@
 #include <linux/inetdevice.h>
 #include <linux/wait_bit.h>
 #include <net/addrconf.h>
+#include <net/sch_generic.h>
 #include <rdma/rdma_cm.h>
 
 #include "verbs/locate.h"
@@ -71,11 +72,53 @@ struct rdsx_device *rdsx_await_device(struct net *net, const struct rdsx_address
 	return device;
 }
 
-static int anything_changed(struct notifier_block *block, unsigned long event, void *data)
+/* Under RCU. NULL if none has @addr. */
+static struct net_device *interface_of(struct net *net, const struct rdsx_address *addr)
+{
+	if (rdsx_addr_is_v4(addr))
+		return __ip_dev_find(net, rdsx_addr_v4(addr), false);
+	return ipv6_dev_find(net, &addr->ip, dev_get_by_index_rcu(net, addr->scope));
+}
+
+/* Returns 0 if the interface of a local address has a link; -ENETDOWN; or -EADDRNOTAVAIL. */
+int rdsx_check_link(struct net *net, const struct rdsx_address *addr)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = interface_of(net, addr);
+	if (!netdev)
+		return -EADDRNOTAVAIL;
+	return netif_running(netdev) && netif_carrier_ok(netdev) ? 0 : -ENETDOWN;
+}
+
+/* What the kernel's own network stack has seen of the interface of a local address. */
+struct rdsx_link_traffic rdsx_link_traffic(struct net *net, const struct rdsx_address *addr)
+{
+	struct rtnl_link_stats64 stats;
+	struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = interface_of(net, addr);
+	if (!netdev)
+		return (struct rdsx_link_traffic) {};
+	dev_get_stats(netdev, &stats);
+	return (struct rdsx_link_traffic) {
+		stats.rx_packets, stats.tx_packets, !qdisc_all_tx_empty(netdev),
+	};
+}
+
+/* Makes everyone look again. Any context. */
+void rdsx_addresses_changed(void)
 {
 	atomic_inc(&rdsx_address_epoch);
 	smp_mb__after_atomic(); /* as wake_up_var() demands */
 	wake_up_var(&rdsx_address_epoch);
+}
+
+static int anything_changed(struct notifier_block *block, unsigned long event, void *data)
+{
+	rdsx_addresses_changed();
 	return NOTIFY_DONE;
 }
 

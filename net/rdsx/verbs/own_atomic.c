@@ -78,10 +78,12 @@ int rdsx_own_atomic(const struct rdsx_own_word *word, const struct rdsx_operands
 
 	if (!result)
 		return -ENOMEM;
+	down_read(&word->device->isolation);
 	if (rdsx_device_posts_atomic(word->device, operands))
 		err = own_atomic_post(word, operands, result);
 	else
 		err = own_atomic_by_swaps(word, operands, result);
+	up_read(&word->device->isolation);
 	*old = *result;
 	kfree(result);
 	return err;

@@ -15,7 +15,7 @@ struct wire_call {
 	__be32	key;
 	__be64	id;
 	__be64	addr;
-	__be64	operands[4];	/* or first the cookie's offset, or the length */
+	__be64	operands[4];	/* or the cookie's offset and the span; or the length */
 };
 
 struct wire_answer {
@@ -46,7 +46,8 @@ void rdsx_call_encode(void *out, const struct rdsx_call *call)
 		.operands = {
 			cpu_to_be64(rdsx_call_is_atomic(call->type) ? operands->compare_add :
 								      call->len),
-			cpu_to_be64(operands->compare_add_mask),
+			cpu_to_be64(call->type == RDSX_CALL_LOOKUP ? call->span :
+								     operands->compare_add_mask),
 			cpu_to_be64(operands->swap),
 			cpu_to_be64(operands->swap_mask),
 		},
@@ -74,6 +75,8 @@ int rdsx_call_decode(struct rdsx_call *call, const void *in, unsigned int len)
 		.id = be64_to_cpu(wire.id),
 		.addr = be64_to_cpu(wire.addr),
 	};
+	if (wire.type == RDSX_CALL_LOOKUP)
+		call->span = be64_to_cpu(wire.operands[1]);
 	if (!rdsx_call_is_atomic(wire.type))
 		call->len = be64_to_cpu(wire.operands[0]);
 	else

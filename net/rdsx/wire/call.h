@@ -30,6 +30,11 @@ enum rdsx_answer_status {
 #define RDSX_CHART_READS	0x01
 #define RDSX_CHART_WRITES	0x02
 #define RDSX_CHART_RANGES	0x04	/* an event is to say what was written */
+#define RDSX_CHART_ONCE		0x08	/* it serves only the operation that has asked */
+#define RDSX_CHART_SYNCS	0x10	/* a Write ends with a sync call */
+
+/* The chart of a cookie that is not marked as charted serves for so long after its lookup. */
+#define RDSX_BRIEF_CHART_MS	1000
 
 /**
  * struct rdsx_operands - of an atomic, named as in struct ib_atomic_wr
@@ -58,6 +63,7 @@ struct rdsx_call {
 		u32 cookie_offset;	/* lookup */
 		u32 len;		/* sync */
 	};
+	u32 span;	/* lookup: so many bytes are about to be read or written */
 	struct rdsx_operands operands;	/* atomic */
 };
 

@@ -16,13 +16,16 @@
 #define V4_BYTES	4
 #define V6_BYTES	16
 
-/* Follows the addresses of the sender and of the recipient. */
+/*
+ * Follows the addresses of the sender and of the recipient. A join has its ticket in
+ * @minor_mask, @reserved and @unused.
+ */
 struct wire_handshake {
 	__be16	version;
 	__be16	minor_mask;
 	u8	tos;
 	u8	lane;
-	u8	reserved[2];
+	__be16	reserved;
 	/* To mainline, which has no iWARP, these two are an ack that must be 0. */
 	__be32	unused;
 	__be32	scratch_key;
@@ -54,6 +57,11 @@ unsigned int rdsx_handshake_encode(void *out,
 		wire.scratch_key = cpu_to_be32(handshake->scratch_key);
 		wire.frame_units = handshake->frame_bytes / RDSX_FRAGMENT_BYTES;
 	}
+	if (handshake->version == RDSX_VERSION_JOIN) {
+		wire.minor_mask = cpu_to_be16(handshake->ticket >> 48);
+		wire.reserved = cpu_to_be16(handshake->ticket >> 32);
+		wire.unused = cpu_to_be32(handshake->ticket);
+	}
 	memcpy(out, handshake->sender + V6_BYTES - size, size);
 	memcpy(out + size, handshake->recipient + V6_BYTES - size, size);
 	memcpy(out + 2 * size, &wire, sizeof(wire));
@@ -78,7 +86,7 @@ static u16 settle_version(const struct wire_handshake *wire, bool request)
 		return request ? 0x0400 : 0x0401;
 	if (!request)
 		return version >= RDSX_VERSION_PROPOSED ? version : 0;
-	if (version == RDSX_VERSION_PROPOSED)
+	if (version == RDSX_VERSION_PROPOSED || version == RDSX_VERSION_JOIN)
 		return version;
 	if (version >> 8 != 4)
 		return 0;
@@ -118,6 +126,10 @@ int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
 	decode_address(handshake->recipient, in + size, size);
 	if (!handshake->version)
 		return -EPROTONOSUPPORT;
+	if (handshake->version == RDSX_VERSION_JOIN)
+		handshake->ticket = (u64)be16_to_cpu(wire.minor_mask) << 48 |
+				    (u64)be16_to_cpu(wire.reserved) << 32 |
+				    be32_to_cpu(wire.unused);
 	if (wire.signature != cpu_to_be16(SIGNATURE))
 		return 0;
 	if (!wire.frame_units)

@@ -11,6 +11,8 @@
 
 /* Mainline proposes 3.1 too, and nothing later depends on the version. */
 #define RDSX_VERSION_PROPOSED	0x0301
+/* Of a join, which names an association by a ticket. Any end without rails rejects it. */
+#define RDSX_VERSION_JOIN	0x7801
 
 /* What an rdsx end is willing to receive. */
 #define RDSX_FEATURE_PACKED	0x01
@@ -20,11 +22,13 @@
 #define RDSX_FEATURE_CALLS	0x10	/* lookups, and atomics for its kernel to do */
 #define RDSX_FEATURE_ATOMICS	0x20	/* plain atomics from the other end's adapter */
 #define RDSX_FEATURE_MASKED	0x40	/* and masked ones */
+#define RDSX_FEATURE_RAILS	0x80	/* news of rails, joins, and lookups of any cookie */
 
 /* The private data of a connect request or reply, in host order. */
 struct rdsx_handshake {
 	u8 sender[16];		/* IPv4 is v4-mapped */
 	u8 recipient[16];
+	u64 ticket;		/* in a join, the one that the recipient has given out */
 	u32 credits;
 	u32 scratch_key;	/* on iWARP, for confirming Reads; otherwise 0 */
 	u32 frame_bytes;	/* the largest payload that the sender can take */

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSX_LINK_VIGIL_H
+#define RDSX_LINK_VIGIL_H
+
+#include "link/link.h"
+
+#define RDSX_VIGIL_PERIOD	(HZ / 5)
+
+/* Under the lane's lock, for a connection that is up. */
+unsigned long rdsx_vigil_check(struct rdsx_conn *conn);
+
+bool rdsx_vigil_is_due(const struct rdsx_conn *conn);
+
+#endif

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The arranger's part in rails, and what the operator is shown of them.
+ *
+ * While its sockets use an association, a host keeps a standby lane on each wanted path.
+ * That shows whether the path works, answers for it when another is in doubt, and is
+ * where sockets are sent to balance the load.
+ */
+
+#include "lane/balance.h"
+#include "lane/paths.h"
+#include "link/keeper.h"
+#include "link/route.h"
+#include "peer/rails.h"
+
+/* On a deleted rail, lane 0 waits so long for the peer's sockets to leave, and no lane longer. */
+#define LEAST_NOTICE	(2 * HZ)
+#define MOST_NOTICE	(10 * HZ)
+
+ATOMIC_NOTIFIER_HEAD(rdsx_path_chain);
+
+/* Under the lock of the paths: a bit for each that is worth showing. */
+static unsigned long paths_in_view(struct rdsx_association *association)
+{
+	const struct rdsx_paths *paths = rdsx_paths_of(association);
+	unsigned long in_view = 0;
+
+	for (u8 index = 0; index < RDSX_PATHS; index++)
+		if (rdsx_path_is_wanted(paths, index) || rdsx_lanes_on_path(association, index))
+			in_view |= BIT(index);
+	return in_view == 1 ? 0 : in_view;
+}
+
+/* Returns false if it has no path but the first. */
+bool rdsx_peer_count_paths(struct rdsx_peer *peer, u32 *nr_up, u32 *nr_down)
+{
+	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
+	unsigned long in_view;
+	unsigned int index;
+
+	*nr_up = 0;
+	*nr_down = 0;
+	if (!paths)
+		return false;
+	spin_lock_bh(&paths->lock);
+	in_view = paths_in_view(&peer->association);
+	for_each_set_bit(index, &in_view, RDSX_PATHS) {
+		enum rdsx_path_state state = rdsx_path_state(&peer->association, index);
+
+		*nr_up += state == RDSX_PATH_UP || state == RDSX_PATH_RESTING;
+		*nr_down += state == RDSX_PATH_DOWN;
+	}
+	spin_unlock_bh(&paths->lock);
+	return in_view;
+}
+
+static u64 bytes_of_connection(struct rdsx_link *link, u8 path)
+{
+	u64 bytes = 0;
+
+	spin_lock(&link->lock);
+	if (link->conn && link->conn->channel.route.path == path)
+		bytes = READ_ONCE(link->conn->channel.tx.bytes);
+	spin_unlock(&link->lock);
+	return bytes;
+}
+
+/* Returns false if path @index is not worth showing. */
+static bool describe_path(struct rdsx_peer *peer, u8 index, struct rdsx_path_status *status)
+{
+	struct rdsx_association *association = &peer->association;
+	struct rdsx_paths *paths = rdsx_paths_of(association);
+	const struct rdsx_path *path = &paths->path[index];
+	bool in_view;
+
+	spin_lock_bh(&paths->lock);
+	in_view = paths_in_view(association) & BIT(index);
+	*status = (struct rdsx_path_status) {
+		.key = &association->key,
+		.rail = paths->ours.addr[RDSX_OUR_SLOT(index)],
+		.remote_rail = paths->theirs.addr[RDSX_THEIR_SLOT(index)],
+		.state = rdsx_path_state(association, index),
+		.changed_at = path->shown_at,
+		.nr_lanes = rdsx_lanes_on_path(association, index),
+		.bytes = path->bytes,
+		.failures = path->failures,
+		.error = path->error,
+	};
+	if (status->state == RDSX_PATH_DOWN && !rdsx_path_has_links(paths, index))
+		status->error = rdsx_rail_is_down;
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
+		status->bytes += bytes_of_connection(link, index);
+	spin_unlock_bh(&paths->lock);
+	return in_view && rdsx_peer_count_paths(peer, &status->nr_up, &status->nr_down);
+}
+
+static unsigned long peer_paths_in_view(struct rdsx_peer *peer)
+{
+	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
+	unsigned long in_view;
+
+	if (!paths)
+		return 0;
+	spin_lock_bh(&paths->lock);
+	in_view = paths_in_view(&peer->association);
+	spin_unlock_bh(&paths->lock);
+	return in_view;
+}
+
+void rdsx_peer_visit_paths(struct rdsx_peer *peer,
+			   void (*visit)(const struct rdsx_path_status *status, void *data),
+			   void *data)
+{
+	unsigned long in_view = peer_paths_in_view(peer);
+	struct rdsx_path_status status;
+	unsigned int index;
+
+	for_each_set_bit(index, &in_view, RDSX_PATHS)
+		if (describe_path(peer, index, &status))
+			visit(&status, data);
+}
+
+/* Returns whether some path rests, and so will change by itself. */
+static bool announce_changes(struct rdsx_peer *peer)
+{
+	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
+	unsigned long in_view = peer_paths_in_view(peer);
+	struct rdsx_path_status status;
+	bool resting = false, news;
+	unsigned int index;
+
+	for_each_set_bit(index, &in_view, RDSX_PATHS) {
+		struct rdsx_path *path = &paths->path[index];
+		enum rdsx_path_state state;
+
+		spin_lock_bh(&paths->lock);
+		state = rdsx_path_state(&peer->association, index);
+		news = state != path->shown;
+		if (news) {
+			path->shown = state;
+			path->shown_at = get_jiffies_64();
+		}
+		spin_unlock_bh(&paths->lock);
+		resting |= state == RDSX_PATH_RESTING;
+		if (news && describe_path(peer, index, &status)) {
+			status.state = state;
+			atomic_notifier_call_chain(&rdsx_path_chain, 0, &status);
+		}
+	}
+	return resting;
+}
+
+/* Whether a rail of @path has been deleted. If so, sets *@age to the jiffies since then. */
+static bool path_is_retired(struct rdsx_paths *paths, u8 path, unsigned long *age)
+{
+	bool retired;
+
+	if (path == RDSX_NO_PATH)
+		return false;
+	spin_lock_bh(&paths->lock);
+	retired = !rdsx_path_is_set(paths, path);
+	*age = jiffies - paths->path[path].retired_at;
+	spin_unlock_bh(&paths->lock);
+	return retired;
+}
+
+/* They are numbered from 1 on. With one path left, there is one while another lane leaves. */
+unsigned int rdsx_peer_nr_standby_lanes(struct rdsx_peer *peer)
+{
+	struct rdsx_association *association = &peer->association;
+	unsigned int count = rdsx_nr_paths(association);
+	struct rdsx_lane *lane = NULL;
+
+	if (!rdsx_paths_of(association) || !atomic_read(&peer->users))
+		return 0;
+	if (count > 1)
+		return count;
+	while ((lane = rdsx_next_lane(association, lane)))
+		if (READ_ONCE(lane->path) && READ_ONCE(lane->path) != RDSX_NO_PATH)
+			return 1;
+	return 0;
+}
+
+/* Has a lane that is on the wrong path emptied, and then reconnect. Returns whether it is one. */
+static bool send_lane_home(struct rdsx_peer *peer, struct rdsx_link *link)
+{
+	struct rdsx_association *association = &peer->association;
+	struct rdsx_lane *lane = &link->lane;
+	u8 path = READ_ONCE(lane->path);
+	unsigned long age, teardowns;
+	bool retired = path_is_retired(rdsx_paths_of(association), path, &age), empty = false;
+
+	if (!retired && (path == RDSX_NO_PATH || !lane->number || rdsx_link_is_inbound(link) ||
+			 path == rdsx_home_path(association, lane->number)))
+		return false;
+	if (!rdsx_link_is_inbound(link))
+		empty = rdsx_balance_clear_lane(lane) && (lane->number || age >= LEAST_NOTICE);
+	if (empty || (retired && age >= MOST_NOTICE))
+		rdsx_link_break(link, rdsx_lane_goes_home, &teardowns);
+	return true;
+}
+
+/* For the arranger. Returns whether it is to come again after RDSX_BALANCE_PERIOD. */
+bool rdsx_peer_tend_paths(struct rdsx_peer *peer)
+{
+	struct rdsx_association *association = &peer->association;
+	bool again = rdsx_paths_survey(association), unseen;
+	struct rdsx_paths *paths = rdsx_paths_of(association);
+
+	if (!paths)
+		return again;
+	unseen = atomic_xchg(&paths->unseen, false);
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link)) {
+		if (unseen || READ_ONCE(link->moving))
+			rdsx_link_kick(link);
+		again |= READ_ONCE(link->moving);
+		again |= send_lane_home(peer, link);
+	}
+	again |= rdsx_balance_paths(association);
+	return announce_changes(peer) || again;
+}
