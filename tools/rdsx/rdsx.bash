@@ -6,7 +6,7 @@ _rdsx_options()
 {
 	case $1 in
 	'') echo --version ;;
-	peers | ports | reset | forget) ;;
+	peers | ports | reset | forget | rail) ;;
 	regions) echo --all ;;
 	stats) echo --all --count ;;
 	monitor) echo --count ;;
@@ -43,9 +43,19 @@ _rdsx_offer()
 	__ltrim_colon_completions "$cur"
 }
 
+# The arguments are the action, and how many operands are complete.
+_rdsx_rail()
+{
+	case $1:$2 in
+	:0) _rdsx_offer "add del list restore" ;;
+	add:[12] | del:[12]) _rdsx_offer "$(_rdsx_addresses)" ;;
+	restore:1) _filedir ;;
+	esac
+}
+
 _rdsx()
 {
-	local cur prev words cword command='' listening='' operands=0 i
+	local cur prev words cword command='' first='' listening='' operands=0 i
 
 	_init_completion -n := || return
 	for ((i = 1; i < cword; i++)); do
@@ -54,7 +64,9 @@ _rdsx()
 			((++i < cword)) || operands=value ;;
 		-l | --listen) listening=1 ;;
 		-*) ;;
-		*) if [[ $command ]]; then ((++operands)); else command=${words[i]}; fi ;;
+		*)
+			if [[ $command ]]; then ((++operands)); else command=${words[i]}; fi
+			((operands != 1)) || first=${words[i]} ;;
 		esac
 	done
 
@@ -63,8 +75,9 @@ _rdsx()
 	*:value:-m:* | *:value:--mode:*) _rdsx_offer "latency rate write read" ;;
 	*:value:*) ;;
 	*:"$prev":-*) _rdsx_offer "$(_rdsx_options "$command")" ;;
-	:*) _rdsx_offer "peers ports regions stats monitor ping perf reset forget doctor
-			 send recv publish watch" ;;
+	:*) _rdsx_offer "peers ports regions stats monitor ping perf reset forget rail
+			 doctor send recv publish watch" ;;
+	rail:*) _rdsx_rail "$first" "$operands" ;;
 	send:1:* | recv:1:*) _filedir ;;
 	ports:* | regions:* | stats:*) ;;
 	recv:0:* | watch:0:*) _rdsx_offer "$(_rdsx_addresses)" ;;

@@ -68,17 +68,19 @@ struct word endpoint_name(const union address *address)
 	return join_endpoint(host_name(address).text, address_port(address));
 }
 
-static void check_host(const union address *address, const char *host)
+/* Returns why RDS cannot use it, for free(), or NULL. */
+static char *host_fault(const union address *address, const char *host)
 {
 	const struct in6_addr *v6 = &address->v6.sin6_addr;
 	in_addr_t v4 = ntohl(address->v4.sin_addr.s_addr);
 
 	if (is_v4(address) ? v4 == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(v6))
-		die_usage("RDS has no wildcard address; give the address of an RDMA device");
+		return format("RDS has no wildcard address; give the address of an RDMA device");
 	if (is_v4(address) ? IN_MULTICAST(v4) || v4 == INADDR_BROADCAST : IN6_IS_ADDR_MULTICAST(v6))
-		die_usage("'%s' is not one host; give a unicast address", host);
+		return format("'%s' is not one host; give a unicast address", host);
 	if (!is_v4(address) && IN6_IS_ADDR_LINKLOCAL(v6) && !address->v6.sin6_scope_id)
-		die_usage("'%s' is link-local; add its interface, as in %s%%eth0", host, host);
+		return format("'%s' is link-local; add its interface, as in %s%%eth0", host, host);
+	return NULL;
 }
 
 /* The kernel reports ::ffff:a.b.c.d as a.b.c.d. */
@@ -92,24 +94,46 @@ static void unmap(union address *address)
 	address->v4 = v4;
 }
 
-/* Of a name's addresses, the first of @family wins, or else the first. */
-static union address look_up(const char *host, int family)
+/* Of a name's addresses, the first of @family wins, or else the first. Returns 0 or EAI_*. */
+static int resolve(const char *host, int family, int flags, union address *address)
 {
 	struct addrinfo *found, *chosen;
-	int err = getaddrinfo(host, NULL, &(struct addrinfo){}, &found);
-	union address address = {};
+	int err = getaddrinfo(host, NULL, &(struct addrinfo){ .ai_flags = flags }, &found);
+
+	if (err)
+		return err;
+	for (chosen = found; chosen && chosen->ai_family != family;)
+		chosen = chosen->ai_next;
+	chosen = chosen ?: found;
+	*address = (union address){};
+	memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+	freeaddrinfo(found);
+	unmap(address);
+	return 0;
+}
+
+static union address look_up(const char *host, int family)
+{
+	union address address;
+	int err = resolve(host, family, 0, &address);
+	char *fault;
 
 	if (err)
 		die("cannot resolve '%s': %s; give an IPv4 or IPv6 address", host,
 		    gai_strerror(err));
-	for (chosen = found; chosen && chosen->ai_family != family;)
-		chosen = chosen->ai_next;
-	chosen = chosen ?: found;
-	memcpy(&address, chosen->ai_addr, chosen->ai_addrlen);
-	freeaddrinfo(found);
-	unmap(&address);
-	check_host(&address, host);
+	fault = host_fault(&address, host);
+	if (fault)
+		die_usage("%s", fault);
 	return address;
+}
+
+/* Takes no name, and does not end the process. Returns what is wrong, for free(), or NULL. */
+char *parse_numeric(const char *text, union address *address)
+{
+	if (resolve(text, AF_INET, AI_NUMERICHOST, address))
+		return format("bad address '%s'; give an IPv4 or IPv6 address, %s", text,
+			      "without a port or a prefix length");
+	return host_fault(address, text);
 }
 
 static char *trim(char *text)

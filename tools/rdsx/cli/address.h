@@ -24,6 +24,7 @@ struct word endpoint_name(const union address *address);
 struct word join_endpoint(const char *host, uint16_t port);
 
 union address parse_address(const char *text, enum port_rule rule);
+char *parse_numeric(const char *text, union address *address);
 struct word parse_filter(const char *text);
 union address parse_peer(const char *text, enum port_rule rule, const char *from);
 int route_source(const union address *peer, union address *source);

@@ -14,6 +14,7 @@
 struct options {
 	const char *operand;	/* the first */
 	const char *file;	/* the second */
+	char *const *operands;	/* all, and then NULL */
 	const char *from;
 	const char *mode;
 	bool all;
@@ -53,7 +54,7 @@ struct command {
 
 extern const struct command peers_command, ports_command, regions_command, stats_command;
 extern const struct command monitor_command, ping_command, perf_command, doctor_command;
-extern const struct command reset_command, forget_command;
+extern const struct command reset_command, forget_command, rail_command;
 extern const struct command send_command, recv_command, publish_command, watch_command;
 
 uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);

@@ -17,6 +17,7 @@ static const struct command *const commands[] = {
 	&perf_command,
 	&reset_command,
 	&forget_command,
+	&rail_command,
 	&doctor_command,
 	&send_command,
 	&recv_command,

@@ -162,6 +162,7 @@ void parse_options(const struct command *command, int argc, char **argv,
 	operands = argc - optind;
 	if (operands < command->min_operands || operands > command->max_operands)
 		die_usage("usage: rdsx %s %s", command->name, command->synopsis);
+	options->operands = argv + optind;
 	if (operands > 0)
 		options->operand = argv[optind];
 	if (operands > 1 && strcmp(argv[optind + 1], "-"))

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,10 +27,19 @@ static void progress_erase(void)
 		fputs("\r\033[K", stderr);
 }
 
+void complain(const char *message)
+{
+	char *line = printable(message);
+
+	progress_erase();
+	warnx("%s", line);
+	free(line);
+}
+
 noreturn void exit_saying(int status, const char *message)
 {
-	progress_erase();
-	errx(status, "%s", printable(message));
+	complain(message);
+	exit(status);
 }
 
 /* Cause and cure of a negative errno from the library. */

@@ -11,7 +11,7 @@ static const char *why_not(int err)
 {
 	switch (-err) {
 	case EPERM:
-		return "it takes CAP_NET_ADMIN; run it as root";
+		return NEEDS_ADMIN;
 	case ENOENT:
 		return "there is no association with it; see 'rdsx peers'";
 	case EBUSY:

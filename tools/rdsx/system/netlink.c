@@ -15,6 +15,8 @@
 /* The controller's one group has a fixed number. */
 #define CONTROLLER_GROUP	GENL_ID_CTRL
 
+#define TOO_OLD "the loaded module is older than this tool; reload rdsx"
+
 struct family {
 	uint16_t id;
 	uint32_t group;
@@ -158,6 +160,12 @@ void require_rdsx(void)
 	mnl_socket_close(channel.socket);
 }
 
+/* Generic netlink answers a command that the family lacks with EOPNOTSUPP. */
+static const char *describe_error(int err)
+{
+	return err == -EOPNOTSUPP ? TOO_OLD : strerror(-err);
+}
+
 static int take_record(const struct nlmsghdr *message, void *records)
 {
 	json_object_array_add(records, parse_record(message));
@@ -175,7 +183,7 @@ json_object *dump_records(enum rdsx_command command)
 	err = ask(&channel, start_request(&channel, channel.family.id, command, NLM_F_DUMP),
 		  take_record, records);
 	if (err)
-		die("cannot read from the rdsx module: %s", strerror(-err));
+		die("cannot read from the rdsx module: %s", describe_error(err));
 	mnl_socket_close(channel.socket);
 	return records;
 }
@@ -191,6 +199,56 @@ int act_on_peer(enum rdsx_command command, const union address *peer)
 	request = start_request(&channel, channel.family.id, command, NLM_F_ACK);
 	mnl_attr_put(request, RDSX_A_REMOTE, address_size(peer), peer);
 	err = ask(&channel, request, NULL, NULL);
+	mnl_socket_close(channel.socket);
+	return err;
+}
+
+static void switch_on(struct channel *channel, int option)
+{
+	int on = 1;
+
+	if (mnl_socket_setsockopt(channel->socket, option, &on, sizeof(on)))
+		die("cannot set up a netlink socket: %s", strerror(errno));
+}
+
+static int take_words(const struct nlattr *attr, void *context)
+{
+	const char **words = context;
+
+	if (mnl_attr_get_type(attr) == NLMSGERR_ATTR_MSG &&
+	    !mnl_attr_validate(attr, MNL_TYPE_NUL_STRING))
+		*words = mnl_attr_get_str(attr);
+	return MNL_CB_OK;
+}
+
+/* The kernel's own words, if the answer that is still in the buffer has any. */
+static char *describe_refusal(const struct channel *channel, int err)
+{
+	const struct nlmsghdr *answer = &channel->aligned;
+	const char *words = describe_error(err);
+
+	if (answer->nlmsg_type == NLMSG_ERROR && answer->nlmsg_flags & NLM_F_ACK_TLVS)
+		mnl_attr_parse(answer, sizeof(struct nlmsgerr), take_words, &words);
+	return format("%s", words);
+}
+
+/* Returns 0, or a negative errno and in @why its cause, for people and for free(). */
+int act_on_rail(enum rdsx_command command, const union address *address,
+		const union address *rail, char **why)
+{
+	struct channel channel = {};
+	struct nlmsghdr *request;
+	int err;
+
+	open_channel(&channel);
+	switch_on(&channel, NETLINK_EXT_ACK);
+	/* Or else a copy of the request would come before the words. */
+	switch_on(&channel, NETLINK_CAP_ACK);
+	request = start_request(&channel, channel.family.id, command, NLM_F_ACK);
+	mnl_attr_put(request, RDSX_A_LOCAL, address_size(address), address);
+	mnl_attr_put(request, RDSX_A_RAIL, address_size(rail), rail);
+	err = ask(&channel, request, NULL, NULL);
+	*why = err ? describe_refusal(&channel, err) : NULL;
 	mnl_socket_close(channel.socket);
 	return err;
 }

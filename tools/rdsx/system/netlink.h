@@ -14,6 +14,8 @@ bool rdsx_answers(void);
 void require_rdsx(void);
 json_object *dump_records(enum rdsx_command command);
 int act_on_peer(enum rdsx_command command, const union address *peer);
+int act_on_rail(enum rdsx_command command, const union address *address,
+		const union address *rail, char **why);
 void follow_events(bool (*take)(json_object *event, void *context), void *context);
 
 #endif

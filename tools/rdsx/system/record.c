@@ -67,6 +67,7 @@ static const struct name extensions[] = {
 	{ RDSX_EXTENSION_INCARNATION, "incarnation" },
 	{ RDSX_EXTENSION_FLOWS, "flows" },
 	{ RDSX_EXTENSION_CALLS, "calls" },
+	{ RDSX_EXTENSION_RAILS, "rails" },
 	{}
 };
 
@@ -202,6 +203,8 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_FIRST_PART]	 = { "first_part_bytes", MNL_TYPE_U64, as_number, NULL },
 	[RDSX_A_KEYS]		 = { "keys", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_ATOMICS]	 = { "atomics", MNL_TYPE_U8, as_name, atomics },
+	[RDSX_A_RAIL]		 = { "rail", MNL_TYPE_BINARY, as_address, NULL },
+	[RDSX_A_NUMA_NODE]	 = { "numa_node", MNL_TYPE_U32, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)

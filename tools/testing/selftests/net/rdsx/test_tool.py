@@ -4,6 +4,7 @@
 import json
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _init_completion() {
     cur=${words[cword]} prev=${words[cword - 1]}
 }
 __ltrim_colon_completions() { :; }
+_filedir() { COMPREPLY=(FILES); }
+ip() { echo "2: eth0 inet 192.0.2.1/24 scope global eth0"; }
 typed=(rdsx "$@")
 . ./rdsx.bash && _rdsx ./rdsx
 echo "${COMPREPLY[@]}"
@@ -80,6 +83,17 @@ class Names(unittest.TestCase):
                              command)
         self.assertEqual(completions("perf", "--mode", "r"), {"rate", "read"})
 
+    def test_completion_follows_the_action_of_rail(self):
+        for line, offered in (("", {"add", "del", "list", "restore"}),
+                              ("add ", {"192.0.2.1"}),
+                              ("del --json 192.0.2.2 ", {"192.0.2.1"}),
+                              ("add 192.0.2.1 192.0.2.2 ", set()),
+                              ("list ", set()),
+                              ("restore ", {"FILES"}),
+                              ("restore file ", set())):
+            self.assertEqual(completions("rail", *line.split(" ")), offered,
+                             line)
+
     def test_commands_take_the_options_of_their_help(self):
         everything = set().union(options_of(), *map(options_of, commands()))
         for command in commands():
@@ -108,6 +122,18 @@ class Arguments(unittest.TestCase):
                 ("reset ::", "no wildcard"),
                 ("forget 224.0.0.1", "not one host"),
                 ("forget []", "give a host"),
+                ("rail", "usage: rdsx rail add"),
+                ("rail show", "unknown action 'show'"),
+                ("rail add 192.0.2.1", "usage: rdsx rail add ADDRESS OTHER"),
+                ("rail DEL", "usage: rdsx rail del ADDRESS OTHER"),
+                ("rail list 192.0.2.1", "usage: rdsx rail list"),
+                ("rail restore a b", "usage: rdsx rail restore [FILE]"),
+                ("rail add 192.0.2.1 eth1", "bad address 'eth1'"),
+                ("rail add 192.0.2.1 -", "bad address '-'"),
+                ("rail add 192.0.2.1/24 192.0.2.2", "a prefix length"),
+                ("rail del 192.0.2.1 192.0.2.2:4000", "without a port"),
+                ("rail add 0.0.0.0 192.0.2.2", "no wildcard"),
+                ("rail add 2001:db8::1 ff02::1", "not one host"),
                 ("monitor --count 0", "bad --count"),
                 ("ping fe80::1", "add its interface"),
                 ("ping --from ::1 127.0.0.1", "two IPv4 or two IPv6"),
@@ -128,6 +154,58 @@ class Arguments(unittest.TestCase):
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
                 self.assertRegex(done.stderr, r"\Ardsx: .*\n\Z")
                 self.assertIn(cause, done.stderr)
+
+
+class RailFile(unittest.TestCase):
+    """No file here has a good line, so none reaches a module that is loaded.
+
+    A complaint about the last word of a line shows that the rest was read.
+    """
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.file = self.folder / "rails.conf"
+
+    def check(self, content, *complaints):
+        self.file.write_bytes(content)
+        done = rdsx("rail", "restore", self.file)
+        self.assertEqual((done.returncode, done.stdout),
+                         (1 if complaints else 0, ""))
+        self.assertEqual(
+            [line.partition(";")[0] for line in done.stderr.splitlines()],
+            [f"rdsx: {self.file}:{each}" for each in complaints])
+
+    def test_comments_and_blank_lines_are_no_rails(self):
+        for content in (b"", b"\n \t\n", b"\xef\xbb\xbf", b"#\xff\r\n\r\n # a",
+                        b"\xef\xbb\xbf# 192.0.2.1 192.0.2.2\n"):
+            with self.subTest(content):
+                self.check(content)
+
+    def test_each_way_to_write_a_line(self):
+        for content in (b"192.0.2.1 x\n", b"192.0.2.1 x", b"192.0.2.1 x\r\n",
+                        b"\xef\xbb\xbf192.0.2.1 x\n", b"\t192.0.2.1 \t x \n",
+                        b"192.0.2.1 x # a b\n", b"2001:db8::1 x#a\n",
+                        b"192.0.2.1" + b" " * 100000 + b"x\n"):
+            with self.subTest(content[:40]):
+                self.check(content, "1: bad address 'x'")
+
+    def test_each_bad_line_is_named(self):
+        two = "give two addresses on a line: ADDRESS OTHER"
+        self.check(b"# rails\n192.0.2.1\n\n192.0.2.1 192.0.2.2 192.0.2.3\n"
+                   b"192.0.2.1 # 192.0.2.2\n192.0.2.256 192.0.2.2\n"
+                   b"192.0.2.1 224.0.0.1\n192.0.2.1 \033[2J\n"
+                   b"192.0.2.1 192.0.2.2\0 x\n",
+                   f"2: {two}", f"4: {two}", f"5: {two}",
+                   "6: bad address '192.0.2.256'",
+                   "7: '224.0.0.1' is not one host",
+                   r"8: bad address '\x1b[2J'", "9: the line has a NUL byte")
+
+    def test_unreadable_file_gets_one_line(self):
+        for path, cause in ((self.file, "No such file or directory"),
+                            (self.folder, "Is a directory")):
+            done = rdsx("rail", "restore", path)
+            self.assertEqual((done.returncode, done.stderr),
+                             (1, f"rdsx: cannot read {path}: {cause}\n"))
 
 
 if __name__ == "__main__":
