@@ -3,6 +3,7 @@
 
 #include "../cli/command.h"
 #include "../cli/output.h"
+#include "../cli/path.h"
 #include "../system/netlink.h"
 
 struct monitor {
@@ -11,17 +12,30 @@ struct monitor {
 	uint64_t shown;
 };
 
+static void print_path(json_object *event)
+{
+	const char *warning = rail_warning(event);
+	char *path = describe_path(event);
+
+	printf(": %s", path);
+	if (warning)
+		printf("; warning: %s", warning);
+	free(path);
+}
+
 static void print_event(json_object *event)
 {
-	char *error = error_of(event);
+	char *association = association_of(event), *error = error_of(event);
 
 	printf("%s %s", get_text(event, "time"), get_text(event, "event"));
 	if (get(event, "remote"))
-		printf(" peer %s from %s tos %s", get_text(event, "remote"),
-		       get_text(event, "local"), get_text(event, "tos"));
-	if (get(event, "error"))
+		printf(" %s", association);
+	if (text_is(event, "event", "path"))
+		print_path(event);
+	else if (get(event, "error"))
 		printf(": %s", error);
 	putchar('\n');
+	free(association);
 	free(error);
 }
 
@@ -55,7 +69,8 @@ const struct command monitor_command = {
 	.name = "monitor",
 	.summary = "show peer events as they happen",
 	.synopsis = "[--count N] [PEER]",
-	.help = "Prints a line when a peer, or PEER, is up, down, restarted or unreached.\n"
+	.help = "Prints a line when a peer, or PEER, is up, down, restarted or unreached, and\n"
+		"when a path to it, which is a pair of rails, changes its state.\n"
 		"'overrun' means that events came too fast, and some are lost.\n\n"
 		"  -c, --count    stop after N events\n",
 	.letters = "c",

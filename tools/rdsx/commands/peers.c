@@ -4,6 +4,7 @@
 
 #include "../cli/command.h"
 #include "../cli/output.h"
+#include "../cli/path.h"
 #include "../system/netlink.h"
 
 static void print_connection(json_object *peer)
@@ -42,10 +43,27 @@ static void print_error(json_object *peer)
 	free(error);
 }
 
+static void print_paths(json_object *peer)
+{
+	json_object *paths = get(peer, "paths");
+	const char *warning = rail_warning(peer);
+
+	for (size_t i = 0; i < length_of(paths); i++) {
+		char *path = describe_path(item_at(paths, i));
+
+		printf("  path: %s\n", path);
+		free(path);
+	}
+	if (warning)
+		printf("  warning: %s\n", warning);
+}
+
 static void print_peer(json_object *peer)
 {
-	printf("peer %s from %s tos %s\n", get_text(peer, "remote"), get_text(peer, "local"),
-	       get_text(peer, "tos"));
+	char *association = association_of(peer);
+
+	puts(association);
+	free(association);
 	printf("  state: %s for %s\n", get_text(peer, "state"),
 	       human_time(get_number(peer, "state_age_ms")).text);
 	printf("  kind: %s\n", get_text(peer, "kind"));
@@ -63,6 +81,7 @@ static void print_peer(json_object *peer)
 	printf("  reconnects: %s\n", get_text(peer, "reconnects"));
 	if (get(peer, "error"))
 		print_error(peer);
+	print_paths(peer);
 }
 
 static void print_peers(json_object *peers)
@@ -83,20 +102,57 @@ static int by_address(const void *one, const void *other)
 	       strverscmp(get_text(a, "tos"), get_text(b, "tos"));
 }
 
+static void adopt_path(json_object *peer, json_object *path)
+{
+	static const char *const shared[] = {
+		"local", "remote", "tos", "paths_up", "paths_down", NULL
+	};
+
+	/* Those of the later dump, so that they agree with the paths that are shown. */
+	put_number(peer, "paths_up", get_number(path, "paths_up"));
+	put_number(peer, "paths_down", get_number(path, "paths_down"));
+	for (int i = 0; shared[i]; i++)
+		json_object_object_del(path, shared[i]);
+	json_object_array_add(child_array(peer, "paths"), json_object_get(path));
+}
+
+/* @peers is sorted. */
+static void put_paths(json_object *peers)
+{
+	json_object *paths = dump_records(RDSX_CMD_GET_PATHS);
+
+	for (size_t i = 0; i < length_of(paths); i++) {
+		json_object *path = item_at(paths, i);
+		json_object *peer = json_object_array_bsearch(path, peers, by_address);
+
+		if (peer)
+			adopt_path(peer, path);
+	}
+	json_object_put(paths);
+}
+
 static void run_peers(const struct options *options)
 {
 	struct word wanted = parse_filter(options->operand);
 	json_object *all = dump_records(RDSX_CMD_GET_PEERS), *peers = new_array();
+	bool any_paths = false;
 
 	for (size_t i = 0; i < length_of(all); i++) {
 		json_object *peer = item_at(all, i);
 
 		child_array(peer, "congested_ports");
+		if (get(peer, "paths_up")) {
+			child_array(peer, "paths");
+			any_paths = true;
+		}
 		if (!options->operand || text_is(peer, "remote", wanted.text))
 			json_object_array_add(peers, json_object_get(peer));
 	}
 	json_object_put(all);
 	json_object_array_sort(peers, by_address);
+	/* A module of an earlier release would refuse the question. */
+	if (any_paths)
+		put_paths(peers);
 	show(peers, print_peers);
 }
 
@@ -104,7 +160,8 @@ const struct command peers_command = {
 	.name = "peers",
 	.summary = "show each peer's state, round trip, queue and last error",
 	.synopsis = "[PEER]",
-	.help = "Shows the associations of this network namespace, or those with PEER.\n\n",
+	.help = "Shows the associations of this network namespace, or those with PEER. Where\n"
+		"either host has rails, it shows the state and the traffic of each path too.\n\n",
 	.letters = "",
 	.max_operands = 1,
 	.run = run_peers,

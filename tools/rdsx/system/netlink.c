@@ -253,14 +253,24 @@ int act_on_rail(enum rdsx_command command, const union address *address,
 	return err;
 }
 
+static json_object *parse_event(const struct nlmsghdr *message, uint8_t command)
+{
+	json_object *event = parse_record(message);
+
+	if (command == RDSX_CMD_PATH_EVENT)
+		put_text(event, "event", "path");
+	return event;
+}
+
 static int take_event(const struct nlmsghdr *message, void *context)
 {
 	const struct genlmsghdr *header = mnl_nlmsg_get_payload(message);
 	struct follower *follower = context;
 	struct family gone = {};
 
-	if (message->nlmsg_type == follower->family_id && header->cmd == RDSX_CMD_EVENT)
-		return follower->take(parse_record(message), follower->context) ?
+	if (message->nlmsg_type == follower->family_id &&
+	    (header->cmd == RDSX_CMD_EVENT || header->cmd == RDSX_CMD_PATH_EVENT))
+		return follower->take(parse_event(message, header->cmd), follower->context) ?
 		       MNL_CB_OK : MNL_CB_STOP;
 	if (message->nlmsg_type == GENL_ID_CTRL && header->cmd == CTRL_CMD_DELFAMILY)
 		take_family(message, &gone);

@@ -33,6 +33,14 @@ static const struct name states[] = {
 	{}
 };
 
+static const struct name path_states[] = {
+	{ RDSX_PATH_IDLE, "idle" },
+	{ RDSX_PATH_UP, "up" },
+	{ RDSX_PATH_RESTING, "resting" },
+	{ RDSX_PATH_DOWN, "down" },
+	{}
+};
+
 static const struct name kinds[] = {
 	{ RDSX_KIND_UNKNOWN, "unknown" },
 	{ RDSX_KIND_MAINLINE, "mainline" },
@@ -205,6 +213,12 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_ATOMICS]	 = { "atomics", MNL_TYPE_U8, as_name, atomics },
 	[RDSX_A_RAIL]		 = { "rail", MNL_TYPE_BINARY, as_address, NULL },
 	[RDSX_A_NUMA_NODE]	 = { "numa_node", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_REMOTE_RAIL]	 = { "remote_rail", MNL_TYPE_BINARY, as_address, NULL },
+	[RDSX_A_PATH_STATE]	 = { "state", MNL_TYPE_U8, as_name, path_states },
+	[RDSX_A_PATH_BYTES]	 = { "bytes", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_FAILURES]	 = { "failures", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_PATHS_UP]	 = { "paths_up", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_PATHS_DOWN]	 = { "paths_down", MNL_TYPE_U32, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)
