@@ -26,6 +26,18 @@ socklen_t address_size(const union address *address)
 	return is_v4(address) ? sizeof(address->v4) : sizeof(address->v6);
 }
 
+size_t host_size(const union address *address)
+{
+	return is_v4(address) ? sizeof(address->v4.sin_addr) : sizeof(address->v6.sin6_addr);
+}
+
+/* As with strchr(), they may be written to if @address may. */
+uint8_t *host_bytes(const union address *address)
+{
+	return is_v4(address) ? (uint8_t *)&address->v4.sin_addr :
+				(uint8_t *)&address->v6.sin6_addr;
+}
+
 /* Both families keep it in the same place. */
 uint16_t address_port(const union address *address)
 {

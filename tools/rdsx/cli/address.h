@@ -16,6 +16,8 @@ union address {
 enum port_rule { PORT_REFUSED, PORT_OPTIONAL, PORT_REQUIRED };
 
 socklen_t address_size(const union address *address);
+size_t host_size(const union address *address);
+uint8_t *host_bytes(const union address *address);
 uint16_t address_port(const union address *address);
 bool is_loopback(const union address *address);
 bool same_host(const union address *one, const union address *other);

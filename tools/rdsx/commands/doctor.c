@@ -26,6 +26,8 @@ static void run_doctor(const struct options *options)
 		check_address(&from);
 	else if (loaded)
 		check_any_address();
+	if (loaded)
+		check_rails();
 	if (!show_findings())
 		exit(1);
 }
@@ -34,9 +36,10 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "say why it does not work, and what fixes it",
 	.synopsis = "[--from LOCAL] [--timeout SECONDS] [PEER[:PORT]]",
-	.help = "Checks the module, the memlock limit, the regions, the RDMA device, and then\n"
-		"PEER and its PORT. Run it as the user whose program fails. It changes no\n"
-		"setting, and exits with 1 if a check has failed.\n\n"
+	.help = "Checks the module, the memlock limit, the regions, the RDMA device, PEER and\n"
+		"its PORT, and then the rails and their routing. Run it as the user whose\n"
+		"program fails. It changes no setting, and exits with 1 if a check has failed.\n"
+		"A warning is no failure.\n\n"
 		"  -f, --from     the local address (default: the route's source, or any)\n"
 		"  -t, --timeout  wait so long for PEER (default: 10)\n",
 	.letters = "ft",

@@ -15,14 +15,14 @@
 
 #define DEVICES "/sys/class/infiniband/"
 
-static const union address *address_of(const struct ifaddrs *interface)
+const union address *address_of(const struct ifaddrs *interface)
 {
 	int family = interface->ifa_addr ? interface->ifa_addr->sa_family : AF_UNSPEC;
 
 	return family == AF_INET || family == AF_INET6 ? (void *)interface->ifa_addr : NULL;
 }
 
-static const struct ifaddrs *all_interfaces(void)
+const struct ifaddrs *all_interfaces(void)
 {
 	static struct ifaddrs *list;
 
@@ -41,7 +41,7 @@ const struct ifaddrs *interface_with(const union address *address)
 }
 
 /* An IPv4 address may have a label, such as eth0:1. */
-static char *name_of(const struct ifaddrs *interface)
+char *netdev_of(const struct ifaddrs *interface)
 {
 	return format("%.*s", (int)strcspn(interface->ifa_name, ":"), interface->ifa_name);
 }
@@ -107,7 +107,7 @@ static bool lacks_device(const union address *local, const char *netdev)
 static bool check_interface(const union address *local, const struct ifaddrs *interface)
 {
 	struct rdsx_device_info info;
-	char *netdev = name_of(interface);
+	char *netdev = netdev_of(interface);
 	int err;
 
 	if (!(interface->ifa_flags & IFF_UP))

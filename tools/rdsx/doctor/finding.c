@@ -6,13 +6,19 @@
 static struct json_object *findings;
 static bool healthy = true;
 
+static const char *status_of(const struct finding *finding)
+{
+	if (finding->problem)
+		return finding->warning ? "warning" : "failed";
+	return finding->unknown ? "unknown" : "ok";
+}
+
 bool add_finding(const struct finding *finding)
 {
 	json_object *entry = new_object();
 
 	put_text(entry, "check", finding->check);
-	put_text(entry, "status", finding->problem ? "failed" :
-				  finding->unknown ? "unknown" : "ok");
+	put_text(entry, "status", status_of(finding));
 	if (finding->problem)
 		put_text(entry, "problem", finding->problem);
 	put_text(entry, "detail", finding->detail);
@@ -22,7 +28,7 @@ bool add_finding(const struct finding *finding)
 	}
 	findings = findings ?: new_array();
 	json_object_array_add(findings, entry);
-	healthy = healthy && !finding->problem;
+	healthy = healthy && (!finding->problem || finding->warning);
 	return !finding->problem;
 }
 

@@ -8,6 +8,7 @@
  * struct finding - the result of one check
  * @check: what was looked at
  * @problem: what is wrong, as scripts know it; NULL if nothing is
+ * @warning: that problem puts a failover at risk, but stops nothing now
  * @unknown: it cannot be told from here
  * @detail: for people
  * @cure: a command that fixes it
@@ -17,6 +18,7 @@
 struct finding {
 	const char *check;
 	const char *problem;
+	bool warning;
 	bool unknown;
 	const char *detail;
 	const char *cure;

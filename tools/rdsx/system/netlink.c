@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Conversations with the module. None of them can load it, or any other. */
+/* Conversations with the module and with routing. None of them can load any module. */
 #include <errno.h>
 #include <libmnl/libmnl.h>
 #include <linux/genetlink.h>
+#include <linux/rtnetlink.h>
 #include <string.h>
 
 #include "../cli/output.h"
@@ -119,15 +120,20 @@ static int take_family(const struct nlmsghdr *message, void *family)
 	return mnl_attr_parse(message, GENL_HDRLEN, take_family_field, family);
 }
 
+static void open_socket(struct channel *channel, int protocol)
+{
+	channel->socket = mnl_socket_open2(protocol, SOCK_CLOEXEC);
+	if (!channel->socket || mnl_socket_bind(channel->socket, 0, MNL_SOCKET_AUTOPID))
+		die("cannot open a netlink socket: %s", strerror(errno));
+}
+
 /* The socket is open even if the family is not found. */
 static bool find_family(struct channel *channel)
 {
 	struct nlmsghdr *request;
 	int err;
 
-	channel->socket = mnl_socket_open2(NETLINK_GENERIC, SOCK_CLOEXEC);
-	if (!channel->socket || mnl_socket_bind(channel->socket, 0, MNL_SOCKET_AUTOPID))
-		die("cannot open a netlink socket: %s", strerror(errno));
+	open_socket(channel, NETLINK_GENERIC);
 	request = start_request(channel, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, NLM_F_ACK);
 	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDSX_GENL_NAME);
 	err = ask(channel, request, take_family, &channel->family);
@@ -172,8 +178,7 @@ static int take_record(const struct nlmsghdr *message, void *records)
 	return MNL_CB_OK;
 }
 
-/* Returns an array. */
-json_object *dump_records(enum rdsx_command command)
+static json_object *dump(enum rdsx_command command, int harmless)
 {
 	json_object *records = new_array();
 	struct channel channel = {};
@@ -182,10 +187,22 @@ json_object *dump_records(enum rdsx_command command)
 	open_channel(&channel);
 	err = ask(&channel, start_request(&channel, channel.family.id, command, NLM_F_DUMP),
 		  take_record, records);
-	if (err)
+	if (err && err != harmless)
 		die("cannot read from the rdsx module: %s", describe_error(err));
 	mnl_socket_close(channel.socket);
 	return records;
+}
+
+/* Returns an array. */
+json_object *dump_records(enum rdsx_command command)
+{
+	return dump(command, 0);
+}
+
+/* The same, but empty if the module is of a release that lacks @command. */
+json_object *dump_if_known(enum rdsx_command command)
+{
+	return dump(command, -EOPNOTSUPP);
 }
 
 /* Returns 0 or a negative errno. */
@@ -303,4 +320,41 @@ void follow_events(bool (*take)(json_object *event, void *context), void *contex
 	if (err && err != -ENOBUFS)
 		die("cannot read events: %s", strerror(-err));
 	mnl_socket_close(channel.socket);
+}
+
+static int take_route_field(const struct nlattr *attr, void *index)
+{
+	if (mnl_attr_get_type(attr) == RTA_OIF)
+		*(int *)index = mnl_attr_get_u32(attr);
+	return MNL_CB_OK;
+}
+
+static int take_route(const struct nlmsghdr *message, void *index)
+{
+	const struct rtmsg *route = mnl_nlmsg_get_payload(message);
+
+	if (route->rtm_type != RTN_UNICAST)
+		return MNL_CB_OK;
+	return mnl_attr_parse(message, sizeof(*route), take_route_field, index);
+}
+
+/* As 'ip route get TO from FROM'. Returns an index, 0 if @to is no other host, or -errno. */
+int route_interface(const union address *from, const union address *to)
+{
+	struct channel channel = {};
+	struct nlmsghdr *request = mnl_nlmsg_put_header(channel.buffer);
+	struct rtmsg *route = mnl_nlmsg_put_extra_header(request, sizeof(*route));
+	int index = 0, err;
+
+	request->nlmsg_type = RTM_GETROUTE;
+	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+	route->rtm_family = to->any.sa_family;
+	route->rtm_src_len = 8 * host_size(from);
+	route->rtm_dst_len = 8 * host_size(to);
+	mnl_attr_put(request, RTA_SRC, host_size(from), host_bytes(from));
+	mnl_attr_put(request, RTA_DST, host_size(to), host_bytes(to));
+	open_socket(&channel, NETLINK_ROUTE);
+	err = ask(&channel, request, take_route, &index);
+	mnl_socket_close(channel.socket);
+	return err ?: index;
 }

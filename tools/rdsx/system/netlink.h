@@ -9,10 +9,12 @@
 #include "../cli/address.h"
 
 bool rdsx_answers(void);
+int route_interface(const union address *from, const union address *to);
 
 /* These end the process if the module is not loaded. */
 void require_rdsx(void);
 json_object *dump_records(enum rdsx_command command);
+json_object *dump_if_known(enum rdsx_command command);
 int act_on_peer(enum rdsx_command command, const union address *peer);
 int act_on_rail(enum rdsx_command command, const union address *address,
 		const union address *rail, char **why);

@@ -69,7 +69,8 @@ class Names(unittest.TestCase):
         names = set(re.findall(r'(?:\{|[A-Z],) "(\w+)"', record))
         for source in TOOL.glob("*/*.c"):
             names.update(re.findall(
-                r'(?:put_\w+\(\w+|found\("\w+"|refer\(visit), "(\w+)"',
+                r'(?:put_\w+\(\w+|found\("\w+"|refer\(visit|ask_for\(port)'
+                r', "(\w+)"',
                 source.read_text()))
         self.assertLess({"rtt_us", "p99_us", "no_answer"}, names)
         self.assertEqual(names - set(re.findall(r"``(\w+)``", MANUAL)), set())
