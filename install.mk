@@ -13,6 +13,9 @@ RELEASE = $(shell cut -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
 
 to = $(DESTDIR)$(PREFIX)
 to_lib = $(DESTDIR)$(LIBDIR)
+# Not LIBDIR: systemd and udev look in lib on every architecture.
+to_unit = $(to)/lib/systemd/system/rdsx-rails.service
+to_rules = $(to)/lib/udev/rules.d/70-rdsx.rules
 to_dkms = $(DESTDIR)/usr/src/rdsx-$(RDSX_VERSION)
 # The host's indexes are root's, and a staged tree is in none of them.
 reindex = $(if $(DESTDIR)$(filter-out 0,$(shell id -u)),:)
@@ -52,6 +55,10 @@ install-tools: absolute-paths tools man
 	install -D -m644 -t '$(to)/share/man/man8' Documentation/man/rdsx.8
 	install -D -m644 tools/rdsx/rdsx.bash '$(to)/share/bash-completion/completions/rdsx'
 	install -D -m644 -t '$(to)/share/doc/rdsx/examples' $(EXAMPLES)
+	install -D -m644 -t '$(to)/share/doc/rdsx' tools/rdsx/boot/rails.conf
+	install -D -m644 tools/rdsx/boot/70-rdsx.rules '$(to_rules)'
+	install -D -m644 /dev/null '$(to_unit)'
+	sed 's|@BINDIR@|$(PREFIX)/bin|' tools/rdsx/boot/rdsx-rails.service.in > '$(to_unit)'
 	$(reindex) /sbin/ldconfig
 
 uninstall-tools: absolute-paths
@@ -60,7 +67,7 @@ uninstall-tools: absolute-paths
 		'$(to_lib)/librdsx.so.1' '$(to_lib)/librdsx.so' \
 		'$(to_lib)/librdsx.a' '$(to_lib)/pkgconfig/librdsx.pc' \
 		'$(to)/share/man/man7/rdsx.7' '$(to)/share/man/man8/rdsx.8' \
-		'$(to)/share/bash-completion/completions/rdsx'
+		'$(to)/share/bash-completion/completions/rdsx' '$(to_unit)' '$(to_rules)'
 	$(RM) -r '$(to)/share/doc/rdsx'
 	$(reindex) /sbin/ldconfig
 

@@ -87,6 +87,8 @@ install_packages() {
 		--pid=$$ 2>/dev/null &
 	dpkg --install "$@"
 	dkms status -m rdsx -k "$release" | grep ': installed'
+	[ -L /etc/systemd/system/multi-user.target.wants/rdsx-rails.service ] ||
+		fail "the package has not enabled rdsx-rails.service"
 }
 
 make_install() {

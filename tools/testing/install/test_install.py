@@ -13,6 +13,7 @@ from host import TREE, LabError
 from local import call, make
 
 VERSION = (TREE / "version.mk").read_text().split()[-1]
+UNIT = "rdsx-rails.service"
 
 
 def files_in(folder):
@@ -54,6 +55,20 @@ class Installed(unittest.TestCase):
         self.check_library(library)
         self.check_examples(prefix, library.parent)
 
+    def check_boot_files(self, lib, example, tool):
+        self.assertIn(f'ExecStart="{tool}" rail restore\n',
+                      (lib / "systemd/system" / UNIT).read_text())
+        self.assertIn(UNIT, (lib / "udev/rules.d/70-rdsx.rules").read_text())
+        self.assertEqual(call(f"{self.root}{tool}", "rail", "restore",
+                              example), "")
+
+    def check_package_scripts(self):
+        package, = (TREE / "build/deb").glob("rdsx_*.deb")
+        self.assertEqual(call("dpkg-deb", "--info", package, "conffiles"),
+                         "/etc/rdsx/rails.conf\n")
+        self.assertIn(f"deb-systemd-helper enable '{UNIT}'",
+                      call("dpkg-deb", "--info", package, "postinst"))
+
     def test_packages(self):
         if not kernel.is_debians():
             self.skipTest("needs Debian 12's packages")
@@ -63,6 +78,10 @@ class Installed(unittest.TestCase):
         for package in (TREE / "build/deb").glob("*.deb"):
             call("dpkg-deb", "-x", package, self.root)
         self.check_contents(self.root / "usr")
+        self.check_boot_files(self.root / "lib",
+                              self.root / "etc/rdsx/rails.conf",
+                              "/usr/bin/rdsx")
+        self.check_package_scripts()
 
         build.copy_module(self.scratch / "module")
         self.assertLessEqual(files_in(self.scratch / "module"),
@@ -78,6 +97,9 @@ class Installed(unittest.TestCase):
                           if not name.startswith("opt/net/")},
                          {f"lib/modules/{linux.release}/updates/rdsx.ko"})
         self.check_contents(self.root / "opt/net")
+        self.check_boot_files(self.root / "opt/net/lib",
+                              self.root / "opt/net/share/doc/rdsx/rails.conf",
+                              "/opt/net/bin/rdsx")
 
         (self.root / "opt/net/include/linux/other.h").touch()
         make(TREE, "uninstall", *where)
