@@ -26,7 +26,7 @@ static struct model_traits next_traits(void)
 	return traits;
 }
 
-/* There is one device of each driver at a time: rxe's, and siw's. */
+/* rxe's, and siw's. Devices of one driver that exist together must have the same traits. */
 static struct model models[2];
 
 const struct model *model_of(const struct ib_device *ib)
@@ -128,6 +128,7 @@ static void become_adapter(struct ib_device *ib, const struct model_traits *trai
 int rdma_model_register(struct ib_device *ib, const char *name, struct device *dma)
 {
 	struct model_traits next = next_traits();
+	struct model *model = &models[is_siw(ib)];
 
 	if (!is_siw(ib)) {
 		struct net_device *netdev = rcu_dereference_raw(ib->port_data[1].netdev);
@@ -138,7 +139,9 @@ int rdma_model_register(struct ib_device *ib, const char *name, struct device *d
 		if (err)
 			return err;
 	}
-	models[is_siw(ib)] = (struct model) { ib->ops, next };
+	/* Another device may be using these, so they must never be cleared in between. */
+	model->driver = ib->ops;
+	model->traits = next;
 	ib->ops.query_device = model_query_device;
 	if (next.adapter)
 		become_adapter(ib, &next);

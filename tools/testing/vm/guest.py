@@ -3,6 +3,7 @@
 
 import functools
 import itertools
+import json
 import os
 import re
 import shlex
@@ -23,11 +24,11 @@ BOOT_TIMEOUT = 180
 MEMORY_MIB = 1536
 # The checkers take about so much of it.
 DEBUG_MIB = 1024
-LINKS = 2
 # About right for 3 GHz. Each guest would take 2 s to measure it.
 LOOPS_PER_JIFFY = 12000000
 # For the kernel to print a report to its end.
 REPORT_SECONDS = 2
+MONITOR_TIMEOUT = 60
 
 
 @functools.cache
@@ -93,6 +94,8 @@ class Guest(Host):
         self.gone = False
         self.partner = self
         self.holdings_at_boot = ""
+        self.has_rail_link = False
+        self.monitor_lock = threading.Lock()
 
     @property
     def rdma_device(self) -> str:
@@ -101,10 +104,14 @@ class Guest(Host):
     def address_on(self, link: int) -> str:
         return f"10.{77 + link}.0.{1 + self.index}"
 
+    def address6_on(self, link: int) -> str:
+        """Link 1 has none."""
+        return f"fd{77 + link}::{1 + self.index}"
+
     @property
     def other_addresses(self) -> dict[str, str]:
         """Of the first link, by the suffix that the tests know them by."""
-        return {"6": f"fd77::{1 + self.index}",
+        return {"6": self.address6_on(0),
                 "_LL": f"fe80::5054:ff:fe00:{1 + self.index}"}
 
     @property
@@ -112,7 +119,7 @@ class Guest(Host):
         return f"10.77.0.{11 + self.index}"
 
     def devices(self, kernel: Kernel, links: list[socket.socket],
-                port: int) -> list[str]:
+                port: int, monitor: int) -> list[str]:
         # Keeps virtio_net off the page pool, with which rxe can deadlock.
         extra = ",mrg_rxbuf=off" if kernel.name == "newest" else ""
         options = []
@@ -125,6 +132,8 @@ class Guest(Host):
             "-serial", f"file:{self.console}",
             "-serial", f"unix:{self.terminal},server=on,wait=off",
             "-chardev", f"socket,id=lab,fd={port}",
+            "-chardev", f"socket,id=monitor,fd={monitor}",
+            "-mon", "chardev=monitor,mode=control",
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=lab",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
@@ -137,6 +146,7 @@ class Guest(Host):
                 "-netdev", f"stream,id=link{number},server=off,"
                            f"addr.type=fd,addr.str={link.fileno()}",
                 "-device", f"virtio-net-pci,netdev=link{number},romfile=,"
+                           f"id=eth{number},"
                            f"mac=52:54:00:00:0{number}:0{1 + self.index},"
                            f"host_mtu=9000{extra}",
             ]
@@ -150,8 +160,12 @@ class Guest(Host):
         self.console.touch()
         self.modprobe = shlex.join(build.modprobe(kernel))
         self.port, far = socket.socketpair()
+        self.monitor, far_monitor = socket.socketpair()
+        self.monitor.settimeout(MONITOR_TIMEOUT)
+        self.monitor_lines = self.monitor.makefile()
+        self.monitor_is_ready = False
         memory = MEMORY_MIB + (DEBUG_MIB if kernel.is_debug else 0)
-        with far, self.console.open("a") as errors:
+        with far, far_monitor, self.console.open("a") as errors:
             self.qemu = subprocess.Popen(
                 ["qemu-system-x86_64", *processor, "-M", "q35",
                  "-smp", str(cpus), "-m", str(memory), "-nodefaults",
@@ -161,9 +175,10 @@ class Guest(Host):
                  "no_timer_check tsc=reliable cryptomgr.notests maxcpus=1 "
                  # Emulation translates a program anew at each new address.
                  f"norandmaps lpj={LOOPS_PER_JIFFY} {arguments}",
-                 *self.devices(kernel, links, far.fileno())],
+                 *self.devices(kernel, links, far.fileno(),
+                               far_monitor.fileno())],
                 stdin=subprocess.DEVNULL, stdout=errors, stderr=errors,
-                pass_fds=[end.fileno() for end in (far, *links)])
+                pass_fds=[end.fileno() for end in (far, far_monitor, *links)])
         threading.Thread(target=self.listen, daemon=True).start()
 
     def listen(self) -> None:
@@ -186,6 +201,28 @@ class Guest(Host):
             self.port.sendall(f"{line}\n".encode())
         except ConnectionError:
             raise LabError(f"{self.name}: the guest has died")
+
+    def ask_qemu(self, command: str, **arguments: object) -> None:
+        """The caller holds monitor_lock. Greetings and events are skipped."""
+        request = {"execute": command, "arguments": arguments}
+        try:
+            self.monitor.sendall(f"{json.dumps(request)}\n".encode())
+            for answer in map(json.loads, self.monitor_lines):
+                if "error" in answer:
+                    raise LabError(f"{self.name}: {command}: {answer}")
+                if "return" in answer:
+                    return
+        except OSError as error:
+            raise LabError(f"{self.name}: {command}: {error}")
+        raise LabError(f"{self.name}: the guest has died")
+
+    def set_carrier(self, link: int, present: bool) -> None:
+        """Without a carrier the NIC neither sends nor receives."""
+        with self.monitor_lock:
+            if not self.monitor_is_ready:
+                self.ask_qemu("qmp_capabilities")
+                self.monitor_is_ready = True
+            self.ask_qemu("set_link", name=f"eth{link}", up=present)
 
     def start(self, command: str) -> GuestJob:
         number = next(self.numbers)
@@ -216,3 +253,5 @@ class Guest(Host):
     def stop(self) -> None:
         self.qemu.kill()
         self.qemu.wait()
+        self.monitor_lines.close()
+        self.monitor.close()

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Two guests, joined by two links. Each link has its own kind of device."""
+"""Two guests, joined by two links. Each link has its own kind of device.
+
+A boot with rails has a third link, with a device of the same kind as the
+first.
+"""
 
 import argparse
 import contextlib
@@ -15,9 +19,9 @@ import drivers
 import kernel
 import leaks
 import lines_run
-from guest import BOOT_TIMEOUT, LINKS, Guest, accelerator
+from guest import BOOT_TIMEOUT, Guest, accelerator
 from host import LabError, on_each
-from models import DEVICES, MASKED_ATOMICS, Model
+from models import DEVICES, MASKED_ATOMICS, RAIL_LINK, Model
 
 # Leaves room for RoCE's headers around 4096 bytes.
 MTU = 4200
@@ -40,14 +44,14 @@ def model_for(linux: kernel.Kernel, device: str) -> Model:
     return model
 
 
-def impairment(how: str) -> str:
+def impairment(how: str, link: int = 0) -> str:
     """The command that changes what becomes of the packets that a guest sends.
 
     The qdisc stays from boot on, and has room for any backlog: a packet that
     is refused, as during a swap of qdiscs, kills rxe's management QP for good.
     It forgets a loss or delay that is not named again, but would keep a rate.
     """
-    return ("tc qdisc replace dev eth0 root netem limit 100000 "
+    return (f"tc qdisc replace dev eth{link} root netem limit 100000 "
             f"rate 0bit {how}")
 
 
@@ -72,7 +76,7 @@ def device_script(model: Model) -> str:
 
 def network_script(guest: Guest, netem: bool) -> str:
     steps = ["link set lo up"]
-    for link in range(LINKS):
+    for link in range(RAIL_LINK):
         steps += [f"link set eth{link} mtu {MTU} up",
                   f"address add {guest.address_on(link)}/16 dev eth{link}"]
     steps += [f"address add {guest.alias}/16 dev eth0",
@@ -82,7 +86,20 @@ def network_script(guest: Guest, netem: bool) -> str:
         echo 0 > /proc/sys/net/ipv6/conf/eth0/accept_dad
         {impairment("") if netem else ""}
         printf '%s\\n' {shlex.join(steps)} | ip -batch -
-        {device_script(guest.model)}"""
+        {device_script(guest.model)}
+        {rail_script(guest, netem) if guest.has_rail_link else ""}"""
+
+
+def rail_script(guest: Guest, netem: bool) -> str:
+    netdev = f"eth{RAIL_LINK}"
+    steps = [f"link set {netdev} mtu {MTU} up",
+             f"address add {guest.address_on(RAIL_LINK)}/16 dev {netdev}",
+             f"address add {guest.address6_on(RAIL_LINK)}/64 dev {netdev}"]
+    return f"""
+        echo 0 > /proc/sys/net/ipv6/conf/{netdev}/accept_dad
+        {impairment("", RAIL_LINK) if netem else ""}
+        printf '%s\\n' {shlex.join(steps)} | ip -batch -
+        {guest.model.add_command(RAIL_LINK)}"""
 
 
 def replace_devices(guest: Guest, model: Model) -> None:
@@ -127,10 +144,17 @@ def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
 @contextlib.contextmanager
 def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
          netem: bool = True, processor: Sequence[str] = (),
-         arguments: str = "") -> Iterator[tuple[Guest, Guest]]:
-    """Build all that is needed, and boot. No RDS module is loaded yet."""
+         arguments: str = "",
+         rails: bool = False) -> Iterator[tuple[Guest, Guest]]:
+    """Build all that is needed, and boot. No RDS module is loaded yet.
+
+    With rails there is a third link, which rails.py works on.
+    """
     linux = kernel.prepare()
     model = model_for(linux, device)
+    if rails and model.iommu:
+        raise LabError("the device iommu cannot have rails: its model knows "
+                       "only one IOMMU domain")
     module = build.module(linux)
     build.tools()
     script = driver_script(linux, model, force_mr)
@@ -148,13 +172,14 @@ def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
         scratch = Path(stack.enter_context(
             tempfile.TemporaryDirectory(prefix="rdsx-lab-")))
         initramfs = build.initramfs(linux, scratch)
-        links = [socket.socketpair() for _ in range(LINKS)]
+        links = [socket.socketpair() for _ in range(3 if rails else 2)]
         guests = Guest("a", 0, scratch, model), Guest("b", 1, scratch, model)
         for guest in guests:
             ends = [stack.enter_context(link[guest.index]) for link in links]
             guest.partner = guests[1 - guest.index]
             guest.module_file = str(module)
             guest.loaded = "none"
+            guest.has_rail_link = rails
             guest.mainline_leaks = linux.name == "newest"
             guest.launch(linux, initramfs, cpus, arguments, ends,
                          processor or accelerator())

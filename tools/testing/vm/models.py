@@ -13,6 +13,8 @@ DRIVER_IDS = {"mlx5": 1, "mlx4": 2, "cxgb4": 4, "bnxt_re": 6, "ocrdma": 7,
 PLAIN_ATOMICS = 1 << 5 | 1 << 6
 LOCAL_INV = 1 << 7
 MASKED_ATOMICS = 1 << 12 | 1 << 13
+# Only a boot with rails has this link. Its device is of the same kind as 0's.
+RAIL_LINK = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,14 +76,16 @@ class Model:
 
     @property
     def second(self) -> "Model":
-        """The device of the other link, which is of the other kind."""
+        """The device of link 1, which is of the other kind."""
         if self.is_iwarp:
             return RXE
         return replace(IWARP, name=self.name, refuses_ipv6=True) if (
             self.refuses_ipv6) else SIW
 
     def device_name(self, link: int) -> str:
-        return f"{self.name}_{link}" if self.adapter else f"{self.base}0"
+        if self.adapter:
+            return f"{self.name}_{link}"
+        return f"{self.base}{int(link == RAIL_LINK)}"
 
     def add_command(self, link: int) -> str:
         values = {**dataclasses.asdict(self),

@@ -186,7 +186,8 @@ def run_boot(report: Report, setup: Setup,
     old = release.module() if any("release" in group
                                   for group, _ in steps) else ""
     start = time.monotonic()
-    with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr) as (a, b):
+    with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr,
+                  rails=setup.rails) as (a, b):
         print(f"# {setup}: booted in {time.monotonic() - start:.0f} s")
         a.release_file = b.release_file = str(old)
         while steps:

@@ -34,6 +34,7 @@ class Setup:
     device: str
     force_mr: bool = False
     modules: tuple[str, str] = ("rdsx", "rdsx")
+    rails: bool = False
 
     def may_skip(self, model: Model, reason: str) -> bool:
         """Any other skip means that a capability has gone missing."""
@@ -66,7 +67,8 @@ class Setup:
         if self.modules != ("rdsx", "rdsx"):
             return "-to-".join(self.modules) + (
                 "" if self.device == "rxe" else f"+{self.device}")
-        return self.device + ("+force_mr" if self.force_mr else "")
+        return (self.device + ("+force_mr" if self.force_mr else "")
+                + ("+rails" if self.rails else ""))
 
 
 def parse(output: str, status: int, expected: list[str]) -> list[Result]:
