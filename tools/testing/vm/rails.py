@@ -6,6 +6,7 @@ those ends of it.
 """
 
 import contextlib
+import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 
@@ -66,6 +67,25 @@ def add_device(guest: Guest, link: int) -> None:
     guest.run(guest.model.add_command(link))
 
 
+def revive(guest: Guest, links: Sequence[int] = LINKS,
+           shielded: bool = True) -> None:
+    """Make the rxe of these links anew, if it has lost its management QP.
+
+    That fails for good if the NIC refuses one of its packets, as it does for a
+    moment when the carrier goes. No connection can be made after that.
+    """
+    if guest.model.is_iwarp:
+        return
+    qps = guest.run("rdma resource show qp")
+    for link in links:
+        name = guest.model.device_name(link)
+        if re.search(rf"\b{name}/1 .*type GSI state ERR", qps):
+            print(f"# {guest.name}: {name} has lost its management QP, and is "
+                  "made anew")
+            remove_device(guest, link, shielded)
+            add_device(guest, link)
+
+
 def bytes_sent(guest: Guest, link: int) -> int:
     """By the NIC's count, with all headers."""
     return int(guest.run(f"cat /sys/class/net/eth{link}/statistics/tx_bytes"))
@@ -94,7 +114,10 @@ def without_carrier(guests: Sequence[Guest], link: int) -> Iterator[None]:
     try:
         yield
     finally:
-        set_carrier(guests, link, True)
+        try:
+            on_each(guests, lambda guest: revive(guest, [link], False))
+        finally:
+            set_carrier(guests, link, True)
 
 
 @contextlib.contextmanager
