@@ -18,7 +18,7 @@ import build
 import reports
 from host import Host, Job, LabError
 from kernel import Kernel
-from models import Model
+from models import RAIL_LINK, Model
 
 BOOT_TIMEOUT = 180
 MEMORY_MIB = 1536
@@ -95,6 +95,8 @@ class Guest(Host):
         self.partner = self
         self.holdings_at_boot = ""
         self.has_rail_link = False
+        # Then the rail's link ends at its eth0 too, as through a switch.
+        self.has_hub = False
         self.monitor_lock = threading.Lock()
 
     @property
@@ -142,10 +144,18 @@ class Guest(Host):
                        "security_model=none",
         ]
         for number, link in enumerate(links):
+            netdev = f"link{number}"
+            options += ["-netdev", f"stream,id={netdev},server=off,"
+                                   f"addr.type=fd,addr.str={link.fileno()}"]
+            if self.has_hub and number in (0, RAIL_LINK):
+                options += ["-netdev", f"hubport,id=hub{number},hubid=0,"
+                                       f"netdev={netdev}"]
+                if number == RAIL_LINK:
+                    continue
+                netdev = "uplink"
+                options += ["-netdev", f"hubport,id={netdev},hubid=0"]
             options += [
-                "-netdev", f"stream,id=link{number},server=off,"
-                           f"addr.type=fd,addr.str={link.fileno()}",
-                "-device", f"virtio-net-pci,netdev=link{number},romfile=,"
+                "-device", f"virtio-net-pci,netdev={netdev},romfile=,"
                            f"id=eth{number},"
                            f"mac=52:54:00:00:0{number}:0{1 + self.index},"
                            f"host_mtu=9000{extra}",

@@ -144,11 +144,12 @@ def set_up(guests: tuple[Guest, Guest], scripts: list[str]) -> None:
 @contextlib.contextmanager
 def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
          netem: bool = True, processor: Sequence[str] = (),
-         arguments: str = "",
-         rails: bool = False) -> Iterator[tuple[Guest, Guest]]:
+         arguments: str = "", rails: bool = False,
+         single_port: bool = False) -> Iterator[tuple[Guest, Guest]]:
     """Build all that is needed, and boot. No RDS module is loaded yet.
 
-    With rails there is a third link, which rails.py works on.
+    With rails there is a third link, which rails.py works on. With
+    single_port as well, both rails of guest a lead to the eth0 of guest b.
     """
     linux = kernel.prepare()
     model = model_for(linux, device)
@@ -179,7 +180,8 @@ def boot(device: str = "rxe", cpus: int = 1, force_mr: bool = False,
             guest.partner = guests[1 - guest.index]
             guest.module_file = str(module)
             guest.loaded = "none"
-            guest.has_rail_link = rails
+            guest.has_hub = rails and single_port and guest.name == "b"
+            guest.has_rail_link = rails and not guest.has_hub
             guest.mainline_leaks = linux.name == "newest"
             guest.launch(linux, initramfs, cpus, arguments, ends,
                          processor or accelerator())

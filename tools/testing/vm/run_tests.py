@@ -187,7 +187,7 @@ def run_boot(report: Report, setup: Setup,
                                   for group, _ in steps) else ""
     start = time.monotonic()
     with lab.boot(setup.device, cpus=2, force_mr=setup.force_mr,
-                  rails=setup.rails) as (a, b):
+                  rails=setup.rails, single_port=setup.single_port) as (a, b):
         print(f"# {setup}: booted in {time.monotonic() - start:.0f} s")
         a.release_file = b.release_file = str(old)
         while steps:

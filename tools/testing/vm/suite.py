@@ -35,6 +35,7 @@ class Setup:
     force_mr: bool = False
     modules: tuple[str, str] = ("rdsx", "rdsx")
     rails: bool = False
+    single_port: bool = False
 
     def may_skip(self, model: Model, reason: str) -> bool:
         """Any other skip means that a capability has gone missing."""
@@ -68,7 +69,8 @@ class Setup:
             return "-to-".join(self.modules) + (
                 "" if self.device == "rxe" else f"+{self.device}")
         return (self.device + ("+force_mr" if self.force_mr else "")
-                + ("+rails" if self.rails else ""))
+                + ("+rails" if self.rails else "")
+                + ("+single_port" if self.single_port else ""))
 
 
 def parse(output: str, status: int, expected: list[str]) -> list[Result]:
