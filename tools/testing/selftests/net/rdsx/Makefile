@@ -15,6 +15,8 @@ PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic calls large transfers snapshot peers order closing \
 	    cookies breaks lanes neighbours slices $(FAST) \
 	    $(CONFORMANCE) $(ROBUSTNESS)
+# No tests themselves: the case files start them.
+LOADS := rail_load
 SUPPORT := check.o host.o link.o pair.o pattern.o region.o
 
 # The same source as a 32-bit program, where the compiler can make one.
@@ -30,7 +32,9 @@ override CFLAGS += -g -fno-optimize-sibling-calls -Wall -Wextra -pthread
 override CPPFLAGS += -D_GNU_SOURCE -I$(TOP)/include/uapi -I$(KSELFTEST_DIR)
 override LDFLAGS += -no-pie -pthread
 
-all: $(PROGRAMS) $(PROGRAMS32)
+all: $(PROGRAMS) $(PROGRAMS32) $(LOADS)
+
+$(LOADS): %: %.o check.o pattern.o
 
 $(PROGRAMS): %: %.o $(SUPPORT)
 calls closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): spec.o
@@ -58,12 +62,13 @@ $(PROGRAMS:=.o) $(PROGRAMS32:=.o): \
 	override CFLAGS += -Wno-unused-parameter -Wno-clobbered
 
 $(PROGRAMS:=.o) $(PROGRAMS32:=.o) $(SUPPORT) $(SUPPORT32) spec.o pins.o \
-	child.o large_region.o: $(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
+	child.o large_region.o $(LOADS:=.o): \
+	$(wildcard *.h) $(TOP)/include/uapi/linux/rdsx.h
 
 list:
 	@printf '%s\n' $(PROGRAMS) $(PROGRAMS32)
 
 clean:
-	$(RM) $(PROGRAMS) $(PROGRAMS32) *.o
+	$(RM) $(PROGRAMS) $(PROGRAMS32) $(LOADS) *.o
 
 .PHONY: all list clean
