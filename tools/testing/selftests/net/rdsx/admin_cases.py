@@ -51,7 +51,8 @@ def test_peers_reset_and_forget(a, b):
                 kind="rdsx", device=a.rdma_device, frame_bytes=65536,
                 sockets=2, send_bytes=0, congested_count=0, congested_ports=[],
                 extensions=["large_frames", "packing", "invalidation",
-                            "events", "incarnation", "flows", "calls"])
+                            "events", "incarnation", "flows", "calls",
+                            "rails"])
             assert up["rtt_us"] > 0, up
             has(peer(a, b.address, tos=3), state="up", sockets=1)
             has(only(shown(a, "ports"), tos=3), local=a.address)

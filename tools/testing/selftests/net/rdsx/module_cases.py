@@ -125,12 +125,15 @@ def test_device_removal_does_not_wait_for_programs(a, b):
               % registered)
         assert pinned_pages(b) > before
         b.run(f"rdma link delete {b.rdma_device}")
-        assert pinned_pages(b) == before
     finally:
         sender.kill()
         receiver.kill()
 
-    add_device(b)
+    # A region outlasts its device, and needs none to be released.
+    try:
+        wait_until(lambda: pinned_pages(b), lambda now: now == before)
+    finally:
+        add_device(b)
     move_bytes(a, b, 25006)
 
 
@@ -142,9 +145,11 @@ def test_device_removal_does_not_wait_for_a_page_fault(a, b):
         program.says("stalled")
         assert pinned_pages(b) > before
         b.run(f"rdma link delete {b.rdma_device}")
-        assert pinned_pages(b) == before
 
-    add_device(b)
+    try:
+        wait_until(lambda: pinned_pages(b), lambda now: now == before)
+    finally:
+        add_device(b)
     move_bytes(a, b, 25007)
 
 

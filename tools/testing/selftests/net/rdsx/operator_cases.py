@@ -3,7 +3,7 @@
 
 import contextlib
 
-from cli import diagnose, has, healthy, matches, only, shown, text
+from cli import has, healthy, matches, only, shown, text
 from support import (DEBUGFS, Program, modules, ping, run_script, silenced,
                      wait_until)
 
@@ -11,22 +11,19 @@ PORT = 25400
 # Of the link that an address moves to.
 OTHER_DEVICE = "moved0"
 
+# Lends the same region to each client. Port 9 takes the hand-over.
 OWNER = f"""
 rds = bound(sys.argv[1], {PORT})
+memory, cookie = register(rds)
 print("bound")
-regions = []
-while True:
+for count in range(1, sys.maxsize):
     _, client = rds.recvfrom(9)
-    for _, cookie in regions:
-        try:
-            rds.sendmsg([b""], [(SOL_RDS, 2, struct.pack("Q", cookie))], 0,
-                        (client[0], 9))
-        except OSError as error:
-            print("old cookie:", error.strerror)
-    regions.append(register(rds))
-    rds.sendto(b"%d" % regions[-1][1], client)
-    assert rds.recv(9) == b"written" and regions[-1][0][:5] == b"hello"
-    print("written", len(regions))
+    memory[:5] = bytes(5)
+    rds.sendmsg([b""], [(SOL_RDS, 2, struct.pack("Q", cookie))], 0,
+                (client[0], 9))
+    rds.sendto(b"%d" % cookie, client)
+    assert rds.recv(9) == b"written" and memory[:5] == b"hello"
+    print("written", count)
 """
 # The arguments are two addresses and an offset.
 WRITER = f"""
@@ -68,7 +65,7 @@ def write_once(a, owner, count):
     owner.says(f"written {count}")
 
 
-def test_socket_follows_its_address(a, b):
+def test_socket_and_cookie_follow_their_address(a, b):
     with same_kind_on_both_links(a, b), modules(a, b, "rdsx", "rdsx"):
         put_on("eth0", a, b)
         with Program(b, OWNER, MOVING) as owner:
@@ -80,11 +77,8 @@ def test_socket_follows_its_address(a, b):
             put_on("eth1", a, b)
             has(only(shown(b, "ports"), local_port=PORT), device=OTHER_DEVICE)
             write_once(a, owner, 2)
-            owner.says("old cookie: No such device")
-            finding = diagnose(b, "rdsx doctor", "left_behind")
-            matches(finding["detail"], f"{MOVING}:{PORT} .* 1 region behind "
-                                       f"on {b.rdma_device};.*")
-        healthy(b)
+            assert b.counters()["regions_followed"] > 0
+            healthy(b)
 
 
 def association(host, remote):
