@@ -70,6 +70,8 @@ TO_MAINLINE = Setup("rxe", modules=("rdsx", "mainline"))
 FROM_MAINLINE = Setup("rxe", modules=("mainline", "rdsx"))
 MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 
+THREE_FAILURES = "rail_cases/three_failures_in_a_row"
+
 # A name is that of a program or a file of cases, or PROGRAM/TEST.
 Schedule = dict[Setup, tuple[str, ...]]
 
@@ -92,6 +94,12 @@ EVERYTHING: Schedule = {
     **{Setup(device, force_mr=True): (*LARGE[:3], *RDMA)
        for device in ("rxe", "siw")},
     Setup("bounce", force_mr=True): (*LARGE[:3], *RDMA, "force_mr_cases"),
+    Setup("rxe", rails=True): ("rail_cases", "rail_admin_cases",
+                               "rail_mainline_cases"),
+    **{Setup(device, rails=True): ("rail_cases",)
+       for device in ("bounce", "siw")},
+    Setup("mlx5", rails=True): (THREE_FAILURES,),
+    Setup("rxe", rails=True, single_port=True): ("single_port_cases",),
     TO_MAINLINE: (*WITH_MAINLINE, *STOPPED_READER, "zerocopy"),
     FROM_MAINLINE: (*WITH_MAINLINE, OLDER_INITIATOR),
     **{Setup(device, modules=("release", "rdsx")):
@@ -176,6 +184,7 @@ QUICK: Schedule = {
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "cookies", "spec_hosts",
                    "atomic/masked_operations", "large/events_tell_the_range"),
+    Setup("bounce", rails=True): (THREE_FAILURES,),
     TO_MAINLINE: ("datagram", SHAPES, "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
 }
