@@ -77,7 +77,7 @@ chaos:
 	@$(NEED) lab
 	@$(PYTHON) tools/testing/chaos/chaos.py $${SEED:+"--seed=$$SEED"} \
 		$${DEVICE:+"--device=$$DEVICE"} $${PEER:+"--peer=$$PEER"} \
-		$${MINUTES:+"--minutes=$$MINUTES"}
+		$${MINUTES:+"--minutes=$$MINUTES"} $(if $(filter-out 0,$(RAILS)),--rails)
 
 faults:
 	@$(NEED) lab

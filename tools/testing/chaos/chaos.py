@@ -2,6 +2,7 @@
 """Streams datagrams and RDMA between two guests under a schedule of faults."""
 
 import argparse
+import contextlib
 import itertools
 import random
 import shlex
@@ -12,6 +13,7 @@ from pathlib import Path
 import faults
 import lab
 import leaks
+import paths
 import release
 from checker import Verdict, read_logs
 from guest import Guest, GuestJob
@@ -25,7 +27,7 @@ SLOW_SECONDS = 6
 STATE = """
     cat /sys/kernel/debug/rdsx/peers /sys/kernel/debug/rdsx/counters
     cat /sys/kernel/debug/rdsx/queues /sys/kernel/debug/rdsx/pools
-    rdma resource show qp; ip address show eth0; tc -s qdisc show dev eth0"""
+    rdma resource show qp; ip address show; tc -s qdisc show"""
 # Each pong takes one receive buffer; these are two rounds of the largest pool.
 # The first CPU keeps to lane 0.
 PINGS = """
@@ -45,6 +47,8 @@ def parse_options() -> argparse.Namespace:
     lab.add_device_option(parser, "rxe")
     parser.add_argument("--peer", choices=("rdsx", "release", "mainline"),
                         default="rdsx", type=lambda text: text.strip().lower())
+    parser.add_argument("--rails", action="store_true",
+                        help="use two links, and cut them too")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=float, help="deal faults so long")
     length.add_argument("--faults", type=int,
@@ -56,6 +60,8 @@ def parse_options() -> argparse.Namespace:
     if any(limit is not None and not limit > 0
            for limit in (options.minutes, options.faults)):
         raise LabError("nothing would run: give a length above 0")
+    if options.rails and options.peer != "rdsx":
+        raise LabError("an older peer uses no rails: leave out PEER or RAILS")
     if options.peer == "mainline" and options.device != "rxe":
         raise LabError("mainline refuses siw, and cannot be asked to sync a "
                        "region on bounce: use the device rxe")
@@ -93,7 +99,7 @@ def has_whole_pool(guest: Guest) -> bool:
 def deal_faults(traffic: Traffic, options: argparse.Namespace) -> int:
     """Return how many seconds it took."""
     journal = traffic.journal
-    kinds = faults.kinds_for(options.device, journal.peer)
+    kinds = faults.kinds_for(options.device, journal.peer, journal.rails)
     count = None if options.minutes else options.faults or len(kinds)
     journal.faults.append("start")
     traffic.resume()
@@ -129,6 +135,8 @@ def check_pool(guest: Guest) -> None:
 
 
 def finish(traffic: Traffic) -> None:
+    if traffic.journal.rails:
+        paths.await_both(traffic.guests)
     traffic.drain()
     for guest in traffic.rdsx_guests:
         check_pool(guest)
@@ -144,6 +152,9 @@ def finish(traffic: Traffic) -> None:
 def save_state(guest: Guest, folder: Path) -> None:
     try:
         state = guest.run(STATE, timeout=20) + lab.blocked_tasks(guest)
+        if guest.has_rail_link:
+            with contextlib.suppress(LabError):
+                state += f"{paths.describe(guest)}\n"
     except LabError as error:
         state = str(error)
     (folder / f"{guest.name}.state").write_text(state)
@@ -162,10 +173,10 @@ def save_logs(traffic: Traffic, folder: Path) -> None:
 
 def run(options: argparse.Namespace, folder: Path) -> str:
     """Fill the folder. Return why the run broke off, if it did."""
-    journal = Journal(options.peer)
+    journal = Journal(options.peer, options.rails)
     old = release.module() if options.peer == "release" else ""
     print(make(FOLDER), end="")
-    with lab.boot(options.device, cpus=2) as guests:
+    with lab.boot(options.device, cpus=2, rails=options.rails) as guests:
         guests[1].release_file = str(old)
         use_modules(guests, ("rdsx", options.peer))
         traffic = Traffic(guests, journal, options.seed)
@@ -188,9 +199,9 @@ def run(options: argparse.Namespace, folder: Path) -> str:
 def main() -> int:
     options = parse_options()
     print(f"# seed {options.seed}, device {options.device}, "
-          f"peer {options.peer}")
-    folder = (TREE / "build/chaos"
-              / f"{options.device}-{options.peer}-{options.seed}")
+          f"peer {options.peer}" + ", two rails" * options.rails)
+    kind = "rails" if options.rails else options.peer
+    folder = TREE / "build/chaos" / f"{options.device}-{kind}-{options.seed}"
     broken_off = run(options, folder)
     verdict = Verdict(Journal.load(folder), read_logs(folder))
     if broken_off:

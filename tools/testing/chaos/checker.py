@@ -19,6 +19,8 @@ END_MS = 5_000
 MOST_SHOWN = 20
 # A run so long between two of these modules must have opened further lanes.
 LANES_SECONDS = 120
+# Fewer may all have hit a link that was idle.
+LEAST_CUTS = 4
 
 
 class Verdict:
@@ -33,6 +35,7 @@ class Verdict:
         self.resets: set[int] = set()
         self.sheltered = dict(journal.sheltered)
         self.neighbours: Counter[str] = Counter()
+        self.survivors = 0
 
         progress = Progress(journal)
         # Kept packed: half an hour makes millions of records.
@@ -42,6 +45,9 @@ class Verdict:
             for record in unpack(log):
                 progress.add(host, record)
                 pairs[record.pair][host] += LAYOUT.pack(*record)
+        # The foremen's records have no pair.
+        self.foremen = {host: Worker(journal.module_of(host), unpack(log))
+                        for host, log in pairs[0].items()}
         for pair in sorted(pairs.keys() - {0}):
             self.check_pair(pair, pairs[pair])
         for fault in range(len(journal.expected)):
@@ -57,6 +63,19 @@ class Verdict:
         if (journal.peer == "rdsx" and journal.seconds >= LANES_SECONDS
                 and not journal.lanes_opened):
             self.report("the run", [("one lane", "no further lane opened")])
+        if journal.seconds:
+            self.check_coverage()
+
+    def check_coverage(self) -> None:
+        """A whole run must have tried what its faults are there to try."""
+        if self.journal.cookies_follow and not self.survivors and any(
+                foreman.events[Event.UNPLUGGED]
+                for foreman in self.foremen.values()):
+            self.report("the run", [
+                ("harmless", "no cookie was used after its device had gone")])
+        if self.journal.cuts >= LEAST_CUTS and not (
+                self.journal.path_failures and self.journal.lanes_failed_over):
+            self.report("the run", [("harmless", "no cut moved a lane")])
 
     def report(self, where: str, found: Iterable[Violation]) -> None:
         self.violations += [(kind, f"{where}: {text}") for kind, text in found]
@@ -79,6 +98,10 @@ class Verdict:
             self.report(way, promises.check_operations(worker, partner,
                                                        drained))
             self.report(here, promises.check_released(worker))
+            self.report(here, promises.check_spared(
+                worker, self.foremen[host].events[Event.SPARED]))
+            self.survivors += promises.count_survivors(
+                partner, worker, self.foremen[host].events[Event.UNPLUGGED])
             self.check_shelter(here, host, worker)
             self.check_end(here, worker)
             self.count(worker)
@@ -163,6 +186,12 @@ class Verdict:
             f"{self.journal.refusals} datagrams of floods refused",
             f"further lanes: {self.journal.lanes_opened} opened, "
             f"{self.journal.sockets_moved} sockets moved",
+            *([f"rails:         {self.journal.cuts} cuts with a rail left, "
+               f"{self.journal.path_failures} failures of paths, "
+               f"{self.journal.lanes_failed_over} lanes failed over"]
+              if self.journal.rails else []),
+            f"cookies:       {self.survivors} operations on regions that had "
+            "outlived a device",
             f"buffers:       {self.totals[Event.RECHECKED]} checked after "
             "their release",
             f"faults:        {listed(faults)}",

@@ -8,13 +8,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 import lab
+import paths
+import rails
 from guest import Guest
+from host import LabError
 from models import DEVICES
 from records import Event, Role
 from traffic import TUNABLES, Traffic
 
 Fault = Callable[[Traffic, random.Random], None]
-# Copies of each kind of reset in every deck but the first.
+# Copies of each kind of reset in every deck but the first. Those decks have
+# each of RAIL_FAULTS twice.
 RESET_CARDS = 12
 # Of so many decks, one has RENEWALS. A pool wears out after 64 resets.
 DECKS_PER_RENEWAL = 4
@@ -24,26 +28,33 @@ STRIKE_WITHIN_US = 2000
 # iWARP for 5 s more.
 DOOM_SECONDS = 6
 IWARP_DOOM_SECONDS = 11
+# The lanes of a rail that was deleted may last for 10 s.
+RAILS_DOOM_SECONDS = 11
 LEAST_RECV_KIB = 2048
 
 
-def set_netem(guests: Sequence[Guest], rule: str) -> None:
+def set_netem(guests: Sequence[Guest], links: Sequence[int],
+              rule: str) -> None:
     for guest in guests:
-        guest.run(lab.impairment(rule))
+        guest.run(" && ".join(lab.impairment(rule, link) for link in links))
 
 
 @contextlib.contextmanager
-def netem(guests: Sequence[Guest], rule: str) -> Iterator[None]:
-    set_netem(guests, rule)
+def netem(guests: Sequence[Guest], links: Sequence[int],
+          rule: str) -> Iterator[None]:
+    set_netem(guests, links, rule)
     yield
-    set_netem(guests, "")
+    set_netem(guests, links, "")
 
 
 def impair(traffic: Traffic, dice: random.Random, rule: str,
            longest: float = 2) -> None:
-    """What one guest sends, or both."""
-    with netem(dice.sample(traffic.guests, dice.randint(1, 2)), rule):
-        time.sleep(dice.uniform(0.5, longest))
+    """What one guest sends, or both. With rails, on one link or both."""
+    guests = dice.sample(traffic.guests, dice.randint(1, 2))
+    seconds = dice.uniform(0.5, longest)
+    links = dice.sample(traffic.links, dice.randint(1, len(traffic.links)))
+    with netem(guests, links, rule):
+        time.sleep(seconds)
 
 
 @contextlib.contextmanager
@@ -83,7 +94,8 @@ def crossed_connects(traffic: Traffic, dice: random.Random) -> None:
     """Both ends ask for a new connection before either hears the other."""
     pair = dice.choice(traffic.pairs)
     before = traffic.total("connections_crossed")
-    with netem(traffic.guests, f"delay {dice.randint(100, 200)}ms"):
+    with netem(traffic.guests, traffic.links,
+               f"delay {dice.randint(100, 200)}ms"):
         traffic.command([(guest, pair, "reset")
                          for guest in traffic.rdsx_guests], Event.RESET)
         traffic.free_mainline()
@@ -122,16 +134,21 @@ def stopped_reader(traffic: Traffic, dice: random.Random) -> None:
 def revocation(traffic: Traffic, dice: random.Random) -> None:
     """Regions are freed under operations, which a delay keeps in flight."""
     victim = dice.choice(traffic.rdsx_guests)
-    with netem([victim.partner], f"delay {dice.randint(20, 60)}ms"):
+    with netem([victim.partner], traffic.links,
+               f"delay {dice.randint(20, 60)}ms"):
         time.sleep(0.2)
         traffic.renew(victim)
 
 
 def calm(traffic: Traffic, dice: random.Random) -> None:
     """No fault: waits until earlier ones can break no more connections."""
+    if traffic.journal.rails:
+        paths.await_both(traffic.guests)
     if traffic.journal.faults[:-1] == ["start"]:
         return
     seconds = DOOM_SECONDS if is_rxe(traffic.guests[0]) else IWARP_DOOM_SECONDS
+    if traffic.journal.rails:
+        seconds = max(seconds, RAILS_DOOM_SECONDS)
     lost, since = -1, 0.0
 
     def is_calm() -> bool:
@@ -157,8 +174,7 @@ def misbehave(traffic: Traffic, dice: random.Random, offender: Guest,
         journal.sheltered += [(last, refuser), (last + 1, refuser)]
     with traffic.bystanders(offender, role, partner_role):
         time.sleep(dice.uniform(0.2, 1.5))
-        journal.faults.insert(-1, f"during {journal.faults[-1]}")
-        traffic.resume()
+        traffic.advance()
 
 
 def flood(traffic: Traffic, dice: random.Random) -> None:
@@ -191,17 +207,19 @@ def is_rxe(guest: Guest) -> bool:
     return not guest.model.is_iwarp
 
 
-def replace_device(guest: Guest, seconds: float) -> None:
+def replace_device(traffic: Traffic, guest: Guest, seconds: float) -> None:
     """rxe can warn by itself if packets arrive while it is deleted."""
     name = guest.rdma_device
-    with netem([guest.partner] if is_rxe(guest) else [], "loss 100%"):
+    traffic.announce_unplugging(guest)
+    with netem([guest.partner] if is_rxe(guest) else [], [rails.FIRST],
+               "loss 100%"):
         guest.run(f"rdma link delete {name} && sleep {seconds:.2f} && "
                   f"{{ {guest.model.add_command(0)}; }}")
 
 
 def device_removal(traffic: Traffic, dice: random.Random) -> None:
     with losing_keys(traffic, dice) as victim:
-        replace_device(victim, dice.uniform(0, 1))
+        replace_device(traffic, victim, dice.uniform(0, 1))
 
 
 def address_removal(traffic: Traffic, dice: random.Random) -> None:
@@ -216,7 +234,7 @@ def address_removal(traffic: Traffic, dice: random.Random) -> None:
         # A CM message from the old address kills rxe's management QP. It may
         # be a repeat that is still to come, so the QP's state proves nothing.
         if is_rxe(victim):
-            replace_device(victim, 0)
+            replace_device(traffic, victim, 0)
 
 
 def reload_module(traffic: Traffic, dice: random.Random, guest: Guest) -> None:
@@ -235,8 +253,92 @@ def reload(traffic: Traffic, dice: random.Random) -> None:
 def reload_with_peer_gone(traffic: Traffic, dice: random.Random) -> None:
     """The victim is cut off first, so it posts operations that cannot end."""
     with (losing_keys(traffic, dice) as victim,
-          netem([victim, victim.partner], "loss 100%")):
+          netem([victim, victim.partner], traffic.links, "loss 100%")):
         reload_module(traffic, dice, victim)
+
+
+@contextlib.contextmanager
+def cut_link(traffic: Traffic, dice: random.Random, cut: rails.Cut,
+             link: int) -> Iterator[None]:
+    """At either guest."""
+    guest = dice.choice(traffic.guests)
+    print(f"#   {cut.__name__} of eth{link} at {guest.name}")
+    if cut is rails.removal:
+        traffic.announce_unplugging(guest)
+    with cut(guest, link):
+        yield
+
+
+def advance_on_one_rail(traffic: Traffic) -> None:
+    """The paths are shown here, since a cut is mended even after a failure."""
+    try:
+        traffic.advance()
+    except LabError:
+        for guest in traffic.guests:
+            with contextlib.suppress(LabError):
+                print(f"#   {paths.describe(guest)}")
+        raise
+
+
+def lose_rail(traffic: Traffic, dice: random.Random, cut: rails.Cut,
+              flaps: int = 0) -> None:
+    """The last cut is not mended until every stream has advanced."""
+    link = dice.choice(rails.LINKS)
+    paths.await_both(traffic.guests)
+    traffic.journal.cuts += 1
+    with traffic.sparing_a_rail():
+        for _ in range(flaps):
+            with cut_link(traffic, dice, cut, link):
+                time.sleep(dice.uniform(0.05, 1.5))
+            time.sleep(dice.uniform(0.05, 1.5))
+        with cut_link(traffic, dice, cut, link):
+            advance_on_one_rail(traffic)
+            time.sleep(dice.uniform(0, 2))
+
+
+def rail_cut(traffic: Traffic, dice: random.Random) -> None:
+    lose_rail(traffic, dice, dice.choice((rails.carrier, rails.own_carrier)))
+
+
+def rail_flapping(traffic: Traffic, dice: random.Random) -> None:
+    lose_rail(traffic, dice, dice.choice((rails.carrier, rails.own_carrier,
+                                          rails.silence)), dice.randint(2, 4))
+
+
+def rail_silence(traffic: Traffic, dice: random.Random) -> None:
+    lose_rail(traffic, dice, rails.silence)
+
+
+def rail_one_way(traffic: Traffic, dice: random.Random) -> None:
+    lose_rail(traffic, dice, rails.one_way)
+
+
+def rail_removal(traffic: Traffic, dice: random.Random) -> None:
+    lose_rail(traffic, dice, rails.removal)
+
+
+def rail_deletion(traffic: Traffic, dice: random.Random) -> None:
+    """By the operator of one host, or of both. Its lanes may still last."""
+    guests = dice.sample(traffic.guests, dice.randint(1, 2))
+    paths.await_both(traffic.guests)
+    with traffic.sparing_a_rail():
+        rails.delete(guests)
+        time.sleep(dice.choice((0, dice.uniform(0, 2), RAILS_DOOM_SECONDS)))
+        advance_on_one_rail(traffic)
+        rails.add(guests)
+
+
+def both_rails(traffic: Traffic, dice: random.Random) -> None:
+    """Each is cut in a way of its own. Then one returns, and has to do."""
+    cuts = list(rails.CUTS.values())
+    link = dice.choice(rails.LINKS)
+    paths.await_both(traffic.guests)
+    with cut_link(traffic, dice, dice.choice(cuts), link):
+        # The second cut may come in the middle of the failover.
+        time.sleep(dice.choice((0, dice.uniform(0, 1.5))))
+        with cut_link(traffic, dice, dice.choice(cuts), rails.other(link)):
+            time.sleep(dice.uniform(0.2, 6))
+        advance_on_one_rail(traffic)
 
 
 RESETS: tuple[Fault, ...] = (reset_in_message, reset_in_read)
@@ -246,18 +348,22 @@ RENEWALS: tuple[Fault, ...] = (
 FAULTS: tuple[Fault, ...] = (
     loss, delay, duplication, reordering, outage, crossed_connects, *RESETS,
     kill, stopped_reader, revocation, *RENEWALS)
+RAIL_FAULTS: tuple[Fault, ...] = (
+    rail_cut, rail_flapping, rail_silence, rail_one_way, rail_removal,
+    rail_deletion, both_rails)
 # These open each deck in this order, so that they need only one calm, and no
 # break by a bad cookie is taken for the flood's.
 BYSTANDERS: tuple[Fault, ...] = (calm, flood, bad_cookies, revoked_writes)
 
 
-def kinds_for(device: str, peer: str) -> list[Fault]:
+def kinds_for(device: str, peer: str, has_rails: bool) -> list[Fault]:
     """A bad Write wedges mainline, and siw may finish one after a release.
 
     Neighbours are safe only with this module at both ends.
     """
-    return [fault for fault in (*BYSTANDERS, *FAULTS)
-            if (fault not in BYSTANDERS or peer == "rdsx")
+    return [fault for fault in (*BYSTANDERS, *FAULTS, *RAIL_FAULTS)
+            if (fault not in RAIL_FAULTS or has_rails)
+            and (fault not in BYSTANDERS or peer == "rdsx")
             and (fault is not revocation
                  or not (peer == "mainline" or DEVICES[device].is_iwarp))]
 
@@ -268,8 +374,10 @@ def deal(kinds: Sequence[Fault],
     dice = random.Random(seed)
     opening = [fault for fault in kinds if fault in BYSTANDERS]
     deck = others = [fault for fault in kinds if fault not in BYSTANDERS]
+    copies = [*RESETS * (RESET_CARDS - 1),
+              *(fault for fault in kinds if fault in RAIL_FAULTS)]
     for number in itertools.count(1):
         for fault in opening + dice.sample(deck, len(deck)):
             yield fault, random.Random(dice.getrandbits(64))
-        deck = [fault for fault in (*others, *RESETS * (RESET_CARDS - 1))
+        deck = [fault for fault in (*others, *copies)
                 if fault not in RENEWALS or not number % DECKS_PER_RENEWAL]

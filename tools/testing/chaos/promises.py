@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Compares what one worker did with what its partner saw."""
 
+import bisect
 import dataclasses
+import errno
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -243,6 +245,12 @@ def falsehood(op: Operation, status: Record, initiator: Worker,
     return None
 
 
+def has_dead_cookie(op: Operation) -> bool:
+    """Where cookies follow, only a release kills one, and no lost device."""
+    return bool(op.status and op.status.value == Status.REMOTE_ERROR
+                and op.settled and not op.revoked)
+
+
 def check_statuses(initiator: Worker, drained: bool) -> Iterator[Violation]:
     posted = initiator.by_id(Event.POSTED)
     statuses = initiator.by_id(Event.STATUS)
@@ -285,10 +293,38 @@ def check_operations(initiator: Worker, target: Worker,
                 why := falsehood(op, op.status, initiator, target)):
             found = [("false status",
                       f"{Status(op.status.value).name}, {why}")]
+        if (not found and initiator.current and target.current
+                and has_dead_cookie(op)):
+            found = [("dead cookie", "refused, though nobody had freed it")]
         for kind, text in found:
             yield kind, (f"operation {offer.id} ({op.lane.name}, "
                          f"{offer.value} bytes, offered at {offer.ms} ms): "
                          f"{text}")
+
+
+def count_survivors(initiator: Worker, target: Worker,
+                    unplugged: list[Record]) -> int:
+    """Successes after a device's loss, on a region from before it."""
+    births = {offer.id: offer.other for offer in target.events[Event.OFFERED]}
+    return sum(any(births[status.id] < loss.ms and status.other >= loss.id
+                   for loss in unplugged)
+               for status in initiator.events[Event.STATUS]
+               if status.value == Status.SUCCESS and status.id in births)
+
+
+def check_spared(worker: Worker, spared: list[Record]) -> Iterator[Violation]:
+    """While a rail is left, a program is told of no loss of peer or device."""
+    def is_spared(record: Record) -> bool:
+        before = bisect.bisect_left(spared, record.ms, key=lambda r: r.ms)
+        return bool(before and spared[before - 1].value)
+
+    for record in filter(is_spared, worker.events[Event.PEER_DOWN]):
+        yield "false alarm", (f"the peer was called down at {record.ms} ms, "
+                              "while a rail was left")
+    for record in filter(is_spared, worker.events[Event.REFUSED]):
+        if record.value == errno.ENODEV:
+            yield "refused", (f"a send gave ENODEV at {record.ms} ms, while "
+                              "a rail was left")
 
 
 def is_undecidable(worker: Worker, status: Record) -> bool:

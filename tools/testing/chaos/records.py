@@ -21,13 +21,13 @@ class Event(enum.IntEnum):
     SENT = 2        # value: length; sum; other: it carries a cookie
     RECEIVED = 3    # value: length; sum; other: the sender's last mark
     REFUSED = 4     # value: the errno of a send
-    OFFERED = 5     # value: length; sum: of the region
+    OFFERED = 5     # value: length; sum: of the region; other: its birth, ms
     # In the next, other says that a Write over the region bears its trailer.
     POSTED = 6      # value: length; sum: of the local buffer, or the addend
     STATUS = 7      # value; sum: of the local buffer; other: mark at posting
     NOTICE = 8      # its datagram came; sum: of the region, if value
     REVOKED = 9     # the region was freed under it; sum: of the region then
-    SETTLED = 10    # value: the key lives; sum: found; other: last stored
+    SETTLED = 10    # value: it was synced; sum: found; other: last stored
     RECHECKED = 11  # a buffer has rested; sum: found; other: last stored
     CANCELLED = 12  # RDS_CANCEL_SENT_TO, for all operations
     DISTRUSTED = 13  # no operation uses a key older than generation id
@@ -43,6 +43,9 @@ class Event(enum.IntEnum):
     TWIN_SENT = 23  # as LEFT, by one socket to port id of two
     TWIN_RECEIVED = 24  # as INHERITED; other: the kernel's time stamp
     PROVOKED = 25   # a bystander has met congestion, or a failure
+    UNPLUGGED = 26  # a device of this host is about to go; id: the next mark
+    SPARED = 27     # value: from now on a rail is left alone, or no longer
+    PEER_DOWN = 28  # that peer event came; only with rails
 
 
 # The two ends of each stream of plain datagrams. All but the first are split
@@ -111,6 +114,7 @@ class Journal:
 
     # What b runs: "rdsx" as a does, the last "release", or "mainline".
     peer: str = "rdsx"
+    rails: bool = False
     faults: list[str] = dataclasses.field(default_factory=list)
     # For each fault that has ended, the pairs that must then advance.
     expected: list[list[int]] = dataclasses.field(default_factory=list)
@@ -127,12 +131,21 @@ class Journal:
     refusals: int = 0
     lanes_opened: int = 0
     sockets_moved: int = 0
+    path_failures: int = 0
+    lanes_failed_over: int = 0
+    # Links that were cut while the other was left alone.
+    cuts: int = 0
     # For how long faults were dealt; 0 if the run broke off.
     seconds: int = 0
 
     @property
     def mainline(self) -> bool:
         return self.peer == "mainline"
+
+    @property
+    def cookies_follow(self) -> bool:
+        """Towards an older peer a cookie dies with its device."""
+        return self.peer == "rdsx"
 
     @property
     def lanes(self) -> list[Lane]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The checker, on an invented run that each test spoils in one way."""
 
+import errno
 import re
 import unittest
 from pathlib import Path
@@ -418,7 +419,86 @@ class Statuses(Run):
         self.end_unannounced(WRITE, Status.REMOTE_ERROR, OFFERED)
         self.finds("false status")
         self.change(self.b, Event.SETTLED, WRITE, value=0)
+        self.b.append(Record(100, 1, Event.REVOKED, WRITE, 0, OFFERED))
         self.finds()
+
+
+class Cookies(Run):
+    def unplug(self, log, ms):
+        """Mark 0 follows it, so every operation was posted after it."""
+        self.journal.seconds = 60
+        log.insert(0, Record(ms, 0, Event.UNPLUGGED, 0))
+
+    def test_a_lost_device_excuses_one_only_towards_an_older_peer(self):
+        self.end_unannounced(WRITE, Status.REMOTE_ERROR, OFFERED)
+        self.change(self.b, Event.SETTLED, WRITE, value=0)
+        self.finds("dead cookie")
+        for self.journal.peer in "release", "mainline":
+            self.finds()
+
+    def test_one_must_be_used_that_is_older_than_the_loss(self):
+        self.unplug(self.b, 20)
+        self.b = [record._replace(other=30) if record.event == Event.OFFERED
+                  else record for record in self.b]
+        self.finds("harmless")
+        self.change(self.b, Event.OFFERED, READ, other=10)
+        self.finds()
+        self.assertIn(" 1 operations on regions", str(self.verdict()))
+        self.change(self.a, Event.STATUS, READ, value=Status.DROPPED)
+        self.finds("harmless")
+
+    def test_it_must_be_used_after_the_loss(self):
+        self.unplug(self.b, 20)
+        self.finds()
+        self.change(self.b, Event.UNPLUGGED, id=1)
+        self.finds("harmless")
+        self.journal.peer = "release"
+        self.finds()
+
+
+class Rails(Run):
+    def setUp(self):
+        super().setUp()
+        self.journal.rails = True
+        self.a += [Record(110, 0, Event.SPARED, 0, 1),
+                   Record(150, 0, Event.SPARED, 0, 0)]
+
+    def test_the_peer_is_down_only_when_no_rail_is_left(self):
+        self.a += [Record(ms, 1, Event.PEER_DOWN) for ms in (100, 160)]
+        self.b.append(Record(120, 1, Event.PEER_DOWN))
+        self.finds()
+        self.a.append(Record(120, 1, Event.PEER_DOWN))
+        self.finds("false alarm")
+
+    def test_a_run_that_broke_off_has_spared_one_to_its_end(self):
+        self.a[-1] = Record(160, 1, Event.PEER_DOWN)
+        self.finds("false alarm")
+
+    def test_a_send_needs_only_one_device(self):
+        self.a += [Record(160, 1, Event.REFUSED, 0, errno.ENODEV),
+                   Record(120, 1, Event.REFUSED, 0, errno.EAGAIN)]
+        self.finds()
+        self.a.append(Record(120, 1, Event.REFUSED, 0, errno.ENODEV))
+        self.finds("refused")
+
+    def test_advance_after_the_mending_is_none_during_the_cut(self):
+        self.journal.faults = ["during rail_cut", "rail_cut"]
+        self.journal.expected.append([1])
+        for log in self.a, self.b:
+            log[:] = [record._replace(other=1) if record.event in (
+                Event.RECEIVED, Event.STATUS) else record for record in log]
+            log.insert(1, Record(60, 0, Event.MARK, 1))
+        self.finds("stall")
+        self.assertIn("(during rail_cut): 16 of 16", str(self.verdict()))
+
+    def test_cuts_must_move_a_lane(self):
+        self.journal.seconds, self.journal.cuts = 60, 3
+        self.finds()
+        self.journal.cuts, self.journal.path_failures = 4, 4
+        self.finds("harmless")
+        self.journal.lanes_failed_over = 2
+        self.finds()
+        self.assertIn("2 lanes failed over", str(self.verdict()))
 
 
 class Times(Run):

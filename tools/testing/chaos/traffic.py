@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import rails
 from guest import Guest
 from host import LabError
 from progress import RESUME_MS, Progress
@@ -33,6 +34,8 @@ class Traffic:
         # Those with this module. Only they lose keys, processes or devices.
         self.rdsx_guests = [guest for guest in guests
                             if journal.module_of(guest.name) == "rdsx"]
+        # Those that can carry the traffic.
+        self.links = rails.LINKS if journal.rails else (rails.FIRST,)
         self.progress = Progress(journal)
         self.logs = {guest.name: bytearray() for guest in guests}
         self.counts: Counter[tuple[str, int, int]] = Counter()
@@ -52,7 +55,8 @@ class Traffic:
         self.foremen = [guest.start("exec " + shlex.join([
             str(FOLDER / "rdsx-chaos"), guest.address, guest.partner.address,
             journal.module_of(guest.name), str(len(journal.lanes)), str(seed),
-            f"/run/share/{LOG}"]) + f" <>{ORDERS}") for guest in guests]
+            f"/run/share/{LOG}", str(int(journal.rails))]) + f" <>{ORDERS}")
+            for guest in guests]
         # A FIFO forgets what is written before its reader has come.
         for guest in guests:
             guest.run(f": >{ORDERS}")
@@ -179,6 +183,23 @@ class Traffic:
                      Event.EXITED)
         self.widows.clear()
 
+    def advance(self) -> None:
+        """The same in the middle of a fault, under a mark of its own."""
+        faults = self.journal.faults
+        faults.insert(-1, f"during {faults[-1]}")
+        self.resume()
+
+    def announce_unplugging(self, guest: Guest) -> None:
+        self.order(guest, "unplugged", value=len(self.journal.expected))
+
+    @contextlib.contextmanager
+    def sparing_a_rail(self) -> Iterator[None]:
+        for guest in self.guests:
+            self.order(guest, "spared", value=1)
+        yield
+        for guest in self.guests:
+            self.order(guest, "spared", value=0)
+
     @contextlib.contextmanager
     def bystanders(self, offender: Guest, role: Role,
                    partner_role: Role) -> Iterator[None]:
@@ -220,12 +241,17 @@ class Traffic:
         """So that the workers' modest rates call for further lanes."""
         guest.use("rdsx")
         guest.run(f"echo 1 > {TUNABLES}/lane_load")
+        if self.journal.rails:
+            rails.add([guest])
 
     def unload(self, guest: Guest) -> None:
         """The time includes that of starting a shell and rmmod."""
         counters = guest.counters()
         self.journal.lanes_opened += counters["lanes_opened"]
         self.journal.sockets_moved += counters["sockets_moved"]
+        if self.journal.rails:
+            self.journal.path_failures += counters["path_failures"]
+            self.journal.lanes_failed_over += counters["lanes_failed_over"]
         start = time.monotonic()
         guest.use("none")
         self.journal.rmmod_ms.append(round(1000 * (time.monotonic() - start)))

@@ -114,6 +114,10 @@ static void obey(void)
 	if (!strcmp(name, "mark")) {
 		log_now(0, LOG_MARK, value, 0);
 		host->epoch = value;
+	} else if (!strcmp(name, "unplugged")) {
+		log_now(0, LOG_UNPLUGGED, value, 0);
+	} else if (!strcmp(name, "spared")) {
+		log_now(0, LOG_SPARED, 0, value);
 	} else if (!strcmp(name, "renew")) {
 		host->generation = value;
 	} else if (!strcmp(name, "distrust")) {
@@ -149,11 +153,13 @@ int main(int argc, char **argv)
 
 	host = shared_memory(sizeof(*host));
 	desks = shared_memory(MAX_WORKERS * sizeof(*desks));
-	if (argc != 7 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
-		errx(2, "give LOCAL REMOTE rdsx|release|mainline LANES SEED LOG");
+	if (argc != 8 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
+		errx(2, "give LOCAL REMOTE rdsx|release|mainline LANES SEED LOG RAILS");
 	host->mainline = !strcmp(argv[3], "mainline");
 	host->current = !strcmp(argv[3], "rdsx");
 	host->lanes = strtoul(argv[4], NULL, 0);
+	host->cookies_follow = host->lanes == LANES;
+	host->has_rails = strtoul(argv[7], NULL, 0);
 	host->seed = strtoul(argv[5], NULL, 0);
 	log_create(argv[6]);
 

@@ -36,6 +36,9 @@ enum event {
 	LOG_TWIN_SENT,
 	LOG_TWIN_RECEIVED,
 	LOG_PROVOKED,
+	LOG_UNPLUGGED,
+	LOG_SPARED,
+	LOG_PEER_DOWN,
 };
 
 struct record {

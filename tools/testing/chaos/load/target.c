@@ -14,6 +14,7 @@ struct region {
 	/* NULL from a release until the next offer is prepared. */
 	struct buffer *buffer;
 	rds_rdma_cookie_t cookie;
+	__u32 registered_ms;
 	unsigned int uses_left;
 	__u32 id;
 	bool offered;
@@ -51,7 +52,7 @@ static void release(const struct worker *worker, struct region *region)
 	forget(region);
 }
 
-/* Returns false if the region has gone with its device. Mainline has no such call. */
+/* Returns false if the region has no device. Mainline has no such call. */
 static bool sync_region(const struct worker *worker, const struct region *region,
 			unsigned int direction)
 {
@@ -106,6 +107,7 @@ static int send_new_region(const struct worker *worker, struct region *region,
 	if (result)
 		return result;
 	region->cookie = cookie;
+	region->registered_ms = rdsx_now_ms();
 	region->uses_left = is_use_once(region) ? 1 : 1 + random_below(MAX_USES);
 	return 0;
 }
@@ -155,11 +157,13 @@ static bool offer(const struct worker *worker, enum lane lane)
 		result = rdsx_send_cookie(worker->plain_fd, &message, region->cookie);
 	else
 		result = send_new_region(worker, region, &message);
-	if (result == -ENODEV && region->cookie)
+	/* A cookie that should have followed is offered until it works, or the lane stalls. */
+	if (result == -ENODEV && region->cookie && !worker->host->cookies_follow)
 		release(worker, region);
 	region->offered = plain_sent(&message, result, !worker->host->mainline);
 	if (region->offered)
-		log_add(LOG_OFFERED, region->id, header.length, region->buffer->sum, 0);
+		log_add(LOG_OFFERED, region->id, header.length, region->buffer->sum,
+			region->registered_ms);
 	return region->offered;
 }
 
@@ -232,7 +236,7 @@ void target_done(const struct worker *worker, __u32 id)
 	}
 	alive = sync_region(worker, region, RDSX_SYNC_FOR_CPU);
 	log_add(LOG_SETTLED, id, alive, buffer_sum(region->buffer), region->buffer->sum);
-	if (!--region->uses_left || !alive)
+	if (!--region->uses_left || (!alive && !worker->host->cookies_follow))
 		release(worker, region);
 }
 

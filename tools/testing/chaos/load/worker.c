@@ -83,6 +83,9 @@ static void receive_all(const struct worker *worker, int fd)
 			take_datagram(worker, payload, &item);
 		for (unsigned int i = 0; item.kind == RDSX_ITEM_STATUSES && i < item.count; i++)
 			initiator_status(&item.statuses[i]);
+		for (unsigned int i = 0; item.kind == RDSX_ITEM_PEERS && i < item.count; i++)
+			if (item.peers[i].event == RDSX_PEER_DOWN)
+				log_add(LOG_PEER_DOWN, 0, 0, 0, 0);
 	}
 	if (result != -ETIMEDOUT)
 		errx(1, "receiving: %s", strerror(-result));
@@ -160,6 +163,14 @@ static void work(const struct worker *worker)
 	}
 }
 
+static void subscribe(const struct worker *worker)
+{
+	int result = rdsx_subscribe(worker->plain_fd, &worker->partner);
+
+	if (result)
+		errx(1, "subscribing to the peer's events: %s", strerror(-result));
+}
+
 noreturn void worker_run(struct host *host, struct desk *desk)
 {
 	unsigned int port = port_of(desk);
@@ -176,6 +187,8 @@ noreturn void worker_run(struct host *host, struct desk *desk)
 		worker.twin_fds[twin] = twin_open(host->local, port + FIRST_TWIN + twin);
 	if (host->current)
 		hop_to(desk->pair);
+	if (host->has_rails)
+		subscribe(&worker);
 	log_add(LOG_OPENED, 0, getpid(), 0, 0);
 	work(&worker);
 

@@ -61,6 +61,9 @@ struct host {
 	bool mainline;
 	/* It runs this module, and not mainline or the last release. */
 	bool current;
+	/* So does the other host, and a region outlives its device. */
+	bool cookies_follow;
+	bool has_rails;
 	/* So many of the first lanes are in use. */
 	unsigned int lanes;
 	/* The number of the last fault that has ended. */
