@@ -86,6 +86,23 @@ void crew_order(struct crew *crew, enum phase phase)
 	}
 }
 
+static const struct options *options_of(struct crew *crew, const struct options *options,
+					unsigned int i)
+{
+	static const enum workload workloads[MIXED_TASKS] = { STREAM, READ, WRITE, ADD };
+
+	if (i >= options->tasks)
+		return &crew->bulk;
+	if (options->workload != MIXED)
+		return options;
+	crew->mixed[i] = *options;
+	crew->mixed[i].workload = workloads[i];
+	crew->mixed[i].rides_out = true;
+	if (workloads[i] == ADD)
+		crew->mixed[i].size = sizeof(__u64);
+	return &crew->mixed[i];
+}
+
 struct crew *crew_start(const struct options *options, struct in_addr local, bool is_client)
 {
 	struct sigaction interrupt = { .sa_handler = on_signal };
@@ -103,7 +120,7 @@ struct crew *crew_start(const struct options *options, struct in_addr local, boo
 		struct task *task = &crew->tasks[i];
 		pid_t pid;
 
-		task->options = i < options->tasks ? options : &crew->bulk;
+		task->options = options_of(crew, options, i);
 		task->remotes = crew->remotes;
 		task->local.sin_family = AF_INET;
 		task->local.sin_addr = local;
@@ -131,4 +148,13 @@ __u64 crew_operations(struct crew *crew)
 __u64 crew_bulk_writes(const struct crew *crew)
 {
 	return crew->bulk.size ? crew->tasks[crew->count - 1].operations : 0;
+}
+
+__u64 crew_dropped(const struct crew *crew)
+{
+	__u64 sum = 0;
+
+	for (unsigned int i = 0; i < crew->count; i++)
+		sum += crew->tasks[i].dropped;
+	return sum;
 }

@@ -13,11 +13,13 @@ struct crew {
 	pid_t pids[MAX_TASKS];
 	unsigned int count;
 	struct options bulk;	/* of the last task, if its size is not 0 */
+	struct options mixed[MIXED_TASKS];
 };
 
 struct crew *crew_start(const struct options *options, struct in_addr local, bool is_client);
 void crew_order(struct crew *crew, enum phase phase);
 __u64 crew_operations(struct crew *crew);
 __u64 crew_bulk_writes(const struct crew *crew);
+__u64 crew_dropped(const struct crew *crew);
 
 #endif

@@ -36,7 +36,7 @@ static void run_plain_stream(struct task *task, void *buffer)
 		if (task->is_client && task_may_start(task))
 			send_datagram(task, buffer);
 		else if (receive_datagram(task, buffer))
-			task->operations++;
+			task_advance(task, 1);
 	}
 }
 

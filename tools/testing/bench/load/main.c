@@ -72,8 +72,8 @@ static void run(const struct sockaddr_in *server, const char *words, char **comm
 
 	/* Finds mistakes before the server is troubled. */
 	options_parse(&options, words);
-	if (options.workload == WATCH ? !command[0] : !!command[0])
-		errx(2, "workload=watch and a command go together; give both or neither");
+	if (options.workload == WATCH || options.workload == MIXED ? !command[0] : !!command[0])
+		errx(2, "workload=watch or mixed and a command go together; give both or neither");
 	session_run(reach_server(server), words, command);
 }
 

@@ -52,6 +52,7 @@ void meter_open(struct meter *meter, const struct options *options, struct in_ad
 	freeifaddrs(all);
 	if (options->probe == UNMAPS)
 		tracepoint_open(&meter->unmaps, "iommu/unmap");
+	meter->timed_tasks = options->workload == MIXED ? MIXED_TASKS : 0;
 	meter->operation_bytes = options->size;
 	if (options->workload == PINGPONG || options->workload == REQUESTS)
 		meter->operation_bytes += options->size + options->rdma;
@@ -101,6 +102,11 @@ void meter_read(const struct meter *meter, struct crew *crew, struct reading *re
 		err(1, "%s", meter->packets_path);
 	reading->operations = crew_operations(crew);
 	reading->bulk_writes = crew_bulk_writes(crew);
+	reading->dropped = crew_dropped(crew);
+	for (unsigned int i = 0; i < meter->timed_tasks; i++) {
+		reading->pauses_ms[i] = task_longest_pause_ms(&crew->tasks[i]);
+		task_forget_pauses(&crew->tasks[i]);
+	}
 	reading->unmaps = tracepoint_hits(&meter->unmaps);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	reading->seconds = now.tv_sec + now.tv_nsec / 1e9;
@@ -109,7 +115,7 @@ void meter_read(const struct meter *meter, struct crew *crew, struct reading *re
 	fclose(file);
 }
 
-/* As a JSON object. "packets" are those sent. */
+/* As a JSON object. "packets" are those sent, and "pauses" are in ms. */
 void meter_print(const struct meter *meter, FILE *out)
 {
 	const struct reading *begin = &meter->begin, *end = &meter->end;
@@ -120,7 +126,10 @@ void meter_print(const struct meter *meter, FILE *out)
 	fprintf(out, ", \"bulk writes\": %llu", end->bulk_writes - begin->bulk_writes);
 	fprintf(out, ", \"unmaps\": %llu", end->unmaps - begin->unmaps);
 	fprintf(out, ", \"interrupts\": %llu", end->interrupts - begin->interrupts);
-	fprintf(out, ", \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
+	fprintf(out, ", \"dropped\": %llu, \"pauses\": [", end->dropped - begin->dropped);
+	for (unsigned int i = 0; i < meter->timed_tasks; i++)
+		fprintf(out, "%s%lld", i ? ", " : "", end->pauses_ms[i]);
+	fprintf(out, "], \"seconds\": %.6f, \"packets\": %llu, \"counters\": {",
 		end->seconds - begin->seconds, end->packets - begin->packets);
 	for (unsigned int i = 0; i < begin->count && i < end->count; i++)
 		fprintf(out, "%s\"%s\": %llu", i ? ", " : "", end->counters[i].name,

@@ -9,7 +9,7 @@
 #include "crew.h"
 #include "probes.h"
 
-#define MAX_COUNTERS 128
+#define MAX_COUNTERS 256
 
 struct reading {
 	double seconds;
@@ -18,6 +18,8 @@ struct reading {
 	__u64 packets;
 	__u64 interrupts;
 	__u64 unmaps;
+	__u64 dropped;
+	__s64 pauses_ms[MIXED_TASKS];
 	unsigned int count;
 	struct {
 		char name[48];
@@ -28,6 +30,7 @@ struct reading {
 struct meter {
 	char packets_path[PATH_MAX];
 	unsigned int operation_bytes;
+	unsigned int timed_tasks;
 	struct tracepoint unmaps;
 	struct reading begin, end;
 };

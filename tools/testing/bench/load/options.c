@@ -17,6 +17,9 @@ const char options_usage[] =
 	"           pingpong  round trips\n"
 	"           requests  every task keeps DEPTH requests open with every remote one\n"
 	"           read, write  DEPTH RDMA operations in flight\n"
+	"           add       DEPTH atomic additions in flight\n"
+	"           mixed     stream, read, write and add at once while COMMAND runs, with\n"
+	"                     the longest pause of each; operations may be dropped\n"
 	"           watch     no load: count packets and so on while COMMAND runs\n"
 	"  size=BYTES depth=N tasks=N\n"
 	"  rdma=BYTES         a fresh region and a Read or Write for each request\n"
@@ -35,7 +38,7 @@ const char options_usage[] =
 	"  warmup_ms=N ms=N\n";
 
 static const char *const workloads[] = {
-	"stream", "pingpong", "requests", "read", "write", "watch", NULL
+	"stream", "pingpong", "requests", "read", "write", "add", "mixed", "watch", NULL
 };
 
 static const char *const announcements[] = {
@@ -138,6 +141,13 @@ void options_parse(struct options *options, const char *words)
 		errx(2, "idle_peers needs addresses; give first_peer");
 	if (options->calls != PLAIN && options->workload != STREAM)
 		errx(2, "only a stream has a choice of calls");
+	if (options->workload == ADD && options->size != sizeof(uint64_t))
+		errx(2, "an addition is of one word; give size=8");
+	if (options->announce != BY_MESSAGE &&
+	    (options->workload == ADD || options->workload == MIXED))
+		errx(2, "additions have no choice of announce");
+	if (options->workload == MIXED)
+		options->tasks = MIXED_TASKS;
 	if (options->bulk && (options->tasks == MAX_TASKS || options->workload == WATCH))
 		errx(2, "bulk needs a load of fewer than %d tasks to run beside", MAX_TASKS);
 	if (options->workload == WATCH)

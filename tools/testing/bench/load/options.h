@@ -3,10 +3,13 @@
 #define BENCH_OPTIONS_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 
 #define MAX_TASKS 16
+/* A stream, Reads, Writes and additions. */
+#define MIXED_TASKS 4
 
-enum workload { STREAM, PINGPONG, REQUESTS, READ, WRITE, WATCH };
+enum workload { STREAM, PINGPONG, REQUESTS, READ, WRITE, ADD, MIXED, WATCH };
 enum announce { BY_MESSAGE, BY_USE_ONCE, BY_IMMEDIATE, BY_SILENCE };
 enum pages { SCATTERED, HUGE_PAGE };
 enum release { INVALIDATING, LAZY };
@@ -37,6 +40,8 @@ struct options {
 	unsigned int idle_sockets;
 	unsigned int idle_peers;
 	struct in_addr first_peer;
+	/* Of a task of a mixed load: it times its pauses, and outlives broken connections. */
+	bool rides_out;
 };
 
 extern const char options_usage[];

@@ -127,7 +127,7 @@ static bool step_together(struct session *s, enum step step)
 	return strtoull(hear(s), NULL, 10) || crew_operations(s->crew);
 }
 
-static void time_workload(struct session *s)
+static void warm_up(struct session *s)
 {
 	__s64 deadline = rdsx_now_ms() + CONNECT_TIMEOUT_MS;
 
@@ -138,10 +138,13 @@ static void time_workload(struct session *s)
 		usleep(PROGRESS_POLL_US);
 	}
 	usleep(s->options.warmup_ms * 1000);
+}
+
+static void time_workload(struct session *s)
+{
 	step_together(s, STEP_BEGIN);
 	usleep(s->options.ms * 1000);
 	step_together(s, STEP_END);
-	step_together(s, STEP_DRAIN);
 }
 
 static void watch_command(struct session *s, char **command)
@@ -172,10 +175,14 @@ void session_run(int control, const char *words, char **command)
 	open_channel(&s, control);
 	fprintf(s.out, "ok %s\n", words);
 	prepare(&s, true);
-	if (s.options.workload == WATCH)
+	if (s.options.workload != WATCH)
+		warm_up(&s);
+	if (command[0])
 		watch_command(&s, command);
 	else
 		time_workload(&s);
+	if (s.options.workload != WATCH)
+		step_together(&s, STEP_DRAIN);
 	step_together(&s, STEP_EXIT);
 	server = hear(&s);
 	printf("{\"client\": ");

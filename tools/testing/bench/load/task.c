@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "task.h"
@@ -57,6 +58,37 @@ bool task_continues(struct task *task, unsigned int unfinished)
 	if (ordered == PHASE_DRAIN && !unfinished)
 		task->reached = PHASE_DRAIN;
 	return ordered != PHASE_EXIT;
+}
+
+/* Counts operations that have succeeded. */
+void task_advance(struct task *task, unsigned int operations)
+{
+	__s64 now, pause;
+
+	task->operations += operations;
+	if (!task->options->rides_out || !operations)
+		return;
+	now = rdsx_now_ms();
+	pause = now - task->advanced_ms;
+	if (task->advanced_ms && pause > task->longest_pause_ms)
+		task->longest_pause_ms = pause;
+	task->advanced_ms = now;
+}
+
+void task_forget_pauses(struct task *task)
+{
+	task->advanced_ms = rdsx_now_ms();
+	task->longest_pause_ms = 0;
+}
+
+/* Includes one that has not ended. It is 0 at the end that does not count the operations. */
+__s64 task_longest_pause_ms(const struct task *task)
+{
+	bool counts = task->options->workload == STREAM ? !task->is_client : task->is_client;
+	__s64 unended = rdsx_now_ms() - task->advanced_ms;
+	__s64 longest = task->longest_pause_ms;
+
+	return counts ? MAX(unended, longest) : 0;
 }
 
 /* Returns false if the parent's signal came first. */
@@ -131,6 +163,7 @@ void task_main(struct task *task)
 		[REQUESTS] = run_requests,
 		[READ] = run_transfers,
 		[WRITE] = run_transfers,
+		[ADD] = run_transfers,
 	};
 
 	if (task->options->cpus == OWN_CPU)

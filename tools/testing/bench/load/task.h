@@ -25,12 +25,19 @@ struct task {
 	atomic_uint ordered;	/* an enum phase, as is reached */
 	atomic_uint reached;
 	atomic_ullong operations;
+	/* These only if it rides out breaks. */
+	atomic_ullong dropped;
+	atomic_llong advanced_ms;
+	atomic_llong longest_pause_ms;
 	char gap[128];		/* keeps the next task out of these cache lines */
 };
 
 void task_main(struct task *task);
 bool task_may_start(const struct task *task);
 bool task_continues(struct task *task, unsigned int unfinished);
+void task_advance(struct task *task, unsigned int operations);
+void task_forget_pauses(struct task *task);
+__s64 task_longest_pause_ms(const struct task *task);
 bool task_receive(struct task *task, void *buffer, size_t size, struct rdsx_item *item);
 bool task_must_repeat(struct task *task, int result, const char *what);
 void task_check_length(const struct task *task, size_t length);

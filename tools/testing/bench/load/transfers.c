@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A stream of Reads or Writes, counted by their statuses. The server grants
- * one region for the whole run, or a use-once region for each operation.
+ * A stream of Reads, Writes or additions, counted by their statuses. The server
+ * grants one region for the whole run, or a use-once region for each operation.
  */
+#include <errno.h>
+#include <string.h>
+
 #include "task.h"
 
 /* The payload of grants and of announcing messages. */
@@ -50,6 +53,34 @@ static void run_target(struct task *task, void *region)
 		check(rdsx_free(task->fd, cookie), "free the region");
 }
 
+/* Adds 1, and fetches the old value. */
+static int post_add(int fd, const struct rdsx_message *message,
+		    const struct rdsx_operation *operation)
+{
+	struct rds_atomic_args args = {
+		.cookie = operation->cookie,
+		.local_addr = (uintptr_t)operation->local,
+		.fadd.add = 1,
+		.flags = operation->flags,
+	};
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(args))];
+	} control = { .header = { CMSG_LEN(sizeof(args)), SOL_RDS, RDS_CMSG_ATOMIC_FADD } };
+	struct iovec payload = { (void *)message->data, message->length };
+	struct msghdr header = {
+		.msg_name = (void *)message->to,
+		.msg_namelen = sizeof(*message->to),
+		.msg_iov = &payload,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+
+	memcpy(control.bytes + CMSG_LEN(0), &args, sizeof(args));
+	return sendmsg(fd, &header, 0) < 0 ? -errno : 0;
+}
+
 static void post(struct task *task, void *local, rds_rdma_cookie_t cookie)
 {
 	const struct options *options = task->options;
@@ -61,6 +92,7 @@ static void post(struct task *task, void *local, rds_rdma_cookie_t cookie)
 		.flags = RDS_RDMA_NOTIFY_ME,
 		.immediate = options->announce == BY_IMMEDIATE,
 	};
+	typeof(rdsx_post) *start = options->workload == ADD ? post_add : rdsx_post;
 
 	if (options->workload == WRITE)
 		operation.flags |= RDS_RDMA_READWRITE;
@@ -68,8 +100,23 @@ static void post(struct task *task, void *local, rds_rdma_cookie_t cookie)
 		operation.flags |= RDS_RDMA_SILENT;
 	if (options->announce == BY_SILENCE || operation.immediate)
 		message.length = 0;
-	while (task_must_repeat(task, rdsx_post(task->fd, &message, &operation), "send RDMA"))
+	while (task_must_repeat(task, start(task->fd, &message, &operation), "send RDMA"))
 		;
+}
+
+static void take_statuses(struct task *task, const struct rdsx_item *item)
+{
+	unsigned int dropped = 0;
+
+	for (unsigned int i = 0; i < item->count; i++) {
+		if (task->options->rides_out && item->statuses[i].status == RDS_RDMA_DROPPED)
+			dropped++;
+		else
+			task_check_status(&item->statuses[i]);
+	}
+	if (dropped)
+		task->dropped += dropped;
+	task_advance(task, item->count - dropped);
 }
 
 static void run_initiator(struct task *task, void *local)
@@ -89,9 +136,7 @@ static void run_initiator(struct task *task, void *local)
 			cookie = item.cookie;
 			room = once ? 1 : task->options->depth;
 		} else if (item.kind == RDSX_ITEM_STATUSES) {
-			for (unsigned int i = 0; i < item.count; i++)
-				task_check_status(&item.statuses[i]);
-			task->operations += item.count;
+			take_statuses(task, &item);
 			in_flight -= item.count;
 			room = once ? 0 : item.count;
 		} else {
