@@ -4,10 +4,11 @@
 import re
 import shlex
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 from typing import Iterator
 
+import rails
 from guest import Guest
 from host import Host, LabError
 
@@ -21,10 +22,11 @@ SPARE_ADDRESSES = 128
 
 @dataclass(frozen=True)
 class Setup:
-    """The modules on client and server, and one tunable of rdsx."""
+    """The modules on client and server, one tunable of rdsx, and rails."""
     client: str
     server: str
     tunable: tuple[str, int] | None = None
+    rails: bool = False
 
 
 @contextmanager
@@ -48,6 +50,8 @@ class Testbed:
         self.server = server
         self.hosts = (client, server)
         self.setup: Setup | None = None
+        # In MB/s, once a load on limited links has measured it.
+        self.full_rate: float | None = None
         self._first_spare = first_spare
         self._has_spares = False
         self._spoiled = False
@@ -69,6 +73,12 @@ class Testbed:
     def __exit__(self, *_: object) -> None:
         self._tuning.close()
         self._cleanup.close()
+
+    @property
+    def guests(self) -> tuple[Guest, Guest]:
+        if isinstance(self.client, Guest) and isinstance(self.server, Guest):
+            return self.client, self.server
+        raise LabError("this needs the lab")
 
     @staticmethod
     def _program(host: Host) -> str:
@@ -124,7 +134,7 @@ class Testbed:
         before, self.setup = self.setup, None
         self._tuning.close()
         kept = (before is not None and not self._spoiled and
-                (before.client, before.server) == (setup.client, setup.server))
+                replace(before, tunable=setup.tunable) == setup)
         if not kept:
             self._load(setup)
         if setup.tunable:
@@ -147,6 +157,8 @@ class Testbed:
         self.unload()
         self.client.use(setup.client)
         self.server.use(setup.server)
+        if setup.rails:
+            rails.add(self.guests)
         self._spoiled = False
 
     def spare_addresses(self) -> IPv4Address:

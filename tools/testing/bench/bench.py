@@ -35,7 +35,8 @@ LAB_MTU = 4096
 @contextmanager
 def open_lab(release_file: str, machine: Machine) -> Iterator[Testbed]:
     with boot(device=machine.device, cpus=machine.cpus, netem=machine.netem,
-              force_mr=machine.force_mr) as (client, server), \
+              force_mr=machine.force_mr,
+              rails=machine.rails) as (client, server), \
             Testbed(client, server, LAB_SPARES) as bed:
         client.release_file = server.release_file = release_file
         if machine.device == "rxe" and bed.rdma_mtu() != LAB_MTU:

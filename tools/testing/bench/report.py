@@ -23,8 +23,13 @@ EXTRA_COSTS = {"announce": ["at target"], "reads": ["registered"],
                "siw": ["registered"], "bulk": ["bulk writes"],
                "fast": ["uncopied", "polled", "wake-ups", "interrupts"],
                "locks": ["senders", "receivers", "lanes"]}
-LEGEND = ("A ratio is the row's first median over that line's. Requests and "
-          "the columns after it are per operation, summed over both hosts.")
+# These have other columns instead, which their notes explain.
+OWN_COLUMNS = {
+    "failover": ["datagrams", "reads", "writes", "atomics", "dropped"],
+    "rails": ["unlimited", "limit", "second link"]}
+RATIO = "A ratio is the row's first median over that line's."
+LEGEND = (f"{RATIO} Requests and the columns after it are per operation, "
+          "summed over both hosts.")
 
 
 def number(value: float | None) -> str:
@@ -41,7 +46,9 @@ def _median(outcome: Outcome, series: Series) -> str:
     if not series.samples:
         return "failed"
     failed = f" ({len(series.failures)} failed)" if series.failures else ""
-    return f"{number(median(series.values))} {outcome.unit}{failed}"
+    worst = (f", worst {number(outcome.figure(series))} {outcome.unit}"
+             if outcome.worst else "")
+    return f"{number(median(series.values))} {outcome.unit}{worst}{failed}"
 
 
 def _judgement(outcome: Outcome, series: Series) -> list[str]:
@@ -62,7 +69,8 @@ def _judgement(outcome: Outcome, series: Series) -> list[str]:
 
 
 def cells(table: Table) -> list[list[str]]:
-    costs = COSTS + EXTRA_COSTS.get(table.name, [])
+    costs = OWN_COLUMNS.get(table.name,
+                            COSTS + EXTRA_COSTS.get(table.name, []))
     lines = [["Workload", "Contender", "Median", "Ratio", "95% CI", "Target",
               "Verdict", *(cost.capitalize() for cost in costs)]]
     for outcome in table.outcomes:
@@ -110,7 +118,8 @@ def _page(table: Table, note: str, lines: list[list[str]],
 
 
 def as_text(table: Table) -> str:
-    return _page(table, f"{table.note} {LEGEND}", cells(table),
+    legend = RATIO if table.name in OWN_COLUMNS else LEGEND
+    return _page(table, f"{table.note} {legend}", cells(table),
                  [*_findings(table),
                   *(f"{failure}\n" for failure in _failures(table))])
 

@@ -60,6 +60,8 @@ class Outcome:
     baselines: list[Series]
     any_target: bool = False
     limit: float | None = None
+    # A limit holds for each round, and not only for the median.
+    worst: bool = False
 
     @property
     def series(self) -> list[Series]:
@@ -68,6 +70,12 @@ class Outcome:
     @property
     def less_is_better(self) -> bool:
         return self.unit in (MICROSECONDS, MILLISECONDS, KIB, PER_OPERATION)
+
+    def figure(self, series: Series) -> float:
+        """That which stands for all its rounds."""
+        if not self.worst:
+            return median(series.values)
+        return (max if self.less_is_better else min)(series.values)
 
     def ratio(self, baseline: Series) -> float | None:
         if not self.subject.samples or not baseline.samples:
@@ -90,8 +98,7 @@ class Outcome:
                    for baseline in self.baselines
                    if baseline.target is not None]
         if self.limit is not None:
-            reached.append(self.reaches(median(self.subject.values),
-                                        self.limit))
+            reached.append(self.reaches(self.figure(self.subject), self.limit))
         if not reached:
             return ""
         return "met" if (any if self.any_target else all)(reached) \
@@ -134,7 +141,7 @@ def _outcome(data: dict[str, Any]) -> Outcome:
     return Outcome(data["name"], data["title"], data["unit"], data["size"],
                    _series(data["subject"]),
                    [_series(entry) for entry in data["baselines"]],
-                   data["any_target"], data["limit"])
+                   data["any_target"], data["limit"], data.get("worst", False))
 
 
 def load(path: Path) -> list[Table]:

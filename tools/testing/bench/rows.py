@@ -3,7 +3,9 @@
 
 from dataclasses import dataclass, replace
 
+import rails
 from bed import Setup
+from failover import Limited, Pause, removal
 from results import MICROSECONDS
 from strains import (Closing, Connecting, MemoryAfterLosses, Registering,
                      StoppedReader)
@@ -13,6 +15,7 @@ from workloads import (MEGABYTES, PER_SECOND, Contention, Cost, Memory, Own,
 K = 1024
 M = 1024 * K
 RDSX = Setup("rdsx", "rdsx")
+RAILS = replace(RDSX, rails=True)
 MAINLINE = Setup("mainline", "mainline")
 
 
@@ -23,11 +26,16 @@ class Machine:
     force_mr: bool = False
     netem: bool = False
     cpus: int = 1
+    rails: bool = False
 
     @property
     def remarks(self) -> str:
         return (", force_mr" * self.force_mr
-                + f", {self.cpus} CPUs" * (self.cpus > 1))
+                + f", {self.cpus} CPUs" * (self.cpus > 1)
+                + ", two links" * self.rails)
+
+
+TWO_LINKS = Machine(netem=True, rails=True)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class Row:
     any_target: bool = False
     limit: float | None = None
     machine: Machine = Machine()
+    worst: bool = False
 
 
 @dataclass(frozen=True)
@@ -210,6 +219,25 @@ def recovery_rows() -> list[Row]:
                  MemoryAfterLosses(260),
                  Contender("before", MemoryAfterLosses(0), RDSX, 1.2)),
     ]
+
+
+def failover_rows() -> list[Row]:
+    pauses = [("carrier", "a carrier drops", Pause(rails.carrier, 500)),
+              ("removal", "a device is removed", Pause(removal, 500)),
+              ("silence", "a link goes silent", Pause(rails.silence, 2000)),
+              ("none", "nothing fails", Pause(None))]
+    return [Row(name, title, Contender("two rails", pause, RAILS), (),
+                limit=pause.limit_ms or None, machine=TWO_LINKS, worst=True)
+            for name, title, pause in pauses]
+
+
+def rail_rows() -> list[Row]:
+    """The sockets are spread within the warm-up."""
+    load = Limited(Own("stream", 64 * K, MEGABYTES, "tasks=4 warmup_ms=2000"),
+                   share=1 / 4)
+    return [Row("rate", "four 64 KiB streams",
+                Contender("two rails", load, RAILS),
+                (Contender("one link", load, RDSX, 1.8),), machine=TWO_LINKS)]
 
 
 def pool_rows() -> list[Row]:
@@ -415,6 +443,21 @@ SECTIONS = [
             "has answered a ping. The 260 losses are of one association, "
             "while others, made along the way, stay up. Each baseline has "
             "freshly loaded modules.", recovery_rows(), rounds=1),
+    Section("failover", "The pause when a link fails",
+            "Four sockets stream 16 KiB datagrams, Reads, Writes and atomics, "
+            "with one region each. Each round cuts the busier link for the "
+            "target's time plus its own, and goes on until that link is "
+            "back. The pause is the longest that a socket has gone without a "
+            "success, and the target is for the worst round. The last "
+            "columns are medians: of each socket's pause in ms, and of the "
+            "operations dropped in a round.", failover_rows(), rounds=20,
+            is_new=True),
+    Section("rails", "Two slow links against one",
+            "Unlimited is the same load's rate on one link, in MB/s, before "
+            "the first round. The limit of each link is a quarter of that, "
+            "and counts headers too. The second link's share is of all bytes, "
+            "with the warm-up. A path that is given up fails the row.",
+            rail_rows(), seconds=2, is_new=True),
     Section("pool", "A buffer pool",
             "The memory is resident, in huge pages, and has been registered "
             "once before. Each contender is named with the number of its "

@@ -47,7 +47,7 @@ def _outcome(section: Section, row: Row, trials: Trials) -> Outcome:
     return Outcome(f"{section.name}/{row.name}", row.title, workload.unit,
                    workload.size, series(row.subject),
                    [series(who) for who in row.baselines], row.any_target,
-                   row.limit)
+                   row.limit, row.worst)
 
 
 def _setup_order(trial: Trial) -> tuple[str, ...]:

@@ -57,6 +57,13 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(row([512], unit="KiB", limit=512).verdict(), "met")
         self.assertEqual(row([513], unit="KiB", limit=512).verdict(), "MISSED")
 
+    def test_a_limit_on_the_worst_round(self):
+        pauses = row([100, 200, 501], unit="ms", limit=500)
+        self.assertEqual(pauses.verdict(), "met")
+        pauses.worst = True
+        self.assertEqual(pauses.verdict(), "MISSED")
+        self.assertIn("200 ms, worst 501 ms", report.as_text(table(pauses)))
+
     def test_a_time_needs_its_limit_and_its_ratio(self):
         for ms, tenth, verdict in ((900, 90, "met"), (900, 50, "MISSED"),
                                    (1100, 110, "MISSED")):
@@ -98,7 +105,8 @@ class Reports(unittest.TestCase):
         self.assertIn("1.00  &lane->lock", report.as_text(table(found)))
 
     def test_json_round_trip(self):
-        tables = [table(row([1, 2], series("raw", [], 1, ["lost"])))]
+        tables = [table(row([1, 2], series("raw", [], 1, ["lost"])),
+                        row([1], worst=True))]
         with tempfile.TemporaryDirectory() as folder:
             results.save(tables, Path(folder, "new/bench.json"))
             self.assertEqual(results.load(Path(folder, "new/bench.json")),

@@ -61,7 +61,7 @@ def _find(pattern: str, output: str) -> str:
     return found[1]
 
 
-def _ends(output: str) -> list[dict[str, Any]]:
+def ends_of(output: str) -> list[dict[str, Any]]:
     """The client's and the server's part of rdsx-bench's line."""
     line = json.loads(_find(r'^(\{"client".*\})\s*$', output))
     return [line["client"], line["server"]]
@@ -107,7 +107,7 @@ def _pace(ends: list[dict[str, Any]]) -> tuple[float, list[float]]:
 
 def own_sample(workload: Workload, output: str) -> Sample:
     """From what rdsx-bench has printed of a load of its own."""
-    ends = _ends(output)
+    ends = ends_of(output)
     rate, operations = _pace(ends)
     return Sample(_value(workload, rate), _costs(ends, operations))
 
@@ -194,7 +194,7 @@ class Contention:
         sample.costs["lanes"] = 1 + bed.client.counters()["lanes_opened"]
         for side, locks, count in zip(("senders", "receivers"),
                                       _our_locks(bed),
-                                      _pace(_ends(output))[1]):
+                                      _pace(ends_of(output))[1]):
             waits = sum(lock.contentions for lock in locks.values()) / count
             sample.costs[side] = waits
             sample.findings |= {f"{side}: {what}": hits / count
@@ -206,7 +206,7 @@ def _watched(workload: Workload, output: str, rate: float, operations: float,
              raw: bool) -> Sample:
     """For another program's run, where the costs include its set-up."""
     value = _value(workload, rate)
-    costs = _costs(_ends(output), [operations, operations])
+    costs = _costs(ends_of(output), [operations, operations])
     return Sample(value, {"packets": costs["packets"]} if raw else costs)
 
 
