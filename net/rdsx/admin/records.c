@@ -267,13 +267,14 @@ static bool put_region(struct sk_buff *skb, struct rdsx_port *port,
 {
 	pid_t pid = pid_has_task(region->pid, PIDTYPE_TGID) ? pid_vnr(region->pid) : 0;
 	u64 pages = READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 : region->area.nr_pages;
+	u32 keys = READ_ONCE(region->home.closed) ? 0 : 1 + region->home.keys.nr_windows;
 
 	return put_owner(skb, port) ||
 	       nla_put_string(skb, RDSX_A_DEVICE, region->home.device->name) ||
 	       nla_put_u32(skb, RDSX_A_PID, pid) ||
 	       put_u64(skb, RDSX_A_LENGTH, region->area.len) ||
 	       put_u64(skb, RDSX_A_FIRST_PART, region->home.keys.first.len) ||
-	       nla_put_u32(skb, RDSX_A_KEYS, 1 + region->home.keys.nr_windows) ||
+	       nla_put_u32(skb, RDSX_A_KEYS, keys) ||
 	       nla_put_u8(skb, RDSX_A_ATOMICS, atomics_on(region)) ||
 	       put_u64(skb, RDSX_A_PINNED_BYTES, pages * PAGE_SIZE) ||
 	       nla_put_u32(skb, RDSX_A_REGION_FLAGS, region->flags);

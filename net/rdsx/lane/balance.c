@@ -20,6 +20,8 @@
 #define FURTHER_RAIL_COST	18
 #define FAR_NODE_COST		32
 #define RESTING_COST		1024
+/* Each round forgets one part in so many of a weight, which evens out bursts. */
+#define MEMORY			4
 /* A move has to save one part in so many. */
 #define LEAST_GAIN		16
 
@@ -72,9 +74,9 @@ static struct rdsx_lane *lane_on_path(struct rdsx_association *association, u8 p
 	return NULL;
 }
 
-static u64 round_rate(const struct round *round, u64 bytes)
+static u64 round_rate(const struct round *round, u64 weight)
 {
-	return div64_ul(bytes * HZ, round->elapsed);
+	return div64_ul(weight * HZ, round->elapsed * MEMORY);
 }
 
 /* What @sender would meet on @path with @extra more load, if the other choice is @rival. */
@@ -135,14 +137,16 @@ static void round_place_sender(struct round *round, struct rdsx_sender *sender, 
 static void round_visit_lane(struct round *round, struct rdsx_lane *lane)
 {
 	struct rdsx_sender *sender;
+	u64 weight = 0;
 
 	rdsx_lane_own(lane);
 	list_for_each_entry(sender, &lane->senders, node) {
 		if (sender->weight && lane->channel && rdsx_spread_is_free_to_go(sender))
 			round_place_sender(round, sender, lane->path);
-		sender->weight = 0;
+		sender->weight -= DIV_ROUND_UP_ULL(sender->weight, MEMORY);
+		weight += sender->weight;
 	}
-	WRITE_ONCE(lane->weight, 0);
+	WRITE_ONCE(lane->weight, weight);
 	rdsx_lane_disown(lane, list_empty(&lane->leaving) ? RDSX_PUSH_NOTHING : RDSX_PUSH_ALL);
 }
 

@@ -14,7 +14,7 @@
 #include "lane/retire.h"
 
 /* A device that is going away fails a lookup too, but ends its connections soon after. */
-#define MOST_SETBACKS	8
+#define MOST_SETBACKS	64
 
 static void *calls_open_frame(struct rdsx_channel *channel)
 {

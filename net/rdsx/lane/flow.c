@@ -232,6 +232,10 @@ void rdsx_sender_restart(struct rdsx_sender *sender)
 		message->invalidates = false;
 		if (message->header.seq)
 			continue;
+		/* What the peer has said of an operation held for one connection. */
+		for (int i = 0; i < RDSX_MESSAGE_OPS; i++)
+			if (message->attached[i].op)
+				message->attached[i].op->checked = false;
 		sender->lane->batch_bytes -= message->weight;
 		message->weight = 0;
 		list_move_tail(&message->node, &sender->queue);

@@ -120,7 +120,7 @@ struct rdsx_association {
  * @destination: the lane that it is to move to, or NULL
  * @leaving_node: with @destination, in its lane's list of such
  * @moved_at: when it last looked for another lane
- * @weight: with paths, its bytes since they were last balanced
+ * @weight: with paths, the bytes that it has sent lately
  * @numa_node: and where it sent the last of them
  * @penalty: grows with each connection that it breaks; see lane/probation.c
  * @offended_at: when it last used a bad cookie

@@ -310,6 +310,15 @@ void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news
 	spin_unlock_bh(&paths->lock);
 }
 
+static bool is_one_hosts(const struct rdsx_address *addr)
+{
+	__be32 v4 = rdsx_addr_v4(addr);
+
+	if (rdsx_addr_is_v4(addr))
+		return !ipv4_is_zeronet(v4) && !ipv4_is_multicast(v4) && !ipv4_is_lbcast(v4);
+	return ipv6_addr_type(&addr->ip) & IPV6_ADDR_UNICAST;
+}
+
 /* Those of the peer's rails that a connection can lead to. */
 static struct rdsx_rails rails_in_news(const struct rdsx_peer_key *key,
 				       const struct rdsx_rail_news *news)
@@ -320,7 +329,7 @@ static struct rdsx_rails rails_in_news(const struct rdsx_peer_key *key,
 		struct rdsx_address *addr = &rails.addr[slot];
 
 		memcpy(&addr->ip, news->rails[slot - 1], sizeof(addr->ip));
-		if (rdsx_addr_is_v4(addr) != rdsx_addr_is_v4(&key->remote) ||
+		if (rdsx_addr_is_v4(addr) != rdsx_addr_is_v4(&key->remote) || !is_one_hosts(addr) ||
 		    rdsx_addr_is_loopback(addr) || rdsx_addr_needs_scope(addr))
 			rails.set &= ~BIT(slot);
 	}
@@ -328,24 +337,25 @@ static struct rdsx_rails rails_in_news(const struct rdsx_peer_key *key,
 	return rails;
 }
 
-static void paths_take_failures(struct rdsx_paths *paths, u16 failed)
+/* The path by which the news has come works again, whatever that says. */
+static void paths_take_failures(struct rdsx_paths *paths, u16 failed, u8 came_by)
 {
 	unsigned long fresh = failed & ~paths->their_failures;
 	unsigned int bit;
 
 	paths->their_failures = failed;
 	for_each_set_bit(bit, &fresh, RDSX_PATHS) {
-		struct rdsx_path *path;
+		u8 index = RDSX_THEIR_SLOT(bit) * RDSX_MAX_RAILS + RDSX_OUR_SLOT(bit);
 
-		path = &paths->path[RDSX_THEIR_SLOT(bit) * RDSX_MAX_RAILS + RDSX_OUR_SLOT(bit)];
-		if (path->works)
-			path_fail(path, "the peer has given the path up");
+		if (paths->path[index].works && index != came_by)
+			path_fail(&paths->path[index], "the peer has given the path up");
 	}
 }
 
-/* For the completion handler of @lane. News can overtake on another lane. Returns 0 or -ENOMEM. */
-int rdsx_paths_take_news(struct rdsx_lane *lane, const struct rdsx_rail_news *news)
+/* For the completion handler. News can overtake on another lane. Returns 0 or -ENOMEM. */
+int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_news *news)
 {
+	const struct rdsx_lane *lane = channel->lane;
 	struct rdsx_association *association = lane->association;
 	struct rdsx_rails rails = rails_in_news(&association->key, news);
 	struct rdsx_paths *paths = rdsx_paths_of(association);
@@ -365,8 +375,11 @@ int rdsx_paths_take_news(struct rdsx_lane *lane, const struct rdsx_rail_news *ne
 		paths->their_edition = news->edition;
 		paths->has_ticket = true;
 		paths->ticket = news->ticket;
+		/* An end without rails keeps no ticket, so it needs ours again. */
+		if (rails.set != paths->theirs.set)
+			paths_new_edition(paths);
 		paths_update_end(paths, &paths->theirs, &rails);
-		paths_take_failures(paths, news->failed);
+		paths_take_failures(paths, news->failed, channel->route.path);
 		paths_pair_rails(paths);
 	}
 	spin_unlock_bh(&paths->lock);

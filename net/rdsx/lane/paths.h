@@ -139,7 +139,7 @@ void rdsx_paths_free(struct rdsx_association *association);
 void rdsx_paths_changed(struct rdsx_association *association);
 
 void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news *news);
-int rdsx_paths_take_news(struct rdsx_lane *lane, const struct rdsx_rail_news *news);
+int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_news *news);
 
 unsigned int rdsx_lanes_on_path(struct rdsx_association *association, u8 path);
 enum rdsx_path_state rdsx_path_state(struct rdsx_association *association, u8 path);

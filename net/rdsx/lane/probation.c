@@ -110,9 +110,13 @@ static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, 
 {
 	struct rdsx_attachment *attachment = first_unchecked(lane->channel, message);
 	struct rdsx_sender *sender = message->sender;
-	struct rdsx_op *op = attachment->op;
+	struct rdsx_op *op;
 
 	list_move_tail(&sender->turn, &lane->ready);
+	/* A greeting that came late has made the connection indirect. */
+	if (!attachment)
+		return;
+	op = attachment->op;
 	if (allowed) {
 		op->checked = true;
 		if (op->key == lane->dead_key)

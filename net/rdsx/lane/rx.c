@@ -531,7 +531,7 @@ static noinline int rx_take_news(struct rdsx_channel *channel, const void *paylo
 	rdsx_greeting_decode(&greeting, payload, len);
 	if (!greeting.indirect)
 		WRITE_ONCE(channel->rx.indirect, false);
-	return rdsx_paths_take_news(channel->lane, &news);
+	return rdsx_paths_take_news(channel, &news);
 }
 
 static void rx_take_ack_and_credits(struct rdsx_channel *channel, const struct rdsx_header *header)

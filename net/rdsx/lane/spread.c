@@ -149,10 +149,14 @@ void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 	if (sender->port)
 		rdsx_lane_add_socket(to);
 	to->used_at = jiffies;
-	sender->weight = 0;
+	WRITE_ONCE(from->weight, from->weight - sender->weight);
+	WRITE_ONCE(to->weight, to->weight + sender->weight);
 	list_move_tail(&sender->node, &to->senders);
 	WRITE_ONCE(sender->lane, to);
 	rdsx_sender_restart(sender);
+	/* It may have been dozing, and is now to watch its path closely. */
+	if (rdsx_paths_of(to->association))
+		to->association->ops->attend_link(to);
 	if (sender->lingers)
 		queue_delayed_work(rdsx_data_wq, &to->expiry, HZ);
 	rdsx_count(sockets_moved);

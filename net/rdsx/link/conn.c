@@ -105,7 +105,7 @@ static void conn_evict(struct rdsx_device_user *user)
 	struct rdsx_conn *conn = container_of(user, struct rdsx_conn, user);
 
 	rdsx_channel_fail(&conn->channel, READ_ONCE(conn->channel.device->dead) ?
-					  rdsx_device_is_removed : rdsx_rail_is_down);
+					  rdsx_device_is_removed : "its device has lost a link");
 }
 
 /* Returns the device that serves @addr, only to be compared; or NULL. */
@@ -382,6 +382,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 		conn->channel.tx.greeting.indirect = rdsx_channel_has_rails(&conn->channel) &&
 						     !conn_may_be_direct(conn);
 		conn_set_state(conn, RDSX_CONN_UP);
+		WRITE_ONCE(conn->channel.device->reconnected, true);
 		if (conn->accepted)
 			rdsx_count(connections_accepted);
 		else

@@ -143,6 +143,9 @@ static void heartbeat_go_on(struct rdsx_link *link, struct rdsx_conn *conn)
 	unsigned long delay = heartbeat_check_silence(link, conn);
 
 	heartbeat_plan(link, min(delay, rdsx_vigil_check(conn)));
+	/* Otherwise a lane that only serves the peer's operations would never look. */
+	if (rdsx_channel_may_have_moved(&conn->channel))
+		rdsx_link_kick(link);
 	rdsx_conn_try_direct(conn);
 }
 
@@ -176,6 +179,7 @@ static void rdsx_heartbeat_work(struct work_struct *work)
 	struct rdsx_lane *lane = &link->lane;
 	bool owned;
 
+	rdsx_vigil_look_at_link(link);
 	/* An owner can be preempted, and senders would then sleep. So the lock comes first. */
 	spin_lock_bh(&lane->lock);
 	owned = lane->owned;

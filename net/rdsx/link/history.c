@@ -13,11 +13,11 @@
 
 static void history_set_error(struct rdsx_link *link, const char *why, u16 port, u64 when)
 {
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	link->history.error = why;
 	link->history.error_port = port;
 	link->history.error_at = when;
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 }
 
 static void history_show_offence(struct rdsx_link *link)
@@ -49,10 +49,10 @@ void rdsx_history_up(struct rdsx_conn *conn)
 	struct rdsx_greeting *greeting = &conn->channel.tx.greeting;
 	struct rdsx_offence *offence = &link->offence;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	link->history.connects++;
 	link->history.changed_at = get_jiffies_64();
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 
 	history_show_offence(link);
 	if (offence->untold) {
@@ -93,9 +93,9 @@ bool rdsx_history_end(struct rdsx_conn *conn)
 	history_set_error(link, conn->channel.error, 0, now);
 	if (conn->state == RDSX_CONN_UP) {
 		link->offence = (struct rdsx_offence) { .at = now };
-		spin_lock(&link->lock);
+		spin_lock_bh(&link->lock);
 		link->history.changed_at = now;
-		spin_unlock(&link->lock);
+		spin_unlock_bh(&link->lock);
 	}
 	return differs;
 }

@@ -31,9 +31,9 @@ static const char removed[] = "association removed";
 
 static void link_set_conn(struct rdsx_link *link, struct rdsx_conn *conn)
 {
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	link->conn = conn;
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	link->patience = CONNECT_TIMEOUT;
 	if (rdsx_nr_paths(link->lane.association) > 1 && link->lane.number < RDSX_MAX_LANES)
 		link->patience = min(SHORT_TIMEOUT << min(link->failures / 4, 3U), CONNECT_TIMEOUT);
@@ -50,14 +50,13 @@ static void link_back_off(struct rdsx_link *link)
 	link->backoff = min(max(2 * link->backoff, least), most);
 }
 
-/* The heartbeat gives a connection up only if no other path has answered either. */
+/* A peer that has been silent for a heartbeat gets no more time than its other lanes have. */
 static void link_report_loss(struct rdsx_link *link, const struct rdsx_channel *channel)
 {
 	bool moving = !link->lane.number && !READ_ONCE(link->resting) &&
-		      (rdsx_nr_paths(link->lane.association) > 1 || channel->route.path) &&
-		      channel->error != rdsx_peer_is_silent;
+		      (rdsx_nr_paths(link->lane.association) > 1 || channel->route.path);
 
-	link->moving_since = jiffies;
+	link->moving_since = jiffies - (channel->error == rdsx_peer_is_silent ? MOVING_TIME : 0);
 	WRITE_ONCE(link->moving, moving);
 	link->ops->report(link, moving ? RDSX_LINK_MOVING : RDSX_PEER_DOWN);
 }
@@ -168,9 +167,9 @@ static void link_serve_incoming(struct rdsx_link *link)
 	struct rdsx_conn *incoming;
 	bool unwanted;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	incoming = link->incoming;
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	if (!incoming)
 		return;
 
@@ -184,9 +183,9 @@ static void link_serve_incoming(struct rdsx_link *link)
 
 	if (!unwanted)
 		link_set_conn(link, incoming);
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	link->incoming = NULL;
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	if (unwanted) {
 		rdsx_conn_quiesce(incoming);
 		rdsx_conn_free(incoming);
@@ -308,13 +307,13 @@ bool rdsx_link_offer(struct rdsx_link *link, struct rdsx_conn *conn)
 {
 	bool taken;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	taken = !link->incoming;
 	if (taken) {
 		WRITE_ONCE(link->incoming, conn);
 		rdsx_link_kick(link);
 	}
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	return taken;
 }
 
@@ -323,9 +322,9 @@ bool rdsx_link_is_idle(struct rdsx_link *link)
 {
 	bool idle;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	idle = !link->conn && !link->incoming;
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	return idle;
 }
 
@@ -335,11 +334,11 @@ bool rdsx_link_is_quiet(struct rdsx_link *link, unsigned long time)
 	const struct rdsx_conn *conn;
 	bool quiet;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	conn = link->conn;
 	quiet = !link->incoming && (!conn || (READ_ONCE(conn->state) == RDSX_CONN_UP &&
 					      jiffies - READ_ONCE(conn->channel.heard_at) > time));
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	return quiet;
 }
 
@@ -348,12 +347,12 @@ bool rdsx_link_break(struct rdsx_link *link, const char *why, unsigned long *tea
 {
 	bool connected;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	*teardowns = READ_ONCE(link->teardowns);
 	connected = link->conn;
 	if (connected)
 		rdsx_channel_fail(&link->conn->channel, why);
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	return connected;
 }
 
@@ -376,14 +375,14 @@ void rdsx_link_hang_up(struct rdsx_link *link, const char *why)
 	WRITE_ONCE(link->resting, true);
 	/* A run that still saw a user may be starting a connection. */
 	cancel_delayed_work_sync(&link->work);
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	if (link->incoming)
 		rdsx_channel_fail(&link->incoming->channel, why);
 	if (link->conn)
 		rdsx_channel_fail(&link->conn->channel, why);
 	if (link->conn || link->incoming)
 		rdsx_link_kick(link);
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 
 	wait_event(link->lane.association->wait, rdsx_link_is_idle(link));
 	cancel_delayed_work_sync(&link->work);

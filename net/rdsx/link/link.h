@@ -135,7 +135,9 @@ struct rdsx_link_ops {
  * @work: the only place where connections are set up and torn down. It owns the
  *	fields from @conn on.
  * @heartbeat: while a connection is up, checks that a silent peer is still there
- * @lock: guards @incoming, and @conn and @history against others than @work
+ * @traffic: the heartbeat's; see link/vigil.c
+ * @lock: guards @incoming, and @conn and @history against others than @work. Nests
+ *	inside locks that softirq takes.
  * @asked: somebody wants one more attempt. Set from anywhere; @work clears it.
  * @resting: its namespace must be free to end, so only a socket may want a connection
  * @dying: it is about to be freed
@@ -160,6 +162,7 @@ struct rdsx_link {
 	const struct rdsx_link_ops *ops;
 	struct delayed_work work;
 	struct delayed_work heartbeat;
+	struct rdsx_link_traffic traffic;
 	spinlock_t lock;	/* see above */
 	bool asked;
 	bool resting;

@@ -22,7 +22,7 @@ static struct rdsx_route route_on(const struct rdsx_paths *paths, u8 path, bool 
 		.local = paths->ours.addr[RDSX_OUR_SLOT(path)],
 		.remote = paths->theirs.addr[RDSX_THEIR_SLOT(path)],
 		.path = path,
-		.joins = path || (further && paths->has_ticket),
+		.joins = path || (further && paths->nr_wanted > 1),
 		.ticket = paths->ticket,
 		.generation = paths->path[path].generation,
 	};
@@ -127,7 +127,8 @@ bool rdsx_route_admit(struct rdsx_association *association, struct rdsx_route *r
 	theirs = rdsx_rail_slot(&paths->theirs, &route->remote);
 	known = ours >= 0 && theirs >= 0 && (!joins || paths->has_ticket);
 	if (known)
-		*route = route_on(paths, ours * RDSX_MAX_RAILS + theirs, joins);
+		*route = route_on(paths, ours * RDSX_MAX_RAILS + theirs, false);
+	route->joins = joins;
 	spin_unlock_bh(&paths->lock);
 	return known;
 }

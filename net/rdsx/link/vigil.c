@@ -15,8 +15,8 @@
 
 /* From the doubt on. With the time before it, the transport has repeated a request twice. */
 #define GRACE		HZ
-/* ARP and the like come even on a link that is blocked further on. */
-#define FEW_PACKETS	4
+/* Other hosts' chatter comes even on a link that is blocked further on. */
+#define FEW_PACKETS	32
 
 /* Whether some lane on @path, or with @others on any other, has heard the peer after @since. */
 static bool heard_on(struct rdsx_association *association, u8 path, bool others,
@@ -29,31 +29,47 @@ static bool heard_on(struct rdsx_association *association, u8 path, bool others,
 		struct rdsx_link *link = rdsx_link_of(lane);
 		const struct rdsx_conn *conn;
 
-		spin_lock(&link->lock);
+		spin_lock_bh(&link->lock);
 		conn = link->conn;
 		heard = conn && READ_ONCE(conn->state) == RDSX_CONN_UP &&
 			(conn->channel.route.path != path) == others &&
 			time_after(READ_ONCE(conn->channel.heard_at), since);
-		spin_unlock(&link->lock);
+		spin_unlock_bh(&link->lock);
 	}
 	return heard;
 }
 
-/* An adapter takes its QPs in turn. Without that, a request can queue for any time. */
-static struct rdsx_link_traffic traffic_beside(const struct rdsx_channel *channel)
+/*
+ * Comes before a check, since a driver's counters cannot be read under the lane's lock.
+ * An adapter needs none of this: it takes its QPs in turn, so no request queues for long.
+ */
+void rdsx_vigil_look_at_link(struct rdsx_link *link)
 {
-	if (!channel->device->quirks->floods_link)
-		return (struct rdsx_link_traffic) {};
-	return rdsx_link_traffic(channel->approach.net, &channel->route.local);
+	const struct rdsx_association *association = link->lane.association;
+	const struct rdsx_conn *conn;
+	struct rdsx_address rail;
+	bool matters;
+
+	if (rdsx_nr_paths(association) == 1)
+		return;
+	spin_lock_bh(&link->lock);
+	conn = link->conn;
+	matters = conn && READ_ONCE(link->lane.channel) && conn->vigil.waited &&
+		  conn->channel.device->quirks->floods_link;
+	if (matters)
+		rail = conn->channel.route.local;
+	spin_unlock_bh(&link->lock);
+	link->traffic = matters ? rdsx_link_traffic(association->key.net, &rail) :
+				  (struct rdsx_link_traffic) {};
 }
 
 static bool link_is_busy(const struct rdsx_conn *conn)
 {
-	struct rdsx_link_traffic now = traffic_beside(&conn->channel);
+	const struct rdsx_link_traffic *now = &rdsx_link_of(conn->channel.lane)->traffic;
 	const struct rdsx_link_traffic *then = &conn->vigil.traffic;
 
-	return now.received - then->received >= FEW_PACKETS ||
-	       (now.queueing && now.sent - then->sent >= FEW_PACKETS);
+	return now->received - then->received >= FEW_PACKETS ||
+	       (now->queueing && now->sent - then->sent >= FEW_PACKETS);
 }
 
 static void vigil_probe(struct rdsx_channel *channel)
@@ -66,7 +82,7 @@ static void vigil_doubt(struct rdsx_conn *conn)
 {
 	conn->vigil.doubts = true;
 	conn->vigil.doubted_at = jiffies;
-	conn->vigil.traffic = traffic_beside(&conn->channel);
+	conn->vigil.traffic = rdsx_link_of(conn->channel.lane)->traffic;
 	vigil_probe(&conn->channel);
 }
 

@@ -6,6 +6,8 @@
 
 #define RDSX_VIGIL_PERIOD	(HZ / 5)
 
+void rdsx_vigil_look_at_link(struct rdsx_link *link);
+
 /* Under the lane's lock, for a connection that is up. */
 unsigned long rdsx_vigil_check(struct rdsx_conn *conn);
 

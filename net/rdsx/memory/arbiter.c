@@ -30,29 +30,35 @@ static int atomic_by_cpu(const struct rdsx_atomic_task *task, bool may_sleep)
 	return err;
 }
 
-static int atomic_in_isolation(const struct rdsx_atomic_task *task)
-{
-	struct rdsx_device *device = task->region->home.device;
-	int err;
-
-	rdsx_device_isolate(device);
-	err = atomic_by_cpu(task, true);
-	rdsx_device_end_isolation(device);
-	return err;
-}
-
-/* The address has left the home, whose other users must not be isolated again and again. */
+/* The home has lost its address, but its device may have other users. */
 static int atomic_after_closing(const struct rdsx_atomic_task *task)
 {
 	struct rdsx_opening *home = &task->region->home;
 
 	/* Only the end of its connection makes a peer forget a chart. */
-	if (READ_ONCE(home->shown) && READ_ONCE(home->open)) {
+	if (rdsx_opening_stop_showing(home)) {
 		rdsx_device_isolate(home->device);
 		rdsx_device_end_isolation(home->device);
 	}
 	rdsx_opening_withdraw(home);
 	return atomic_by_cpu(task, true);
+}
+
+/* The home has no link. Those who reach its device in other ways are isolated only once. */
+static int atomic_in_isolation(const struct rdsx_atomic_task *task)
+{
+	struct rdsx_device *device = task->region->home.device;
+	int epoch = atomic_read(&rdsx_address_epoch), err;
+
+	if (READ_ONCE(device->isolated_at) == epoch && READ_ONCE(device->reconnected) &&
+	    !READ_ONCE(device->dead))
+		return atomic_after_closing(task);
+	rdsx_device_isolate(device);
+	WRITE_ONCE(device->reconnected, false);
+	WRITE_ONCE(device->isolated_at, epoch);
+	err = atomic_by_cpu(task, true);
+	rdsx_device_end_isolation(device);
+	return err;
 }
 
 static int atomic_by_adapter(const struct rdsx_atomic_task *task, struct net *net,
@@ -117,10 +123,21 @@ static int atomic_from_afar(const struct rdsx_atomic_task *task)
 	return err == -EADDRNOTAVAIL ? atomic_after_closing(task) : err;
 }
 
+/* A failure would be on record, and so outlast the failover that is about to come. */
+static int atomic_at_home(const struct rdsx_atomic_task *task)
+{
+	const struct rdsx_approach *approach = task->approach;
+	int err = atomic_by_adapter(task, approach->net, &approach->rail);
+
+	if (err == -ENODEV && (READ_ONCE(approach->device->dead) ||
+			       rdsx_check_link(approach->net, &approach->rail)))
+		return atomic_in_isolation(task);
+	return err;
+}
+
 /* Returns as rdsx_serve_call() does. */
 int rdsx_arbitrate(const struct rdsx_atomic_task *task, bool may_sleep)
 {
-	const struct rdsx_approach *approach = task->approach;
 	const struct rdsx_opening *home = &task->region->home;
 
 	/* Pairs with rdsx_opening_close(). */
@@ -128,7 +145,6 @@ int rdsx_arbitrate(const struct rdsx_atomic_task *task, bool may_sleep)
 		return atomic_by_cpu(task, may_sleep);
 	if (!may_sleep)
 		return -EAGAIN;
-	if (home->device == approach->device)
-		return atomic_by_adapter(task, approach->net, &approach->rail);
-	return atomic_from_afar(task);
+	return home->device == task->approach->device ? atomic_at_home(task) :
+							atomic_from_afar(task);
 }

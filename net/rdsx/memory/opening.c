@@ -18,7 +18,7 @@
 #include "memory/tally.h"
 
 /* A device that is going away fails an order too, but ends its connections soon after. */
-#define MOST_REFUSALS	8
+#define MOST_REFUSALS	64
 
 /* One that is not the home. */
 struct further_opening {
@@ -107,6 +107,18 @@ void rdsx_opening_close(struct rdsx_opening *opening)
 		rdsx_device_detach(opening->device, &opening->user);
 	if (!opening_is_home(opening))
 		rdsx_opening_put(opening);
+}
+
+/* @opening is about to be closed. Returns whether a peer may have a chart of it. */
+bool rdsx_opening_stop_showing(struct rdsx_opening *opening)
+{
+	bool shown;
+
+	spin_lock_bh(&opening->region->lock);
+	opening->hidden = true;
+	shown = opening->shown && opening->open;
+	spin_unlock_bh(&opening->region->lock);
+	return shown;
 }
 
 /* Closes @opening while its region lives on. The caller keeps the structure. */

@@ -18,6 +18,7 @@ int rdsx_region_open(struct rdsx_region *region, struct rdsx_device *device,
 		     const struct rdsx_address *rail);
 void rdsx_opening_withdraw(struct rdsx_opening *opening);
 
+bool rdsx_opening_stop_showing(struct rdsx_opening *opening);
 int rdsx_region_order_opening(struct rdsx_region *region, const struct rdsx_approach *approach);
 
 #endif

@@ -57,9 +57,10 @@ enum rdsx_region_state {
  * @device: where
  * @user: attached to @device until it is @closed
  * @eviction: closes it when @device is removed
- * @open: its keys may be used. This and the next three are under the region's lock.
+ * @open: its keys may be used. This and the next four are under the region's lock.
  * @relayed: see memory/sync.c
  * @shown: a lookup has given its keys to a peer
+ * @hidden: and none may any more
  * @on_wire: requests of this host that use its keys; closing waits for them
  * @closed: its keys are dead, for good. Set with release ordering.
  * @area: the region's own at its home, and elsewhere a second view of that
@@ -76,6 +77,7 @@ struct rdsx_opening {
 	bool open;
 	bool relayed;
 	bool shown;
+	bool hidden;
 	unsigned int on_wire;
 	bool closed;
 	struct rdsx_area *area;
@@ -164,6 +166,7 @@ struct rdsx_region_spec {
 	struct net *net;
 	const struct rdsx_address *local;	/* of the socket */
 	struct rdsx_address rail;		/* one of the device */
+	bool for_older_peer;			/* who can reach it only at @local */
 };
 
 /**

@@ -123,7 +123,7 @@ void rdsx_serve_chart(const struct rdsx_approach *approach, const struct rdsx_ca
 		return;
 	spin_lock_bh(&region->lock);
 	opening = rdsx_opening_on(region, approach->device);
-	if (!region->sealed && opening) {
+	if (!region->sealed && opening && !opening->hidden) {
 		answer->value = region->base + offset - call->addr;
 		draw_chart(opening, offset, answer, payload);
 	} else if (!region->sealed) {

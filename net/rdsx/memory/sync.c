@@ -21,7 +21,7 @@
 
 bool rdsx_late_syncs;
 
-/* The range is within one tract, for these three. */
+/* A piece is a range within one tract. */
 static void opening_sync_piece(struct rdsx_opening *opening, u64 offset, u32 len,
 			       unsigned int flags)
 {
@@ -42,9 +42,22 @@ static void region_relay_piece(struct rdsx_region *region, u64 offset, u32 len)
 		opening_sync_piece(opening, offset, len, RDSX_CHANGES);
 }
 
+/* Then the primary's stand-ins can be older than the pages, even where a peer has written. */
+static bool is_written_in_place(const struct rdsx_region *region)
+{
+	const struct rdsx_opening *opening;
+
+	list_for_each_entry(opening, &region->openings, node)
+		if (!opening->area->has_stand_ins)
+			return true;
+	return false;
+}
+
 static void region_sync_piece(struct rdsx_region *region, u64 offset, u32 len, unsigned int flags)
 {
 	lockdep_assert_held(&region->sync_mutex);
+	if (flags == RDSX_FOR_CPU && is_written_in_place(region))
+		flags |= RDSX_CHANGES;
 	if (flags & RELAY || !region->primary)
 		region_relay_piece(region, offset, len);
 	else

@@ -75,7 +75,8 @@ int rdsx_tally_add(struct rdsx_region *region)
 
 void rdsx_tally_note_homeless(struct rdsx_region *region)
 {
-	atomic_inc(&region->tally->homeless);
+	if (atomic_inc_return(&region->tally->homeless) == 1)
+		rdsx_addresses_changed();
 }
 
 void rdsx_tally_remove(struct rdsx_region *region, bool homeless)

@@ -58,15 +58,20 @@ static bool lane_has_sockets_messages(const struct rdsx_lane *lane)
 	return READ_ONCE(lane->nr_messages) > READ_ONCE(lane->pongs.nr_messages);
 }
 
+/* Only a connection can end a sender's wait for a congested port. */
+static bool lane_is_needed(const struct rdsx_lane *lane)
+{
+	return lane_has_sockets_messages(lane) ||
+	       ((!lane->number || READ_ONCE(lane->nr_sockets)) &&
+		memchr_inv(lane->remote_map, 0, sizeof(*lane->remote_map)));
+}
+
 static bool peer_is_needed(struct rdsx_peer *peer)
 {
-	const struct rdsx_congestion_map *map = peer->first.lane.remote_map;
-
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
-		if (lane_has_sockets_messages(&link->lane))
+		if (lane_is_needed(&link->lane))
 			return true;
-	/* Only a connection can end a sender's wait for a congested port. */
-	return atomic_read(&peer->keepers) || memchr_inv(map, 0, sizeof(*map));
+	return atomic_read(&peer->keepers);
 }
 
 static bool peer_wants_further_link(struct rdsx_peer *peer, struct rdsx_link *link)
@@ -75,7 +80,7 @@ static bool peer_wants_further_link(struct rdsx_peer *peer, struct rdsx_link *li
 	if (!READ_ONCE(peer->lanes_may_connect))
 		return rdsx_nr_paths(&peer->association) > 1 && READ_ONCE(peer->first.moving) &&
 		       !READ_ONCE(peer->first.resting) && lane_has_sockets_messages(&link->lane);
-	return READ_ONCE(link->asked) || lane_has_sockets_messages(&link->lane) ||
+	return READ_ONCE(link->asked) || lane_is_needed(&link->lane) ||
 	       (rdsx_link_seems_reachable(link) && READ_ONCE(link->lane.nr_sockets)) ||
 	       (link->lane.number <= rdsx_peer_nr_standby_lanes(peer) && rdsx_home_has_links(link));
 }
@@ -166,18 +171,23 @@ static struct rdsx_link *peer_further_link(struct rdsx_peer *peer, unsigned int 
 {
 	struct rdsx_lane *lane = rdsx_lane_numbered(&peer->association, number);
 	atomic_t *count = &peer->census->further_lanes;
+	unsigned int nr_paths = rdsx_nr_paths(&peer->association);
+	/* Every association that has a seat can fail over. */
+	bool counted = nr_paths == 1 || number % RDSX_MAX_LANES > nr_paths;
 	struct rdsx_link *link = NULL;
 
 	if (lane)
 		return rdsx_link_of(lane);
 	if (number % RDSX_MAX_LANES >= rdsx_tunable(max_lanes))
 		return NULL;
-	if (atomic_inc_return(count) <= rdsx_tunable(max_peers))
+	if (atomic_add_return(counted, count) <= rdsx_tunable(max_peers) || !counted)
 		link = kzalloc(sizeof(*link), GFP_KERNEL);
-	if (link && !peer_add_lane(peer, link, number))
+	if (link && !peer_add_lane(peer, link, number)) {
+		atomic_add(counted, &peer->nr_counted_lanes);
 		return link;
+	}
 	kfree(link);
-	atomic_dec(count);
+	atomic_sub(counted, count);
 	return NULL;
 }
 
@@ -340,11 +350,10 @@ void rdsx_peer_destroy(struct rdsx_peer *peer)
 		next = rdsx_next_link(peer, link);
 		if (!peer->loopback)
 			kvfree(link->lane.remote_map);
-		if (link != &peer->first) {
-			atomic_dec(&peer->census->further_lanes);
+		if (link != &peer->first)
 			kfree(link);
-		}
 	}
+	atomic_sub(atomic_read(&peer->nr_counted_lanes), &peer->census->further_lanes);
 	rdsx_local_map_put(local_map);
 	kfree_rcu(peer, rcu);
 }

@@ -29,7 +29,7 @@ struct rdsx_peer_presence {
  *	addresses, so the first two count those associations apart, at index 1.
  * @seated: associations that may be used; under the table's mutex
  * @dormant: those that only keep their numbers; likewise
- * @further_lanes: of all of them
+ * @further_lanes: of all of them, but for standby lanes
  */
 struct rdsx_census {
 	unsigned int seated[2];
@@ -45,6 +45,7 @@ struct rdsx_census {
  * @node: in the list of all
  * @rcu: lookups run under RCU
  * @census: of its namespace
+ * @nr_counted_lanes: its further lanes there
  * @refs: sockets and incoming requests that hold it
  * @seated: it counts against max_peers. This and the next two are under the
  *	table's mutex.
@@ -70,6 +71,7 @@ struct rdsx_peer {
 	struct list_head node;
 	struct rcu_head rcu;
 	struct rdsx_census *census;
+	atomic_t nr_counted_lanes;
 	atomic_t refs;
 	bool seated;
 	kuid_t owner;

@@ -58,10 +58,10 @@ static u64 bytes_of_connection(struct rdsx_link *link, u8 path)
 {
 	u64 bytes = 0;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	if (link->conn && link->conn->channel.route.path == path)
 		bytes = READ_ONCE(link->conn->channel.tx.bytes);
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 	return bytes;
 }
 

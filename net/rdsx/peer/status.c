@@ -55,7 +55,7 @@ static void describe_history(struct rdsx_link *link, struct rdsx_link_history *h
 {
 	const struct rdsx_link_history *own = &link->history;
 
-	spin_lock(&link->lock);
+	spin_lock_bh(&link->lock);
 	if (!link->lane.number) {
 		*history = *own;
 	} else if (own->error_at >= history->error_at &&
@@ -64,7 +64,7 @@ static void describe_history(struct rdsx_link *link, struct rdsx_link_history *h
 		history->error_port = own->error_port;
 		history->error_at = own->error_at;
 	}
-	spin_unlock(&link->lock);
+	spin_unlock_bh(&link->lock);
 }
 
 void rdsx_peer_describe(struct rdsx_peer *peer, struct rdsx_peer_status *status)

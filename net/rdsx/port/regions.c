@@ -55,6 +55,19 @@ static int adopt_region(struct rdsx_port *port, struct rdsx_region *region)
 	return 0;
 }
 
+/* As rdsx_port_device(), but never that of a further rail. */
+static struct rdsx_device *own_device(struct rdsx_port *port, struct rdsx_address *rail)
+{
+	struct rdsx_device *device;
+
+	if (rdsx_rails_of(port->key.net, &port->key.addr).up & 1)
+		return rdsx_port_device(port, rail);
+	if (rail)
+		*rail = port->key.addr;
+	device = rdsx_device_for_address(port->key.net, &port->key.addr);
+	return device == ERR_PTR(-EADDRNOTAVAIL) ? ERR_PTR(-ENODEV) : device;
+}
+
 /* If a rail is lost meanwhile, the next one is tried. */
 static struct rdsx_region *create_region(struct rdsx_port *port, struct rdsx_region_spec *spec)
 {
@@ -65,7 +78,8 @@ static struct rdsx_region *create_region(struct rdsx_port *port, struct rdsx_reg
 	spec->net = port->key.net;
 	spec->local = &port->key.addr;
 	for (;;) {
-		device = rdsx_port_device(port, &spec->rail);
+		device = spec->for_older_peer ? own_device(port, &spec->rail) :
+						rdsx_port_device(port, &spec->rail);
 		if (IS_ERR(device))
 			return ERR_CAST(device);
 		region = rdsx_region_create(device, spec);
@@ -115,7 +129,7 @@ static struct rdsx_region *find_by_cookie(struct rdsx_port *port, u64 cookie)
 /* Whether the cookie's own key works where the port's address is now. */
 static bool is_at_home(struct rdsx_port *port, const struct rdsx_region *region)
 {
-	struct rdsx_device *device = rdsx_port_device(port, NULL);
+	struct rdsx_device *device = own_device(port, NULL);
 
 	if (!IS_ERR(device))
 		rdsx_device_put(device);

@@ -337,13 +337,16 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 }
 
 static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *args,
-			 struct rdsx_message *message, bool nonblocking)
+			 struct rdsx_message *message, const struct rdsx_peer *peer,
+			 bool nonblocking)
 {
 	struct rdsx_region_spec spec = rdsx_classic_spec(&args->vec,
 							 args->cookie_addr,
 							 args->flags);
-	int err = rdsx_port_add_region(port, &spec, &message->header.cookie);
+	int err;
 
+	spec.for_older_peer = !rdsx_peer_may_look_up(peer);
+	err = rdsx_port_add_region(port, &spec, &message->header.cookie);
 	if (err != -ENOBUFS)
 		return err;
 	if (!nonblocking || !atomic_read(&port->nr_regions))
@@ -364,7 +367,7 @@ int rdsx_cmsgs_apply(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 	if (cmsgs->has_rdma || cmsgs->has_atomic)
 		return attach_ops(rs, cmsgs, message);
 	if (cmsgs->has_map)
-		return attach_region(&rs->port, &cmsgs->map, message, nonblocking);
+		return attach_region(&rs->port, &cmsgs->map, message, peer, nonblocking);
 	if (!cmsgs->has_dest)
 		return 0;
 	message->header.cookie = cmsgs->dest;

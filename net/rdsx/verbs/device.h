@@ -56,6 +56,8 @@ struct rdsx_shelf;
  * @nr_exposed: those of them that have a QP for a peer
  * @dead: it is being removed, and takes no new users
  * @isolation: write-held while nothing may reach memory through the device
+ * @isolated_at: the rdsx_address_epoch at which an atomic has last needed that
+ * @reconnected: a connection has come up since. Both are hints, and have no lock.
  * @registrar: the device's own QP
  * @atomic_link: a second, for atomics on its own regions: those can be refused
  * @mrs: MRs that wait to be used again
@@ -102,6 +104,8 @@ struct rdsx_device {
 	bool dead;
 
 	struct rw_semaphore isolation;
+	int isolated_at;
+	bool reconnected;
 	struct rdsx_registrar registrar;
 	struct rdsx_registrar atomic_link;
 	struct rdsx_mr_pool mrs;

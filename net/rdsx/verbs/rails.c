@@ -140,11 +140,13 @@ static bool survey_set(struct rail_sets *sets, struct rail_set *set, struct rdsx
 	lockdep_assert_held(&sets->mutex);
 	rails.up = 0;
 	for (int slot = 0; slot < RDSX_MAX_RAILS; slot++) {
-		if (!(rails.set & BIT(slot)))
-			continue;
-		if (stale)
+		bool has_link = rails.set & BIT(slot) &&
+				!rdsx_check_link(sets->net, &rails.addr[slot]);
+
+		/* Nothing announces that an IPv6 address has stopped being tentative. */
+		if (has_link && (stale || !(set->rails.up & BIT(slot))))
 			known &= find_device(sets->net, set, &rails, slot);
-		if (!rdsx_check_link(sets->net, &rails.addr[slot]))
+		if (has_link)
 			rails.up |= set->served & BIT(slot);
 	}
 	set->epoch = epoch - !known;

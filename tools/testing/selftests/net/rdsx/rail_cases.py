@@ -8,7 +8,6 @@ import release
 from cli import shown, text
 from host import use_modules
 from leaks import check, pinned_pages
-from models import KIB
 from rail_support import (LOAD_BYTES, STRAY_PINS, Load, all_up, association,
                           awaits, carry_load, connections_on, expect, fresh,
                           path_becomes, paths, pins_return, railed)
@@ -20,6 +19,8 @@ LARGE_KIB = 1000
 SUCCESS, REMOTE_ERROR = 0, 1
 # The least rate that rxe is known to bear with a full window.
 SLOW_MBIT = 48
+# Two seconds of that.
+FLOOD_BYTES = 2 * SLOW_MBIT * 10**6 // 8
 MOST_FLAPS = 8
 PORT = 26900
 
@@ -249,17 +250,26 @@ def backlog(host, link):
     return qdisc["backlog"]
 
 
+FLOOD = f"""
+udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+udp.setsockopt(socket.SOL_SOCKET, 32, 1 << 28)  # SO_SNDBUFFORCE
+for _ in range({FLOOD_BYTES} // 60000):
+    udp.sendto(bytes(60000), (sys.argv[1], 9))
+"""
+
+
 def keep_busy(load, link):
-    # TCP keeps most of siw's backlog to itself.
-    deep = (128 if load.host.model.is_iwarp else 512) * KIB
-    awaits(load.host, f"a deep queue on eth{link}",
-           lambda: backlog(load.host, link), lambda now: now >= deep)
+    """Other traffic makes each request wait longer than silence may last."""
+    host = load.host
+    run_script(host, FLOOD, host.partner.address_on(link))
+    expect(host, backlog(host, link) >= FLOOD_BYTES // 2,
+           f"no deep queue on eth{link}")
     load.advances(3)
 
 
 def test_busy_link_is_not_given_up(a, b):
     """At first the other path answers at once, which makes it tempting."""
-    with railed(a, b), Load(a, sockets=8, block_kib=LARGE_KIB) as load:
+    with railed(a, b), Load(a) as load:
         all_up(a, b)
         carry_load(a)
         with rails.limited(a, FIRST, SLOW_MBIT):
