@@ -12,12 +12,12 @@ PARSERS := header handshake pack greeting note call
 CLANG ?= clang
 
 # A header; the most private data that rdma_cm can report; a sequence number and
-# the payload of a packed frame; twice what is read of a greeting and of a note;
-# an answer with as many windows as its count can claim.
+# the payload of a packed frame; twice what is read of a greeting with its news,
+# and of a note; an answer with as many windows as its count can claim.
 MAX_BYTES_header := 48
 MAX_BYTES_handshake := 255
 MAX_BYTES_pack := 4056
-MAX_BYTES_greeting := 32
+MAX_BYTES_greeting := 160
 MAX_BYTES_note := 48
 MAX_BYTES_call := 2080
 

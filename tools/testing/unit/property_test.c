@@ -86,6 +86,19 @@ TEST_F(seeded, greetings_survive_a_round_trip)
 	}
 }
 
+TEST_F(seeded, news_survives_a_round_trip)
+{
+	u8 bytes[RDSX_GREETING_BYTES + RDSX_NEWS_BYTES];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct rdsx_rail_news sent = random_news(), got;
+
+		rdsx_news_encode(bytes, &sent);
+		ASSERT_TRUE(rdsx_news_decode(&got, bytes, sizeof(bytes)) && same_news(&sent, &got))
+			TH_LOG("round %d", round);
+	}
+}
+
 TEST_F(seeded, notes_survive_a_round_trip)
 {
 	u8 bytes[RDSX_NOTE_BYTES];
@@ -225,6 +238,11 @@ TEST_F(seeded, damaged_packed_frames_keep_the_properties)
 TEST_F(seeded, damaged_greetings_keep_the_properties)
 {
 	check_damaged(_metadata, sample_greeting, check_greeting);
+}
+
+TEST_F(seeded, damaged_news_keeps_the_properties)
+{
+	check_damaged(_metadata, sample_news, check_news);
 }
 
 TEST_F(seeded, damaged_notes_keep_the_properties)

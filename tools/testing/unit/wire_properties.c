@@ -53,13 +53,19 @@ bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake 
 	       a->credits == b->credits && a->scratch_key == b->scratch_key &&
 	       a->frame_bytes == b->frame_bytes && a->version == b->version &&
 	       a->tos == b->tos && a->features == b->features && a->lane == b->lane &&
-	       a->extended == b->extended;
+	       a->extended == b->extended && a->ticket == b->ticket;
 }
 
 bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b)
 {
 	return a->age_ms == b->age_ms && a->refused_key == b->refused_key && a->port == b->port &&
-	       a->culprit == b->culprit && a->flows == b->flows;
+	       a->culprit == b->culprit && a->flows == b->flows && a->indirect == b->indirect;
+}
+
+bool same_news(const struct rdsx_rail_news *a, const struct rdsx_rail_news *b)
+{
+	return a->ticket == b->ticket && a->edition == b->edition && a->failed == b->failed &&
+	       a->set == b->set && a->up == b->up && !memcmp(a->rails, b->rails, sizeof(a->rails));
 }
 
 bool same_note(const struct rdsx_note *a, const struct rdsx_note *b)
@@ -79,7 +85,7 @@ bool same_call(const struct rdsx_call *a, const struct rdsx_call *b)
 {
 	return a->type == b->type && a->slot == b->slot && a->key == b->key && a->id == b->id &&
 	       a->addr == b->addr && a->cookie_offset == b->cookie_offset && a->len == b->len &&
-	       same_operands(&a->operands, &b->operands);
+	       a->span == b->span && same_operands(&a->operands, &b->operands);
 }
 
 bool same_answer(const struct rdsx_answer *a, const struct rdsx_answer *b)
@@ -238,7 +244,7 @@ static u16 settled_version(u16 version, u16 mask, bool request)
 {
 	if (version < 0x0100)
 		return request ? 0x0400 : 0x0401;
-	if (version == 0x0301 || (version > 0x0301 && !request))
+	if (version == 0x0301 || version == 0x7801 || (version > 0x0301 && !request))
 		return version;
 	if (version >= 0x0400 && version < 0x0500 && (mask & 3))
 		return mask & 2 ? 0x0401 : 0x0400;
@@ -253,6 +259,9 @@ static int expect_handshake(struct rdsx_handshake *expected, const u8 *rest, boo
 	expected->credits = get_unaligned_be32(rest + 16);
 	expected->extended = be16_at(rest + 20) == 0xd578;
 	expected->frame_bytes = 4096;
+	if (expected->version == 0x7801)
+		expected->ticket = (u64)be16_at(rest + 2) << 48 | (u64)be16_at(rest + 6) << 32 |
+				   get_unaligned_be32(rest + 8);
 	if (expected->extended) {
 		expected->scratch_key = get_unaligned_be32(rest + 12);
 		expected->features = rest[22];
@@ -389,6 +398,42 @@ bool check_pack(const u8 *input, size_t len)
 	return size > 0;
 }
 
+static void check_news_is_stable(const struct rdsx_rail_news *news, const u8 *said)
+{
+	u8 *again = exact_copy(said, 80);
+
+	for (int fill = 0; fill <= 0xee; fill += 0xee) {
+		/* The greeting before it has to stay. */
+		memset(again + 16, fill, 64);
+		rdsx_news_encode(again, news);
+		REQUIRE(!memcmp(said, again, 80));
+	}
+	free(again);
+}
+
+bool check_news(const u8 *input, size_t len)
+{
+	u8 *in = exact_copy(input, len);
+	struct rdsx_rail_news got;
+	u8 said[80];
+
+	memset(&got, 0xee, sizeof(got));
+	REQUIRE(rdsx_news_decode(&got, in, len) == (len >= sizeof(said)));
+	free(in);
+	if (len < sizeof(said))
+		return false;
+
+	memcpy(said, input, sizeof(said));
+	/* There are four slots. The first is always set, and only a set one is up. */
+	said[30] = said[30] % 16 | 1;
+	said[31] &= said[30];
+	REQUIRE(got.ticket == be64_at(said + 16) && got.edition == get_unaligned_be32(said + 24));
+	REQUIRE(got.failed == be16_at(said + 28) && got.set == said[30] && got.up == said[31]);
+	REQUIRE(!memcmp(got.rails, said + 32, 48));
+	check_news_is_stable(&got, said);
+	return true;
+}
+
 bool check_greeting(const u8 *input, size_t len)
 {
 	u8 *in = exact_copy(input, len);
@@ -401,16 +446,18 @@ bool check_greeting(const u8 *input, size_t len)
 	if (len >= sizeof(said))
 		memcpy(said, input, sizeof(said));
 	/* The other flags are reserved. */
-	said[11] &= 0x01;
+	said[11] &= 0x03;
 
 	REQUIRE(got.age_ms == be64_at(said) && got.port == be16_at(said + 8));
-	REQUIRE(got.culprit == said[10] && got.flows == said[11]);
+	REQUIRE(got.culprit == said[10] && got.flows == (said[11] & 1));
+	REQUIRE(got.indirect == said[11] >> 1);
 	REQUIRE(got.refused_key == get_unaligned_be32(said + 12));
 	for (int fill = 0; fill <= 0xee; fill += 0xee) {
 		memset(again, fill, sizeof(again));
 		rdsx_greeting_encode(again, &got);
 		REQUIRE(!memcmp(said, again, sizeof(said)));
 	}
+	check_news(input, len);
 	return len >= sizeof(said);
 }
 
@@ -491,6 +538,7 @@ static struct rdsx_call expected_call(const u8 *said)
 
 	if (call.type == 1) {
 		call.cookie_offset = get_unaligned_be32(said + 28);
+		call.span = get_unaligned_be32(said + 36);
 		return call;
 	}
 	if (call.type == 4) {
@@ -531,8 +579,11 @@ bool check_as_call(const u8 *input, size_t len)
 	memset(said + 2, 0, 2);
 	if (said[0] == 1 || said[0] == 4) {
 		memset(said + 24, 0, 4);
-		memset(said + 32, 0, 24);
+		memset(said + 32, 0, 4);
+		memset(said + 40, 0, 16);
 	}
+	if (said[0] == 4)
+		memset(said + 36, 0, 4);
 	expected = expected_call(said);
 	REQUIRE(same_call(&expected, &got));
 	for (int fill = 0; fill <= 0xee; fill += 0xee) {

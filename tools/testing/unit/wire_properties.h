@@ -29,6 +29,8 @@ bool check_handshake(const u8 *input, size_t len);
 bool check_pack(const u8 *input, size_t len);
 /* The payload of a greeting. None is refused, so it returns whether this one is read. */
 bool check_greeting(const u8 *input, size_t len);
+/* The same payload's news, which check_greeting() checks as well. */
+bool check_news(const u8 *input, size_t len);
 /* The payload of a note. */
 bool check_note(const u8 *input, size_t len);
 /* The payload of a call; that of an answer; and one that is read as both. */
@@ -42,6 +44,7 @@ u64 result_by_bits(const struct rdsx_operands *operands, u64 old);
 bool same_header(const struct rdsx_header *a, const struct rdsx_header *b);
 bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake *b);
 bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b);
+bool same_news(const struct rdsx_rail_news *a, const struct rdsx_rail_news *b);
 bool same_note(const struct rdsx_note *a, const struct rdsx_note *b);
 bool same_call(const struct rdsx_call *a, const struct rdsx_call *b);
 bool same_answer(const struct rdsx_answer *a, const struct rdsx_answer *b);

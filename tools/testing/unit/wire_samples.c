@@ -78,14 +78,16 @@ struct rdsx_header random_header(void)
 
 struct rdsx_handshake random_handshake(bool v4)
 {
-	static const u16 versions[] = { RDSX_VERSION_PROPOSED, 0x0400, 0x0401 };
+	static const u16 versions[] = { RDSX_VERSION_PROPOSED, 0x0400, 0x0401, RDSX_VERSION_JOIN };
 	struct rdsx_handshake handshake = { .sender = V4_PREFIX, .recipient = V4_PREFIX };
 	size_t prefix = v4 ? 12 : 0;
 
 	random_bytes(handshake.sender + prefix, 16 - prefix);
 	random_bytes(handshake.recipient + prefix, 16 - prefix);
 	handshake.credits = random32();
-	handshake.version = versions[random_below(3)];
+	handshake.version = versions[random_below(4)];
+	if (handshake.version == RDSX_VERSION_JOIN)
+		handshake.ticket = random64();
 	handshake.tos = random32();
 	handshake.frame_bytes = RDSX_FRAGMENT_BYTES;
 	handshake.extended = random_below(2);
@@ -107,7 +109,21 @@ struct rdsx_greeting random_greeting(void)
 	greeting.port = random32();
 	greeting.culprit = random_below(RDSX_CULPRIT_RECIPIENT + 1);
 	greeting.flows = random_below(2);
+	greeting.indirect = random_below(2);
 	return greeting;
+}
+
+struct rdsx_rail_news random_news(void)
+{
+	struct rdsx_rail_news news = { .ticket = random64() };
+
+	news.edition = random32();
+	news.failed = random32();
+	news.set = random_below(1 << RDSX_NEWS_SLOTS) | 1;
+	news.up = random32() & news.set;
+	for (int i = 0; i < RDSX_NEWS_SLOTS - 1; i++)
+		random_bytes(news.rails[i], sizeof(news.rails[i]));
+	return news;
 }
 
 struct rdsx_note random_note(void)
@@ -155,12 +171,14 @@ struct rdsx_call random_call(void)
 	call.key = random32();
 	call.id = random64();
 	call.addr = random64();
-	if (call.type == RDSX_CALL_LOOKUP)
+	if (call.type == RDSX_CALL_LOOKUP) {
 		call.cookie_offset = random32();
-	else if (call.type == RDSX_CALL_SYNC)
+		call.span = random32();
+	} else if (call.type == RDSX_CALL_SYNC) {
 		call.len = random32();
-	else
+	} else {
 		call.operands = random_operands(call.type == RDSX_CALL_SWAP);
+	}
 	return call;
 }
 
@@ -241,12 +259,22 @@ size_t sample_pack(u8 *out)
 	return len;
 }
 
-size_t sample_greeting(u8 *out)
+size_t sample_news(u8 *out)
 {
 	struct rdsx_greeting greeting = random_greeting();
+	struct rdsx_rail_news news = random_news();
 
 	rdsx_greeting_encode(out, &greeting);
-	return RDSX_GREETING_BYTES;
+	rdsx_news_encode(out, &news);
+	return RDSX_GREETING_BYTES + RDSX_NEWS_BYTES;
+}
+
+/* With news, or without. */
+size_t sample_greeting(u8 *out)
+{
+	size_t len = sample_news(out);
+
+	return random_below(2) ? len : RDSX_GREETING_BYTES;
 }
 
 size_t sample_note(u8 *out)

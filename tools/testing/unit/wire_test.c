@@ -104,6 +104,12 @@ static const u8 lane_request[32] = {
 	10, 77, 0, 1, 10, 77, 0, 2, 3, 1, 0, 3, 5, 9, [26] = 0x01, 0x02, 0xd5, 0x78, 0x0f, 8,
 };
 
+/* The ticket is SEQ. */
+static const u8 join_request[32] = {
+	10, 77, 0, 1, 10, 77, 0, 2, 0x78, 0x01, 1, 2, 5, 9, 3, 4, 5, 6, 7, 8,
+	0xaa, 0xbb, 0xcc, 0xdd, 0, 0, 0x01, 0x02, 0xd5, 0x78, 0x88, 8,
+};
+
 /* The last byte of each row is beyond the note. */
 static const struct {
 	struct rdsx_note note;
@@ -132,6 +138,11 @@ static const struct {
 	  "\1\0\0\0" KEY_BYTES SEQ_BYTES
 	  "\0\0\0\x12\x34\x56\x78\x90"
 	  "\0\0\0\0\xc0\0\x51\x23" ZERO_BYTES ZERO_BYTES ZERO_BYTES "\xff" },
+	{ { .type = RDSX_CALL_LOOKUP, .key = KEY, .id = SEQ, .cookie_offset = 0x123,
+	    .span = 0x81020304 },
+	  "\1\0\0\0" KEY_BYTES SEQ_BYTES ZERO_BYTES
+	  "\0\0\0\0\0\0\x01\x23"
+	  "\0\0\0\0\x81\x02\x03\x04" ZERO_BYTES ZERO_BYTES "\xff" },
 	{ { .type = RDSX_CALL_ADD, .slot = 5, .key = KEY, .id = SEQ, .addr = 0x80000128,
 	    .operands = { .compare_add = -2ULL, .compare_add_mask = 0x8000000080000000 } },
 	  "\2\5\0\0" KEY_BYTES SEQ_BYTES
@@ -168,6 +179,8 @@ static const struct {
 	{ { .status = RDSX_ANSWER_LOST }, {}, "\3" },
 	{ { .flags = RDSX_CHART_READS }, {}, "\0\0\1" },
 	{ { .flags = RDSX_CHART_WRITES }, {}, "\0\0\2" },
+	{ { .flags = RDSX_CHART_ONCE }, {}, "\0\0\x08" },
+	{ { .flags = RDSX_CHART_SYNCS }, {}, "\0\0\x10" },
 	/* The last chart of a region of 0x8100edd bytes. */
 	{ { .slot = 5, .flags = RDSX_CHART_READS | RDSX_CHART_WRITES | RDSX_CHART_RANGES,
 	    .nr_windows = 2, .id = SEQ, .value = 0x40000000200123, .start = 0x40000008200000,
@@ -307,9 +320,77 @@ TEST(greeting_without_flows_is_that_of_earlier_releases)
 	rdsx_greeting_encode(out, &old);
 	EXPECT_EQ(0, memcmp(out, bytes, sizeof(out)));
 	/* Unknown flags mean nothing. */
-	bytes[11] = 0xfe;
+	bytes[11] = 0xfc;
 	rdsx_greeting_decode(&got, bytes, sizeof(bytes));
 	EXPECT_TRUE(same_greeting(&old, &got));
+}
+
+TEST(indirect_is_the_second_flag_of_a_greeting)
+{
+	for (int flags = 0; flags < 4; flags++) {
+		struct rdsx_greeting got, sent = { .flows = flags & 1, .indirect = flags & 2 };
+		u8 bytes[RDSX_GREETING_BYTES] = { [11] = flags }, out[RDSX_GREETING_BYTES];
+
+		rdsx_greeting_encode(out, &sent);
+		rdsx_greeting_decode(&got, bytes, sizeof(bytes));
+		EXPECT_TRUE(!memcmp(out, bytes, sizeof(out)) && same_greeting(&sent, &got))
+			TH_LOG("flags %d", flags);
+	}
+}
+
+static bool decode_news(struct rdsx_rail_news *news, const u8 *bytes, size_t len)
+{
+	u8 *copy = exact_copy(bytes, len);
+	bool found = rdsx_news_decode(news, copy, len);
+
+	free(copy);
+	return found;
+}
+
+TEST(news_follows_the_greeting)
+{
+	static const u8 bytes[16 + 64 + 1] =
+		"sixteen bytes..." SEQ_BYTES KEY_BYTES "\x80\x21\x0b\x09"
+		MAPPED_1 ZERO_BYTES ZERO_BYTES MAPPED_2 "\xff";
+	static const struct rdsx_rail_news news = {
+		.ticket = SEQ,
+		.edition = KEY,
+		.failed = 0x8021,
+		.set = 0x0b,
+		.up = 0x09,
+		.rails = { MAPPED_1, "", MAPPED_2 },
+	};
+	u8 out[16 + 64] = "sixteen bytes...";
+	struct rdsx_rail_news got;
+
+	rdsx_news_encode(out, &news);
+	EXPECT_EQ(0, memcmp(out, bytes, sizeof(out)));
+	for (size_t len = 0; len < sizeof(out); len++) {
+		EXPECT_FALSE(decode_news(&got, bytes, len))
+			TH_LOG("cut to %zu bytes", len);
+	}
+	for (size_t len = sizeof(out); len <= sizeof(bytes); len++) {
+		EXPECT_TRUE(decode_news(&got, bytes, len) && same_news(&news, &got))
+			TH_LOG("%zu bytes", len);
+	}
+}
+
+TEST(news_has_slot_0_and_no_rail_up_that_is_not_set)
+{
+	/* The bits for "set" and "up" as they are sent, and as they are read. */
+	static const u8 rows[][4] = {
+		{ 0x00, 0x00, 0x01, 0x00 }, { 0x00, 0xff, 0x01, 0x01 }, { 0x04, 0x0e, 0x05, 0x04 },
+		{ 0xf0, 0xf0, 0x01, 0x00 }, { 0xff, 0xff, 0x0f, 0x0f }, { 0x0f, 0x02, 0x0f, 0x02 },
+	};
+	struct rdsx_rail_news got;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		u8 bytes[80] = { [30] = rows[i][0], rows[i][1] };
+
+		ASSERT_TRUE(decode_news(&got, bytes, sizeof(bytes)));
+		EXPECT_TRUE(got.set == rows[i][2] && got.up == rows[i][3])
+			TH_LOG("row %zu gives %#x and %#x", i, got.set, got.up);
+	}
 }
 
 static int decode_note(struct rdsx_note *note, const u8 *bytes, size_t len)
@@ -405,8 +486,11 @@ TEST(reserved_bytes_of_a_call_are_not_read)
 		memset(bytes + 2, 0xff, 2);
 		if (bytes[0] == 1 || bytes[0] == 4) {
 			memset(bytes + 24, 0xff, 4);
-			memset(bytes + 32, 0xff, 24);
+			memset(bytes + 32, 0xff, 4);
+			memset(bytes + 40, 0xff, 16);
 		}
+		if (bytes[0] == 4)
+			memset(bytes + 36, 0xff, 4);
 		EXPECT_TRUE(!decode_call(&got, bytes, sizeof(bytes)) &&
 			    same_call(&calls[i].call, &got))
 			TH_LOG("row %zu", i);
@@ -756,6 +840,49 @@ TEST(handshakes_encode_to_golden_bytes)
 	EXPECT_EQ(0, memcmp(mainline_request, bytes, sizeof(bytes)));
 }
 
+TEST(join_matches_golden_bytes)
+{
+	struct rdsx_handshake theirs, ours = {
+		.sender = MAPPED_1,
+		.recipient = MAPPED_2,
+		.ticket = SEQ,
+		.credits = 0x102,
+		.scratch_key = KEY,
+		.frame_bytes = 32768,
+		.version = RDSX_VERSION_JOIN,
+		.tos = 5,
+		.features = RDSX_FEATURE_FLOWS | RDSX_FEATURE_RAILS,
+		.lane = 9,
+		.extended = true,
+	};
+	u8 bytes[sizeof(join_request)];
+
+	memset(bytes, 0xee, sizeof(bytes));
+	EXPECT_EQ(sizeof(bytes), rdsx_handshake_encode(bytes, &ours, true));
+	EXPECT_EQ(0, memcmp(join_request, bytes, sizeof(bytes)));
+	for (int request = 0; request < 2; request++) {
+		ASSERT_EQ(0, decode_handshake(&theirs, join_request, sizeof(bytes), request));
+		EXPECT_TRUE(same_handshake(&ours, &theirs));
+	}
+}
+
+/* To mainline some of its bytes are an ack, and others the mask of versions. */
+TEST(only_a_join_has_a_ticket)
+{
+	struct rdsx_handshake seen;
+	u8 bytes[sizeof(join_request)];
+
+	ASSERT_EQ(0, decode_handshake(&seen, lane_request, sizeof(lane_request), true));
+	seen.ticket = ~0ULL;
+	rdsx_handshake_encode(bytes, &seen, true);
+	EXPECT_EQ(0, memcmp(lane_request, bytes, sizeof(bytes)));
+
+	memcpy(bytes, join_request, sizeof(bytes));
+	bytes[8] = 0x03;
+	ASSERT_EQ(0, decode_handshake(&seen, bytes, sizeof(bytes), true));
+	EXPECT_EQ(0U, seen.ticket);
+}
+
 TEST(calls_and_atomics_have_their_feature_bits)
 {
 	struct rdsx_handshake theirs;
@@ -859,6 +986,9 @@ TEST(versions_settle_as_in_mainline)
 		{ 0x0401, 0x0000, 0x0000, 0x0401 }, { 0x0401, 0xfffc, 0x0000, 0x0401 },
 		{ 0x0302, 0x0003, 0x0000, 0x0302 }, { 0x0500, 0x0003, 0x0000, 0x0500 },
 		{ 0x0300, 0x0003, 0x0000, 0x0000 }, { 0x02ff, 0x0003, 0x0000, 0x0000 },
+		/* But for a join, which mainline refuses. */
+		{ 0x7801, 0x0000, 0x7801, 0x7801 }, { 0x7801, 0xffff, 0x7801, 0x7801 },
+		{ 0x7800, 0x0003, 0x0000, 0x7800 }, { 0x7802, 0x0003, 0x0000, 0x7802 },
 	};
 	struct rdsx_handshake theirs;
 
