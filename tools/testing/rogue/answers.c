@@ -15,6 +15,7 @@ static struct outcome await_lookup(void)
 	check(lookup->key == KEY && lookup->cookie_offset == CHARTED && !lookup->addr,
 	      "rdsx looks up byte %llu of the key %#x at %#llx", lookup->addr, lookup->key,
 	      lookup->cookie_offset);
+	check(lookup->span == WRITE_BYTES, "the lookup has a span of %llu", lookup->span);
 	return (struct outcome) {
 		.slot = lookup->slot,
 		.id = lookup->id,

@@ -28,6 +28,42 @@ void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what)
 		      bytes[at], at, what);
 }
 
+/* A join has it in place of the mask of versions, and in the reserved bytes. */
+void put_ticket(__u8 *handshake, __u64 ticket)
+{
+	put_be(handshake + AT_MINORS, 2, ticket >> 48);
+	put_be(handshake + AT_RESERVED, 6, ticket);
+}
+
+__u64 get_ticket(const __u8 *handshake)
+{
+	return get_be(handshake + AT_MINORS, 2) << 48 | get_be(handshake + AT_RESERVED, 6);
+}
+
+void news_encode(__u8 *out, const struct news *news)
+{
+	put_be(out, 8, news->ticket);
+	put_be(out + 8, 4, news->edition);
+	put_be(out + 12, 2, news->failed);
+	out[14] = news->set;
+	out[15] = news->up;
+	memcpy(out + 16, news->rails, sizeof(news->rails));
+}
+
+/* The target has no rails. */
+struct news news_decode(const __u8 *in)
+{
+	check(in[14] == 1 && in[15] == 1, "rdsx has the rails %#x, and %#x up", in[14], in[15]);
+	check_zero(in, 16, NEWS_BYTES, "news without rails");
+	return (struct news) {
+		.ticket = get_be(in, 8),
+		.edition = get_be(in + 8, 4),
+		.failed = get_be(in + 12, 2),
+		.set = in[14],
+		.up = in[15],
+	};
+}
+
 static __u16 header_sum(const __u8 *header)
 {
 	__u32 sum = 0;
@@ -92,10 +128,10 @@ static void check_unused_fields(const struct frame *frame, const __u8 *in)
 		check_zero(in, 20, 25, "a header without a datagram");
 		check_zero(in, 32, HEADER_BYTES, "a header without a datagram");
 		check(frame->kind == ANSWER ? frame->size >= ANSWER_BYTES :
+		      frame->kind == GREETING ? frame->size >= GREETING_BYTES :
 		      frame->size == (frame->kind == PACKED ? frame->len :
 				      frame->kind == CALL ? CALL_BYTES :
-				      frame->kind == NOTE ? NOTE_BYTES :
-				      frame->kind == GREETING ? GREETING_BYTES : 0),
+				      frame->kind == NOTE ? NOTE_BYTES : 0),
 		      "a frame of kind %u and length %u has a payload of %u",
 		      frame->kind, frame->len, frame->size);
 	}
@@ -244,7 +280,8 @@ struct call lookup_decode(const __u8 *in, __u32 size)
 	      "rdsx sent a call of %u bytes, type %u and slot %u", size, in[0], in[1]);
 	check_zero(in, 2, 4, "a lookup");
 	check_zero(in, 24, 28, "a lookup");
-	check_zero(in, 32, CALL_BYTES, "a lookup");
+	check_zero(in, 32, 36, "a lookup");
+	check_zero(in, 40, CALL_BYTES, "a lookup");
 	return (struct call) {
 		.type = LOOKUP,
 		.slot = in[1],
@@ -252,6 +289,7 @@ struct call lookup_decode(const __u8 *in, __u32 size)
 		.id = get_be(in + 8, 8),
 		.addr = get_be(in + 16, 8),
 		.cookie_offset = get_be(in + 28, 4),
+		.span = get_be(in + 36, 4),
 	};
 }
 
@@ -290,7 +328,7 @@ struct outcome outcome_decode(const __u8 *in, __u32 size)
 	};
 
 	check(outcome.status < END_OF_STATUSES && outcome.slot < CALL_SLOTS &&
-	      outcome.flags < 2 * WANTS_RANGES,
+	      outcome.flags < 2 * WANTS_SYNCS,
 	      "rdsx sent an answer with status %u, slot %u and the flags %#x", outcome.status,
 	      outcome.slot, outcome.flags);
 	check(in[3] <= CHART_WINDOWS && size - ANSWER_BYTES == (__u32)in[3] * WINDOW_BYTES,

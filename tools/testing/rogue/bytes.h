@@ -14,6 +14,7 @@
 #define MAP_BYTES	8192
 #define GREETING_MAGIC	0x72647378
 #define GREETING_BYTES	16
+#define NEWS_BYTES	64
 #define NOTE_BYTES	24
 #define CALL_BYTES	56
 #define CALL_SLOTS	64
@@ -21,13 +22,15 @@
 #define WINDOW_BYTES	8
 #define CHART_WINDOWS	128
 #define SIGNATURE	0xd578
+#define VERSION_JOIN	0x7801
 /* Those of every release. */
 #define FIRST_FEATURES	0x07
 #define FEATURE_FLOWS	0x08
 #define FEATURE_CALLS	0x10
 /* Plain ones, and masked ones. */
 #define FEATURE_ATOMICS	0x60
-#define ALL_FEATURES	0x7f
+#define FEATURE_RAILS	0x80
+#define ALL_FEATURES	0xff
 /* In a cookie's offset. */
 #define CHARTED		0x40000000
 
@@ -65,8 +68,8 @@ enum { READS = 1, WRITES = 2 };
 enum { ALLOWED = 1 };
 enum { LOOKUP = 1, ADD, SWAP, SYNC, END_OF_CALLS };
 enum { DONE, REFUSED, FAILED, LOST, END_OF_STATUSES };
-/* The flags of a chart are READS, WRITES and this. */
-enum { WANTS_RANGES = 4 };
+/* The flags of a chart are READS, WRITES and these. */
+enum { WANTS_RANGES = 4, SERVES_ONCE = 8, WANTS_SYNCS = 16 };
 enum checksum { RIGHT_CHECKSUM, NO_CHECKSUM, WRONG_CHECKSUM };
 
 /* A frame, or a record of a packed one. */
@@ -88,6 +91,16 @@ struct frame {
 	__u32 invalidate;	/* a key, for a Send with Invalidate */
 };
 
+/* Follows the greeting, between ends with FEATURE_RAILS. */
+struct news {
+	__u64 ticket;
+	__u32 edition;
+	__u16 failed;
+	__u8 set;
+	__u8 up;
+	__u8 rails[3][16];	/* from slot 1 on */
+};
+
 struct note {
 	__u8 type;
 	__u8 flags;
@@ -104,7 +117,7 @@ struct call {
 	__u64 id;
 	__u64 addr;
 	union { __u64 cookie_offset, add, compare, len; };
-	union { __u64 no_carry, compare_mask; };
+	union { __u64 span, no_carry, compare_mask; };
 	__u64 swap;
 	__u64 swap_mask;
 };
@@ -127,6 +140,10 @@ void put_be(__u8 *out, int size, __u64 value);
 __u64 get_be(const __u8 *in, int size);
 void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what);
 
+void put_ticket(__u8 *handshake, __u64 ticket);
+__u64 get_ticket(const __u8 *handshake);
+void news_encode(__u8 *out, const struct news *news);
+struct news news_decode(const __u8 *in);
 __u32 frame_encode(__u8 *out, const struct frame *frame);
 struct frame frame_decode(const __u8 *in, __u32 size);
 __u32 record_encode(__u8 *out, const struct frame *record, __u64 base_seq,

@@ -360,11 +360,43 @@ static void lookup_outside_the_region(void)
 	check_free(cookie, 0, 0);
 }
 
-static void lookup_of_a_region_without_a_chart(void)
+/* It says just what the cookie does. Returns whether it serves only once. */
+static bool chart_of_a_plain_cookie(__u64 cookie)
+{
+	struct call call = lookup(cookie, 0);
+	struct outcome chart;
+
+	check(!(cookie >> 32 & CHARTED), "the cookie %#llx is charted", cookie);
+	/* Far more than the region has. */
+	call.span = UINT32_MAX;
+	chart = make_call(call, DONE);
+	check((chart.flags & ~SERVES_ONCE) == (READS | WRITES) && chart.nr_windows == 1 &&
+	      chart.window_len == REGION_BYTES && chart.window_key == (__u32)cookie,
+	      "the chart has the flags %#x and %u windows, the first of %u bytes with the key %#x",
+	      chart.flags, chart.nr_windows, chart.window_len, chart.window_key);
+	check(chart.value == cookie >> 32 && chart.start == chart.value &&
+	      chart.end == chart.start + REGION_BYTES,
+	      "the cookie %#llx stands for %#llx, in a chart from %#llx to %#llx", cookie,
+	      chart.value, chart.start, chart.end);
+	return chart.flags & SERVES_ONCE;
+}
+
+static void lookup_of_a_cookie_that_is_not_charted(void)
 {
 	__u64 cookie = add_region(SINK, 0);
 
+	chart_of_a_plain_cookie(cookie);
+	is_declined(lookup(cookie, REGION_BYTES));
+	is_declined(lookup(cookie ^ 1ULL << 61, 0));
+	check_free(cookie, 0, 0);
 	is_declined(lookup(cookie, 0));
+}
+
+static void lookup_of_a_use_once_region(void)
+{
+	__u64 cookie = add_region(SINK, RDSX_REGION_USE_ONCE);
+
+	check(chart_of_a_plain_cookie(cookie), "its chart may be kept");
 	check_free(cookie, 0, 0);
 }
 
@@ -445,7 +477,8 @@ void call_cases(void)
 
 	RUN(lookup_of_an_unknown_key);
 	RUN(lookup_outside_the_region);
-	RUN(lookup_of_a_region_without_a_chart);
+	RUN(lookup_of_a_cookie_that_is_not_charted);
+	RUN(lookup_of_a_use_once_region);
 	RUN(atomics_at_far_addresses);
 	RUN(announces_far_addresses);
 }

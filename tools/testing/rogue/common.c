@@ -26,6 +26,7 @@ const char * const counter_names[NR_COUNTERS] = {
 	[LOOKUPS_SERVED] = "lookups_served",
 	[ATOMICS_SERVED] = "atomics_served",
 	[ATOMICS_REPLAYED] = "atomics_replayed",
+	[JOINS_REFUSED] = "joins_refused",
 };
 
 static __u64 mix(__u64 hash, __u64 value)

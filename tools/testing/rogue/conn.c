@@ -106,13 +106,25 @@ static void take_lookup(struct conn *conn, struct call lookup)
 	conn->heard.lookup = lookup;
 }
 
-static void check_greeting(const struct conn *conn, const __u8 *payload)
+static void take_greeting(struct conn *conn, const __u8 *payload, __u32 size)
 {
+	check(size == GREETING_BYTES + (conn->rails ? NEWS_BYTES : 0U),
+	      "rdsx's greeting has %u bytes", size);
+	if (conn->rails)
+		conn->heard.news = news_decode(payload + GREETING_BYTES);
 	if (conn->flows)
 		check(payload[AT_GREETING_FLAGS] == GREETS_WITH_FLOWS,
 		      "rdsx's greeting has the flags %#x", payload[AT_GREETING_FLAGS]);
 	else
 		check_zero(payload, AT_GREETING_FLAGS, GREETING_BYTES, "a greeting without flows");
+}
+
+/* A greeting comes first. Another can come only to bring news. */
+static bool may_come_next(const struct conn *conn, __u8 kind)
+{
+	if (!conn->extended)
+		return kind == PLAIN;
+	return conn->heard.frames ? kind != GREETING || conn->rails : kind == GREETING;
 }
 
 static void received(struct qp *qp, const __u8 *bytes, __u32 size)
@@ -126,8 +138,8 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 		return;
 	}
 	frame = frame_decode(bytes, size);
-	check(conn->extended ? (frame.kind == GREETING) == !heard->frames : frame.kind == PLAIN,
-	      "frame %u from rdsx is of kind %u", heard->frames, frame.kind);
+	check(may_come_next(conn, frame.kind), "frame %u from rdsx is of kind %u", heard->frames,
+	      frame.kind);
 	check(conn->flows || frame.kind < PIECE, "rdsx sent kind %u without its feature",
 	      frame.kind);
 	if (!device.iwarp)
@@ -138,7 +150,7 @@ static void received(struct qp *qp, const __u8 *bytes, __u32 size)
 	conn->credits += frame.credits;
 
 	if (frame.kind == GREETING)
-		check_greeting(conn, frame.payload);
+		take_greeting(conn, frame.payload, frame.size);
 	if (frame.kind == NOTE)
 		take_note(heard, note_decode(frame.payload));
 	if (frame.kind == CALL)
@@ -160,6 +172,8 @@ void conn_init(struct conn *conn, const char *name, struct sockaddr_in local,
 {
 	conn->name = name;
 	conn->incarnation = (__u64)time(NULL) << 32 | rdsx_now_ms() | 1;
+	conn->address = local.sin_addr;
+	conn->news = (struct news) { .ticket = ~conn->incarnation, .set = 1, .up = 1 };
 	conn->next_seq = 1;
 	conn->qp.local = local;
 	conn->qp.remote = with_port(remote, CM_PORT);
@@ -170,7 +184,7 @@ struct offer conn_offer(const struct conn *conn)
 {
 	struct offer offer = { .len = HANDSHAKE_BYTES, .buffers = RECV_DEPTH };
 
-	memcpy(offer.bytes + AT_SENDER, &conn->qp.local.sin_addr, 4);
+	memcpy(offer.bytes + AT_SENDER, &conn->address, 4);
 	memcpy(offer.bytes + AT_RECIPIENT, &conn->qp.remote.sin_addr, 4);
 	put_be(offer.bytes + AT_VERSION, 2, 0x0301);
 	put_be(offer.bytes + AT_MINORS, 2, 3);
@@ -189,6 +203,8 @@ static void reset(struct conn *conn, const struct offer *offer)
 	conn->extended = offer->len >= HANDSHAKE_BYTES &&
 			 get_be(offer->bytes + AT_SIGNATURE, 2) == SIGNATURE;
 	conn->flows = conn->extended && offer->bytes[AT_FEATURES] & FEATURE_FLOWS;
+	conn->rails = conn->extended && offer->bytes[AT_FEATURES] & FEATURE_RAILS;
+	conn->joins = get_be(offer->bytes + AT_VERSION, 2) == VERSION_JOIN;
 	conn->withholds_acks = false;
 	conn->nr_calls = 0;
 	conn->credits = 0;
@@ -202,14 +218,14 @@ static void read_handshake(struct conn *conn, bool signed_by_rdsx, __u8 lane)
 
 	check(qp->data_len >= HANDSHAKE_BYTES, "rdsx's handshake has %u bytes", qp->data_len);
 	check(!memcmp(data + AT_SENDER, &qp->remote.sin_addr, 4) &&
-	      !memcmp(data + AT_RECIPIENT, &qp->local.sin_addr, 4),
+	      !memcmp(data + AT_RECIPIENT, &conn->address, 4),
 	      "rdsx's handshake has the addresses %016llx", get_be(data, 8));
-	check(get_be(data + AT_MINORS, 2) == 3, "rdsx's mask of versions is %#llx",
+	check(conn->joins || get_be(data + AT_MINORS, 2) == 3, "rdsx's mask of versions is %#llx",
 	      get_be(data + AT_MINORS, 2));
 	check(!data[AT_TOS] && data[AT_LANE] == lane, "rdsx's handshake has TOS %u and lane %u",
 	      data[AT_TOS], data[AT_LANE]);
-	check_zero(data, AT_RESERVED, device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE,
-		   "a handshake");
+	check_zero(data, conn->joins ? AT_SCRATCH_KEY : AT_RESERVED,
+		   device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE, "a handshake");
 	check_zero(data, signed_by_rdsx ? HANDSHAKE_BYTES : AT_SIGNATURE, qp->data_len,
 		   "a handshake");
 	/* Whether it offers atomics is up to its device. */
@@ -241,20 +257,29 @@ void conn_accept(struct conn *conn, const struct offer *offer)
 	read_handshake(conn, true, 0);
 }
 
-/* On iWARP rdsx stays silent until it has had a frame, of whatever kind. */
-void conn_greet(struct conn *conn)
+/* The payload lasts until the next call. */
+struct frame conn_greeting(struct conn *conn, const struct news *news)
 {
-	__u8 payload[GREETING_BYTES] = { [AT_GREETING_FLAGS] = GREETS_WITH_FLOWS };
-	struct frame greeting = {
+	static __u8 payload[GREETING_BYTES + NEWS_BYTES];
+
+	payload[AT_GREETING_FLAGS] = GREETS_WITH_FLOWS;
+	put_be(payload + AT_REFUSED_KEY, 4, conn->refused_key);
+	conn->refused_key = 0;
+	news_encode(payload + GREETING_BYTES, news);
+	return (struct frame) {
 		.kind = GREETING,
 		.seq = conn->incarnation,
 		.len = GREETING_MAGIC,
 		.payload = payload,
-		.size = conn->flows ? sizeof(payload) : 0,
+		.size = !conn->flows ? 0 : conn->rails ? sizeof(payload) : GREETING_BYTES,
 	};
+}
 
-	put_be(payload + AT_REFUSED_KEY, 4, conn->refused_key);
-	conn->refused_key = 0;
+/* On iWARP rdsx stays silent until it has had a frame, of whatever kind. */
+void conn_greet(struct conn *conn)
+{
+	struct frame greeting = conn_greeting(conn, &conn->news);
+
 	conn_try_frame(conn, conn->extended ? greeting : (struct frame) {});
 }
 

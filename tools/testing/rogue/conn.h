@@ -15,6 +15,7 @@ struct offer {
 /* What has come from rdsx on the present QP. */
 struct heard {
 	__u32 frames;
+	struct news news;	/* in the last greeting */
 	__u32 events;
 	__u32 maps;
 	bool sink_congested;	/* in the last map */
@@ -41,15 +42,19 @@ struct heard {
 struct conn {
 	struct qp qp;		/* must be first */
 	const char *name;
+	struct in_addr address;	/* of the association; the QP's may be a rail of it */
 	__u64 incarnation;
 	__u64 next_seq;
 	__u64 last_valid;	/* the last number that rdsx may acknowledge */
 	__u64 taken;		/* the last datagram from rdsx, on any QP */
 	__u8 more_features;	/* than FIRST_FEATURES, for conn_offer() */
 	__u32 refused_key;	/* for the next greeting */
+	struct news news;	/* for every greeting, with FEATURE_RAILS */
 
 	bool extended;		/* our handshake had the signature */
 	bool flows;		/* and that feature */
+	bool rails;		/* and this one */
+	bool joins;		/* it had the version of a join */
 	bool withholds_acks;
 	__u32 nr_calls;		/* sent on the present QP */
 	__u32 frame_bytes;	/* the largest payload that rdsx takes */
@@ -70,6 +75,7 @@ void conn_init(struct conn *conn, const char *name, struct sockaddr_in local,
 struct offer conn_offer(const struct conn *conn);
 bool conn_request(struct conn *conn, const struct offer *offer);
 void conn_accept(struct conn *conn, const struct offer *offer);
+struct frame conn_greeting(struct conn *conn, const struct news *news);
 void conn_greet(struct conn *conn);
 void conn_exchange_maps(struct conn *conn);
 void conn_report(struct conn *conn, __u64 taken);

@@ -37,6 +37,7 @@ static const struct group {
 	{ "limits", limit_cases, 0 },
 	{ "flows", flow_cases, FEATURE_FLOWS },
 	{ "calls", call_and_answer_cases, FEATURE_FLOWS | FEATURE_CALLS },
+	{ "rails", rail_cases, FEATURE_FLOWS | FEATURE_CALLS | FEATURE_RAILS },
 };
 
 static const struct group *find_group(const char *name)
@@ -44,8 +45,8 @@ static const struct group *find_group(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		if (!strcmp(name, groups[i].name))
 			return &groups[i];
-	errx(2, "no group is called '%s': give handshakes, frames, keys, limits, flows or calls",
-	     name);
+	errx(2, "no group is called '%s': give %s", name,
+	     "handshakes, frames, keys, limits, flows, calls or rails");
 }
 
 int main(int argc, char **argv)

@@ -132,8 +132,7 @@ void expect_any_count(enum counter counter)
 
 static void expect_delivery_from(struct conn *conn, const struct frame *datagram)
 {
-	tally_add(&trial.sent, conn->qp.local.sin_addr, datagram->sport, datagram->payload,
-		  datagram->len);
+	tally_add(&trial.sent, conn->address, datagram->sport, datagram->payload, datagram->len);
 	expect_count(DATAGRAMS_RECEIVED, 1);
 	conn->last_valid = datagram->seq;
 }

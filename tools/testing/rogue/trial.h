@@ -64,5 +64,6 @@ void note_cases(void);
 void lane_cases(void);
 void call_cases(void);
 void answer_cases(void);
+void rail_cases(void);
 
 #endif

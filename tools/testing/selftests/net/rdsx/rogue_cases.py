@@ -53,3 +53,7 @@ def test_flows(a, b):
 
 def test_calls(a, b):
     run_group(a, b, "calls")
+
+
+def test_rails(a, b):
+    run_group(a, b, "rails")
