@@ -3,9 +3,13 @@
 
 It also takes out rules of the lanes, and breaks those of an adapter, which the
 lab's models have to notice.
+
+TEST in the environment chooses mutants by a part of their name, or of their
+test's.
 """
 
 import dataclasses
+import os
 import re
 import sys
 from pathlib import Path
@@ -16,14 +20,16 @@ import lab
 import suite
 from guest import Guest
 from host import TREE, LabError, run_main, use_modules
+from local import make
 from run_tests import steps_for
 
 # Every call like these has to be removed by some mutant.
 WATCHED = re.compile(
-    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|rdsx_area_sync|"
-    r"kill_keys|rdsx_keys_kill|retire_more_mrs|rdsx_op_sync_landed|"
+    r"(?m)^\t\s*(?:.*[ (])?((?:ib_)?dma_sync_\w+|"
+    r"opening_sync_piece|region_(?:sync|relay)_piece|region_sync_range|"
+    r"rdsx_keys_kill|retire_more_mrs|rdsx_op_sync_landed|"
     r"rdsx_calls_post_sync|"
-    r"rdsx_region_(?:sync|sync_changes|announce|invalidated)|"
+    r"rdsx_region_(?:sync\w*|relay|collect|announce|invalidated)|"
     r"rdsx_stand_in_sync|rdsx_recv_sync|rdsx_registrar_invalidate\w*|"
     r"rdsx_device_retire_mrs)\(")
 
@@ -38,12 +44,29 @@ class Mutant:
     new: str = "0"
     device: str = "bounce"
     complaint: str = ""  # if a model has to make one
+    within: str = ""  # the function, if the file has several such calls
+    aid: "Mutant | None" = None  # harmless itself, it widens a race
+
+    def __str__(self) -> str:
+        return f"{self.file}: without {self.what}"
+
+    @property
+    def boot(self) -> tuple[str, bool]:
+        """The device, and whether the guests need rails."""
+        return self.device, self.program.startswith("rail_")
+
+    def scope(self, text: str) -> tuple[int, int]:
+        if not self.within:
+            return 0, len(text)
+        body = re.search(rf"(?ms)^\w[^\n(]*\b{self.within}\(.*?^}}", text)
+        return body.span() if body else (0, 0)
 
     def span(self, text: str) -> tuple[int, int]:
-        if text.count(self.old) != 1:
-            raise LabError(f"{self.file} has {text.count(self.old)} of "
+        scope = self.scope(text)
+        if (count := text.count(self.old, *scope)) != 1:
+            raise LabError(f"{self.within or self.file} has {count} of "
                            f"{self.old!r}: bring mutate.py up to date")
-        start = text.index(self.old)
+        start = text.index(self.old, *scope)
         end = start + len(self.old)
         while text.count("(", start, end) != text.count(")", start, end):
             end += 1
@@ -56,80 +79,86 @@ class Mutant:
 
 REGION, PORT, POOL = "memory/region.c", "port/regions.c", "verbs/recv_pool.c"
 STAND_IN = "memory/stand_in.c"
-AREA, OPERATIONS = "memory/area.c", "lane/operations.c"
+SYNC, OPENING = "memory/sync.c", "memory/opening.c"
+SERVICE, OPERATIONS = "memory/service.c", "lane/operations.c"
 CHANGES = "rdsx_region_sync_changes(region, "
 STAND_INS = "bounce_cases/cpu_does_atomics_beside_stand_ins"
 RELEASE = "large/release_kills_every_key"
+SHARED = "rail_cases/both_rails_share_a_region"
+JOINS = "rogue_cases/rails"
 TO_RECEIVE = "swiotlb copies nothing towards a buffer that only receives"
 MUTANTS = (
     Mutant("every region sync for the CPU", STAND_IN,
            "dma_sync_single_for_cpu("),
     Mutant("every region sync for the device", STAND_IN,
            "dma_sync_single_for_device("),
-    Mutant("every region sync", AREA,
-           "rdsx_stand_in_sync(spot.tract->stand_in"),
-    Mutant("every sync of a range", REGION,
-           "rdsx_area_sync(&region->area, offset, len, for_cpu"),
-    Mutant("every sync of changes", REGION,
-           "rdsx_area_sync(&region->area, offset, len, RDSX"),
-    Mutant("the care for bytes that have not changed", REGION,
-           "RDSX_CHANGES |", new=""),
-    Mutant("sync at registration", REGION, "rdsx_region_sync(region, at,"),
-    Mutant("sync of a large region beyond its start", REGION,
-           "at += FIRST_SYNC_STEP", "transfers/one_operation_moves_16_mib",
-           new="at = len"),
+    Mutant("every region sync", SYNC, "rdsx_stand_in_sync("),
+    Mutant("every sync of the primary opening", SYNC,
+           "opening_sync_piece(region->primary"),
+    Mutant("the same, one call up", SYNC,
+           "region_sync_piece(region, offset, part"),
+    Mutant("every sync of a range", SYNC, "region_sync_range(",
+           within="rdsx_region_sync"),
+    Mutant("every sync of changes", SYNC, "region_sync_range(",
+           within="rdsx_region_sync_changes"),
+    Mutant("every sync of a local buffer", SYNC, "region_sync_range(",
+           within="rdsx_region_sync_local"),
+    Mutant("the care for bytes that have not changed", SYNC,
+           "RDSX_CHANGES |", new="", within="rdsx_region_sync_changes"),
+    Mutant("sync at registration", SYNC, "opening_sync_piece(opening, at,"),
+    Mutant("sync of a large region beyond its start", SYNC, "at += part",
+           "transfers/one_operation_moves_16_mib", new="at = area->len"),
     Mutant("sync when a cookie is passed on", PORT,
            CHANGES + "0, region->area.len, false"),
     Mutant("the sync call", PORT, "rdsx_region_sync(region, offset,"),
     Mutant("sync before an event", PORT, CHANGES + "range->"),
     Mutant("the range of an event", OPERATIONS, "access->len = op->len",
            "large/events_tell_the_range"),
-    Mutant("sync at a break", PORT, CHANGES + "0, region->area.len, true"),
-    Mutant("sync before a message", REGION,
-           "rdsx_region_sync(region, offset,"),
+    Mutant("sync at a break", PORT, "rdsx_region_collect("),
+    Mutant("sync before a message", SYNC, "rdsx_region_sync(region, offset,"),
     Mutant("a message's address in a large region", OPERATIONS,
            "access->addr = op->remote_addr",
            "large/sync_costs_what_was_touched"),
-    Mutant("sync of silent Writes", REGION, CHANGES + "0, reach"),
+    Mutant("sync of silent Writes", SYNC, CHANGES + "0, reach"),
     Mutant("a message's handover", "port/inbox.c", "rdsx_region_announce("),
-    Mutant("sync at release", REGION, CHANGES + "0, region->area.len"),
-    Mutant("sync of half a Write", "memory/service.c", CHANGES,
+    Mutant("sync at release", SYNC, "rdsx_region_collect(region, 0,"),
+    Mutant("collecting without a relay", SYNC, CHANGES + "offset,"),
+    Mutant("sync of half a Write", SERVICE, "rdsx_region_collect(",
            "transfers/half_a_write_undoes_no_later_store"),
     Mutant("asking for that", OPERATIONS, "rdsx_calls_post_sync(",
            "transfers/half_a_write_undoes_no_later_store",
            new="(rdsx_retire_unfinished(message, attachment, "
-           "attachment->op->verdict), -EBUSY)"),
+           "attachment->op->verdict), -EBUSY)", within="give_up_op"),
     Mutant("the break, if it cannot be asked for", "lane/retire.c",
            "transfer->left_unsynced",
            "transfers/half_a_write_that_is_taken_back_undoes_no_store"),
     Mutant("discarding the datagram behind it, at close", "lane/retire.c",
            "rdsx_retire_behind_failure(sender)",
            "transfers/close_does_not_wait_for_a_page_fault"),
-    Mutant("sync before the CPU's atomic", AREA,
-           "rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), "
-           "RDSX_CHANGES |", STAND_INS),
-    Mutant("sync after it", AREA,
-           "rdsx_stand_in_sync(stand_in, spot.at, sizeof(old), RDSX_CHANGES)",
+    Mutant("sync before the CPU's atomic", SYNC,
+           "region_sync_piece(region, offset, sizeof(old), RDSX_FOR_CPU",
            STAND_INS),
-    Mutant("sparing its word the message's sync", REGION,
+    Mutant("sync after it", SYNC,
+           "region_sync_piece(region, offset, sizeof(old), RDSX_CHANGES",
+           STAND_INS),
+    Mutant("sparing its word the message's sync", SYNC,
            "access->kind == RDSX_ACCESS_ATOMIC", STAND_INS),
     Mutant("sync before a region is a local buffer", "memory/transfer.c",
-           "rdsx_region_sync(region, offset"),
+           "rdsx_region_sync_local("),
     Mutant("sync after a Read into a region", "memory/operation.c",
-           "rdsx_region_sync(op->region"),
+           "rdsx_region_sync_local("),
     Mutant("the same, at its end", "memory/operation.c",
            "rdsx_op_sync_landed(op, max"),
     Mutant("the same, as a long one goes on", "memory/transfer.c",
            "rdsx_op_sync_landed(", "large/large_region_is_the_local_side",
            new="op->synced = op->done"),
-    Mutant("the quarantine of a dead key's pages", REGION,
-           "region->device->quarantine.needed", "cookies", device="siw"),
+    Mutant("the quarantine of a dead key's pages", OPENING,
+           "opening->device->quarantine.needed", "cookies", device="siw"),
     Mutant("the wait for siw's Write", "verbs/device.c",
            "synchronize_rcu_expedited(", "ownership", device="siw"),
-    Mutant("invalidation and deregistration", REGION, "kill_keys(region)",
+    Mutant("invalidation and deregistration", OPENING, "rdsx_keys_kill(",
            "ownership"),
-    Mutant("the same, one call down", REGION, "rdsx_keys_kill(", "ownership"),
-    Mutant("the same, two calls down", "memory/keys.c",
+    Mutant("the same, one call down", "memory/keys.c",
            "rdsx_device_retire_mrs(", "ownership"),
     Mutant("local invalidation", "verbs/device.c",
            "rdsx_registrar_invalidate(", "ownership"),
@@ -167,8 +196,9 @@ MUTANTS = (
     Mutant("withholding an unlock behind a lost Write", OPERATIONS,
            "message->position < message->sender->atomics_doomed_until",
            "calls/unlock_does_not_pass_a_lost_write"),
-    Mutant("withholding the adapter's atomic right", REGION,
-           "region->device->atomics ?", "model_cases/atomic_right_is_withheld",
+    Mutant("withholding the adapter's atomic right", OPENING,
+           "opening->device->atomics ?",
+           "model_cases/atomic_right_is_withheld",
            new="true ?", device="mlx4"),
     Mutant("remote invalidation", "lane/tx.c",
            "tx_invalidates(channel, message) ?", "silent", new="false ?"),
@@ -269,7 +299,7 @@ MUTANTS = (
            "neighbours/slow_link_is_not_taken_for_a_dead_peer",
            new="time_is_before_jiffies(user->moved_at + PATIENCE)",
            device="rxe"),
-    Mutant("killing a key before the unmap", REGION, "kill_keys(region)",
+    Mutant("killing a key before the unmap", OPENING, "rdsx_keys_kill(",
            "ownership", device="iommu", complaint="which is not mapped"),
     Mutant("unmapping buffers with their device", "verbs/client.c",
            "rdsx_buffers_unmap_all(",
@@ -280,6 +310,52 @@ MUTANTS = (
     Mutant("room in a CQ for a flush", "verbs/queue.c",
            "depth + 1 + rdsx_recv_pool_room(pool)", "ownership", new="16",
            device="mlx4", complaint="has overrun"),
+    Mutant("the check of a join's ticket", "peer/request.c",
+           "remote->ticket == rdsx_ticket_for(", JOINS, new="true",
+           device="rxe"),
+    Mutant("the check of a join's rail", "peer/request.c",
+           "!rdsx_route_admit(", JOINS, device="rxe",
+           new="(rdsx_route_admit(&peer->association, route), false)"),
+    Mutant("the order of editions", "lane/paths.c",
+           "(s32)(news->edition - paths->their_edition) > 0", JOINS,
+           new="true", device="rxe"),
+    Mutant("every relay", SYNC, "region_relay_piece(region,", SHARED),
+    Mutant("the same, one call up", SYNC, "region_sync_range(", SHARED,
+           within="rdsx_region_relay"),
+    Mutant("a relay's syncs for the CPU", SYNC,
+           "opening_sync_piece(opening, offset, len, RDSX_FOR_CPU", SHARED),
+    Mutant("a relay's syncs for the devices", SYNC,
+           "opening_sync_piece(opening, offset, len, RDSX_CHANGES", SHARED),
+    Mutant("the relay before an operation", SERVICE, "rdsx_region_relay(",
+           SHARED),
+    Mutant("the relay after a Write", SYNC, "rdsx_region_relay(", SHARED,
+           within="rdsx_region_collect"),
+    Mutant("asking for the relay after a Write", OPERATIONS,
+           "rdsx_calls_post_sync(", SHARED, within="finish_relayed_write",
+           new="(op->peer_has_synced = true, "
+           "finish_relayed_write(channel, message))"),
+    Mutant("the relay before an opening becomes the primary", SYNC,
+           "rdsx_region_relay(",
+           "rail_cases/cookie_outlasts_its_device_without_rails",
+           within="region_promote",
+           hidden="it carries only what is stored as openings come and go"),
+    Mutant("the home adapter for another rail's atomics", "memory/arbiter.c",
+           "atomic_from_afar(task)", SHARED, new="atomic_by_cpu(task, true)",
+           aid=Mutant("haste", SYNC, "change_word(",
+                      within="rdsx_region_do_atomic",
+                      new="(schedule_timeout_uninterruptible(HZ / 50), "
+                      "change_word(region, offset, operands))")),
+    Mutant("sparing a busy link", "link/vigil.c", "ripe && link_is_busy(",
+           "rail_cases/busy_link_is_not_given_up", device="rxe"),
+    Mutant("the rest after a flap", "lane/paths.h",
+           "path->hold && time_is_after_jiffies64(",
+           "rail_cases/flapping_rail_rests_and_is_a_reserve", device="rxe"),
+    # It leaks MRs, so it is the last of its boot. An opening that stayed open
+    # altogether would outlive its region's pages, and take the guest down.
+    Mutant("killing the keys of further openings at release", OPENING,
+           "(has_keys)\n",
+           "rail_cases/release_kills_a_large_regions_keys_on_each_device",
+           new="(has_keys && opening_is_home(opening))\n", device="rxe"),
 )
 
 
@@ -295,14 +371,25 @@ def check_coverage() -> None:
                 raise LabError(f"{name}:{line}: no mutant removes {call[1]}")
 
 
-def build_mutants(linux: kernel.Kernel) -> dict[Mutant, Path]:
+def choose(part: str) -> list[Mutant]:
+    chosen = [mutant for mutant in MUTANTS
+              if part in str(mutant) or part in mutant.program]
+    if not chosen:
+        raise LabError(f"no mutant has {part!r} in its name or its test's: "
+                       "give a file, a test or some words of mutate.py")
+    return chosen
+
+
+def build_mutants(linux: kernel.Kernel,
+                  mutants: list[Mutant]) -> dict[Mutant, Path]:
     """All before the boot, since the guests cache the host's files."""
     folder = build.output(linux) / "mutants"
     modules = {}
-    for number, mutant in enumerate(MUTANTS):
+    for number, mutant in enumerate(mutants):
         build.copy_module(folder)
-        path = folder / "net/rdsx" / mutant.file
-        path.write_text(mutant.apply(path.read_text()))
+        for edit in filter(None, (mutant, mutant.aid)):
+            path = folder / "net/rdsx" / edit.file
+            path.write_text(edit.apply(path.read_text()))
         build.kbuild(linux, folder, "KCFLAGS=-w -g0")
         modules[mutant] = build.stripped(folder / "net/rdsx/rdsx.ko",
                                          folder / f"{number}.ko")
@@ -326,11 +413,11 @@ def first_failure(a: Guest, b: Guest, module: Path, program: str,
     return ""
 
 
-def try_mutants(device: str, modules: dict[Mutant, Path]) -> int:
+def try_mutants(device: str, rails: bool, modules: dict[Mutant, Path]) -> int:
     """Returns how many did not end as expected."""
-    mutants = [mutant for mutant in MUTANTS if mutant.device == device]
+    mutants = [mutant for mutant in modules if mutant.boot == (device, rails)]
     wrong = 0
-    with lab.boot(device, cpus=2) as (a, b):
+    with lab.boot(device, cpus=2, rails=rails) as (a, b):
         whole = Path(a.module_file)
         for program, complaint in {(mutant.program, mutant.complaint and "BUG")
                                    for mutant in mutants}:
@@ -344,19 +431,21 @@ def try_mutants(device: str, modules: dict[Mutant, Path]) -> int:
             verdict = (f"caught by {failure} on {device}" if failure
                        else f"cannot be seen here: {mutant.hidden}"
                        if mutant.hidden else "NOT CAUGHT")
-            print(f"{mutant.file}: without {mutant.what}: {verdict}")
+            print(f"{mutant}: {verdict}")
     return wrong
 
 
 def main() -> int:
     check_coverage()
+    mutants = choose(os.environ.get("TEST", "").strip())
     sys.path.append(str(build.SELFTESTS))
     linux = kernel.prepare()
     build.test_programs(linux, build.SELFTESTS)
-    modules = build_mutants(linux)
-    wrong = sum(try_mutants(device, modules) for device
-                in dict.fromkeys(mutant.device for mutant in MUTANTS))
-    print(f"{len(MUTANTS)} mutants, {wrong} not as expected")
+    print(make(TREE / "tools/testing/rogue"), end="")
+    modules = build_mutants(linux, mutants)
+    wrong = sum(try_mutants(device, rails, modules) for device, rails
+                in dict.fromkeys(mutant.boot for mutant in mutants))
+    print(f"{len(mutants)} mutants, {wrong} not as expected")
     return bool(wrong)
 
 
