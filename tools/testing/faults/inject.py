@@ -56,8 +56,11 @@ class Bench:
         arguments = shlex.join([str(self.variant), *trials])
         # A trial that fails leaves the variant loaded.
         self.a.loaded = None
-        jobs = [guest.start(suite.command(guest, guest.partner, setup,
-                                          SCENARIO, []) + f" {arguments}")
+        renew = shlex.quote(f"set -e\nrdma link delete {self.a.rdma_device}\n"
+                            + self.a.model.add_command(0))
+        jobs = [guest.start(f"export RDSX_RENEW_DEVICE={renew}\n"
+                            + suite.command(guest, guest.partner, setup,
+                                            SCENARIO, []) + f" {arguments}")
                 for guest in (self.a, self.b)]
         ends = [job.wait(TRIAL_TIMEOUT * len(trials)) for job in jobs]
         passed = PASSED.findall(ends[0][1])
@@ -86,6 +89,9 @@ class Bench:
         if log:
             raise LabError(f"step {steps[len(passed)]} fails unharmed:\n{log}")
         self.check_kernels("the unharmed scenario")
+        # The earlier steps must not meet the rail that b has heard of.
+        self.b.use("none")
+        self.b.use("rdsx")
         return {step: {self.sites[int(number)]: int(count) for number, count
                        in re.findall(r"(\d+):(\d+)", line)}
                 for step, line in zip(steps, passed)}

@@ -83,7 +83,19 @@ ALSO = (
     Also("loopback", "verbs/shelf.c", "kmalloc", (1, 2, 3, 4)),
     Also("loopback", "port/account.c", "__sk_mem_schedule"),
     Also("loopback", "port/congestion.c", "kzalloc"),
+    Also("follow_lookup", "memory/tract.c", "kvmalloc_array"),
+    Also("follow_lookup", "memory/stand_in.c", "alloc_page", (2,),
+         devices="bounce"),
+    Also("follow_lookup", "memory/keys.c", "kvcalloc"),
+    Also("follow_lookup", "memory/keys.c", "ib_map_mr_sg"),
+    Also("follow_lookup", "verbs/mr_pool.c", "ib_alloc_mr"),
+    Also("follow_lookup", "verbs/registrar.c", "ib_post_send",
+         error=errno.EINVAL),
+    Also("follow_local", "memory/opening.c", "kvzalloc"),
 )
+
+# Whether these have a second hit is a matter of timing.
+FIRST_HIT_ONLY = (("memory/opening.c", "kmalloc"), ("lane/paths.c", "kzalloc"))
 
 # Devices, file, call (empty for all), and why those devices do not get there.
 OUT_OF_REACH = (
@@ -122,7 +134,8 @@ def first_hits(hits: Hits) -> Iterator[Injection]:
         for site, count in counts.items():
             if site not in seen:
                 seen.add(site)
-                for hit in (1, 2)[:count]:
+                once = (site.file, site.call) in FIRST_HIT_ONLY
+                for hit in (1, 2)[:1 if once else count]:
                     yield Injection(step, site, hit)
 
 

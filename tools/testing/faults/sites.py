@@ -61,8 +61,8 @@ INFALLIBLE = set((
     rhashtable_lookup_fast xa_err xa_for_each xa_for_each_marked xa_get_mark
     xa_is_err xa_load """
     # It fails only for a block that is on the chain already.
-    """atomic_notifier_chain_register register_inet6addr_notifier
-    register_inetaddr_notifier """
+    """atomic_notifier_chain_register blocking_notifier_chain_register
+    register_inet6addr_notifier register_inetaddr_notifier """
     # The CM holds the device while it has the id, so this succeeds.
     """ib_device_put ib_device_try_get """
     # Its result is the thread's own.

@@ -27,7 +27,8 @@ static const struct step {
 	STEP(repost), STEP(ping), STEP(write), STEP(read), STEP(atomic),
 	STEP(local_region), STEP(immediate), STEP(large_region), STEP(long_write),
 	STEP(serve), STEP(subscribe), STEP(loopback), STEP(zerocopy),
-	STEP(congest), STEP(spread), STEP(info), STEP(dump), {}
+	STEP(congest), STEP(spread), STEP(info), STEP(dump),
+	STEP(follow_lookup), STEP(follow_local), STEP(rail), {}
 };
 
 static noreturn void explain(void)

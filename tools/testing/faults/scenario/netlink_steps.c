@@ -4,6 +4,7 @@
 #include <libmnl/libmnl.h>
 #include <linux/genetlink.h>
 #include <linux/rdsx_netlink.h>
+#include <unistd.h>
 
 #include "steps.h"
 #include "traffic.h"
@@ -55,20 +56,28 @@ static int count(const struct nlmsghdr *record, void *records)
 	return MNL_CB_OK;
 }
 
+static int find_family(void)
+{
+	char buffer[256];
+	struct nlmsghdr *request = begin(buffer, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0);
+	int family;
+
+	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDSX_GENL_NAME);
+	CHECK_EQ(ask(request, take_family, &family), 0);
+	return family;
+}
+
 /* The sockets fill more than one buffer. A dump has all of them, or fails. */
 void step_dump(void)
 {
-	int spare[40], family, records;
+	int spare[40], records;
 	struct nlmsghdr *request = NULL;
 	char buffer[256];
 
 	load();
 	open_channel();
 	if (pair.a) {
-		request = begin(buffer, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0);
-		mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDSX_GENL_NAME);
-		CHECK_EQ(ask(request, take_family, &family), 0);
-		request = begin(buffer, family, RDSX_CMD_GET_PORTS, NLM_F_DUMP);
+		request = begin(buffer, find_family(), RDSX_CMD_GET_PORTS, NLM_F_DUMP);
 		for (size_t i = 0; i < MNL_ARRAY_SIZE(spare); i++)
 			spare[i] = rds_socket();
 	}
@@ -78,6 +87,46 @@ void step_dump(void)
 		CHECK_EQ(records, 1 + MNL_ARRAY_SIZE(spare));
 		for (size_t i = 0; i < MNL_ARRAY_SIZE(spare); i++)
 			close(spare[i]);
+	}
+	disarm();
+}
+
+static int records_of(int command)
+{
+	char buffer[256];
+	int records;
+
+	CHECK_EQ(ask(begin(buffer, find_family(), command, NLM_F_DUMP), count, &records), 0);
+	return records;
+}
+
+static void add_rail(struct in_addr other)
+{
+	struct sockaddr_in name = { .sin_family = AF_INET, .sin_addr = pair.local };
+	char buffer[256];
+	struct nlmsghdr *request = begin(buffer, find_family(), RDSX_CMD_ADD_RAIL, 0);
+	int records;
+
+	mnl_attr_put(request, RDSX_A_LOCAL, sizeof(name), &name);
+	name.sin_addr = other;
+	mnl_attr_put(request, RDSX_A_RAIL, sizeof(name), &name);
+	INSIST(ask(request, count, &records), ENOMEM);
+	CHECK_EQ(records_of(RDSX_CMD_GET_RAILS), 2);
+}
+
+/* A second address of the same device will do. The association has to get both its paths. */
+void step_rail(void)
+{
+	load();
+	open_channel();
+	arm();
+	if (pair.a)
+		add_rail(address_from("RDSX_ALIAS"));
+	converse(pair.a, 1);
+	for (int tries = 0; pair.a && records_of(RDSX_CMD_GET_PATHS) != 2; tries++) {
+		if (tries == 100 * WAIT_SECONDS)
+			fail("the association has no path on the rail");
+		usleep(10000);
 	}
 	disarm();
 }

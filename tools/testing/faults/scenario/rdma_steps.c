@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Regions of side a, and its operations on a region of side b. */
 
+#include <stdlib.h>
+
+#include "host.h"
 #include "steps.h"
 #include "traffic.h"
 
@@ -181,21 +184,26 @@ void step_atomic(void)
 	disarm();
 }
 
+static void read_into(const struct region *local, const struct region *region)
+{
+	arm();
+	if (pair.a) {
+		COMPLETE(try_from_region(region, local->cookie, 0, LARGE, READ));
+		verify(local->data, 0, LARGE, ORIGINAL);
+		/* EBUSY: an operation that failed has not given it back. */
+		CHECK(!try_free(local, 0));
+	} else {
+		take_note(&channel);
+	}
+	disarm();
+}
+
 void step_local_region(void)
 {
 	struct region region = their_region(0);
 	struct region local = own_region(BY_REGISTER);
 
-	arm();
-	if (pair.a) {
-		COMPLETE(try_from_region(&region, local.cookie, 0, LARGE, READ));
-		verify(local.data, 0, LARGE, ORIGINAL);
-		/* EBUSY: an operation that failed has not given it back. */
-		CHECK(!try_free(&local, 0));
-	} else {
-		take_note(&channel);
-	}
-	disarm();
+	read_into(&local, &region);
 }
 
 void step_immediate(void)
@@ -274,4 +282,56 @@ void step_serve(void)
 		CHECK_EQ(*word, before + 1);
 	}
 	disarm();
+}
+
+/* Side a's regions lose their home. rxe can warn if packets arrive meanwhile. */
+static void renew_device(void)
+{
+	bool shields = pair.b && !is_iwarp(&channel);
+	const char *command = getenv("RDSX_RENEW_DEVICE");
+	static struct changes changes;
+
+	if (!command)
+		fail("set RDSX_RENEW_DEVICE to a command that deletes the device and adds it");
+	record_changes_in(&changes);
+	if (shields)
+		cut_link();
+	meet();
+	if (pair.a)
+		CHECK(!system(command));
+	meet();
+	if (shields)
+		restore_link();
+	meet();
+	converse(pair.a, 1);
+	settle(&channel);
+}
+
+/* Side b's lookup opens the region on the new device. If that fails, it asks again. */
+void step_follow_lookup(void)
+{
+	struct counters start;
+	struct region region;
+
+	connect_channel();
+	region = own_region(BY_REGISTER);
+	renew_device();
+	start_counting(&start);
+	arm();
+	expect_open(&region);
+	disarm();
+	CHECK_EQ(counted_since(&start, "regions_followed"), pair.a);
+}
+
+/* Side a's own Read has it opened there. */
+void step_follow_local(void)
+{
+	struct region region = their_region(0);
+	struct region local = own_region(BY_REGISTER);
+	struct counters start;
+
+	renew_device();
+	start_counting(&start);
+	read_into(&local, &region);
+	CHECK_EQ(counted_since(&start, "regions_followed"), pair.a);
 }

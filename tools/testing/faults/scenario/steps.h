@@ -15,6 +15,7 @@ void step_subscribe(void);
 void step_info(void);
 
 void step_dump(void);
+void step_rail(void);
 
 void step_send(void);
 void step_zerocopy(void);
@@ -36,5 +37,7 @@ void step_immediate(void);
 void step_large_region(void);
 void step_long_write(void);
 void step_serve(void);
+void step_follow_lookup(void);
+void step_follow_local(void);
 
 #endif
