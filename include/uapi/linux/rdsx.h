@@ -46,7 +46,7 @@
  * @flags: RDSX_REGION_*; READ_ONLY excludes WRITE_ONLY and both kinds of events
  * @reserved: zero
  *
- * RDS_FREE_MR releases the region.
+ * RDS_FREE_MR releases the region. The removal of its device does not.
  */
 struct rdsx_region_args {
 	__aligned_u64	addr;
@@ -142,6 +142,8 @@ struct rdsx_region_event {
  * @max_transfer_bytes: a longer Read or Write gives EMSGSIZE
  * @max_region_bytes: so does a larger region
  * @reserved: zero
+ *
+ * If the socket's address has rails, it is the device of the first that works.
  */
 struct rdsx_device_info {
 	char		name[64];
@@ -173,7 +175,7 @@ struct rdsx_peer_args {
 };
 
 #define RDSX_PEER_UP		1	/* connected; also at once if it already is */
-#define RDSX_PEER_DOWN		2	/* lost, silent, or not to be reached */
+#define RDSX_PEER_DOWN		2	/* lost, silent, or not to be reached on any rail */
 #define RDSX_PEER_RESTARTED	3	/* it has forgotten us, as after a reboot */
 /* 4 is taken by <linux/rdsx_netlink.h>. */
 
