@@ -160,7 +160,7 @@ QUICK: Schedule = {
             unprivileged_user_may_look_but_not_act"""),
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
-        *some("rogue_cases", "frames keys flows calls")),
+        *some("rogue_cases", "frames keys flows calls rails")),
     Setup("mlx5"): (
         "datagram", "transfers/one_operation_moves_16_mib",
         "large/release_kills_every_key",
