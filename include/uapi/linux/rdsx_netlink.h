@@ -107,7 +107,7 @@ enum rdsx_attribute {
 	RDSX_A_ERROR_PORT,	/* u16: which used the bad cookie, if that is known */
 	RDSX_A_LANES,		/* u32: connections that are up, whichever end opened them */
 	RDSX_A_FIRST_PART,	/* u64: bytes that mainline and earlier releases reach */
-	RDSX_A_KEYS,		/* u32: how many a region takes of its DEVICE; 0 once it has left that */
+	RDSX_A_KEYS,		/* u32: that a region takes of its DEVICE; 0 if it has left */
 	RDSX_A_ATOMICS,		/* u8: enum rdsx_atomics */
 	RDSX_A_RAIL,		/* as RDSX_A_LOCAL: an address that carries its traffic */
 	RDSX_A_REMOTE_RAIL,	/* the same for RDSX_A_REMOTE */

@@ -159,18 +159,20 @@ static bool put_rail(struct sk_buff *skb, struct net *net, const struct rdsx_rai
 	}
 	return overflowed || put_name(skb, RDSX_A_LOCAL, &rails->addr[0], 0) ||
 	       put_name(skb, RDSX_A_RAIL, &rails->addr[slot], 0) ||
-	       nla_put_u8(skb, RDSX_A_STATE, rails->up & BIT(slot) ? RDSX_STATE_UP : RDSX_STATE_DOWN);
+	       nla_put_u8(skb, RDSX_A_STATE,
+			  rails->up & BIT(slot) ? RDSX_STATE_UP : RDSX_STATE_DOWN);
 }
 
 static void add_rails(const struct rdsx_rails *rails, void *data)
 {
 	struct rdsx_dump *dump = data;
+	struct net *net = sock_net(dump->cb->skb->sk);
 	struct sk_buff *skb;
 
 	for (int slot = 0; slot < RDSX_MAX_RAILS; slot++) {
 		skb = rails->set & BIT(slot) ? rdsx_dump_open(dump) : NULL;
 		if (skb)
-			rdsx_dump_close(dump, put_rail(skb, sock_net(dump->cb->skb->sk), rails, slot));
+			rdsx_dump_close(dump, put_rail(skb, net, rails, slot));
 	}
 }
 

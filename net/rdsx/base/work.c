@@ -7,6 +7,7 @@ struct workqueue_struct *rdsx_data_wq;
 struct workqueue_struct *rdsx_control_wq;
 struct workqueue_struct *rdsx_region_wq;
 struct workqueue_struct *rdsx_pin_wq;
+struct workqueue_struct *rdsx_disposal_wq;
 
 /* Each may queue work on those after it. */
 static const struct {
@@ -15,6 +16,7 @@ static const struct {
 	unsigned int flags;
 } queues[] = {
 	{ &rdsx_control_wq, "control", WQ_UNBOUND },
+	{ &rdsx_disposal_wq, "disposal", WQ_UNBOUND },
 	{ &rdsx_pin_wq, "pin", WQ_UNBOUND },
 	{ &rdsx_region_wq, "region", WQ_PERCPU | WQ_CPU_INTENSIVE },
 	{ &rdsx_data_wq, "data", WQ_PERCPU },

@@ -12,6 +12,8 @@ extern struct workqueue_struct *rdsx_control_wq;
 extern struct workqueue_struct *rdsx_region_wq;
 /* Pinning for a long transfer, which can wait on a program for any time. */
 extern struct workqueue_struct *rdsx_pin_wq;
+/* Destroying QPs, where that can wait on a dead link. */
+extern struct workqueue_struct *rdsx_disposal_wq;
 
 int rdsx_work_init(void);
 void rdsx_work_exit(void);

@@ -64,7 +64,7 @@ void rdsx_balance_note_send(struct rdsx_sender *sender, const struct rdsx_messag
 /* A lane of ours that is up on @path, and is to stay there; or NULL. */
 static struct rdsx_lane *lane_on_path(struct rdsx_association *association, u8 path)
 {
-	for (unsigned int number = 1; number <= READ_ONCE(association->paths->nr_wanted); number++) {
+	for (unsigned int number = 1; number <= rdsx_nr_paths(association); number++) {
 		struct rdsx_lane *lane = rdsx_lane_numbered(association, number);
 
 		if (lane && READ_ONCE(lane->path) == path &&
@@ -84,7 +84,8 @@ static u64 round_cost(const struct round *round, const struct rdsx_sender *sende
 		      u8 rival, u64 extra)
 {
 	unsigned int slot = RDSX_OUR_SLOT(path);
-	u64 load = slot == RDSX_OUR_SLOT(rival) ? round->load[path] : round->paths->load.total[slot];
+	u64 load = slot == RDSX_OUR_SLOT(rival) ? round->load[path] :
+						  round->paths->load.total[slot];
 	unsigned int factor = path ? FURTHER_RAIL_COST : FIRST_RAIL_COST;
 
 	if (round->node[slot] != NUMA_NO_NODE && round->node[slot] != sender->numa_node)

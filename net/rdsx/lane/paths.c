@@ -177,7 +177,7 @@ static struct rdsx_paths *paths_open(struct rdsx_association *association, gfp_t
 		return NULL;
 	spin_lock_init(&paths->lock);
 	paths->ours = rdsx_rails_of(association->key.net, &association->key.local);
-	paths->theirs = (struct rdsx_rails) { .addr[0] = association->key.remote, .set = 1, .up = 1 };
+	paths->theirs = rdsx_no_rails(&association->key.remote);
 	paths->edition = 1;
 	paths->nr_wanted = 1;
 	paths->path[0].works = rdsx_lanes_on_path(association, 0);
@@ -266,7 +266,7 @@ bool rdsx_paths_inherit(struct rdsx_association *association, struct rdsx_paths 
 /* The peer has been replaced by one that knows no rails. */
 void rdsx_paths_forget_peer(struct rdsx_association *association)
 {
-	struct rdsx_rails none = { .addr[0] = association->key.remote, .set = 1, .up = 1 };
+	struct rdsx_rails none = rdsx_no_rails(&association->key.remote);
 	struct rdsx_paths *paths = rdsx_paths_of(association);
 
 	if (!paths)
@@ -304,7 +304,8 @@ void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news
 	news->up = paths->ours.up;
 	for (int slot = 1; slot < RDSX_MAX_RAILS; slot++)
 		if (news->set & BIT(slot))
-			memcpy(news->rails[slot - 1], &paths->ours.addr[slot].ip, sizeof(*news->rails));
+			memcpy(news->rails[slot - 1], &paths->ours.addr[slot].ip,
+			       sizeof(*news->rails));
 	for (u8 index = 0; index < RDSX_PATHS; index++)
 		news->failed |= paths->path[index].to_tell << index;
 	spin_unlock_bh(&paths->lock);

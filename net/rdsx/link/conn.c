@@ -442,20 +442,42 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 	rdsx_queue_drain(&conn->channel.queue);
 }
 
+/* The QP may be only parked, where waiting for a dead link would hold up a failover. */
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn)
 {
-	rdsx_queue_destroy(&conn->channel.queue);
+	if (!rdsx_paths_of(conn->channel.lane->association) ||
+	    !rdsx_queue_park(&conn->channel.queue))
+		rdsx_queue_destroy(&conn->channel.queue);
 	if (conn->channel.device)
 		rdsx_device_cover(conn->channel.device, &conn->user);
 	rdsx_lane_rx_end(&conn->channel, conn->state == RDSX_CONN_UP);
 }
 
-void rdsx_conn_free(struct rdsx_conn *conn)
+static void conn_release(struct rdsx_conn *conn)
 {
-	trace_rdsx_conn_ended(conn);
 	if (conn->channel.device) {
 		rdsx_device_detach(conn->channel.device, &conn->user);
 		rdsx_device_put(conn->channel.device);
 	}
 	kfree(conn);
+}
+
+/* Its lane may be gone. */
+static void rdsx_conn_disposal_work(struct work_struct *work)
+{
+	struct rdsx_conn *conn = container_of(work, typeof(*conn), disposal);
+
+	rdsx_queue_destroy(&conn->channel.queue);
+	conn_release(conn);
+}
+
+void rdsx_conn_free(struct rdsx_conn *conn)
+{
+	trace_rdsx_conn_ended(conn);
+	if (!conn->channel.queue.parked) {
+		conn_release(conn);
+		return;
+	}
+	INIT_WORK(&conn->disposal, rdsx_conn_disposal_work);
+	queue_work(rdsx_disposal_wq, &conn->disposal);
 }

@@ -65,6 +65,7 @@ struct rdsx_conn_vigil {
  * @param: the other end's limits, in ACCEPTING
  * @pulse: for the heartbeat
  * @vigil: likewise, where there are several paths
+ * @disposal: destroys its queue and frees it, if that is parked
  */
 struct rdsx_conn {
 	struct rdsx_channel channel;
@@ -80,6 +81,7 @@ struct rdsx_conn {
 	struct rdma_conn_param param;
 	struct rdsx_conn_pulse pulse;
 	struct rdsx_conn_vigil vigil;
+	struct work_struct disposal;
 };
 
 /**

@@ -67,7 +67,9 @@ static int atomic_by_adapter(const struct rdsx_atomic_task *task, struct net *ne
 	struct rdsx_region *region = task->region;
 	struct rdsx_opening *home = &region->home;
 	struct rdsx_opening *opening = rdsx_borrow_enter_wire(region, home->device);
-	struct rdsx_own_word word = { home->device, net, rail, .addr = region->base + task->offset };
+	struct rdsx_own_word word = {
+		home->device, net, rail, .addr = region->base + task->offset,
+	};
 	int err = 0;
 
 	if (opening == home) {
@@ -92,7 +94,9 @@ static int check_home(struct rdsx_region *region, struct net *net)
 	struct rdsx_device *device;
 	int err;
 
-	err = READ_ONCE(region->home.device->dead) ? -ENETDOWN : rdsx_check_link(net, &region->rail);
+	if (READ_ONCE(region->home.device->dead))
+		return -ENETDOWN;
+	err = rdsx_check_link(net, &region->rail);
 	if (err || READ_ONCE(region->rail_epoch) == epoch)
 		return err;
 	device = rdsx_device_for_address(net, &region->rail);

@@ -146,8 +146,11 @@ static int region_claim_key(struct rdsx_region *region, const struct rdsx_key_or
 
 static int region_make_keys(struct rdsx_region *region, const struct rdsx_key_order *order)
 {
-	return region_claim_key(region, order) ?:
-	       rdsx_region_is_charted(region) ? rdsx_keys_make_windows(&region->home.keys, order) : 0;
+	int err = region_claim_key(region, order);
+
+	if (err || !rdsx_region_is_charted(region))
+		return err;
+	return rdsx_keys_make_windows(&region->home.keys, order);
 }
 
 /*

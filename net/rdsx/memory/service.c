@@ -152,7 +152,8 @@ static int serve_lookup(struct rdsx_region *region, const struct rdsx_approach *
 
 	err = opening ? 0 : rdsx_region_open(region, approach->device, &approach->rail);
 	if (!err && READ_ONCE(region->relays))
-		rdsx_region_relay(region, offset, min_t(u64, call->span, region->area.len - offset));
+		rdsx_region_relay(region, offset,
+				  min_t(u64, call->span, region->area.len - offset));
 	return err;
 }
 

@@ -246,7 +246,7 @@ void rdsx_sync_join(struct rdsx_opening *opening)
 	region_promote(region);
 }
 
-/* The keys of @opening are dead. On return the program has what they let in, and no sync uses it. */
+/* The keys of @opening are dead. On return the program has their Writes, and no sync uses it. */
 void rdsx_sync_leave(struct rdsx_opening *opening)
 {
 	struct rdsx_region *region = opening->region;

@@ -134,7 +134,8 @@ static void peer_link_changed(struct rdsx_link *link, u32 event)
 		rdsx_paths_changed(&peer->association);
 	else
 		rdsx_presence_report(peer, event);
-	if (event == RDSX_PEER_UP && (rdsx_next_link(peer, link) || rdsx_paths_of(&peer->association)))
+	if (event == RDSX_PEER_UP &&
+	    (rdsx_next_link(peer, link) || rdsx_paths_of(&peer->association)))
 		rdsx_peer_arrange_soon(peer);
 }
 

@@ -188,7 +188,8 @@ static void inbox_plan_region(struct rdsx_port *port, struct rdsx_datagram *data
 
 	datagram->access = *access;
 	datagram->left_to_reader = READ_ONCE(region->state) == RDSX_REGION_INVALID &&
-				   !READ_ONCE(region->needs_syncs) && !rdsx_region_is_charted(region) &&
+				   !READ_ONCE(region->needs_syncs) &&
+				   !rdsx_region_is_charted(region) &&
 				   list_is_singular(&region->openings);
 	list_add_tail(&datagram->unready_node, &port->unready);
 	if (datagram->left_to_reader)

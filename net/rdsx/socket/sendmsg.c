@@ -189,7 +189,8 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 	else
 		err = rdsx_payload_fill(&message->payload, &msg->msg_iter, GFP_KERNEL_ACCOUNT);
 	if (!err && cmsgs)
-		err = rdsx_cmsgs_apply(rs, cmsgs, message, rdsx_peer_of_sender(sender), nonblocking);
+		err = rdsx_cmsgs_apply(rs, cmsgs, message, rdsx_peer_of_sender(sender),
+				       nonblocking);
 	if (err) {
 		rdsx_message_put(message);
 		return err;

@@ -348,21 +348,41 @@ static void reset_racy_qp(struct rdsx_queue *queue)
 	qp_set_state(queue->qp, IB_QPS_RESET);
 }
 
+/*
+ * rxe hands a packet, and with it its reference to the QP, to a worker
+ * before it is done with the QP. In this state it takes no more packets.
+ * One that was under way can miss both the reset's drain and the worker.
+ */
+static void settle_racy_qp(struct rdsx_queue *queue)
+{
+	reset_racy_qp(queue);
+	synchronize_net();
+	reset_racy_qp(queue);
+}
+
+/*
+ * For a drained queue whose destruction may wait for its link. Returns whether it is one.
+ * If so, it touches no memory and runs no callback any more, and can be destroyed later.
+ */
+bool rdsx_queue_park(struct rdsx_queue *queue)
+{
+	if (!queue->qp || !queue->device->quirks->destroy_awaits_link)
+		return false;
+	settle_racy_qp(queue);
+	irq_poll_disable(&queue->cq->iop);
+	queue->parked = true;
+	return true;
+}
+
 /* No callback runs after this. */
 void rdsx_queue_destroy(struct rdsx_queue *queue)
 {
-	/*
-	 * rxe hands a packet, and with it its reference to the QP, to a worker
-	 * before it is done with the QP. In this state it takes no more packets.
-	 * One that was under way can miss both the reset's drain and the worker.
-	 */
-	if (queue->qp && queue->device->quirks->racy_destroy) {
-		reset_racy_qp(queue);
-		synchronize_net();
-		reset_racy_qp(queue);
-	}
+	if (queue->qp && queue->device->quirks->racy_destroy && !queue->parked)
+		settle_racy_qp(queue);
 	if (queue->qp)
 		ib_destroy_qp(queue->qp);
+	if (queue->parked)
+		irq_poll_enable(&queue->cq->iop);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
 	if (queue->poller)

@@ -46,6 +46,7 @@ struct rdsx_queue {
 	struct rdsx_scratch scratch;	/* if @sq makes Reads of its own */
 	struct completion last_wqe;
 	bool stopped;
+	bool parked;
 	bool drained;			/* every completion of it has been handled */
 	struct rdsx_throttle_user throttled;
 	struct rdsx_witness witness;
@@ -99,6 +100,7 @@ int rdsx_queue_create(struct rdsx_queue *queue, struct rdsx_device *device,
 		      const struct rdsx_queue_ops *ops);
 void rdsx_queue_stop(struct rdsx_queue *queue);
 void rdsx_queue_drain(struct rdsx_queue *queue);
+bool rdsx_queue_park(struct rdsx_queue *queue);
 void rdsx_queue_destroy(struct rdsx_queue *queue);
 
 #endif

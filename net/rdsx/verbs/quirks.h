@@ -34,6 +34,8 @@ struct rdsx_quirks {
 	bool no_last_wqe_event;
 	/* Its receive path can touch a QP that is being destroyed. */
 	bool racy_destroy;
+	/* Destroying a QP waits for its packets to leave the host. A reset stops it at once. */
+	bool destroy_awaits_link;
 	/* The ack of a repeated Send can end an atomic, with no result. */
 	bool acks_end_atomics;
 	/* A Read that ends the QP half way can complete as a success. */

@@ -62,10 +62,9 @@ int rdsx_rail_slot(const struct rdsx_rails *rails, const struct rdsx_address *ad
 	return -ENOENT;
 }
 
-/* An address without rails is its own only one, and counts as up. */
 struct rdsx_rails rdsx_rails_of(struct net *net, const struct rdsx_address *addr)
 {
-	struct rdsx_rails rails = { .addr[0] = *addr, .set = 1, .up = 1, .node[0] = NUMA_NO_NODE };
+	struct rdsx_rails rails = rdsx_no_rails(addr);
 	struct rail_sets *sets = net_generic(net, net_id);
 	struct rail_set *set;
 
@@ -87,8 +86,10 @@ void rdsx_rails_book_load(struct net *net, const struct rdsx_address *addr,
 	spin_lock_bh(&sets->lock);
 	set = find_set(sets, addr);
 	for (int slot = 0; slot < RDSX_MAX_RAILS; slot++) {
+		if (set && load->of == set->id)
+			set->load[slot] -= load->booked[slot];
 		if (set)
-			set->load[slot] += rates[slot] - (load->of == set->id ? load->booked[slot] : 0);
+			set->load[slot] += rates[slot];
 		load->booked[slot] = rates[slot];
 		load->total[slot] = set ? set->load[slot] : rates[slot];
 	}

@@ -36,6 +36,12 @@ struct rdsx_rail_load {
 /* Called with a namespace whose rails have changed, or gone up or down. */
 extern struct blocking_notifier_head rdsx_rail_watchers;
 
+/* An address without rails is its own only one, and counts as up. */
+static inline struct rdsx_rails rdsx_no_rails(const struct rdsx_address *addr)
+{
+	return (struct rdsx_rails) { .addr[0] = *addr, .set = 1, .up = 1, .node[0] = NUMA_NO_NODE };
+}
+
 int rdsx_rails_init(void);
 void rdsx_rails_exit(void);
 

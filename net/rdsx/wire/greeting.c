@@ -23,7 +23,7 @@ struct wire_news {
 	__be16	failed;
 	u8	set;
 	u8	up;
-	u8	rails[RDSX_NEWS_SLOTS - 1][16];
+	u8	rails[RDSX_NEWS_RAILS][16];
 };
 
 static_assert(sizeof(struct wire_greeting) == RDSX_GREETING_BYTES);

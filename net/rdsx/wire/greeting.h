@@ -9,6 +9,7 @@
 #define RDSX_NEWS_BYTES		64
 /* Slot 0 is the association's own address, and is not sent. */
 #define RDSX_NEWS_SLOTS		4
+#define RDSX_NEWS_RAILS		(RDSX_NEWS_SLOTS - 1)
 
 /* Who has broken the last connection by a bad cookie or range. */
 enum rdsx_culprit {
@@ -42,7 +43,7 @@ struct rdsx_rail_news {
 	u16 failed;
 	u8 set;
 	u8 up;
-	u8 rails[RDSX_NEWS_SLOTS - 1][16];
+	u8 rails[RDSX_NEWS_RAILS][16];
 };
 
 void rdsx_greeting_encode(void *out, const struct rdsx_greeting *greeting);
