@@ -16,7 +16,7 @@ static const struct {
 	unsigned int flags;
 } queues[] = {
 	{ &rdsx_control_wq, "control", WQ_UNBOUND },
-	{ &rdsx_disposal_wq, "disposal", WQ_UNBOUND },
+	{ &rdsx_disposal_wq, "dispose", WQ_UNBOUND },
 	{ &rdsx_pin_wq, "pin", WQ_UNBOUND },
 	{ &rdsx_region_wq, "region", WQ_PERCPU | WQ_CPU_INTENSIVE },
 	{ &rdsx_data_wq, "data", WQ_PERCPU },

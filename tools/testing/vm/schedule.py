@@ -197,7 +197,8 @@ SLOW = (
         healthy_idle_link_stays_up"""),
     *some("insight_cases", "tuning_under_load_loses_nothing"),
     *some("operator_cases",
-          "closed_sockets_get_a_sixteenth_of_the_memory"),
+          """closed_sockets_get_a_sixteenth_of_the_memory
+          last_release_gets_no_cookie_of_a_region_left_behind"""),
     *some("order", """program_that_has_heard_of_the_loss_goes_on
         message_does_not_announce_a_lost_write
         pipeline_recovers_from_a_lost_write

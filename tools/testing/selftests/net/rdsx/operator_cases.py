@@ -3,7 +3,8 @@
 
 import contextlib
 
-from cli import has, healthy, matches, only, shown, text
+import release
+from cli import diagnose, has, healthy, matches, only, shown, text
 from support import (DEBUGFS, Program, modules, ping, run_script, silenced,
                      wait_until)
 
@@ -79,6 +80,39 @@ def test_socket_and_cookie_follow_their_address(a, b):
             write_once(a, owner, 2)
             assert b.counters()["regions_followed"] > 0
             healthy(b)
+
+
+# Its region is there before any client is.
+LENDER = f"""
+rds = bound(sys.argv[1], {PORT})
+memory, cookie = register(rds)
+print("bound")
+_, client = rds.recvfrom(9)
+try:
+    rds.sendmsg([b""], [(SOL_RDS, 2, struct.pack("Q", cookie))], 0, client)
+except OSError as error:
+    print("old cookie:", error.strerror)
+rds.recv(9)
+"""
+ASKER = f"""
+rds = bound(sys.argv[1])
+rds.sendto(b"cookie?", (sys.argv[2], {PORT}))
+rds.recv(9)
+"""
+
+
+def test_last_release_gets_no_cookie_of_a_region_left_behind(a, b):
+    a.release_file = str(release.module())
+    with same_kind_on_both_links(a, b), modules(a, b, "release", "rdsx"):
+        put_on("eth0", a, b)
+        with Program(b, LENDER, MOVING) as lender:
+            lender.says("bound")
+            put_on("eth1", a, b)
+            with Program(a, ASKER, CALLING, MOVING):
+                lender.says("old cookie: No such device")
+                finding = diagnose(b, "rdsx doctor", "left_behind")
+            matches(finding["detail"], f"{MOVING}:{PORT} .* 1 region behind "
+                                       f"on {b.rdma_device};.*")
 
 
 def association(host, remote):

@@ -4,6 +4,7 @@
 import contextlib
 
 import rails
+from cli import keeper
 from rail_support import (Load, all_up, association, awaits, carry_load, fresh,
                           path_becomes)
 from rails import FIRST, LINKS, SECOND
@@ -49,3 +50,19 @@ def test_carrier_drops_at_either_of_two_ports(a, b):
 
 def test_either_of_two_ports_is_blocked(a, b):
     fail_each_rail(a, b, rails.one_way)
+
+
+def test_rail_is_restored_after_a_reload_and_a_reconnect(a, b):
+    """In between, host a has had no use for the ticket of host b."""
+    with two_ports_to_one(a, b), keeper(b, a):
+        with Load(a):
+            all_up(a)
+        a.use("none")
+        a.use("rdsx")
+        with Load(a) as load:
+            rails.add([a])
+            all_up(a)
+            with rails.own_carrier(a, FIRST):
+                path_becomes(a, FIRST, "down")
+                load.advances()
+            load.settle_after_failovers()
