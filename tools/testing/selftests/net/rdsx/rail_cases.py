@@ -17,10 +17,10 @@ from support import Program, run_script
 # Four such blocks make a region that has several keys on each device.
 LARGE_KIB = 1000
 SUCCESS, REMOTE_ERROR = 0, 1
-# The least rate that rxe is known to bear with a full window.
-SLOW_MBIT = 48
-# Two seconds of that.
-FLOOD_BYTES = 2 * SLOW_MBIT * 10**6 // 8
+# Two and a half seconds at that rate.
+FLOOD_MBIT, FLOOD_BYTES = 8, 2500 * 1000
+# What comes after a flood queues behind it only if it has a rate too.
+LATER_MBIT = 400
 MOST_FLAPS = 8
 PORT = 26900
 
@@ -261,21 +261,21 @@ for _ in range({FLOOD_BYTES} // 60000):
 def keep_busy(load, link):
     """Other traffic makes each request wait longer than silence may last."""
     host = load.host
-    run_script(host, FLOOD, host.partner.address_on(link))
-    expect(host, backlog(host, link) >= FLOOD_BYTES // 2,
-           f"no deep queue on eth{link}")
-    load.advances(3)
+    with rails.limited(host, link, FLOOD_MBIT):
+        run_script(host, FLOOD, host.partner.address_on(link))
+        with rails.limited(host, link, LATER_MBIT):
+            expect(host, backlog(host, link) >= FLOOD_BYTES // 2,
+                   f"no deep queue on eth{link}")
+            load.advances(3)
 
 
 def test_busy_link_is_not_given_up(a, b):
-    """At first the other path answers at once, which makes it tempting."""
+    """The other path answers at once, which makes it tempting."""
     with railed(a, b), Load(a) as load:
         all_up(a, b)
-        carry_load(a)
-        with rails.limited(a, FIRST, SLOW_MBIT):
-            keep_busy(load, FIRST)
-            with rails.limited(a, SECOND, SLOW_MBIT):
-                keep_busy(load, SECOND)
+        for link in LINKS:
+            carry_load(a)
+            keep_busy(load, link)
         load.settle_undisturbed()
         for host in a, b:
             counters = host.counters()
