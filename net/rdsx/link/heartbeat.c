@@ -110,6 +110,10 @@ static unsigned long heartbeat_check_silence(struct rdsx_link *link, struct rdsx
 		limit = heartbeat_share(ANSWER_PERCENT);
 		if (now - pulse->probed_at < limit)
 			return limit - (now - pulse->probed_at);
+		/* The peer is there, and the vigil has found this path only busy so far. */
+		if (now - pulse->probed_at < heartbeat_share(100) &&
+		    rdsx_heard_on_other_path(conn, pulse->probed_at))
+			return RDSX_VIGIL_PERIOD;
 		rdsx_channel_fail(channel, rdsx_peer_is_silent);
 		return LONGEST_SLEEP;
 	}

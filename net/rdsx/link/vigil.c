@@ -39,6 +39,11 @@ static bool heard_on(struct rdsx_association *association, u8 path, bool others,
 	return heard;
 }
 
+bool rdsx_heard_on_other_path(const struct rdsx_conn *conn, unsigned long since)
+{
+	return heard_on(conn->channel.lane->association, conn->channel.route.path, true, since);
+}
+
 /*
  * Comes before a check, since a driver's counters cannot be read under the lane's lock.
  * An adapter needs none of this: it takes its QPs in turn, so no request queues for long.
@@ -98,7 +103,7 @@ static void vigil_pursue(struct rdsx_conn *conn)
 	if (!vigil->doubts || heard_on(association, path, false, vigil->doubted_at) ||
 	    (ripe && link_is_busy(conn))) {
 		vigil_doubt(conn);
-	} else if (!heard_on(association, path, true, vigil->doubted_at + GRACE / 2)) {
+	} else if (!rdsx_heard_on_other_path(conn, vigil->doubted_at + GRACE / 2)) {
 		WRITE_ONCE(rdsx_paths_of(association)->doubted_at, jiffies);
 		rdsx_paths_changed(association);
 	} else if (ripe) {
