@@ -24,7 +24,7 @@ rdsx-y += message/datagram.o message/loan.o message/message.o message/payload.o
 rdsx-y += memory/arbiter.o memory/area.o memory/atomic.o memory/borrow.o \
 	  memory/directory.o memory/feed.o memory/keys.o memory/opening.o \
 	  memory/operation.o memory/page_map.o memory/pin.o memory/pinned.o \
-	  memory/ranges.o memory/region.o memory/service.o memory/stand_in.o \
+	  memory/ranges.o memory/registration.o memory/service.o memory/stand_in.o \
 	  memory/sync.o memory/tally.o memory/tract.o memory/transfer.o
 rdsx-y += verbs/buffer.o verbs/caller.o verbs/capabilities.o verbs/client.o \
 	  verbs/device.o verbs/locate.o verbs/mr_pool.o verbs/own_atomic.o \

@@ -43,24 +43,6 @@ struct round {
 	u64 load[RDSX_PATHS];
 };
 
-void rdsx_balance_note_send(struct rdsx_sender *sender, const struct rdsx_message *message)
-{
-	const struct rdsx_op *transfer = message->attached[0].op;
-	u64 bytes = message->payload.len + (transfer ? transfer->len : 0) +
-		    (message->attached[1].op ? sizeof(u64) : 0);
-	struct rdsx_lane *lane = sender->lane;
-
-	if (jiffies - lane->used_at > RDSX_DOZE_TIME / 2) {
-		lane->association->ops->arrange_lanes(lane);
-		lane->association->ops->attend_link(lane);
-	}
-	if (lane->channel)
-		WRITE_ONCE(lane->channel->tx.bytes, lane->channel->tx.bytes + bytes);
-	sender->numa_node = numa_node_id();
-	sender->weight += RDSX_HEADER_BYTES + bytes;
-	WRITE_ONCE(lane->weight, lane->weight + RDSX_HEADER_BYTES + bytes);
-}
-
 /* A lane of ours that is up on @path, and is to stay there; or NULL. */
 static struct rdsx_lane *lane_on_path(struct rdsx_association *association, u8 path)
 {

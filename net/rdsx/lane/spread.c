@@ -88,6 +88,25 @@ void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu)
 	rdsx_spread_send_away(sender, home);
 }
 
+/* For an association with paths: lane/balance.c goes by these weights. */
+void rdsx_spread_weigh_send(struct rdsx_sender *sender, const struct rdsx_message *message)
+{
+	const struct rdsx_op *transfer = message->attached[0].op;
+	u64 bytes = message->payload.len + (transfer ? transfer->len : 0) +
+		    (message->attached[1].op ? sizeof(u64) : 0);
+	struct rdsx_lane *lane = sender->lane;
+
+	if (jiffies - lane->used_at > RDSX_DOZE_TIME / 2) {
+		lane->association->ops->arrange_lanes(lane);
+		lane->association->ops->attend_link(lane);
+	}
+	if (lane->channel)
+		WRITE_ONCE(lane->channel->tx.bytes, lane->channel->tx.bytes + bytes);
+	sender->numa_node = numa_node_id();
+	sender->weight += RDSX_HEADER_BYTES + bytes;
+	WRITE_ONCE(lane->weight, lane->weight + RDSX_HEADER_BYTES + bytes);
+}
+
 /* Whether nothing of @sender is under way. */
 bool rdsx_spread_may_move(struct rdsx_sender *sender)
 {

@@ -4,7 +4,11 @@
 
 #include "lane/lane.h"
 
+/* After so long without a send, a lane is no longer watched closely. */
+#define RDSX_DOZE_TIME	HZ
+
 /* Under the lane's lock. */
+void rdsx_spread_weigh_send(struct rdsx_sender *sender, const struct rdsx_message *message);
 void rdsx_spread_note_crossing(struct rdsx_sender *sender, int cpu);
 bool rdsx_spread_is_free_to_go(const struct rdsx_sender *sender);
 void rdsx_spread_send_away(struct rdsx_sender *sender, struct rdsx_lane *to);

@@ -20,7 +20,6 @@
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
-#include "lane/balance.h"
 #include "lane/flow.h"
 #include "lane/frame.h"
 #include "lane/mainline.h"
@@ -784,7 +783,7 @@ static void tx_send(struct rdsx_sender *sender, struct rdsx_message *message, bo
 	if (!message->silent)
 		tx_ask_for_ack(lane, sender->port, message);
 	if (unlikely(READ_ONCE(lane->association->paths)))
-		rdsx_balance_note_send(sender, message);
+		rdsx_spread_weigh_send(sender, message);
 	rdsx_spread_note_send(sender);
 	push = message->header.flags & RDSX_FLAG_ACK_REQUIRED ? RDSX_PUSH_ALL : RDSX_PUSH_READY;
 

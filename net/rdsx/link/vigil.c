@@ -7,9 +7,9 @@
  * while no lane on its own hears anything.
  */
 
-#include "lane/balance.h"
 #include "lane/frame.h"
 #include "lane/paths.h"
+#include "lane/spread.h"
 #include "link/cause.h"
 #include "link/vigil.h"
 
@@ -60,7 +60,7 @@ void rdsx_vigil_look_at_link(struct rdsx_link *link)
 	spin_lock_bh(&link->lock);
 	conn = link->conn;
 	matters = conn && READ_ONCE(link->lane.channel) && conn->vigil.waited &&
-		  conn->channel.device->quirks->floods_link;
+		  rdsx_device_shares_link_unfairly(conn->channel.device);
 	if (matters)
 		rail = conn->channel.route.local;
 	spin_unlock_bh(&link->lock);

@@ -158,17 +158,6 @@ struct rdsx_region {
 	struct rdsx_tract tracts[];
 };
 
-struct rdsx_region_spec {
-	u64 addr;
-	u64 len;
-	u64 __user *cookie_out;		/* may be NULL */
-	u32 flags;
-	struct net *net;
-	const struct rdsx_address *local;	/* of the socket */
-	struct rdsx_address rail;		/* one of the device */
-	bool for_older_peer;			/* who can reach it only at @local */
-};
-
 /**
  * struct rdsx_approach - how a connection comes to this host's regions
  * @device: that it is on
@@ -184,11 +173,6 @@ struct rdsx_approach {
 	struct rdsx_address rail;
 	const struct rdsx_device *own_device;
 };
-
-struct rdsx_region *rdsx_region_create(struct rdsx_device *device,
-				       const struct rdsx_region_spec *spec);
-void rdsx_region_release(struct rdsx_region *region);
-void rdsx_region_invalidated(struct rdsx_device *device, u32 key);
 
 static inline bool rdsx_region_is_charted(const struct rdsx_region *region)
 {

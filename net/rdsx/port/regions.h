@@ -4,6 +4,7 @@
 
 #include "memory/directory.h"
 #include "memory/operation.h"
+#include "memory/registration.h"
 #include "port/order.h"
 
 int rdsx_port_add_region(struct rdsx_port *port, struct rdsx_region_spec *spec,

@@ -4,7 +4,7 @@
 
 #include <linux/rdsx.h>
 
-#include "memory/region.h"
+#include "memory/registration.h"
 #include "message/message.h"
 #include "peer/peer.h"
 #include "socket/socket.h"

@@ -161,6 +161,12 @@ static inline bool rdsx_device_takes_loans(const struct rdsx_device *device)
 	return !device->quirks->sends_after_flush;
 }
 
+/* Whether a request can queue behind other traffic for any time. */
+static inline bool rdsx_device_shares_link_unfairly(const struct rdsx_device *device)
+{
+	return device->quirks->floods_link;
+}
+
 int rdsx_device_attach(struct rdsx_device *device,
 		       struct rdsx_device_user *user,
 		       void (*evict)(struct rdsx_device_user *user));

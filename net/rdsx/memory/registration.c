@@ -11,6 +11,7 @@
 #include "memory/directory.h"
 #include "memory/opening.h"
 #include "memory/pin.h"
+#include "memory/registration.h"
 #include "memory/sync.h"
 #include "memory/tally.h"
 
