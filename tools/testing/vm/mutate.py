@@ -77,7 +77,8 @@ class Mutant:
         return text[:start] + self.new + text[end:]
 
 
-REGION, PORT, POOL = "memory/registration.c", "port/regions.c", "verbs/recv_pool.c"
+REGION = "memory/registration.c"
+PORT, POOL = "port/regions.c", "verbs/recv_pool.c"
 STAND_IN = "memory/stand_in.c"
 SYNC, OPENING = "memory/sync.c", "memory/opening.c"
 SERVICE, OPERATIONS = "memory/service.c", "lane/operations.c"
