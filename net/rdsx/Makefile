@@ -11,8 +11,8 @@ rdsx-y += socket/cmsg.o socket/family.o socket/info.o socket/name.o \
 	  socket/sockopt.o socket/stamps.o
 rdsx-y += peer/lanes.o peer/loopback.o peer/presence.o peer/rails.o \
 	  peer/request.o peer/status.o peer/table.o
-rdsx-y += link/cause.o link/conn.o link/gate.o link/heartbeat.o link/history.o \
-	  link/keeper.o link/listen.o link/route.o link/vigil.o
+rdsx-y += link/approach.o link/cause.o link/conn.o link/gate.o link/heartbeat.o \
+	  link/history.o link/keeper.o link/listen.o link/route.o link/vigil.o
 rdsx-y += lane/balance.o lane/calls.o lane/cancel.o lane/charts.o lane/desk.o \
 	  lane/flow.o lane/frame.o lane/life.o lane/mainline.o lane/notes.o \
 	  lane/operations.o lane/paths.o lane/probation.o lane/recovery.o \

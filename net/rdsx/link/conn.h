@@ -9,14 +9,12 @@ struct rdsx_conn *rdsx_conn_incoming(struct rdsx_link *link, struct rdma_cm_id *
 				     const struct rdsx_handshake *remote,
 				     const struct rdma_conn_param *param);
 void rdsx_conn_free(struct rdsx_conn *conn);
-void rdsx_conn_try_direct(struct rdsx_conn *conn);
 
 /* For the link's work. */
 struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link);
 void rdsx_conn_request(struct rdsx_conn *conn);
 void rdsx_conn_accept(struct rdsx_conn *conn);
 bool rdsx_conn_advance(struct rdsx_conn *conn);
-void rdsx_conn_check_device(struct rdsx_conn *conn);
 void rdsx_conn_quiesce(struct rdsx_conn *conn);
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn);
 

@@ -8,6 +8,7 @@
 #include "lane/calls.h"
 #include "lane/frame.h"
 #include "lane/tx.h"
+#include "link/approach.h"
 #include "link/cause.h"
 #include "link/conn.h"
 #include "link/heartbeat.h"

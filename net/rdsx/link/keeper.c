@@ -10,6 +10,7 @@
 #include "base/stats.h"
 #include "lane/life.h"
 #include "lane/paths.h"
+#include "link/approach.h"
 #include "link/cause.h"
 #include "link/conn.h"
 #include "link/heartbeat.h"
