@@ -20,7 +20,9 @@
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
 #define RNR_RETRIES		7
 
-#define DISCONNECT_PATIENCE	(HZ / 4)
+/* A busy rxe takes a good part of a second to get to a NAK. Only a lost one costs all of this. */
+#define DISCONNECT_PATIENCE	(2 * HZ)
+#define DISCONNECT_RECHECK	(HZ / 50)
 
 #define OUR_FEATURES (RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS | \
 		      RDSX_FEATURE_FLOWS | RDSX_FEATURE_CALLS | RDSX_FEATURE_RAILS)
@@ -104,6 +106,7 @@ static void conn_evict(struct rdsx_device_user *user)
 {
 	struct rdsx_conn *conn = container_of(user, struct rdsx_conn, user);
 
+	set_bit(RDSX_CONN_EVICTED, &conn->events);
 	rdsx_channel_fail(&conn->channel, READ_ONCE(conn->channel.device->dead) ?
 					  rdsx_device_is_removed : "its device has lost a link");
 }
@@ -337,15 +340,36 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 	return false;
 }
 
+/* The peer has given it up, cannot be heard on it, or is not to be waited for. */
+static bool conn_is_abandoned(const struct rdsx_conn *conn)
+{
+	struct rdsx_link *link = rdsx_link_of(conn->channel.lane);
+
+	return conn_has_event(conn, RDSX_CONN_CM_ENDED) || READ_ONCE(link->incoming) ||
+	       rdsx_path_verdict(link->lane.association, &conn->channel.route) ||
+	       conn_has_event(conn, RDSX_CONN_EVICTED) || READ_ONCE(link->dying);
+}
+
 /*
- * If our QP has refused a request, its NAK is on the way. A disconnect could
- * overtake that and cost the peer its status, so the peer goes first.
+ * If our QP has refused a request, its NAK is on the way. A disconnect could overtake
+ * that, and the peer would have to drop other sockets' Writes. So the peer goes first.
  */
 static bool conn_may_disconnect(const struct rdsx_conn *conn)
 {
 	return !rdsx_channel_has(&conn->channel, RDSX_CHANNEL_QP_FAILED) ||
-	       conn_has_event(conn, RDSX_CONN_CM_ENDED) ||
-	       rdsx_sq_has_own_failure(&conn->channel.queue.sq);
+	       rdsx_sq_has_own_failure(&conn->channel.queue.sq) || conn_is_abandoned(conn);
+}
+
+/* Only the usual ends of this wait, a disconnect and a failed request, wake it. */
+static void conn_await_turn_to_disconnect(const struct rdsx_conn *conn)
+{
+	struct rdsx_association *association = conn->channel.lane->association;
+	unsigned long end = jiffies + DISCONNECT_PATIENCE;
+
+	while (time_is_after_jiffies(end))
+		if (wait_event_timeout(association->wait, conn_may_disconnect(conn),
+				       DISCONNECT_RECHECK))
+			return;
 }
 
 /*
@@ -357,8 +381,7 @@ void rdsx_conn_quiesce(struct rdsx_conn *conn)
 {
 	rdsx_caller_stop(&conn->caller);
 	rdsx_queue_stop(&conn->channel.queue);
-	wait_event_timeout(conn->channel.lane->association->wait, conn_may_disconnect(conn),
-			   DISCONNECT_PATIENCE);
+	conn_await_turn_to_disconnect(conn);
 	rdsx_destroy_id(conn->id);
 	rdsx_queue_drain(&conn->channel.queue);
 }

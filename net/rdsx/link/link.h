@@ -19,12 +19,13 @@ enum rdsx_conn_state {
 	RDSX_CONN_UP,
 };
 
-/* Set by the CM's handler, never cleared; the link's work acts on them. */
+/* Set by the CM's handler or the device, never cleared; the link's work acts on them. */
 enum rdsx_conn_event {
 	RDSX_CONN_ADDR_RESOLVED,
 	RDSX_CONN_ROUTE_RESOLVED,
 	RDSX_CONN_ESTABLISHED,
 	RDSX_CONN_CM_ENDED,	/* the peer has disconnected, or the like */
+	RDSX_CONN_EVICTED,	/* its device waits for it to end */
 };
 
 /* Under the lane's lock. */

@@ -129,6 +129,7 @@ QUICK: Schedule = {
         *some("neighbours", """stopped_reader_at_its_cap
             only_a_congested_port_is_overtaken
             write_to_a_bad_offset_fails_alone
+            write_whose_refusal_is_late_fails_alone
             writes_to_a_killed_owner_stop_breaking_the_connection"""),
         *some("slices", """small_datagram_overtakes_large_writes
             half_sent_datagram_outlives_a_break

@@ -358,6 +358,36 @@ PAIR_TEST(read_of_a_bad_offset_fails_alone)
 	use_bad_offsets(READ);
 }
 
+/* What side b sends after its refusal overtakes that, as it can on a busy rxe. */
+PAIR_TEST(write_whose_refusal_is_late_fails_alone)
+{
+	struct region region = rdsx_offer(PAGE, 0);
+	struct counters start;
+
+	need_netem();
+	skip_unless(names_refused_request(&region.link), "a device that names the refused request");
+	settle(&region.link);
+	read_counters(&start);
+	if (pair.b)
+		impair_link("delay 1000ms");
+	meet();
+	if (pair.a) {
+		struct region bad = on_new_socket(region);
+
+		fill(region.data, 0, PAGE, WRITTEN);
+		CHECK(!try_transfer(&bad, PAGE, 16, WRITE, 0));
+		CHECK(!try_transfer(&region, 0, PAGE, WRITE, 0));
+		CHECK_EQ(take(&region.link, STATUS).notify.status, RDS_RDMA_SUCCESS);
+		CHECK_EQ(take(&bad.link, STATUS).notify.status, RDS_RDMA_REMOTE_ERROR);
+	} else {
+		WAIT_UNTIL(counted_since(&start, "connections_lost"));
+		restore_link();
+		take_note(&region.link);
+	}
+	sync_range(&region, 0, PAGE, RDSX_SYNC_FOR_CPU);
+	target_sees(&region, 0, PAGE, WRITTEN);
+}
+
 /* Adds @step to the cookie before each Write. Returns how many have failed. */
 static int write_some(struct region *region, __u64 step)
 {
