@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import kernel
 import rails
 from guest import Guest
 from host import LabError
@@ -18,6 +19,9 @@ FOLDER = Path(__file__).resolve().parent
 ORDERS = "/run/tmp/chaos.orders"
 LOG = "chaos.log"
 PAIRS = 3
+# Between a worker's bursts. The pairs then ask for most of what the guests can
+# move. With more, the time to resume would be that of their own backlog.
+TICK_MS, DEBUG_TICK_MS = 40, 240
 TUNABLES = "/sys/module/rdsx/parameters"
 # Beyond the checker's bounds, so that it can tell slow from hung.
 PATIENCE_SECONDS = 3 * RESUME_MS / 1000
@@ -52,11 +56,12 @@ class Traffic:
         for guest in guests:
             (guest.share / LOG).touch()
             guest.run(f"mkfifo {ORDERS}")
+        tick_ms = DEBUG_TICK_MS if kernel.prepare().is_debug else TICK_MS
         self.foremen = [guest.start("exec " + shlex.join([
             str(FOLDER / "rdsx-chaos"), guest.address, guest.partner.address,
             journal.module_of(guest.name), str(len(journal.lanes)), str(seed),
-            f"/run/share/{LOG}", str(int(journal.rails))]) + f" <>{ORDERS}")
-            for guest in guests]
+            f"/run/share/{LOG}", str(int(journal.rails)), str(tick_ms)])
+            + f" <>{ORDERS}") for guest in guests]
         # A FIFO forgets what is written before its reader has come.
         for guest in guests:
             guest.run(f": >{ORDERS}")

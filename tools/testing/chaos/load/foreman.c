@@ -153,13 +153,14 @@ int main(int argc, char **argv)
 
 	host = shared_memory(sizeof(*host));
 	desks = shared_memory(MAX_WORKERS * sizeof(*desks));
-	if (argc != 8 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
-		errx(2, "give LOCAL REMOTE rdsx|release|mainline LANES SEED LOG RAILS");
+	if (argc != 9 || !inet_aton(argv[1], &host->local) || !inet_aton(argv[2], &host->remote))
+		errx(2, "give LOCAL REMOTE rdsx|release|mainline LANES SEED LOG RAILS TICK_MS");
 	host->mainline = !strcmp(argv[3], "mainline");
 	host->current = !strcmp(argv[3], "rdsx");
 	host->lanes = strtoul(argv[4], NULL, 0);
 	host->cookies_follow = host->lanes == LANES;
 	host->has_rails = strtoul(argv[7], NULL, 0);
+	host->tick_ms = strtoul(argv[8], NULL, 0);
 	host->seed = strtoul(argv[5], NULL, 0);
 	log_create(argv[6]);
 

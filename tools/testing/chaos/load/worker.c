@@ -11,8 +11,6 @@
 
 #include "worker.h"
 
-/* Three pairs then ask for most of what the lab's link can carry. */
-#define TICK_MS		40
 #define MAX_BURST	8
 #define TICKS_PER_FAREWELL 4
 #define TICKS_PER_HOP	50
@@ -159,7 +157,7 @@ static void work(const struct worker *worker)
 			quiet = true;
 			log_add(LOG_QUIET, 0, 0, 0, 0);
 		}
-		next_tick = rdsx_now_ms() + TICK_MS;
+		next_tick = rdsx_now_ms() + worker->host->tick_ms;
 	}
 }
 

@@ -64,6 +64,8 @@ struct host {
 	/* So does the other host, and a region outlives its device. */
 	bool cookies_follow;
 	bool has_rails;
+	/* Between a worker's bursts. */
+	unsigned int tick_ms;
 	/* So many of the first lanes are in use. */
 	unsigned int lanes;
 	/* The number of the last fault that has ended. */

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Setting rails and looking at them, with the tool and by netlink."""
 
+import contextlib
 import json
 import re
 
@@ -8,6 +9,7 @@ import rails
 from admin_cases import Monitor
 from cli import (NOBODY, PATIENT, call, documents, fails, has, matches, only,
                  shown, text, with_tool)
+from host import TREE
 from namespace_cases import Namespace
 from rail_support import (LOAD_BYTES, Load, all_up, association, awaits,
                           carry_load, expect, fresh, path_becomes, paths,
@@ -18,6 +20,7 @@ from support import holds_soon, ping, run_script
 ONE_LEFT = "only one rail left"
 WITHOUT_DEVICE = "10.98.0.1"
 EXTRAS = "10.79.0.21", "10.79.0.22"
+IPV4 = "/proc/sys/net/ipv4/conf"
 
 
 def listed(host, prefix=""):
@@ -251,3 +254,62 @@ def test_peers_monitor_and_doctor_show_each_path(a, b):
         kinds = [event["event"] for event in documents(events.output())]
         expect(a, kinds.count("up") == 1 and "down" not in kinds,
                f"the peer's events are {kinds}")
+
+
+def commands_for_one_subnet(number):
+    """The manual's, for the host whose addresses end in this digit."""
+    page = (TREE / "Documentation/rails.rst").read_text()
+    block = page.split("10.0.0.11 on ``eth1``::")[1].split("\nAny unused")[0]
+    block = re.sub(r"(?<=10\.0\.0\.)(1?)1\b", rf"\g<1>{number}", block)
+    return "set -e" + block.replace("eth1", f"eth{SECOND}")
+
+
+@contextlib.contextmanager
+def in_one_subnet(host, number):
+    """With the kernel's own ARP settings, and not the lab's."""
+    host.run(f"""set -e
+        echo 0 > {IPV4}/all/arp_ignore
+        ip address add 10.0.0.{number}/24 dev eth{FIRST}
+        ip address add 10.0.0.1{number}/24 dev eth{SECOND}""")
+    try:
+        yield
+    finally:
+        host.run(f"""
+            echo 1 > {IPV4}/all/arp_ignore
+            ip address flush to 10.0.0.0/24
+            for table in 1002 1003; do
+                ip rule del table $table; ip route flush table $table
+            done
+            for setting in {IPV4}/eth*/arp_ignore {IPV4}/eth*/arp_announce; do
+                echo 0 > $setting
+            done""")
+
+
+def test_manual_sets_up_two_ports_in_one_subnet(a, b):
+    faults = {"no_source_route", "arp_ignore", "arp_announce"}
+    ends = {FIRST: ("10.0.0.1", "10.0.0.2"),
+            SECOND: ("10.0.0.11", "10.0.0.12")}
+
+    def states():
+        return {(path["rail"], path["remote_rail"]): path["state"] for path
+                in association(a, ends[FIRST][1]).get("paths", [])}
+
+    def becomes(link, state):
+        awaits(a, f"{ends[link]} to be {state}", states,
+               lambda now: now.get(ends[link]) == state)
+
+    with in_one_subnet(a, 1), in_one_subnet(b, 2), fresh(a, b):
+        for number, host in enumerate((a, b), 1):
+            text(host, f"rdsx rail add 10.0.0.{number} 10.0.0.1{number}")
+            assert faults <= (found := doctors_problems(host)), found
+            host.run(commands_for_one_subnet(number))
+            assert not faults & (found := doctors_problems(host)), found
+        with Load(a, addresses=ends[FIRST]) as load:
+            for link in LINKS:
+                for each in LINKS:
+                    becomes(each, "up")
+                carry_load(a)
+                with rails.carrier(b, link):
+                    becomes(link, "down")
+                    load.advances()
+            load.settle_after_failovers()
