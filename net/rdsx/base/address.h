@@ -33,6 +33,15 @@ static inline bool rdsx_addr_is_loopback(const struct rdsx_address *addr)
 	       ipv6_addr_v4mapped_loopback(&addr->ip);
 }
 
+static __always_inline bool rdsx_addr_is_unicast(const struct rdsx_address *addr)
+{
+	__be32 v4 = rdsx_addr_v4(addr);
+
+	if (rdsx_addr_is_v4(addr))
+		return !ipv4_is_zeronet(v4) && !ipv4_is_multicast(v4) && !ipv4_is_lbcast(v4);
+	return ipv6_addr_type(&addr->ip) & IPV6_ADDR_UNICAST;
+}
+
 static inline bool rdsx_addr_needs_scope(const struct rdsx_address *addr)
 {
 	return ipv6_addr_type(&addr->ip) & IPV6_ADDR_LINKLOCAL;

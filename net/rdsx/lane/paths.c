@@ -311,15 +311,6 @@ void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news
 	spin_unlock_bh(&paths->lock);
 }
 
-static bool is_one_hosts(const struct rdsx_address *addr)
-{
-	__be32 v4 = rdsx_addr_v4(addr);
-
-	if (rdsx_addr_is_v4(addr))
-		return !ipv4_is_zeronet(v4) && !ipv4_is_multicast(v4) && !ipv4_is_lbcast(v4);
-	return ipv6_addr_type(&addr->ip) & IPV6_ADDR_UNICAST;
-}
-
 /* Those of the peer's rails that a connection can lead to. */
 static struct rdsx_rails rails_in_news(const struct rdsx_peer_key *key,
 				       const struct rdsx_rail_news *news)
@@ -330,8 +321,9 @@ static struct rdsx_rails rails_in_news(const struct rdsx_peer_key *key,
 		struct rdsx_address *addr = &rails.addr[slot];
 
 		memcpy(&addr->ip, news->rails[slot - 1], sizeof(addr->ip));
-		if (rdsx_addr_is_v4(addr) != rdsx_addr_is_v4(&key->remote) || !is_one_hosts(addr) ||
-		    rdsx_addr_is_loopback(addr) || rdsx_addr_needs_scope(addr))
+		if (rdsx_addr_is_v4(addr) != rdsx_addr_is_v4(&key->remote) ||
+		    !rdsx_addr_is_unicast(addr) || rdsx_addr_is_loopback(addr) ||
+		    rdsx_addr_needs_scope(addr))
 			rails.set &= ~BIT(slot);
 	}
 	rails.up = news->up & rails.set;

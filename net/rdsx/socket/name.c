@@ -11,7 +11,6 @@ static __always_inline int parse_name(const void *name, int len, struct rdsx_add
 {
 	const sa_family_t *family = name;
 	bool v4;
-	__be32 ip;
 
 	if (len < (int)sizeof(*family))
 		return -EINVAL;
@@ -22,17 +21,12 @@ static __always_inline int parse_name(const void *name, int len, struct rdsx_add
 		return -EINVAL;
 	*port = rdsx_addr_from_sockaddr(addr, name);
 
-	if (!rdsx_addr_is_v4(addr)) {
-		if (!(ipv6_addr_type(&addr->ip) & IPV6_ADDR_UNICAST))
+	if (!rdsx_addr_is_unicast(addr)) {
+		if (!v4)
 			return -EPROTOTYPE;
-		return rdsx_addr_needs_scope(addr) && !addr->scope ? -EINVAL : 0;
+		return rdsx_addr_v4(addr) == htonl(INADDR_ANY) ? -EDESTADDRREQ : -EINVAL;
 	}
-	ip = rdsx_addr_v4(addr);
-	if (ip == htonl(INADDR_ANY))
-		return v4 ? -EDESTADDRREQ : -EPROTOTYPE;
-	if (ipv4_is_lbcast(ip) || ipv4_is_multicast(ip))
-		return v4 ? -EINVAL : -EPROTOTYPE;
-	return 0;
+	return !rdsx_addr_is_v4(addr) && rdsx_addr_needs_scope(addr) && !addr->scope ? -EINVAL : 0;
 }
 
 /* Accepts one host's address. The errors are those of connect(). */
