@@ -28,7 +28,7 @@ struct chart_window {
  * @origin: the address that it stands for. The others here count from that.
  * @start: of the first window, or 0
  * @region_end: of the whole region
- * @expires: if it is brief, in jiffies
+ * @asked_at: when its lookup was posted, in jiffies
  * @flags: RDSX_CHART_*
  * @nr_windows: at least 1
  * @windows: each begins where the one before ends
@@ -40,7 +40,7 @@ struct rdsx_chart {
 	u64 origin;
 	u64 start;
 	u64 region_end;
-	unsigned long expires;
+	unsigned long asked_at;
 	u8 flags;
 	u8 nr_windows;
 	struct chart_window windows[];
@@ -143,7 +143,7 @@ void rdsx_charts_add(struct rdsx_charts *charts, struct rdsx_chart *chart, unsig
 {
 	struct rb_node *old;
 
-	chart->expires = asked_at + msecs_to_jiffies(RDSX_BRIEF_CHART_MS);
+	chart->asked_at = asked_at;
 	while ((old = rb_find_add(&chart->node, &charts->tree, chart_compare_with)))
 		charts_remove(charts, rb_entry(old, struct rdsx_chart, node));
 	list_add_tail(&chart->use_node, &charts->by_use);
@@ -190,8 +190,8 @@ static bool chart_is_for_all(const struct rdsx_chart *chart)
 {
 	return !(chart->flags & RDSX_CHART_ONCE) &&
 	       (rdsx_cookie_offset(chart->cookie) & RDSX_OFFSET_CHARTED ||
-		time_in_range(jiffies, chart->expires - msecs_to_jiffies(RDSX_BRIEF_CHART_MS),
-			      chart->expires));
+		time_in_range(jiffies, chart->asked_at,
+			      chart->asked_at + msecs_to_jiffies(RDSX_BRIEF_CHART_MS)));
 }
 
 /* Aims @op at the window of its next byte. Returns 0, -ENOENT without a chart, or -EACCES. */
