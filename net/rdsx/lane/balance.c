@@ -139,6 +139,7 @@ bool rdsx_balance_paths(struct rdsx_association *association)
 	struct rdsx_paths *paths = rdsx_paths_of(association);
 	struct round round = { association, paths, jiffies - paths->balanced_at };
 	struct rdsx_lane *lane = NULL;
+	u8 nr_lanes[RDSX_PATHS];
 	bool busy = false;
 
 	if (round.elapsed < RDSX_BALANCE_PERIOD)
@@ -146,9 +147,10 @@ bool rdsx_balance_paths(struct rdsx_association *association)
 	paths->balanced_at = jiffies;
 	spin_lock_bh(&paths->lock);
 	memcpy(round.node, paths->ours.node, sizeof(round.node));
+	rdsx_count_lanes_by_path(association, nr_lanes);
 	for (u8 path = 0; path < RDSX_PATHS; path++)
 		round.state[path] = rdsx_path_is_set(paths, path) ?
-				    rdsx_path_state(association, path) : RDSX_PATH_DOWN;
+				    rdsx_path_state(paths, path, nr_lanes[path]) : RDSX_PATH_DOWN;
 	spin_unlock_bh(&paths->lock);
 
 	while ((lane = rdsx_next_lane(association, lane))) {

@@ -50,13 +50,26 @@ unsigned int rdsx_lanes_on_path(struct rdsx_association *association, u8 path)
 	return count;
 }
 
-/* Under the lock of its paths. */
-enum rdsx_path_state rdsx_path_state(struct rdsx_association *association, u8 index)
+/* As rdsx_lanes_on_path(), for all paths in one walk. */
+void rdsx_count_lanes_by_path(struct rdsx_association *association, u8 nr_lanes[RDSX_PATHS])
 {
-	const struct rdsx_paths *paths = rdsx_paths_of(association);
+	struct rdsx_lane *lane = NULL;
+
+	memset(nr_lanes, 0, RDSX_PATHS);
+	while ((lane = rdsx_next_lane(association, lane))) {
+		u8 path = READ_ONCE(lane->path);
+
+		if (path < RDSX_PATHS)
+			nr_lanes[path]++;
+	}
+}
+
+/* Under the lock of @paths, which has been held since the lanes were counted. */
+enum rdsx_path_state rdsx_path_state(const struct rdsx_paths *paths, u8 index, bool has_lanes)
+{
 	const struct rdsx_path *path = &paths->path[index];
 
-	if (!path->down && rdsx_lanes_on_path(association, index))
+	if (!path->down && has_lanes)
 		return rdsx_path_rests(path) ? RDSX_PATH_RESTING : RDSX_PATH_UP;
 	return path->down || !rdsx_path_has_links(paths, index) ? RDSX_PATH_DOWN : RDSX_PATH_IDLE;
 }

@@ -142,7 +142,8 @@ void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news
 int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_news *news);
 
 unsigned int rdsx_lanes_on_path(struct rdsx_association *association, u8 path);
-enum rdsx_path_state rdsx_path_state(struct rdsx_association *association, u8 path);
+void rdsx_count_lanes_by_path(struct rdsx_association *association, u8 nr_lanes[RDSX_PATHS]);
+enum rdsx_path_state rdsx_path_state(const struct rdsx_paths *paths, u8 path, bool has_lanes);
 bool rdsx_path_is_wanted(const struct rdsx_paths *paths, u8 path);
 
 void rdsx_path_came_up(struct rdsx_association *association, struct rdsx_route *route);

@@ -19,39 +19,66 @@
 
 ATOMIC_NOTIFIER_HEAD(rdsx_path_chain);
 
-/* Under the lock of the paths: a bit for each that is worth showing. */
-static unsigned long paths_in_view(struct rdsx_association *association)
+/**
+ * struct view - an association's paths at one moment
+ * @in_view: a bit for each that is worth showing
+ * @nr_up: of those
+ * @nr_down: likewise
+ * @nr_lanes: by path
+ * @state: by path, its enum rdsx_path_state
+ */
+struct view {
+	unsigned long in_view;
+	u32 nr_up;
+	u32 nr_down;
+	u8 nr_lanes[RDSX_PATHS];
+	u8 state[RDSX_PATHS];
+};
+
+/* Under the lock of the paths. Walks the lanes only once, as each run of the arranger does this. */
+static void take_view(struct rdsx_association *association, struct view *view)
 {
 	const struct rdsx_paths *paths = rdsx_paths_of(association);
-	unsigned long in_view = 0;
+	unsigned int index;
 
-	for (u8 index = 0; index < RDSX_PATHS; index++)
-		if (rdsx_path_is_wanted(paths, index) || rdsx_lanes_on_path(association, index))
-			in_view |= BIT(index);
-	return in_view == 1 ? 0 : in_view;
+	*view = (struct view) {};
+	rdsx_count_lanes_by_path(association, view->nr_lanes);
+	for (index = 0; index < RDSX_PATHS; index++) {
+		view->state[index] = rdsx_path_state(paths, index, view->nr_lanes[index]);
+		if (rdsx_path_is_wanted(paths, index) || view->nr_lanes[index])
+			view->in_view |= BIT(index);
+	}
+	if (view->in_view == 1)
+		view->in_view = 0;
+	for_each_set_bit(index, &view->in_view, RDSX_PATHS) {
+		enum rdsx_path_state state = view->state[index];
+
+		view->nr_up += state == RDSX_PATH_UP || state == RDSX_PATH_RESTING;
+		view->nr_down += state == RDSX_PATH_DOWN;
+	}
+}
+
+static struct view peer_view(struct rdsx_peer *peer)
+{
+	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
+	struct view view = {};
+
+	if (paths) {
+		spin_lock_bh(&paths->lock);
+		take_view(&peer->association, &view);
+		spin_unlock_bh(&paths->lock);
+	}
+	return view;
 }
 
 /* Returns false if it has no path but the first. */
 bool rdsx_peer_count_paths(struct rdsx_peer *peer, u32 *nr_up, u32 *nr_down)
 {
-	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
-	unsigned long in_view;
-	unsigned int index;
+	struct view view = peer_view(peer);
 
-	*nr_up = 0;
-	*nr_down = 0;
-	if (!paths)
-		return false;
-	spin_lock_bh(&paths->lock);
-	in_view = paths_in_view(&peer->association);
-	for_each_set_bit(index, &in_view, RDSX_PATHS) {
-		enum rdsx_path_state state = rdsx_path_state(&peer->association, index);
-
-		*nr_up += state == RDSX_PATH_UP || state == RDSX_PATH_RESTING;
-		*nr_down += state == RDSX_PATH_DOWN;
-	}
-	spin_unlock_bh(&paths->lock);
-	return in_view;
+	*nr_up = view.nr_up;
+	*nr_down = view.nr_down;
+	return view.in_view;
 }
 
 static u64 bytes_of_connection(struct rdsx_link *link, u8 path)
@@ -71,47 +98,36 @@ static bool describe_path(struct rdsx_peer *peer, u8 index, struct rdsx_path_sta
 	struct rdsx_association *association = &peer->association;
 	struct rdsx_paths *paths = rdsx_paths_of(association);
 	const struct rdsx_path *path = &paths->path[index];
-	bool in_view;
+	struct view view;
 
 	spin_lock_bh(&paths->lock);
-	in_view = paths_in_view(association) & BIT(index);
+	take_view(association, &view);
 	*status = (struct rdsx_path_status) {
 		.key = &association->key,
 		.rail = paths->ours.addr[RDSX_OUR_SLOT(index)],
 		.remote_rail = paths->theirs.addr[RDSX_THEIR_SLOT(index)],
-		.state = rdsx_path_state(association, index),
+		.state = view.state[index],
 		.changed_at = path->shown_at,
-		.nr_lanes = rdsx_lanes_on_path(association, index),
+		.nr_lanes = view.nr_lanes[index],
 		.bytes = path->bytes,
 		.failures = path->failures,
 		.error = path->error,
+		.nr_up = view.nr_up,
+		.nr_down = view.nr_down,
 	};
 	if (status->state == RDSX_PATH_DOWN && !rdsx_path_has_links(paths, index))
 		status->error = rdsx_rail_is_down;
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
 		status->bytes += bytes_of_connection(link, index);
 	spin_unlock_bh(&paths->lock);
-	return in_view && rdsx_peer_count_paths(peer, &status->nr_up, &status->nr_down);
-}
-
-static unsigned long peer_paths_in_view(struct rdsx_peer *peer)
-{
-	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
-	unsigned long in_view;
-
-	if (!paths)
-		return 0;
-	spin_lock_bh(&paths->lock);
-	in_view = paths_in_view(&peer->association);
-	spin_unlock_bh(&paths->lock);
-	return in_view;
+	return view.in_view & BIT(index);
 }
 
 void rdsx_peer_visit_paths(struct rdsx_peer *peer,
 			   void (*visit)(const struct rdsx_path_status *status, void *data),
 			   void *data)
 {
-	unsigned long in_view = peer_paths_in_view(peer);
+	unsigned long in_view = peer_view(peer).in_view;
 	struct rdsx_path_status status;
 	unsigned int index;
 
@@ -124,26 +140,29 @@ void rdsx_peer_visit_paths(struct rdsx_peer *peer,
 static bool announce_changes(struct rdsx_peer *peer)
 {
 	struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
-	unsigned long in_view = peer_paths_in_view(peer);
 	struct rdsx_path_status status;
-	bool resting = false, news;
+	unsigned long news = 0;
+	bool resting = false;
 	unsigned int index;
+	struct view view;
 
-	for_each_set_bit(index, &in_view, RDSX_PATHS) {
+	spin_lock_bh(&paths->lock);
+	take_view(&peer->association, &view);
+	for_each_set_bit(index, &view.in_view, RDSX_PATHS) {
 		struct rdsx_path *path = &paths->path[index];
-		enum rdsx_path_state state;
 
-		spin_lock_bh(&paths->lock);
-		state = rdsx_path_state(&peer->association, index);
-		news = state != path->shown;
-		if (news) {
-			path->shown = state;
+		resting |= view.state[index] == RDSX_PATH_RESTING;
+		if (view.state[index] != path->shown) {
+			path->shown = view.state[index];
 			path->shown_at = get_jiffies_64();
+			news |= BIT(index);
 		}
-		spin_unlock_bh(&paths->lock);
-		resting |= state == RDSX_PATH_RESTING;
-		if (news && describe_path(peer, index, &status)) {
-			status.state = state;
+	}
+	spin_unlock_bh(&paths->lock);
+
+	for_each_set_bit(index, &news, RDSX_PATHS) {
+		if (describe_path(peer, index, &status)) {
+			status.state = view.state[index];
 			atomic_notifier_call_chain(&rdsx_path_chain, 0, &status);
 		}
 	}
