@@ -221,10 +221,12 @@ int rdsx_paths_survey(struct rdsx_association *association)
 {
 	const struct rdsx_peer_key *key = &association->key;
 	struct rdsx_paths *paths = rdsx_paths_of(association);
-	struct rdsx_rails rails = rdsx_rails_of(key->net, &key->local);
+	struct rdsx_rails rails;
 	bool changed;
 
-	if (!paths && (rails.set == 1 || !may_have_paths(key)))
+	/* Where no rail is set, the arrangers are spared the namespace's lock. */
+	if (!paths && (!rdsx_net_has_rails(key->net) || !may_have_paths(key) ||
+		       rdsx_rails_of(key->net, &key->local).set == 1))
 		return 0;
 	paths = paths_open(association, GFP_KERNEL);
 	if (!paths)

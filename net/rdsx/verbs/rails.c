@@ -62,6 +62,14 @@ int rdsx_rail_slot(const struct rdsx_rails *rails, const struct rdsx_address *ad
 	return -ENOENT;
 }
 
+/* Takes no lock. A rail that is being added can be missed, but the watchers then hear of it. */
+bool rdsx_net_has_rails(struct net *net)
+{
+	struct rail_sets *sets = net_generic(net, net_id);
+
+	return !list_empty(&sets->list);
+}
+
 struct rdsx_rails rdsx_rails_of(struct net *net, const struct rdsx_address *addr)
 {
 	struct rdsx_rails rails = rdsx_no_rails(addr);

@@ -54,7 +54,8 @@ void rdsx_rails_visit(struct net *net, void (*visit)(const struct rdsx_rails *ra
 struct rdsx_device *rdsx_device_on_rails(struct net *net, const struct rdsx_address *addr,
 					 struct rdsx_address *rail);
 
-/* These three do not sleep. */
+/* These four do not sleep. */
+bool rdsx_net_has_rails(struct net *net);
 struct rdsx_rails rdsx_rails_of(struct net *net, const struct rdsx_address *addr);
 int rdsx_rail_slot(const struct rdsx_rails *rails, const struct rdsx_address *addr);
 void rdsx_rails_book_load(struct net *net, const struct rdsx_address *addr,
