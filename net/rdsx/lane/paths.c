@@ -396,7 +396,7 @@ int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_ne
 	return 0;
 }
 
-/* A connection has come up on @route, whatever was thought of that meanwhile. */
+/* A connection has come up on @route. That counts only if the path is still of its generation. */
 void rdsx_path_came_up(struct rdsx_association *association, struct rdsx_route *route)
 {
 	struct rdsx_paths *paths = rdsx_paths_of(association);

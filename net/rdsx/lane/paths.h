@@ -59,7 +59,8 @@ struct rdsx_path {
  * @wanted: their indexes, the first being 0. Likewise.
  * @path: by index
  * @unseen: the links have yet to look at a change
- * @doubted_at: when last a lane wanted to know whether the other paths answer
+ * @doubted_at: when last a lane wanted to know whether the other paths answer. Any lane's
+ *	heartbeat writes it, without the lock, so it takes READ_ONCE() and WRITE_ONCE().
  * @balanced_at: in jiffies. This and @load are the arranger's.
  * @load: on our rails
  */
