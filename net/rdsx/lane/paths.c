@@ -7,6 +7,7 @@
  * connections along, at both ends, so that no lane has to find out for itself.
  */
 
+#include <linux/hashtable.h>
 #include <linux/siphash.h>
 
 #include "lane/paths.h"
@@ -20,7 +21,10 @@
 
 static_assert(RDSX_MAX_RAILS == RDSX_NEWS_SLOTS);
 
-atomic_t rdsx_nr_with_paths;
+/* All paths, by the ticket that we give out. So those that differ only in TOS are neighbours. */
+static DEFINE_HASHTABLE(by_ticket, 10);
+static DEFINE_SPINLOCK(by_ticket_lock);	/* taken in softirq, and outside that of any paths */
+
 const char * const rdsx_rail_is_down = "a rail is down";
 
 /* What the peer has to show in a join. Only a connection between these addresses has told it. */
@@ -191,6 +195,7 @@ static struct rdsx_paths *paths_open(struct rdsx_association *association, gfp_t
 	spin_lock_init(&paths->lock);
 	paths->ours = rdsx_rails_of(association->key.net, &association->key.local);
 	paths->theirs = rdsx_no_rails(&association->key.remote);
+	paths->our_ticket = rdsx_ticket_for(&association->key);
 	paths->edition = 1;
 	paths->nr_wanted = 1;
 	paths->path[0].works = rdsx_lanes_on_path(association, 0);
@@ -203,7 +208,9 @@ static struct rdsx_paths *paths_open(struct rdsx_association *association, gfp_t
 	if (cmpxchg_release(&association->paths, NULL, paths)) {
 		kfree(paths);
 	} else {
-		atomic_inc(&rdsx_nr_with_paths);
+		spin_lock_bh(&by_ticket_lock);
+		hash_add(by_ticket, &paths->node, paths->our_ticket);
+		spin_unlock_bh(&by_ticket_lock);
 		rdsx_paths_changed(association);
 	}
 	return rdsx_paths_of(association);
@@ -245,37 +252,80 @@ int rdsx_paths_survey(struct rdsx_association *association)
 	return 0;
 }
 
-/*
- * @association has no connection. @sibling is of one with the same addresses and another
- * TOS. Returns whether that knew the peer's rails.
- */
-bool rdsx_paths_inherit(struct rdsx_association *association, struct rdsx_paths *sibling)
-{
+/* What an association knows of the peer, and another TOS can use. See struct rdsx_paths. */
+struct heritage {
 	struct rdsx_rails theirs;
-	struct rdsx_paths *paths;
-	bool has_ticket, down;
+	bool has_ticket;
+	bool first_is_down;
 	u64 ticket;
+	ktime_t told_at;
+};
 
-	spin_lock_bh(&sibling->lock);
-	theirs = sibling->theirs;
-	has_ticket = sibling->has_ticket;
-	ticket = sibling->ticket;
-	down = sibling->path[0].down;
-	spin_unlock_bh(&sibling->lock);
-	paths = has_ticket ? paths_open(association, GFP_KERNEL) : NULL;
+/* The latest news that any association with these addresses has had. */
+static struct heritage latest_heritage(const struct rdsx_peer_key *key)
+{
+	u64 our_ticket = rdsx_ticket_for(key);
+	struct heritage latest = {};
+	struct rdsx_paths *sibling;
+
+	spin_lock_bh(&by_ticket_lock);
+	hash_for_each_possible(by_ticket, sibling, node, our_ticket) {
+		spin_lock(&sibling->lock);
+		if (sibling->our_ticket == our_ticket && sibling->told_at > latest.told_at)
+			latest = (struct heritage) {
+				.theirs = sibling->theirs,
+				.has_ticket = sibling->has_ticket,
+				.first_is_down = sibling->path[0].down,
+				.ticket = sibling->ticket,
+				.told_at = sibling->told_at,
+			};
+		spin_unlock(&sibling->lock);
+	}
+	spin_unlock_bh(&by_ticket_lock);
+	return latest;
+}
+
+bool rdsx_some_lane_is_up(struct rdsx_association *association)
+{
+	struct rdsx_lane *lane = NULL;
+
+	while ((lane = rdsx_next_lane(association, lane)))
+		if (READ_ONCE(lane->channel))
+			return true;
+	return false;
+}
+
+/*
+ * An association that is not connected hears nothing of new rails, or of the new ticket
+ * after a restart. So before it connects, it takes over what another TOS has heard. Sleeps.
+ */
+void rdsx_paths_inherit(struct rdsx_association *association)
+{
+	struct rdsx_paths *paths;
+	struct heritage latest;
+	bool newer;
+
+	if (rdsx_some_lane_is_up(association))
+		return;
+	latest = latest_heritage(&association->key);
+	paths = latest.has_ticket ? paths_open(association, GFP_KERNEL) : NULL;
 	if (!paths)
-		return false;
+		return;
 
 	spin_lock_bh(&paths->lock);
-	paths_update_end(paths, &paths->theirs, &theirs);
-	paths->has_ticket = true;
-	paths->ticket = ticket;
-	paths->their_incarnation = 0;
-	paths->path[0].down = down;
-	paths_pair_rails(paths);
+	newer = latest.told_at > paths->told_at;
+	if (newer) {
+		paths_update_end(paths, &paths->theirs, &latest.theirs);
+		paths->has_ticket = true;
+		paths->ticket = latest.ticket;
+		paths->told_at = latest.told_at;
+		paths->their_incarnation = 0;
+		paths->path[0].down = latest.first_is_down;
+		paths_pair_rails(paths);
+	}
 	spin_unlock_bh(&paths->lock);
-	rdsx_paths_changed(association);
-	return true;
+	if (newer)
+		rdsx_paths_changed(association);
 }
 
 /* The peer has been replaced by one that knows no rails. */
@@ -289,6 +339,7 @@ void rdsx_paths_forget_peer(struct rdsx_association *association)
 	spin_lock_bh(&paths->lock);
 	paths_update_end(paths, &paths->theirs, &none);
 	paths->has_ticket = false;
+	paths->told_at = ktime_get();
 	paths_pair_rails(paths);
 	spin_unlock_bh(&paths->lock);
 }
@@ -301,7 +352,9 @@ void rdsx_paths_free(struct rdsx_association *association)
 		return;
 	rdsx_rails_book_load(association->key.net, &association->key.local, &paths->load,
 			     (u64[RDSX_MAX_RAILS]) {});
-	atomic_dec(&rdsx_nr_with_paths);
+	spin_lock_bh(&by_ticket_lock);
+	hash_del(&paths->node);
+	spin_unlock_bh(&by_ticket_lock);
 	kfree(paths);
 }
 
@@ -383,6 +436,7 @@ int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_ne
 		paths->their_edition = news->edition;
 		paths->has_ticket = true;
 		paths->ticket = news->ticket;
+		paths->told_at = ktime_get();
 		/* An end without rails keeps no ticket, so it needs ours again. */
 		if (rails.set != paths->theirs.set)
 			paths_new_edition(paths);

@@ -46,12 +46,15 @@ struct rdsx_path {
 
 /**
  * struct rdsx_paths - of an association
+ * @node: among those of all associations
+ * @our_ticket: that the peer has to show, whatever the TOS
  * @lock: guards the fields down to @path. Taken in softirq, and inside a lane's.
  * @ours: this host's rails
  * @edition: of our news; not 0
  * @theirs: the peer's rails
  * @has_ticket: the peer takes joins
  * @ticket: with this
+ * @told_at: when a connection, with this TOS or another, brought those three; or 0
  * @their_incarnation: that its latest news came from, or 0
  * @their_edition: of that
  * @their_failures: in that
@@ -65,12 +68,16 @@ struct rdsx_path {
  * @load: on our rails
  */
 struct rdsx_paths {
+	struct hlist_node node;
+	u64 our_ticket;
+
 	spinlock_t lock;	/* see above */
 	struct rdsx_rails ours;
 	u32 edition;
 	struct rdsx_rails theirs;
 	bool has_ticket;
 	u64 ticket;
+	ktime_t told_at;
 	u64 their_incarnation;
 	u32 their_edition;
 	u16 their_failures;
@@ -83,9 +90,6 @@ struct rdsx_paths {
 	unsigned long balanced_at;
 	struct rdsx_rail_load load;
 };
-
-/* Associations of all namespaces that have paths. */
-extern atomic_t rdsx_nr_with_paths;
 
 extern const char * const rdsx_rail_is_down;
 
@@ -131,7 +135,7 @@ static inline bool rdsx_path_rests(const struct rdsx_path *path)
 }
 
 int rdsx_paths_survey(struct rdsx_association *association);
-bool rdsx_paths_inherit(struct rdsx_association *association, struct rdsx_paths *sibling);
+void rdsx_paths_inherit(struct rdsx_association *association);
 
 /* None of the rest sleeps. */
 u64 rdsx_ticket_for(const struct rdsx_peer_key *key);
@@ -142,6 +146,7 @@ void rdsx_paths_changed(struct rdsx_association *association);
 void rdsx_paths_tell(struct rdsx_association *association, struct rdsx_rail_news *news);
 int rdsx_paths_take_news(struct rdsx_channel *channel, const struct rdsx_rail_news *news);
 
+bool rdsx_some_lane_is_up(struct rdsx_association *association);
 unsigned int rdsx_lanes_on_path(struct rdsx_association *association, u8 path);
 void rdsx_count_lanes_by_path(struct rdsx_association *association, u8 nr_lanes[RDSX_PATHS]);
 enum rdsx_path_state rdsx_path_state(const struct rdsx_paths *paths, u8 path, bool has_lanes);

@@ -62,21 +62,11 @@ static void link_report_loss(struct rdsx_link *link, const struct rdsx_channel *
 	link->ops->report(link, moving ? RDSX_LINK_MOVING : RDSX_PEER_DOWN);
 }
 
-static bool some_lane_is_up(struct rdsx_association *association)
-{
-	struct rdsx_lane *lane = NULL;
-
-	while ((lane = rdsx_next_lane(association, lane)))
-		if (READ_ONCE(lane->channel))
-			return true;
-	return false;
-}
-
 /* The arranger has the work come here for as long as lane 0 is moving. */
 static void link_check_move(struct rdsx_link *link)
 {
 	if (link->moving && jiffies - link->moving_since >= MOVING_TIME &&
-	    !some_lane_is_up(link->lane.association)) {
+	    !rdsx_some_lane_is_up(link->lane.association)) {
 		WRITE_ONCE(link->moving, false);
 		link->ops->report(link, RDSX_PEER_DOWN);
 	}

@@ -83,10 +83,12 @@ static u8 next_path(struct rdsx_link *link, const struct rdsx_paths *paths)
 struct rdsx_route rdsx_route_choose(struct rdsx_link *link)
 {
 	struct rdsx_lane *lane = &link->lane;
-	struct rdsx_paths *paths = rdsx_paths_of(lane->association);
 	bool floats = !lane->number || READ_ONCE(lane->nr_sockets) || READ_ONCE(lane->nr_messages);
+	struct rdsx_paths *paths;
 	struct rdsx_route route;
 
+	rdsx_paths_inherit(lane->association);
+	paths = rdsx_paths_of(lane->association);
 	if (!paths)
 		return rdsx_first_route(&lane->association->key);
 	spin_lock_bh(&paths->lock);
@@ -116,10 +118,13 @@ bool rdsx_home_has_links(struct rdsx_link *link)
  */
 bool rdsx_route_admit(struct rdsx_association *association, struct rdsx_route *route)
 {
-	struct rdsx_paths *paths = rdsx_paths_of(association);
 	bool joins = route->joins, known;
+	struct rdsx_paths *paths;
 	int ours, theirs;
 
+	if (joins)
+		rdsx_paths_inherit(association);
+	paths = rdsx_paths_of(association);
 	if (!paths)
 		return !joins;
 	spin_lock_bh(&paths->lock);

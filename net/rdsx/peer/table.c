@@ -181,17 +181,9 @@ static bool table_make_room(const struct rdsx_peer_key *key, kuid_t user)
 /* The peer's rails are known if an association with another TOS has learnt them. */
 static void table_learn_rails(struct rdsx_peer *peer)
 {
-	struct rdsx_peer_key key = peer->association.key;
-
 	if (peer->loopback)
 		return;
-	for (key.tos = 0; key.tos <= U8_MAX && atomic_read(&rdsx_nr_with_paths); key.tos++) {
-		struct rdsx_peer *sibling = rhashtable_lookup_fast(&table, &key, table_params);
-		struct rdsx_paths *paths = sibling ? rdsx_paths_of(&sibling->association) : NULL;
-
-		if (paths && sibling != peer && rdsx_paths_inherit(&peer->association, paths))
-			return;
-	}
+	rdsx_paths_inherit(&peer->association);
 	if (rdsx_paths_survey(&peer->association))
 		rdsx_peer_arrange_soon(peer);
 }

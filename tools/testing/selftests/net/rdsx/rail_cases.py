@@ -349,6 +349,24 @@ def test_reloaded_peer_joins_anew(a, b):
             load.settle()
 
 
+def test_idle_tos_learns_of_a_reloaded_peer(a, b):
+    """Only one TOS has heard the new ticket when the first link goes."""
+    with railed(a, b):
+        for tos in 0, 4:
+            with Load(a, sockets=1, tos=tos):
+                path_becomes(a, SECOND, "up", tos=tos)
+        b.use("none")
+        b.use("rdsx")
+        rails.add([b])
+        with Load(a, sockets=1, tos=8):
+            for host in a, b:
+                path_becomes(host, SECOND, "up", "resting", tos=8)
+            with rails.carrier(b, FIRST):
+                for host, tos in (a, 16), (a, 0), (b, 4):
+                    with Load(host, sockets=1, tos=tos) as later:
+                        later.settle()
+
+
 def sockets_are_on(host, address, link):
     awaits(host, f"the sockets of {address} to be on eth{link}",
            lambda: {port.get("device") for port in shown(host, "ports")
