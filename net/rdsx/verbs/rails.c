@@ -38,6 +38,7 @@ struct rail_sets {
 	spinlock_t lock;	/* and for the list, rails and loads this. Taken in softirq. */
 	struct list_head list;
 	u64 last_id;
+	u64 freed_at[RDSX_MAX_RAILS];	/* by slot, in any set; in ktime_get_ns() */
 };
 
 BLOCKING_NOTIFIER_HEAD(rdsx_rail_watchers);
@@ -235,6 +236,21 @@ static struct rail_set *add_set(struct rail_sets *sets, const struct rdsx_addres
 	return set;
 }
 
+/*
+ * A new rail in a slot ends the old one's connections at once, and their sockets may not
+ * have moved yet. So this is the slot that has been free for longest, or 0 if none is.
+ */
+static int choose_slot(const struct rail_sets *sets, const struct rdsx_rails *rails)
+{
+	int best = 0;
+
+	for (int slot = 1; slot < RDSX_MAX_RAILS; slot++)
+		if (!(rails->set & BIT(slot)) &&
+		    (!best || sets->freed_at[slot] < sets->freed_at[best]))
+			best = slot;
+	return best;
+}
+
 static int add_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 		    const struct rdsx_address *other, struct netlink_ext_ack *extack)
 {
@@ -247,10 +263,10 @@ static int add_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 	if (!set)
 		return -ENOMEM;
 	rails = set->rails;
-	slot = ffz(rails.set);
+	slot = choose_slot(sets, &rails);
 	if (rdsx_rail_slot(&rails, other) >= 0)
 		return refuse(extack, -EEXIST, "that rail is set already");
-	if (slot == RDSX_MAX_RAILS)
+	if (!slot)
 		return refuse(extack, -ENOSPC, "an address has at most "
 			      __stringify(RDSX_MAX_RAILS) " rails, counting itself");
 	rails.addr[slot] = *other;
@@ -303,6 +319,7 @@ static bool delete_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 		return false;
 	rails = set->rails;
 	rails.set &= ~BIT(slot);
+	sets->freed_at[slot] = ktime_get_ns();
 	if (rails.set == 1)
 		forget_set(sets, set);
 	else

@@ -8,9 +8,10 @@ import release
 from cli import shown, text
 from host import use_modules
 from leaks import check, pinned_pages
-from rail_support import (LOAD_BYTES, STRAY_PINS, Load, all_up, association,
-                          awaits, carry_load, connections_on, expect, fresh,
-                          path_becomes, paths, pins_return, railed)
+from rail_support import (LOAD_BYTES, STRAY_PINS, Load, all_up,
+                          another_address, association, awaits, carry_load,
+                          connections_on, expect, fresh, path_becomes, paths,
+                          pins_return, railed)
 from rails import FIRST, LINKS, SECOND
 from support import Program, run_script
 
@@ -308,6 +309,22 @@ def test_rails_come_and_go_under_load(a, b):
             back.advances()
         out.settle_undisturbed()
         back.settle_undisturbed()
+
+
+def test_rail_is_exchanged_under_load(a, b):
+    """The delay keeps operations in flight on the old one."""
+    with another_address(a, SECOND) as new, railed(a, b), Load(a) as load:
+        all_up(a, b)
+        carry_load(a)
+        with rails.impaired([b], SECOND, "delay 100ms"):
+            text(a, f"""rdsx rail del {a.address} {a.address_on(SECOND)}
+                        rdsx rail add {a.address} {new}""")
+            load.advances()
+        awaits(a, "the new rail alone", lambda: association(a)["paths"],
+               lambda now: {(path["rail"], path["state"]) for path in now}
+               == {(a.address, "up"), (new, "up")})
+        load.settle_undisturbed()
+        expect(a, not a.counters()["connections_lost"], "a lane has broken")
 
 
 def test_rails_over_ipv6(a, b):

@@ -80,6 +80,16 @@ def railed(a, b):
         yield
 
 
+@contextlib.contextmanager
+def another_address(host, link):
+    address = host.address_on(link) + "0"
+    host.run(f"ip address add {address}/24 dev eth{link}")
+    try:
+        yield address
+    finally:
+        host.run(f"ip address flush to {address}/32")
+
+
 def association(host, remote=None, tos=0):
     return only(shown(host, f"peers {remote or host.partner.address}"),
                 tos=tos)
