@@ -24,7 +24,7 @@
  *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], after a failure
  *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
  *	while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES], and if
- *	either end has rails [PATHS_UP, PATHS_DOWN]
+ *	either end has rails [PATHS_UP, PATHS_DOWN, RAILS_LEFT]
  * @RDSX_CMD_GET_PORTS: dump the sockets: INODE, UID, [LOCAL], [REMOTE], TOS,
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
  *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
@@ -43,7 +43,7 @@
  *	RAIL, STATE, [DEVICE], [NUMA_NODE]
  * @RDSX_CMD_GET_PATHS: dump the pairs of rails that associations use or want: LOCAL,
  *	REMOTE, TOS, RAIL, REMOTE_RAIL, PATH_STATE, STATE_AGE_MS, LANES, PATH_BYTES,
- *	FAILURES, PATHS_UP, PATHS_DOWN, [ERROR]
+ *	FAILURES, PATHS_UP, PATHS_DOWN, RAILS_LEFT, [ERROR]
  * @RDSX_CMD_PATH_EVENT: sent to RDSX_GENL_GROUP when a PATH_STATE has changed, with the
  *	attributes of RDSX_CMD_GET_PATHS
  */
@@ -117,6 +117,7 @@ enum rdsx_attribute {
 	RDSX_A_FAILURES,	/* u32: how often it has stopped working */
 	RDSX_A_PATHS_UP,	/* u32: of the association, those that are up or resting */
 	RDSX_A_PATHS_DOWN,	/* u32: and those that are down */
+	RDSX_A_RAILS_LEFT,	/* u32: under PATHS_UP, at the end with fewest that has several */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1

@@ -76,16 +76,17 @@ static bool put_congestion(struct sk_buff *skb, const struct rdsx_congestion_map
 	return nla_put_u32(skb, RDSX_A_CONGESTED_COUNT, count);
 }
 
-static bool put_path_counts(struct sk_buff *skb, u32 nr_up, u32 nr_down)
+static bool put_path_counts(struct sk_buff *skb, const struct rdsx_path_counts *counts)
 {
-	return nla_put_u32(skb, RDSX_A_PATHS_UP, nr_up) ||
-	       nla_put_u32(skb, RDSX_A_PATHS_DOWN, nr_down);
+	return nla_put_u32(skb, RDSX_A_PATHS_UP, counts->up) ||
+	       nla_put_u32(skb, RDSX_A_PATHS_DOWN, counts->down) ||
+	       nla_put_u32(skb, RDSX_A_RAILS_LEFT, counts->rails_left);
 }
 
 static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 {
 	struct rdsx_peer_status status;
-	u32 nr_up, nr_down;
+	struct rdsx_path_counts counts;
 
 	rdsx_peer_describe(peer, &status);
 	return put_key(skb, &peer->association.key) ||
@@ -98,8 +99,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       put_history(skb, &status.history) ||
 	       put_congestion(skb, peer->first.lane.remote_map) ||
 	       (status.frame_bytes && put_connection(skb, &status)) ||
-	       (rdsx_peer_count_paths(peer, &nr_up, &nr_down) &&
-		put_path_counts(skb, nr_up, nr_down));
+	       (rdsx_peer_count_paths(peer, &counts) && put_path_counts(skb, &counts));
 }
 
 static void add_peer(struct rdsx_peer *peer, void *dump)
@@ -124,7 +124,7 @@ bool rdsx_put_path(struct sk_buff *skb, const struct rdsx_path_status *status)
 	       nla_put_u32(skb, RDSX_A_LANES, status->nr_lanes) ||
 	       put_u64(skb, RDSX_A_PATH_BYTES, status->bytes) ||
 	       nla_put_u32(skb, RDSX_A_FAILURES, status->failures) ||
-	       put_path_counts(skb, status->nr_up, status->nr_down) ||
+	       put_path_counts(skb, &status->counts) ||
 	       (status->error && nla_put_string(skb, RDSX_A_ERROR, status->error));
 }
 

@@ -22,40 +22,64 @@ ATOMIC_NOTIFIER_HEAD(rdsx_path_chain);
 /**
  * struct view - an association's paths at one moment
  * @in_view: a bit for each that is worth showing
- * @nr_up: of those
- * @nr_down: likewise
+ * @counts: of those
  * @nr_lanes: by path
  * @state: by path, its enum rdsx_path_state
  */
 struct view {
 	unsigned long in_view;
-	u32 nr_up;
-	u32 nr_down;
+	struct rdsx_path_counts counts;
 	u8 nr_lanes[RDSX_PATHS];
 	u8 state[RDSX_PATHS];
 };
 
-/* Under the lock of the paths. Walks the lanes only once, as each run of the arranger does this. */
-static void take_view(struct rdsx_association *association, struct view *view)
+/* Of an end's rails, by a bit for each. One that has a single port has none to lose. */
+static u32 rails_left(u8 in_view, u8 working)
 {
-	const struct rdsx_paths *paths = rdsx_paths_of(association);
+	return hweight8(in_view) > 1 ? hweight8(working) : RDSX_MAX_RAILS;
+}
+
+static void count_paths(struct view *view)
+{
+	u8 ours = 0, theirs = 0, ours_working = 0, theirs_working = 0;
 	unsigned int index;
 
+	for_each_set_bit(index, &view->in_view, RDSX_PATHS) {
+		enum rdsx_path_state state = view->state[index];
+
+		ours |= BIT(RDSX_OUR_SLOT(index));
+		theirs |= BIT(RDSX_THEIR_SLOT(index));
+		view->counts.down += state == RDSX_PATH_DOWN;
+		if (state != RDSX_PATH_UP && state != RDSX_PATH_RESTING)
+			continue;
+		view->counts.up++;
+		ours_working |= BIT(RDSX_OUR_SLOT(index));
+		theirs_working |= BIT(RDSX_THEIR_SLOT(index));
+	}
+	view->counts.rails_left = min3(rails_left(ours, ours_working),
+				       rails_left(theirs, theirs_working), view->counts.up);
+}
+
+/* Under the lock of the paths. Walks the lanes only once, as each run of the arranger does this. */
+static void take_view(struct rdsx_peer *peer, struct view *view)
+{
+	const struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
+	bool used = atomic_read(&peer->users);
+
 	*view = (struct view) {};
-	rdsx_count_lanes_by_path(association, view->nr_lanes);
-	for (index = 0; index < RDSX_PATHS; index++) {
+	rdsx_count_lanes_by_path(&peer->association, view->nr_lanes);
+	for (u8 index = 0; index < RDSX_PATHS; index++) {
 		view->state[index] = rdsx_path_state(paths, index, view->nr_lanes[index]);
+		/* With no standby lane, nothing would notice that it has been mended. */
+		if (!used && view->state[index] == RDSX_PATH_DOWN &&
+		    rdsx_path_has_links(paths, index))
+			view->state[index] = RDSX_PATH_IDLE;
 		if (rdsx_path_is_wanted(paths, index) || view->nr_lanes[index])
 			view->in_view |= BIT(index);
 	}
 	if (view->in_view == 1)
 		view->in_view = 0;
-	for_each_set_bit(index, &view->in_view, RDSX_PATHS) {
-		enum rdsx_path_state state = view->state[index];
-
-		view->nr_up += state == RDSX_PATH_UP || state == RDSX_PATH_RESTING;
-		view->nr_down += state == RDSX_PATH_DOWN;
-	}
+	count_paths(view);
 }
 
 static struct view peer_view(struct rdsx_peer *peer)
@@ -65,19 +89,18 @@ static struct view peer_view(struct rdsx_peer *peer)
 
 	if (paths) {
 		spin_lock_bh(&paths->lock);
-		take_view(&peer->association, &view);
+		take_view(peer, &view);
 		spin_unlock_bh(&paths->lock);
 	}
 	return view;
 }
 
 /* Returns false if it has no path but the first. */
-bool rdsx_peer_count_paths(struct rdsx_peer *peer, u32 *nr_up, u32 *nr_down)
+bool rdsx_peer_count_paths(struct rdsx_peer *peer, struct rdsx_path_counts *counts)
 {
 	struct view view = peer_view(peer);
 
-	*nr_up = view.nr_up;
-	*nr_down = view.nr_down;
+	*counts = view.counts;
 	return view.in_view;
 }
 
@@ -101,7 +124,7 @@ static bool describe_path(struct rdsx_peer *peer, u8 index, struct rdsx_path_sta
 	struct view view;
 
 	spin_lock_bh(&paths->lock);
-	take_view(association, &view);
+	take_view(peer, &view);
 	*status = (struct rdsx_path_status) {
 		.key = &association->key,
 		.rail = paths->ours.addr[RDSX_OUR_SLOT(index)],
@@ -112,8 +135,7 @@ static bool describe_path(struct rdsx_peer *peer, u8 index, struct rdsx_path_sta
 		.bytes = path->bytes,
 		.failures = path->failures,
 		.error = path->error,
-		.nr_up = view.nr_up,
-		.nr_down = view.nr_down,
+		.counts = view.counts,
 	};
 	if (status->state == RDSX_PATH_DOWN && !rdsx_path_has_links(paths, index))
 		status->error = rdsx_rail_is_down;
@@ -147,7 +169,7 @@ static bool announce_changes(struct rdsx_peer *peer)
 	struct view view;
 
 	spin_lock_bh(&paths->lock);
-	take_view(&peer->association, &view);
+	take_view(peer, &view);
 	for_each_set_bit(index, &view.in_view, RDSX_PATHS) {
 		struct rdsx_path *path = &paths->path[index];
 

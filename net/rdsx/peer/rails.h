@@ -6,7 +6,14 @@
 
 #include "peer/peer.h"
 
-/* For the operator. The last two are of the whole association. */
+/* Of an association. See RDSX_A_PATHS_UP and the attributes after it. */
+struct rdsx_path_counts {
+	u32 up;
+	u32 down;
+	u32 rails_left;
+};
+
+/* For the operator. */
 struct rdsx_path_status {
 	const struct rdsx_peer_key *key;
 	struct rdsx_address rail;
@@ -17,14 +24,13 @@ struct rdsx_path_status {
 	u64 bytes;
 	u32 failures;
 	const char *error;
-	u32 nr_up;
-	u32 nr_down;
+	struct rdsx_path_counts counts;
 };
 
 /* Hears the status of each path whose state has changed. */
 extern struct atomic_notifier_head rdsx_path_chain;
 
-bool rdsx_peer_count_paths(struct rdsx_peer *peer, u32 *nr_up, u32 *nr_down);
+bool rdsx_peer_count_paths(struct rdsx_peer *peer, struct rdsx_path_counts *counts);
 void rdsx_peer_visit_paths(struct rdsx_peer *peer,
 			   void (*visit)(const struct rdsx_path_status *status, void *data),
 			   void *data);

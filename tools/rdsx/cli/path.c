@@ -29,7 +29,7 @@ char *describe_path(json_object *path)
 /* For an association or any of its paths. Returns NULL if there is nothing to warn of. */
 const char *rail_warning(json_object *record)
 {
-	if (get_number(record, "paths_up") == 1 && get_number(record, "paths_down"))
+	if (get_number(record, "rails_left") == 1 && get_number(record, "paths_down"))
 		return "only one rail left";
 	return NULL;
 }

@@ -105,12 +105,13 @@ static int by_address(const void *one, const void *other)
 static void adopt_path(json_object *peer, json_object *path)
 {
 	static const char *const shared[] = {
-		"local", "remote", "tos", "paths_up", "paths_down", NULL
+		"local", "remote", "tos", "paths_up", "paths_down", "rails_left", NULL
 	};
 
 	/* Those of the later dump, so that they agree with the paths that are shown. */
 	put_number(peer, "paths_up", get_number(path, "paths_up"));
 	put_number(peer, "paths_down", get_number(path, "paths_down"));
+	put_number(peer, "rails_left", get_number(path, "rails_left"));
 	for (int i = 0; shared[i]; i++)
 		json_object_object_del(path, shared[i]);
 	json_object_array_add(child_array(peer, "paths"), json_object_get(path));

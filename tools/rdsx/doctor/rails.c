@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Is there a rail to fail over to? Without rails, here or at a peer, it says nothing. */
+#include <string.h>
+
 #include "../cli/path.h"
 #include "../system/netlink.h"
 #include "checks.h"
@@ -32,6 +34,34 @@ static bool check_rail(json_object *rail, json_object *paths)
 		     .next = format("rdsx doctor --from %s", name));
 }
 
+static const char *netdev_of_rail(json_object *rail)
+{
+	union address address = parse_address(get_text(rail, "rail"), PORT_REFUSED);
+	const struct ifaddrs *interface = interface_with(&address);
+
+	return interface ? netdev_of(interface) : NULL;
+}
+
+/* Compares rail number @index with the earlier ones of its address. */
+static void check_own_interface(json_object *rails, size_t index)
+{
+	json_object *rail = item_at(rails, index);
+	const char *netdev = netdev_of_rail(rail), *name = get_text(rail, "rail");
+
+	for (size_t i = 0; netdev && i < index; i++) {
+		json_object *other = item_at(rails, i);
+
+		if (!text_is(other, "local", get_text(rail, "local")) ||
+		    strcmp(netdev_of_rail(other) ?: "", netdev))
+			continue;
+		found("rail", "shared_interface", .warning = true,
+		      .detail = format("%s and %s are both on %s, and would fail together",
+				       get_text(other, "rail"), name, netdev),
+		      .cure = format("rdsx rail del %s %s", get_text(rail, "local"), name));
+		return;
+	}
+}
+
 static void check_peers_paths(void)
 {
 	json_object *peers = dump_records(RDSX_CMD_GET_PEERS);
@@ -57,6 +87,7 @@ void check_rails(void)
 		const char *name = get_text(item_at(rails, i), "rail");
 		union address rail;
 
+		check_own_interface(rails, i);
 		/* One that is down has lost its routes, and one may serve several addresses. */
 		if (!check_rail(item_at(rails, i), paths) || get(routed, name))
 			continue;

@@ -219,6 +219,7 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_FAILURES]	 = { "failures", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_PATHS_UP]	 = { "paths_up", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_PATHS_DOWN]	 = { "paths_down", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_RAILS_LEFT]	 = { "rails_left", MNL_TYPE_U32, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)

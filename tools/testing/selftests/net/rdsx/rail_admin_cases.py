@@ -11,9 +11,9 @@ from cli import (NOBODY, PATIENT, call, documents, fails, has, matches, only,
                  shown, text, with_tool)
 from host import TREE
 from namespace_cases import Namespace
-from rail_support import (LOAD_BYTES, Load, all_up, association, awaits,
-                          carry_load, expect, fresh, path_becomes, paths,
-                          railed)
+from rail_support import (LOAD_BYTES, Load, all_up, another_address,
+                          association, awaits, carry_load, expect, fresh,
+                          path_becomes, paths, railed)
 from rails import FIRST, LINKS, SECOND
 from support import holds_soon, ping, run_script
 
@@ -254,6 +254,28 @@ def test_peers_monitor_and_doctor_show_each_path(a, b):
         kinds = [event["event"] for event in documents(events.output())]
         expect(a, kinds.count("up") == 1 and "down" not in kinds,
                f"the peer's events are {kinds}")
+
+
+def test_two_paths_over_one_rail_are_warned_of(a, b):
+    with another_address(a, SECOND) as third, railed(a, b), Load(a):
+        assert "shared_interface" not in doctors_problems(a)
+        text(a, f"rdsx rail add {a.address} {third}")
+        assert "shared_interface" in doctors_problems(a)
+        awaits(a, "three paths", lambda: association(a),
+               lambda now: now.get("paths_up") == 3)
+        has(association(a), rails_left=2)
+        with rails.carrier(b, FIRST):
+            path_becomes(a, FIRST, "down")
+            has(association(a), paths_up=2, paths_down=1, rails_left=1)
+            assert ONE_LEFT in text(a, "rdsx peers")
+
+
+def test_path_that_nothing_tries_is_not_called_down(a, b):
+    with railed(a, b), rails.silence(a, SECOND):
+        with Load(a):
+            path_becomes(a, SECOND, "down")
+        path_becomes(a, SECOND, "idle")
+        assert "one_rail_left" not in doctors_problems(a)
 
 
 def commands_for_one_subnet(number):
