@@ -130,6 +130,25 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 	wake_up_all(&link->lane.association->wait);
 }
 
+static bool link_has_lower_address(const struct rdsx_link *link)
+{
+	const struct rdsx_peer_key *key = &link->lane.association->key;
+
+	return ipv6_addr_cmp(&key->local.ip, &key->remote.ip) < 0;
+}
+
+/*
+ * On iWARP, withdrawing a request blocks until the peer has answered it. If both ends did
+ * so, each would wait for the driver's time-out. So the lower address never keeps a request
+ * waiting while it has one out, even one that it is withdrawing.
+ */
+static bool link_must_refuse(const struct rdsx_link *link, const struct rdsx_conn *incoming)
+{
+	return link->conn && READ_ONCE(link->conn->state) == RDSX_CONN_REQUESTED &&
+	       rdma_protocol_iwarp(incoming->id->device, incoming->id->port_num) &&
+	       link_has_lower_address(link);
+}
+
 /*
  * Of two rdsx requests that cross, the lower address's stands. Mainline rejects
  * ours while it has one out, so there theirs does. So does one on another path:
@@ -137,15 +156,16 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
  */
 static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *incoming)
 {
-	const struct rdsx_peer_key *key = &link->lane.association->key;
 	const struct rdsx_conn *ours = link->conn;
 
-	if (!ours || ours->state != RDSX_CONN_REQUESTED || READ_ONCE(ours->channel.error))
+	if (!ours || ours->state != RDSX_CONN_REQUESTED)
 		return false;
+	if (READ_ONCE(ours->channel.error))
+		return link_must_refuse(link, incoming);
 	rdsx_count(connections_crossed);
-	return incoming->channel.remote.extended &&
-	       incoming->channel.route.path == ours->channel.route.path &&
-	       ipv6_addr_cmp(&key->local.ip, &key->remote.ip) < 0;
+	return link_must_refuse(link, incoming) ||
+	       (incoming->channel.remote.extended && link_has_lower_address(link) &&
+		incoming->channel.route.path == ours->channel.route.path);
 }
 
 static bool link_is_holding_off(const struct rdsx_link *link)
@@ -293,13 +313,15 @@ void rdsx_link_ask(struct rdsx_link *link)
 	rdsx_link_kick(link);
 }
 
-/* Hands over an incoming request, unless an earlier one still waits. */
+/* Hands over an incoming request, unless an earlier one still waits or this one must not. */
 bool rdsx_link_offer(struct rdsx_link *link, struct rdsx_conn *conn)
 {
-	bool taken;
+	bool crosses, taken;
 
 	spin_lock_bh(&link->lock);
-	taken = !link->incoming;
+	crosses = link_must_refuse(link, conn);
+	rdsx_count_n(connections_crossed, crosses);
+	taken = !link->incoming && !crosses;
 	if (taken) {
 		WRITE_ONCE(link->incoming, conn);
 		rdsx_link_kick(link);

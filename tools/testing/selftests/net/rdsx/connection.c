@@ -89,6 +89,33 @@ PAIR_TEST(crossed_requests)
 	round_trip(&link);
 }
 
+/*
+ * Side a has the lower address. Its reset comes after TCP's handshake, and before the requests
+ * arrive. If it kept side b's waiting, each side would wait for the other's answer.
+ */
+PAIR_TEST(request_is_answered_during_a_withdrawal)
+{
+	struct counters start;
+	struct link link = open_link();
+
+	need_rdsx_pair();
+	need_netem();
+	skip_unless(is_iwarp(&link), "iWARP");
+	disconnect(&start);
+	impair_link("delay 1000ms");
+	meet();
+	send_datagram(&link, 100, 0);
+	if (pair.a) {
+		usleep(2500 * 1000);
+		reset_connection();
+		CHECK_GE(counted_since(&start, "connections_crossed"), 1);
+	}
+	meet();
+	restore_link();
+	expect_datagram(&link, 100, 0);
+	round_trip(&link);
+}
+
 PAIR_TEST(both_reconnect_at_once)
 {
 	struct link link = connected_link();
