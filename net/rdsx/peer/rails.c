@@ -60,18 +60,28 @@ static void count_paths(struct view *view)
 				       rails_left(theirs, theirs_working), view->counts.up);
 }
 
-/* Under the lock of the paths. Walks the lanes only once, as each run of the arranger does this. */
+/* Whether either end keeps standby lanes. Only those notice that a path has been mended. */
+static bool paths_are_tried(struct rdsx_peer *peer)
+{
+	if (atomic_read(&peer->users))
+		return true;
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
+		if (rdsx_link_is_inbound(link) && READ_ONCE(link->lane.channel))
+			return true;
+	return false;
+}
+
+/* Under the lock of the paths. Each run of the arranger does this. */
 static void take_view(struct rdsx_peer *peer, struct view *view)
 {
 	const struct rdsx_paths *paths = rdsx_paths_of(&peer->association);
-	bool used = atomic_read(&peer->users);
+	bool tried = paths_are_tried(peer);
 
 	*view = (struct view) {};
 	rdsx_count_lanes_by_path(&peer->association, view->nr_lanes);
 	for (u8 index = 0; index < RDSX_PATHS; index++) {
 		view->state[index] = rdsx_path_state(paths, index, view->nr_lanes[index]);
-		/* With no standby lane, nothing would notice that it has been mended. */
-		if (!used && view->state[index] == RDSX_PATH_DOWN &&
+		if (!tried && view->state[index] == RDSX_PATH_DOWN &&
 		    rdsx_path_has_links(paths, index))
 			view->state[index] = RDSX_PATH_IDLE;
 		if (rdsx_path_is_wanted(paths, index) || view->nr_lanes[index])

@@ -8,7 +8,7 @@ import re
 import rails
 from admin_cases import Monitor
 from cli import (NOBODY, PATIENT, call, documents, fails, has, matches, only,
-                 shown, text, with_tool)
+                 shown, start, text, with_tool)
 from host import TREE
 from namespace_cases import Namespace
 from rail_support import (LOAD_BYTES, Load, all_up, another_address,
@@ -270,12 +270,20 @@ def test_two_paths_over_one_rail_are_warned_of(a, b):
             assert ONE_LEFT in text(a, "rdsx peers")
 
 
-def test_path_that_nothing_tries_is_not_called_down(a, b):
-    with railed(a, b), rails.silence(a, SECOND):
-        with Load(a):
-            path_becomes(a, SECOND, "down")
-        path_becomes(a, SECOND, "idle")
-        assert "one_rail_left" not in doctors_problems(a)
+def test_path_is_down_only_while_something_tries_it(a, b):
+    """No socket on b uses the association."""
+    with railed(a, b):
+        ping(a, b.address)
+        pinger = start(a, f"exec rdsx ping {b.address}")
+        all_up(a, b)
+        with rails.silence(a, SECOND):
+            for host in a, b:
+                path_becomes(host, SECOND, "down")
+                assert ONE_LEFT in text(host, "rdsx peers")
+            pinger.kill()
+            for host in a, b:
+                path_becomes(host, SECOND, "idle")
+                assert ONE_LEFT not in text(host, "rdsx peers")
 
 
 def commands_for_one_subnet(number):
