@@ -320,7 +320,7 @@ void rdsx_paths_inherit(struct rdsx_association *association)
 		paths->ticket = latest.ticket;
 		paths->told_at = latest.told_at;
 		paths->their_incarnation = 0;
-		paths->path[0].down = latest.first_is_down;
+		paths->path[0].down |= latest.first_is_down;
 		paths_pair_rails(paths);
 	}
 	spin_unlock_bh(&paths->lock);
