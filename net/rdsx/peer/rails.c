@@ -13,9 +13,8 @@
 #include "link/route.h"
 #include "peer/rails.h"
 
-/* On a deleted rail, lane 0 waits so long for the peer's sockets to leave, and no lane longer. */
+/* On a deleted rail, lane 0 waits so long for the peer's sockets to leave. */
 #define LEAST_NOTICE	(2 * HZ)
-#define MOST_NOTICE	(10 * HZ)
 
 ATOMIC_NOTIFIER_HEAD(rdsx_path_chain);
 
@@ -246,7 +245,7 @@ static bool send_lane_home(struct rdsx_peer *peer, struct rdsx_link *link)
 		return false;
 	if (!rdsx_link_is_inbound(link))
 		empty = rdsx_balance_clear_lane(lane) && (lane->number || age >= LEAST_NOTICE);
-	if (empty || (retired && age >= MOST_NOTICE))
+	if (empty || (retired && age >= RDSX_RAIL_NOTICE))
 		rdsx_link_break(link, rdsx_lane_goes_home, &teardowns);
 	return true;
 }

@@ -14,13 +14,14 @@
 #define POLL_PERIOD	(HZ / 10)
 
 /**
- * struct rail_set - of one address that has rails
+ * struct rail_set - of one address that has rails, or lately had
  * @node: in its namespace's list
  * @id: unique in that namespace, and not 0
  * @rails: see there
  * @served: a bit for each rail that had a device at @epoch
  * @epoch: an rdsx_address_epoch
  * @load: by slot, in bytes a second
+ * @busy_until: by slot, when lanes will have left its deleted rail; in 64-bit jiffies
  */
 struct rail_set {
 	struct list_head node;
@@ -29,6 +30,7 @@ struct rail_set {
 	u8 served;
 	int epoch;
 	u64 load[RDSX_MAX_RAILS];
+	u64 busy_until[RDSX_MAX_RAILS];
 };
 
 struct rail_sets {
@@ -38,7 +40,6 @@ struct rail_sets {
 	spinlock_t lock;	/* and for the list, rails and loads this. Taken in softirq. */
 	struct list_head list;
 	u64 last_id;
-	u64 freed_at[RDSX_MAX_RAILS];	/* by slot, in any set; in ktime_get_ns() */
 };
 
 BLOCKING_NOTIFIER_HEAD(rdsx_rail_watchers);
@@ -79,7 +80,7 @@ struct rdsx_rails rdsx_rails_of(struct net *net, const struct rdsx_address *addr
 
 	spin_lock_bh(&sets->lock);
 	set = find_set(sets, addr);
-	if (set)
+	if (set && set->rails.set != 1)
 		rails = set->rails;
 	spin_unlock_bh(&sets->lock);
 	return rails;
@@ -173,18 +174,38 @@ static void announce(struct rail_sets *sets)
 	blocking_notifier_call_chain(&rdsx_rail_watchers, 0, sets->net);
 }
 
+static bool set_is_spent(const struct rail_set *set)
+{
+	for (int slot = 1; slot < RDSX_MAX_RAILS; slot++)
+		if (set->rails.set & BIT(slot) || time_is_after_jiffies64(set->busy_until[slot]))
+			return false;
+	return true;
+}
+
+static void forget_set(struct rail_sets *sets, struct rail_set *set)
+{
+	spin_lock_bh(&sets->lock);
+	list_del(&set->node);
+	spin_unlock_bh(&sets->lock);
+	kfree(set);
+}
+
 static void rdsx_rails_poll_work(struct work_struct *work)
 {
 	struct rail_sets *sets = container_of(work, typeof(*sets), poll.work);
 	struct net *net = maybe_get_net(sets->net);
-	struct rail_set *set;
+	struct rail_set *set, *next;
 	bool news = false;
 
 	if (!net)
 		return;
 	mutex_lock(&sets->mutex);
-	list_for_each_entry(set, &sets->list, node)
-		news |= survey_set(sets, set, set->rails);
+	list_for_each_entry_safe(set, next, &sets->list, node) {
+		if (set_is_spent(set))
+			forget_set(sets, set);
+		else
+			news |= survey_set(sets, set, set->rails);
+	}
 	if (!list_empty(&sets->list))
 		queue_delayed_work(rdsx_control_wq, &sets->poll, POLL_PERIOD);
 	mutex_unlock(&sets->mutex);
@@ -240,13 +261,13 @@ static struct rail_set *add_set(struct rail_sets *sets, const struct rdsx_addres
  * A new rail in a slot ends the old one's connections at once, and their sockets may not
  * have moved yet. So this is the slot that has been free for longest, or 0 if none is.
  */
-static int choose_slot(const struct rail_sets *sets, const struct rdsx_rails *rails)
+static int choose_slot(const struct rail_set *set)
 {
 	int best = 0;
 
 	for (int slot = 1; slot < RDSX_MAX_RAILS; slot++)
-		if (!(rails->set & BIT(slot)) &&
-		    (!best || sets->freed_at[slot] < sets->freed_at[best]))
+		if (!(set->rails.set & BIT(slot)) &&
+		    (!best || set->busy_until[slot] < set->busy_until[best]))
 			best = slot;
 	return best;
 }
@@ -263,7 +284,7 @@ static int add_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 	if (!set)
 		return -ENOMEM;
 	rails = set->rails;
-	slot = choose_slot(sets, &rails);
+	slot = choose_slot(set);
 	if (rdsx_rail_slot(&rails, other) >= 0)
 		return refuse(extack, -EEXIST, "that rail is set already");
 	if (!slot)
@@ -297,14 +318,6 @@ int rdsx_rail_add(struct net *net, const struct rdsx_address *addr,
 	return err;
 }
 
-static void forget_set(struct rail_sets *sets, struct rail_set *set)
-{
-	spin_lock_bh(&sets->lock);
-	list_del(&set->node);
-	spin_unlock_bh(&sets->lock);
-	kfree(set);
-}
-
 static bool delete_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 			const struct rdsx_address *other)
 {
@@ -319,11 +332,8 @@ static bool delete_rail(struct rail_sets *sets, const struct rdsx_address *addr,
 		return false;
 	rails = set->rails;
 	rails.set &= ~BIT(slot);
-	sets->freed_at[slot] = ktime_get_ns();
-	if (rails.set == 1)
-		forget_set(sets, set);
-	else
-		survey_set(sets, set, rails);
+	set->busy_until[slot] = get_jiffies_64() + RDSX_RAIL_NOTICE;
+	survey_set(sets, set, rails);
 	return true;
 }
 
@@ -347,7 +357,8 @@ void rdsx_rails_visit(struct net *net, void (*visit)(const struct rdsx_rails *ra
 
 	guard(mutex)(&sets->mutex);
 	list_for_each_entry(set, &sets->list, node)
-		visit(&set->rails, data);
+		if (set->rails.set != 1)
+			visit(&set->rails, data);
 }
 
 static int init_namespace(struct net *net)

@@ -7,6 +7,9 @@
 
 #include "verbs/locate.h"
 
+/* No lane stays on a deleted rail for longer. */
+#define RDSX_RAIL_NOTICE	(10 * HZ)
+
 /**
  * struct rdsx_rails - the addresses that may carry the traffic of the first
  * @addr: by slot. A rail keeps its slot for as long as it is set.

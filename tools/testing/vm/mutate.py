@@ -361,7 +361,7 @@ MUTANTS = (
            "rail_cases/idle_tos_learns_of_a_reloaded_peer",
            new="!paths->told_at", device="rxe"),
     Mutant("sparing the slot of a deleted rail", "verbs/rails.c",
-           "sets->freed_at[slot] < sets->freed_at[best]",
+           "set->busy_until[slot] < set->busy_until[best]",
            "rail_cases/rail_is_exchanged_under_load", new="false",
            device="rxe"),
     Mutant("the rest after a flap", "lane/paths.h",

@@ -106,7 +106,7 @@ PAIR_TEST(request_is_answered_during_a_withdrawal)
 	meet();
 	send_datagram(&link, 100, 0);
 	if (pair.a) {
-		usleep(2500 * 1000);
+		usleep(2800 * 1000);
 		reset_connection();
 		CHECK_GE(counted_since(&start, "connections_crossed"), 1);
 	}
