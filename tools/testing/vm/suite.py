@@ -48,6 +48,7 @@ class Setup:
             ("atomics by the CPU", model.has_atomics),
             ("or this module at both ends", len(set(self.modules)) > 1),
             ("userfaultfd", kernel.chosen() == "debug"),
+            ("this release on side a", self.modules[0] != "rdsx"),
             ("an older initiator", self.modules[0] == "rdsx"),
             ("names the refused request",
              model.is_iwarp or model.blames_oldest),

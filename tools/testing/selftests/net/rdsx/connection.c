@@ -101,6 +101,8 @@ PAIR_TEST(request_is_answered_during_a_withdrawal)
 	need_rdsx_pair();
 	need_netem();
 	skip_unless(is_iwarp(&link), "iWARP");
+	/* The last release has this fault, and leaves that field 0. */
+	skip_unless(pair.b || link.device.max_region_bytes, "this release on side a");
 	disconnect(&start);
 	impair_link("delay 1000ms");
 	meet();
