@@ -8,8 +8,6 @@ from pathlib import Path
 from host import LabError
 from local import call
 
-NEWEST_SUITE = "trixie-backports"
-
 
 class Archive:
     """Installs nothing, and leaves the machine's apt sources alone."""

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from debian import NEWEST_SUITE, Archive
+from debian import Archive
 from edit import Edit
 from host import LabError
 from local import call, make
@@ -15,7 +15,10 @@ from local import call, make
 CONFIGS = Path(__file__).resolve().parent
 DEFAULT = "6.12"
 # By name: the metapackage of its headers.
-PACKAGED = {"6.1": "linux-headers-amd64", "6.12": "linux-headers-6.12-amd64"}
+PACKAGED = {"5.10": "linux-headers-amd64", "6.1": "linux-headers-amd64",
+            "6.12": "linux-headers-6.12-amd64"}
+# Where a kernel is not Debian 12's.
+SUITES = {"5.10": "bullseye", "newest": "trixie-backports"}
 # By name: whose source, and which options.
 BUILT = {"newest": ("newest", ["guest.config"]),
          "debug": (DEFAULT, ["guest.config", "debug.config"])}
@@ -84,7 +87,7 @@ def cache() -> Path:
 
 
 def unpack(series: str, root: Path) -> None:
-    archive = Archive(root)
+    archive = Archive(root, SUITES.get(series))
     version = archive.current(PACKAGED[series], r"linux-headers-(\S+)-amd64")
     release = f"{version}-amd64"
     print(f"Unpacking Linux {version} for the guests into {cache()}")
@@ -102,6 +105,9 @@ def unpack(series: str, root: Path) -> None:
     makefile = headers / "Makefile"
     makefile.write_text(
         makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
+    # Debian 12 has no gcc-10, and a later compiler will do.
+    variables = headers / ".kernelvariables"
+    variables.write_text(variables.read_text().replace("gcc-10", "gcc"))
     link = root / "lib/modules" / release / "build"
     link.unlink()
     link.symlink_to(headers)
@@ -122,7 +128,7 @@ def packaged(series: str) -> Kernel:
 def whole_source(series: str) -> Path:
     root = cache() / f"source-{series}"
     if not (root / "unpacked").exists():
-        archive = Archive(root, NEWEST_SUITE if series == "newest" else None)
+        archive = Archive(root, SUITES.get(series))
         if series == "newest":
             series = archive.current("linux-source", r"linux-source-(\S+)")
         print(f"Unpacking the source of Linux {series} into {cache()}")
