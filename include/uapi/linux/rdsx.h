@@ -9,7 +9,9 @@
 #ifndef _UAPI_LINUX_RDSX_H
 #define _UAPI_LINUX_RDSX_H
 
+#ifndef __KERNEL__
 #include <linux/rds.h>
+#endif
 #include <linux/socket.h>
 #include <linux/types.h>
 
@@ -196,13 +198,20 @@ struct rdsx_peer_event {
 };
 
 /*
- * Two calls of Oracle's RDS, with its numbers and layouts. Like the classic
+ * Calls of Oracle's RDS, with its numbers and layouts. Like the classic
  * structures, these ignore unknown flags.
  */
 
 /* set: struct rdsx_reset_args. Its length tells it from SO_RDS_TRANSPORT. */
 #define RDSX_SO_RESET		8
+#define RDSX_SO_RESET6		11	/* set: struct rdsx_reset6_args */
+#define RDSX_SO_INQ		12	/* set and get: int; asks for RDSX_CMSG_INQ */
 #define RDSX_CMSG_SEND_STATUS	10	/* send: struct rdsx_send_args */
+/* receive: an int, the payload bytes that are still unread. Mainline's 12 is only sent. */
+#define RDSX_CMSG_INQ		12
+
+/* In struct rds_rdma_args: success is told when the peer has acknowledged the datagram. */
+#define RDSX_RDMA_REMOTE_COMPLETE	0x80
 
 /**
  * struct rdsx_reset_args - break one connection; needs CAP_NET_ADMIN
@@ -216,6 +225,20 @@ struct rdsx_reset_args {
 	__u8		pad[3];
 	__be32		local;
 	__be32		remote;
+};
+
+/**
+ * struct rdsx_reset6_args - the same for IPv6
+ * @tos: of the association
+ * @pad: ignored
+ * @local: its address on this host, a struct in6_addr
+ * @remote: the peer's, or all 0 for every peer and TOS of @local
+ */
+struct rdsx_reset6_args {
+	__u8		tos;
+	__u8		pad[3];
+	__be32		local[4];
+	__be32		remote[4];
 };
 
 #define RDSX_SEND_NOTIFY_ME	0x100

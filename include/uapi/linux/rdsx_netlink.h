@@ -146,6 +146,7 @@ enum rdsx_kind {
 	RDSX_KIND_MAINLINE,
 	RDSX_KIND_RDSX,
 	RDSX_KIND_LOOPBACK,
+	RDSX_KIND_ORACLE,
 };
 
 /* Who does the atomics on a region. */

@@ -16,6 +16,7 @@ const char * const rdsx_kinds[] = {
 	[RDSX_KIND_MAINLINE] = "mainline",
 	[RDSX_KIND_RDSX] = "rdsx",
 	[RDSX_KIND_LOOPBACK] = "loopback",
+	[RDSX_KIND_ORACLE] = "oracle",
 };
 
 const char * const rdsx_conn_states[] = {

@@ -18,7 +18,18 @@
 	.proc_handler = proc_douintvec,			\
 }
 
+/* Programs for Oracle's RDS look these two numbers up. */
+#define CONSTANT(name, value) {				\
+	.procname = name,				\
+	.data = &(int) { value },			\
+	.maxlen = sizeof(int),				\
+	.mode = 0444,					\
+	.proc_handler = proc_dointvec,			\
+}
+
 static struct ctl_table core_table[] = {
+	CONSTANT("pf_rds", PF_RDS),
+	CONSTANT("sol_rds", SOL_RDS),
 	ALIAS("reconnect_min_delay_ms", reconnect_min_ms),
 	ALIAS("reconnect_max_delay_ms", reconnect_max_ms),
 	ALIAS("max_unacked_packets", ack_messages),

@@ -65,6 +65,7 @@ RDSX_COUNTER(datagrams_read)
 RDSX_COUNTER(datagrams_duplicate)
 RDSX_COUNTER(datagrams_refused)	/* by the socket's cap or its cgroup */
 RDSX_COUNTER(datagrams_no_port)
+RDSX_COUNTER(datagrams_overlong)	/* queued, and then too long for the peer */
 RDSX_COUNTER(datagrams_left)	/* by close(), to linger */
 RDSX_COUNTER(datagrams_abandoned)	/* for lack of time or room to linger */
 RDSX_COUNTER(bytes_from_user)
@@ -115,3 +116,4 @@ RDSX_COUNTER(protocol_errors)
 RDSX_COUNTER(bad_checksums)	/* some of those */
 RDSX_COUNTER(probes)
 RDSX_COUNTER(probes_received)
+RDSX_COUNTER(heartbeats_answered)	/* of Oracle's RDS */

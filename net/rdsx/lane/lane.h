@@ -205,6 +205,7 @@ enum rdsx_channel_flag {
 	RDSX_CHANNEL_GOT_VERDICT,
 	RDSX_CHANNEL_PORTS_CLEARED,
 
+	RDSX_CHANNEL_OWES_HEARTBEAT,	/* a pong to Oracle's RDS, which the lane's work queues */
 	RDSX_CHANNEL_CHECKING,	/* from our check until its verdict is acted on */
 };
 
@@ -232,6 +233,7 @@ struct rdsx_channel_rx {
 /* Under the lane's lock. */
 struct rdsx_channel_tx {
 	u32 frame_bytes;	/* of payload */
+	u32 longest_datagram;	/* that the peer takes */
 	bool greeted;
 	bool may_be_reborn;	/* operations wait for the peer's first frame to tell */
 	struct rdsx_greeting greeting;	/* what ours says of this connection and the last */
@@ -251,6 +253,8 @@ struct rdsx_channel_tx {
 	u64 ack_sent;
 	u64 ack_tracked;		/* the last ack to mainline that was signalled */
 	struct rdsx_send_hold ack_hold;	/* its frame, while that has a callback */
+	u64 ack_ripening;		/* one that has reached Oracle's adapter */
+	unsigned long ripening_since;
 };
 
 /**
@@ -573,6 +577,13 @@ static inline bool rdsx_channel_has(const struct rdsx_channel *channel,
 static inline bool rdsx_channel_may_have_moved(const struct rdsx_channel *channel)
 {
 	return READ_ONCE(channel->device_epoch) != atomic_read(&rdsx_address_epoch);
+}
+
+/* The largest payload that its queue can both send and receive in one frame. */
+static inline u32 rdsx_channel_frame_room(const struct rdsx_channel *channel)
+{
+	return min_t(u32, channel->queue.sq.max_segments * RDSX_BLOCK_BYTES,
+		     channel->queue.pool->shape.body_bytes);
 }
 
 static inline bool rdsx_channel_has_flows(const struct rdsx_channel *channel)

@@ -68,26 +68,43 @@ const struct rdsx_queue_ops rdsx_channel_queue_ops = {
 	.failed = channel_queue_failed,
 };
 
+static bool lane_queue_pong(struct rdsx_lane *lane, u16 port, u8 flags)
+{
+	struct rdsx_message *pong = rdsx_message_create(NULL, 0, GFP_KERNEL);
+
+	if (!pong)
+		return false;
+	pong->header.dport = port;
+	pong->header.flags = flags;
+	rdsx_lane_enqueue(&lane->pongs, pong);
+	return true;
+}
+
 static void lane_answer_pings(struct rdsx_lane *lane)
 {
-	struct rdsx_message *pong;
 	u16 port;
 
 	/* A ping may carry the ack that makes room for its pong. */
 	if (lane->channel && lane->pongs.nr_messages)
 		rdsx_retire_finished(lane->channel);
 	while (kfifo_get(&lane->pings, &port)) {
-		if (lane->pongs.nr_messages >= RDSX_MAX_PONGS)
-			continue;
-		pong = rdsx_message_create(NULL, 0, GFP_KERNEL);
-		if (!pong)
-			continue;
-		pong->header.dport = port;
-		if (lane->pongs.nr_messages >= RDSX_MAX_PONGS / 2)
-			pong->header.flags = RDSX_FLAG_ACK_REQUIRED;
-		rdsx_lane_enqueue(&lane->pongs, pong);
-		rdsx_count(pings_answered);
+		unsigned int waiting = lane->pongs.nr_messages;
+		u8 flags = waiting >= RDSX_MAX_PONGS / 2 ? RDSX_FLAG_ACK_REQUIRED : 0;
+
+		if (waiting < RDSX_MAX_PONGS && lane_queue_pong(lane, port, flags))
+			rdsx_count(pings_answered);
 	}
+}
+
+/* Oracle's RDS drops a peer that does not answer. So other pongs leave room for this one. */
+static void lane_answer_heartbeat(struct rdsx_lane *lane)
+{
+	struct rdsx_channel *channel = lane->channel;
+
+	if (channel && test_and_clear_bit(RDSX_CHANNEL_OWES_HEARTBEAT, &channel->flags) &&
+	    lane->pongs.nr_messages <= RDSX_MAX_PONGS &&
+	    lane_queue_pong(lane, 0, RDSX_FLAG_HEARTBEAT_PONG | RDSX_FLAG_ACK_REQUIRED))
+		rdsx_count(heartbeats_answered);
 }
 
 static void rdsx_lane_work(struct work_struct *work)
@@ -96,6 +113,7 @@ static void rdsx_lane_work(struct work_struct *work)
 
 	rdsx_lane_own(lane);
 	lane_answer_pings(lane);
+	lane_answer_heartbeat(lane);
 	list_splice_tail_init(&lane->starved, &lane->ready);
 	rdsx_lane_disown(lane, atomic_xchg(&lane->work_settles, false) ? RDSX_PUSH_SETTLE :
 									  RDSX_PUSH_READY);
@@ -145,12 +163,13 @@ static void lane_map_changed(struct rdsx_map_watcher *watcher, const struct rdsx
 /* @channel has come up. */
 void rdsx_lane_start(struct rdsx_channel *channel)
 {
-	u32 most = channel->queue.sq.max_segments * RDSX_BLOCK_BYTES;
 	const struct rdsx_handshake *remote = &channel->remote;
+	u32 room = rdsx_channel_frame_room(channel);
 	struct rdsx_lane *lane = channel->lane;
 
-	channel->tx.frame_bytes = min3(remote->frame_bytes, most,
-				       channel->queue.pool->shape.body_bytes);
+	channel->tx.frame_bytes = remote->extended ? min(remote->frame_bytes, room) :
+						     rdsx_fragment_agreed(room, remote);
+	channel->tx.longest_datagram = rdsx_handshake_longest_datagram(remote);
 	channel->queue.sq.confirm_key = remote->scratch_key;
 	channel->tx.greeted = !remote->extended;
 	/* Pairs with rx_take_first_frame(). */
@@ -167,6 +186,7 @@ void rdsx_lane_start(struct rdsx_channel *channel)
 	/* The other end keeps our map across connections, so it must be told. */
 	WRITE_ONCE(lane->map_stale, true);
 	smp_store_mb(lane->channel, channel); /* pairs with lane_map_changed() */
+	lane_answer_heartbeat(lane);
 	rdsx_lane_disown(lane, RDSX_PUSH_SETTLE);
 }
 
@@ -192,6 +212,8 @@ void rdsx_lane_recover(struct rdsx_channel *channel)
 	struct rdsx_lane *lane = channel->lane;
 
 	rdsx_lane_own(lane);
+	/* Each connection has its own heartbeats, and the next may be to another kind of peer. */
+	rdsx_retire_cancel(&lane->pongs, 0);
 	rdsx_recovery_begin(channel);
 	lane->breaking = false;
 	lane_plan_expiry(lane, false);

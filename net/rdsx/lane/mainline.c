@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Two things that mainline leaves unsaid: the ack for the end of a burst, and
- * that it has restarted. We get both by a frame after the burst.
+ * that it has restarted. We get both by a frame after the burst. The same goes
+ * for Oracle's RDS.
  */
 
 #include "base/stats.h"
@@ -10,6 +11,8 @@
 
 /* No socket can bind it. Without a port, a frame would only be an ack. */
 #define NOBODYS_PORT	1
+/* A peer whose QP has lived so long after an ack has read it. */
+#define ACK_RIPENS	HZ
 
 static bool owes_unasked_ack(const struct rdsx_channel *channel)
 {
@@ -42,11 +45,27 @@ static void mainline_remind(struct rdsx_channel *channel)
 	rdsx_count(ack_requests_sent);
 }
 
+/* Oracle's RDS may discard what it has received just before a break. */
+static void mainline_ripen_ack(struct rdsx_channel *channel)
+{
+	struct rdsx_channel_tx *tx = &channel->tx;
+
+	if (tx->ack_ripening) {
+		if (jiffies - tx->ripening_since < ACK_RIPENS)
+			return;
+		atomic64_set(&channel->lane->rx.confirmed, tx->ack_ripening);
+	}
+	tx->ack_ripening = tx->ack_tracked;
+	tx->ripening_since = jiffies;
+}
+
 static void mainline_ack_arrived(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_channel *channel = container_of(hold, typeof(*channel), tx.ack_hold);
 
-	if (status == IB_WC_SUCCESS)
+	if (status == IB_WC_SUCCESS && rdsx_handshake_is_oracles(&channel->remote))
+		mainline_ripen_ack(channel);
+	else if (status == IB_WC_SUCCESS)
 		atomic64_set(&channel->lane->rx.confirmed, channel->tx.ack_tracked);
 	hold->release = NULL;
 }

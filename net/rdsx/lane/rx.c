@@ -165,8 +165,24 @@ static void rx_take_event(struct rdsx_channel *channel, u32 key, struct rdsx_acc
 	rdsx_region_written(&channel->approach, &access, &origin);
 }
 
-static void rx_take_ping(struct rdsx_lane *lane, u16 sport)
+static bool rx_is_heartbeat(const struct rdsx_channel *channel, const struct rdsx_header *header)
 {
+	return header->flags & RDSX_FLAGS_HEARTBEAT && !channel->rx.extended;
+}
+
+/* A datagram for port 0. */
+static noinline void rx_take_ping(struct rdsx_channel *channel, const struct rdsx_header *header)
+{
+	struct rdsx_lane *lane = channel->lane;
+	u16 sport = header->sport;
+
+	if (rx_is_heartbeat(channel, header)) {
+		if (header->flags & RDSX_FLAG_HEARTBEAT_PONG)
+			return;
+		rdsx_channel_raise(channel, RDSX_CHANNEL_OWES_HEARTBEAT);
+		rdsx_lane_kick(lane);
+		return;
+	}
 	rdsx_count(pings_received);
 	if (sport && rdsx_tunable(answer_pings) && !rdsx_is_congested(lane->remote_map, sport) &&
 	    kfifo_put(&lane->pings, sport))
@@ -212,7 +228,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 		rdsx_count(datagrams_duplicate);
 		trace_rdsx_datagram_dropped(key, header, -EALREADY);
 	} else if (!header->dport) {
-		rx_take_ping(lane, header->sport);
+		rx_take_ping(channel, header);
 	}
 	atomic64_set(&channel->ack_due, header->seq);
 	return 0;
@@ -575,7 +591,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 
 	switch (header.kind) {
 	case RDSX_FRAME_PLAIN:
-		if (!len && !header.sport && !header.dport) {
+		if (!len && !header.sport && !header.dport && !rx_is_heartbeat(channel, &header)) {
 			rdsx_count(ack_frames_received);
 			return 0;
 		}

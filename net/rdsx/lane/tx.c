@@ -61,7 +61,9 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 	if (header->seq) {
 		trace_rdsx_datagram_posted(&lane->association->key, header, message->resent);
 		channel->tx.last_seq = header->seq;
-		if (header->flags & RDSX_FLAG_ACK_REQUIRED)
+		/* With a shared receive queue, Oracle's RDS takes a heartbeat for a bare ack. */
+		if ((header->flags & (RDSX_FLAG_ACK_REQUIRED | RDSX_FLAGS_HEARTBEAT)) ==
+		    RDSX_FLAG_ACK_REQUIRED)
 			atomic64_set(&channel->ack_awaited, header->seq);
 		if (message->resent)
 			rdsx_count(datagrams_resent);
@@ -124,7 +126,8 @@ static int tx_post_frame(struct rdsx_channel *channel, struct rdsx_message *mess
 	if (len == staged)
 		memcpy(frame + RDSX_HEADER_BYTES, payload->bytes, staged);
 	else
-		count = rdsx_message_segments(message, &channel->queue, &len, rdsx_sq_segments(sq));
+		count = rdsx_message_segments(message, &channel->queue, &len,
+					      !channel->remote.extended, rdsx_sq_segments(sq));
 	if (unlikely(count < 0)) {
 		/* While it is only queued, it must not keep the device. */
 		if (!message->framed)
@@ -261,6 +264,16 @@ static bool tx_takes_load(struct rdsx_channel *channel)
 	       rdsx_queue_takes_load(&channel->queue);
 }
 
+/* It was queued before the handshake. Sent, it would end every connection. */
+static bool tx_drops_overlong(struct rdsx_channel *channel, struct rdsx_message *message)
+{
+	if (likely(message->payload.len <= channel->tx.longest_datagram))
+		return false;
+	rdsx_count(datagrams_overlong);
+	rdsx_retire_message(channel->lane, message, RDS_RDMA_OTHER_ERROR);
+	return true;
+}
+
 /* The operations of @message, if any, are posted. A silent one has an event for a datagram. */
 static int tx_post_datagram(struct rdsx_channel *channel, struct rdsx_message *message)
 {
@@ -322,6 +335,8 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 	}
 	if (tx_may_batch(channel, message))
 		return tx_add_to_batch(channel, message);
+	if (tx_drops_overlong(channel, message))
+		return 0;
 
 	line = tx_line_for(channel, message);
 	if (line && line != from && !(list_empty(line) && tx_line_may_go(channel, line))) {
@@ -426,6 +441,8 @@ static int tx_post_next(struct rdsx_channel *channel, bool open)
 		return -ENODATA;
 	if (unlikely(!list_empty(&lane->resend))) {
 		message = list_first_entry(&lane->resend, struct rdsx_message, node);
+		if (tx_drops_overlong(channel, message))
+			return 0;
 		return rdsx_operations_await_greeting(channel, message) ?:
 		       tx_post_datagram(channel, message);
 	}
@@ -696,7 +713,8 @@ static void tx_ask_for_ack(struct rdsx_lane *lane, struct rdsx_port *port,
 
 	if (lane->unasked_messages++ >= rdsx_tunable(ack_messages) ||
 	    lane->unasked_bytes >= min(rdsx_port_send_limit(port) / 4, rdsx_tunable(ack_bytes)) ||
-	    message->notice || message->receipt || !rdsx_budget_has_room(port)) {
+	    message->notice || message->receipt || message->awaits_ack ||
+	    !rdsx_budget_has_room(port)) {
 		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
 		lane->unasked_bytes = 0;
 		lane->unasked_messages = 0;

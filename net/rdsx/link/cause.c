@@ -6,6 +6,7 @@
 
 #include <rdma/ib_cm.h>
 
+#include "base/abi.h"
 #include "link/cause.h"
 
 const char * const rdsx_no_answer = "the peer does not answer";
@@ -14,6 +15,11 @@ const char * const rdsx_their_bad_cookie = "the peer used a bad cookie or range"
 const char * const rdsx_peer_is_silent = "the peer is silent";
 const char * const rdsx_path_is_silent = "the path is silent";
 const char * const rdsx_device_is_removed = "device removed";
+const char * const rdsx_reset_by_program = "reset by a program";
+const char * const rdsx_reset_by_operator = "reset by the operator";
+const char * const rdsx_replaced = "replaced by the peer";
+static const char rejected[] = "the peer rejected the request";
+static const char disconnected[] = "the peer disconnected";
 static const char unresolved[] = "the peer's address does not resolve";
 static const char no_listener[] = "nothing listens for RDS at the peer";
 
@@ -30,11 +36,11 @@ const char *rdsx_explain_event(const struct rdma_cm_event *event)
 		/* iWARP's errnos do not tell a missing listener from a reset. */
 		if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 			return no_listener;
-		return "the peer rejected the request";
+		return rejected;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return rdsx_device_is_removed;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		return "the peer disconnected";
+		return disconnected;
 	default:
 		return rdma_event_msg(event->event);
 	}
@@ -61,4 +67,24 @@ enum rdsx_cause rdsx_cause_of(const char *why)
 	if (why == rdsx_their_bad_cookie)
 		return RDSX_CAUSE_PEER_BAD_COOKIE;
 	return why == no_listener ? RDSX_CAUSE_NO_LISTENER : RDSX_CAUSE_OTHER;
+}
+
+/* The nearest of the reasons that Oracle's rds-info can print. */
+enum rds_drop_reason rdsx_drop_reason_of(const char *why)
+{
+	if (!why)
+		return RDS_DROP_NONE;
+	if (why == rdsx_reset_by_program || why == rdsx_reset_by_operator)
+		return RDS_DROP_USER_RESET;
+	if (why == rdsx_peer_is_silent || why == rdsx_path_is_silent)
+		return RDS_DROP_HEARTBEAT_TIMEOUT;
+	if (why == rdsx_no_answer)
+		return RDS_DROP_CONNECT_TIMEOUT;
+	if (why == rdsx_replaced)
+		return RDS_DROP_REPLACED;
+	if (why == unresolved)
+		return RDS_DROP_ADDRESS_ERROR;
+	if (why == rejected || why == no_listener)
+		return RDS_DROP_REJECTED;
+	return why == disconnected ? RDS_DROP_DISCONNECTED : RDS_DROP_QP_EVENT;
 }

@@ -5,15 +5,21 @@
 #include <linux/rdsx_netlink.h>
 #include <rdma/rdma_cm.h>
 
+#include "base/abi.h"
+
 extern const char * const rdsx_no_answer;
 extern const char * const rdsx_our_bad_cookie;
 extern const char * const rdsx_their_bad_cookie;
 extern const char * const rdsx_peer_is_silent;
 extern const char * const rdsx_path_is_silent;
 extern const char * const rdsx_device_is_removed;
+extern const char * const rdsx_reset_by_program;
+extern const char * const rdsx_reset_by_operator;
+extern const char * const rdsx_replaced;
 
 const char *rdsx_explain_event(const struct rdma_cm_event *event);
 const char *rdsx_explain_connect(int err);
 enum rdsx_cause rdsx_cause_of(const char *why);
+enum rds_drop_reason rdsx_drop_reason_of(const char *why);
 
 #endif

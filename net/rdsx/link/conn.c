@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One connection's way through the connection manager. */
 
+#include <rdma/ib_cm.h>
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
@@ -75,6 +76,14 @@ static bool conn_take_reply(struct rdsx_conn *conn, const struct rdma_conn_param
 	       (!channel->route.joins || conn_reply_has_ticket(conn));
 }
 
+static bool reject_is_blank(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	u8 len = 0;
+	const void *data = rdma_consumer_reject_data(id, event, &len);
+
+	return data && !memchr_inv(data, 0, min_t(u8, len, sizeof(u32)));
+}
+
 static int rdsx_conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
@@ -94,6 +103,10 @@ static int rdsx_conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event
 		else
 			conn_note_event(conn, RDSX_CONN_ESTABLISHED);
 		break;
+	case RDMA_CM_EVENT_REJECTED:
+		if (reject_is_blank(id, event))
+			set_bit(RDSX_CONN_SPURNED, &conn->events);
+		fallthrough;
 	default:
 		rdsx_channel_fail(&conn->channel, rdsx_explain_event(event));
 		set_bit(RDSX_CONN_CM_ENDED, &conn->events);
@@ -146,20 +159,23 @@ static void conn_make_offer(struct rdsx_conn *conn, struct rdma_conn_param *para
 	const struct rdsx_recv_shape *shape = &conn->channel.queue.pool->shape;
 	const struct rdsx_peer_key *key = conn_key(conn);
 	const struct ib_mr *scratch = conn->channel.queue.scratch.mr;
-	const struct rdsx_route *route = &conn->channel.route;
+	const struct rdsx_handshake *remote = &conn->channel.remote;
+	bool extended = !conn->accepted || remote->extended;
+	u32 room = rdsx_channel_frame_room(&conn->channel);
 	struct rdsx_handshake ours = {
-		.ticket = route->ticket,
+		.ticket = conn->channel.route.ticket,
 		.credits = conn->channel.credited ? shape->depth : 0,
 		.scratch_key = scratch ? scratch->rkey : 0,
 		.frame_bytes = shape->body_bytes,
-		.version = conn->accepted ? conn->channel.remote.version :
-			   route->joins ? RDSX_VERSION_JOIN : RDSX_VERSION_PROPOSED,
+		.fragment_bytes = extended ? rdsx_fragment_offer(room) :
+					     rdsx_fragment_agreed(room, remote),
+		.version = conn->accepted ? remote->version : conn->version,
 		.tos = key->tos,
 		.features = OUR_FEATURES |
 			    (conn->channel.device->atomics ? RDSX_FEATURE_ATOMICS : 0) |
 			    (conn->channel.device->masked_atomics ? RDSX_FEATURE_MASKED : 0),
 		.lane = conn->channel.lane->number % RDSX_MAX_LANES,
-		.extended = !conn->accepted || conn->channel.remote.extended,
+		.extended = extended,
 	};
 
 	memcpy(ours.sender, &key->local.ip, sizeof(ours.sender));
@@ -229,6 +245,24 @@ void rdsx_conn_accept(struct rdsx_conn *conn)
 		rdsx_channel_fail(&conn->channel, "cannot accept");
 }
 
+/*
+ * The request of @id is not taken. Oracle's RDS would take the blank reject that
+ * destroying @id sends for a quarrel over versions, and fall back to small fragments.
+ */
+void rdsx_request_put_off(struct rdma_cm_id *id, const struct rdsx_handshake *remote)
+{
+	const __le32 try_again = cpu_to_le32(1);
+
+	if (rdsx_handshake_is_oracles(remote))
+		rdma_reject(id, &try_again, sizeof(try_again), IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+/* Whether the peer may have rejected its request for the version. */
+bool rdsx_conn_may_be_too_new(const struct rdsx_conn *conn)
+{
+	return conn->version == RDSX_VERSION_PROPOSED && conn_has_event(conn, RDSX_CONN_SPURNED);
+}
+
 /* Starts to connect. Returns NULL if not even that can be done now. */
 struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link)
 {
@@ -248,6 +282,8 @@ struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link)
 	}
 	conn->channel.lane = &link->lane;
 	conn->channel.route = rdsx_route_choose(link);
+	conn->version = conn->channel.route.joins ? RDSX_VERSION_JOIN :
+			link->tries_oldest ? RDSX_VERSION_OLDEST : RDSX_VERSION_PROPOSED;
 	conn->id = id;
 	conn->channel.device_epoch = atomic_read(&rdsx_address_epoch);
 	conn_set_state(conn, RDSX_CONN_RESOLVING_ADDR);

@@ -14,6 +14,8 @@ void rdsx_conn_free(struct rdsx_conn *conn);
 struct rdsx_conn *rdsx_conn_start(struct rdsx_link *link);
 void rdsx_conn_request(struct rdsx_conn *conn);
 void rdsx_conn_accept(struct rdsx_conn *conn);
+void rdsx_request_put_off(struct rdma_cm_id *id, const struct rdsx_handshake *remote);
+bool rdsx_conn_may_be_too_new(const struct rdsx_conn *conn);
 bool rdsx_conn_advance(struct rdsx_conn *conn);
 void rdsx_conn_quiesce(struct rdsx_conn *conn);
 void rdsx_conn_destroy_qp(struct rdsx_conn *conn);

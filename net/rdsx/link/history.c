@@ -42,6 +42,13 @@ static void history_blame(struct rdsx_link *link, bool ours, u16 port)
 		rdsx_count(bad_cookies_refused);
 }
 
+void rdsx_history_attempt(struct rdsx_link *link)
+{
+	lockdep_assert_held(&link->lock);
+	link->history.attempts++;
+	link->history.tried_at = get_jiffies_64();
+}
+
 /* @conn has come up, and has not greeted yet. Attempts may have hidden the offence. */
 void rdsx_history_up(struct rdsx_conn *conn)
 {
@@ -51,7 +58,8 @@ void rdsx_history_up(struct rdsx_conn *conn)
 
 	spin_lock_bh(&link->lock);
 	link->history.connects++;
-	link->history.changed_at = get_jiffies_64();
+	link->history.up_at = get_jiffies_64();
+	link->history.changed_at = link->history.up_at;
 	spin_unlock_bh(&link->lock);
 
 	history_show_offence(link);
@@ -94,6 +102,7 @@ bool rdsx_history_end(struct rdsx_conn *conn)
 	if (conn->state == RDSX_CONN_UP) {
 		link->offence = (struct rdsx_offence) { .at = now };
 		spin_lock_bh(&link->lock);
+		link->history.lost_at = now;
 		link->history.changed_at = now;
 		spin_unlock_bh(&link->lock);
 	}

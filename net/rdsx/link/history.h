@@ -5,6 +5,7 @@
 #include "link/link.h"
 
 /* For the link's work. */
+void rdsx_history_attempt(struct rdsx_link *link);
 void rdsx_history_up(struct rdsx_conn *conn);
 void rdsx_history_take_greeting(struct rdsx_conn *conn);
 bool rdsx_history_end(struct rdsx_conn *conn);

@@ -27,13 +27,14 @@
 /* After we have refused a frame, which will be the first to come again. */
 #define HOLD_OFF		(HZ / 10)
 
-static const char replaced[] = "replaced by the peer";
 static const char removed[] = "association removed";
 
 static void link_set_conn(struct rdsx_link *link, struct rdsx_conn *conn)
 {
 	spin_lock_bh(&link->lock);
 	link->conn = conn;
+	if (conn)
+		rdsx_history_attempt(link);
 	spin_unlock_bh(&link->lock);
 	link->patience = CONNECT_TIMEOUT;
 	if (rdsx_nr_paths(link->lane.association) > 1 && link->lane.number < RDSX_MAX_LANES)
@@ -111,15 +112,16 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 		link_lose_connection(link, conn);
 	} else {
 		WRITE_ONCE(link->failures, link->failures + 1);
-		if (conn->channel.error != replaced)
+		if (conn->channel.error != rdsx_replaced)
 			rdsx_route_ended(conn);
-		if (news && !conn->accepted && conn->channel.error != replaced &&
+		if (news && !conn->accepted && conn->channel.error != rdsx_replaced &&
 		    !READ_ONCE(link->dying) && !link->moving)
 			link->ops->report(link, RDSX_PEER_UNREACHED);
 		rdsx_conn_quiesce(conn);
 		rdsx_conn_destroy_qp(conn);
 	}
 
+	link->tries_oldest = rdsx_conn_may_be_too_new(conn);
 	link->hold_until = jiffies;
 	if (test_bit(RDSX_CHANNEL_DEAF, &conn->channel.flags))
 		link->hold_until += HOLD_OFF;
@@ -150,12 +152,13 @@ static bool link_must_refuse(const struct rdsx_link *link, const struct rdsx_con
 }
 
 /*
- * Of two rdsx requests that cross, the lower address's stands. Mainline rejects
- * ours while it has one out, so there theirs does. So does one on another path:
+ * Of two requests that cross, the lower address's stands. Mainline rejects ours while
+ * it has one out, so there theirs does. So does one on another path, except on iWARP:
  * that has got through, and ours may not.
  */
 static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *incoming)
 {
+	const struct rdsx_handshake *remote = &incoming->channel.remote;
 	const struct rdsx_conn *ours = link->conn;
 
 	if (!ours || ours->state != RDSX_CONN_REQUESTED)
@@ -164,7 +167,8 @@ static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *
 		return link_must_refuse(link, incoming);
 	rdsx_count(connections_crossed);
 	return link_must_refuse(link, incoming) ||
-	       (incoming->channel.remote.extended && link_has_lower_address(link) &&
+	       ((remote->extended || rdsx_handshake_is_oracles(remote)) &&
+		link_has_lower_address(link) &&
 		incoming->channel.route.path == ours->channel.route.path);
 }
 
@@ -188,7 +192,7 @@ static void link_serve_incoming(struct rdsx_link *link)
 		   link_request_stands(link, incoming);
 	/* Whatever else we have, the other end has given up on it. */
 	if (!unwanted && link->conn)
-		link_tear_down(link, replaced);
+		link_tear_down(link, rdsx_replaced);
 	if (!unwanted && link_is_holding_off(link))
 		return;
 
@@ -198,6 +202,7 @@ static void link_serve_incoming(struct rdsx_link *link)
 	link->incoming = NULL;
 	spin_unlock_bh(&link->lock);
 	if (unwanted) {
+		rdsx_request_put_off(incoming->id, &incoming->channel.remote);
 		rdsx_conn_quiesce(incoming);
 		rdsx_conn_free(incoming);
 		wake_up_all(&link->lane.association->wait);

@@ -25,6 +25,7 @@ enum rdsx_conn_event {
 	RDSX_CONN_ROUTE_RESOLVED,
 	RDSX_CONN_ESTABLISHED,
 	RDSX_CONN_CM_ENDED,	/* the peer has disconnected, or the like */
+	RDSX_CONN_SPURNED,	/* rejected with no reason, as for an unknown version */
 	RDSX_CONN_EVICTED,	/* its device waits for it to end */
 };
 
@@ -62,6 +63,7 @@ struct rdsx_conn_vigil {
  * @up_since: in jiffies, once UP
  * @greeting_taken: the link's work has looked at the peer's
  * @accepted: the other end asked for it
+ * @version: that we propose
  * @events: bits of enum rdsx_conn_event
  * @param: the other end's limits, in ACCEPTING
  * @pulse: for the heartbeat
@@ -78,6 +80,7 @@ struct rdsx_conn {
 	unsigned long up_since;
 	bool greeting_taken;
 	bool accepted;
+	u16 version;
 	unsigned long events;
 	struct rdma_conn_param param;
 	struct rdsx_conn_pulse pulse;
@@ -88,13 +91,21 @@ struct rdsx_conn {
 /**
  * struct rdsx_link_history - for the operator
  * @connects: connections that have come up
- * @changed_at: when the last one came up or went down, in 64-bit jiffies
+ * @attempts: to make one, from either end
+ * @tried_at: when the last of those began. All times are in 64-bit jiffies.
+ * @up_at: when the last connection came up
+ * @lost_at: when last one went down, or 0
+ * @changed_at: the later of these two, or at first when the link was made
  * @error: why the last connection or attempt ended, or NULL
  * @error_port: if it is a bad cookie, the port that used it; or 0
  * @error_at: when
  */
 struct rdsx_link_history {
 	u64 connects;
+	u32 attempts;
+	u64 tried_at;
+	u64 up_at;
+	u64 lost_at;
 	u64 changed_at;
 	const char *error;
 	u16 error_port;
@@ -156,6 +167,7 @@ struct rdsx_link_ops {
  * @hold_until: no connection before then, from either side
  * @backoff: the longest wait after the next failure, in jiffies
  * @failures: attempts since the last connection
+ * @tries_oldest: the next one proposes RDSX_VERSION_OLDEST
  * @teardowns: counts connections that are gone
  * @history: see there
  * @offence: see there
@@ -182,6 +194,7 @@ struct rdsx_link {
 	unsigned long hold_until;
 	unsigned long backoff;
 	unsigned int failures;
+	bool tries_oldest;
 	unsigned long teardowns;
 	struct rdsx_link_history history;
 	struct rdsx_offence offence;

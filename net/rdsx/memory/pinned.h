@@ -2,9 +2,9 @@
 #ifndef RDSX_MEMORY_PINNED_H
 #define RDSX_MEMORY_PINNED_H
 
-#include <linux/rds.h>
 #include <linux/scatterlist.h>
 
+#include "base/abi.h"
 #include "verbs/device.h"
 
 /* A transfer of up to so many bytes is pinned at once, and a longer one so many at a time. */

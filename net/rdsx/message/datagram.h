@@ -2,8 +2,7 @@
 #ifndef RDSX_MESSAGE_DATAGRAM_H
 #define RDSX_MESSAGE_DATAGRAM_H
 
-#include <linux/rds.h>
-
+#include "base/abi.h"
 #include "base/address.h"
 #include "message/payload.h"
 #include "wire/pack.h"

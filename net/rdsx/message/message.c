@@ -103,17 +103,21 @@ static int message_block_segments(struct rdsx_message *message, struct rdsx_queu
  * @message: under its lane's lock
  * @queue: that it goes to
  * @len: the frame's size, which this may lower by whole fragments
+ * @exact: but must not
  * @sge: the result
  *
  * Return: the number of segments, or -ENOMEM.
  */
 int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue, u32 *len,
-			  struct ib_sge *sge)
+			  bool exact, struct ib_sge *sge)
 {
 	unsigned int most = queue->sq.max_segments;
 
 	if (rdsx_message_is_lent(message)) {
-		if (message->loan->most_pieces <= most && rdsx_device_takes_loans(queue->device))
+		unsigned int needed = message->loan->most_pieces *
+				      (exact ? DIV_ROUND_UP(*len, RDSX_FRAGMENT_BYTES) : 1);
+
+		if (needed <= most && rdsx_device_takes_loans(queue->device))
 			return rdsx_loan_segments(message->loan, queue->device->pd, message->framed,
 						  len, sge, most);
 		/* No cgroup pays for these blocks, so the socket must not keep them. */

@@ -2,8 +2,7 @@
 #ifndef RDSX_MESSAGE_MESSAGE_H
 #define RDSX_MESSAGE_MESSAGE_H
 
-#include <linux/rds.h>
-
+#include "base/abi.h"
 #include "memory/operation.h"
 #include "message/loan.h"
 #include "wire/header.h"
@@ -67,7 +66,7 @@ struct rdsx_attachment {
  * @attached: its operations
  * @sender: NULL for a congestion map, and for the rest of a cancelled datagram
  * @aimed_at: by the boot clock, when it got its operations; 0 if it never had any
- * @notice: for the fate of a datagram without operations, or NULL
+ * @notice: for the fate of its datagram, or NULL
  * @loan: the program's pages, for MSG_ZEROCOPY; or NULL
  * @receipt: tells the program when it has those back; or NULL
  * @lent_pages: what @loan had, and counts for against the socket
@@ -79,6 +78,7 @@ struct rdsx_attachment {
  * @use_once: its datagram announces a Read or Write on a use-once region
  * @invalidates: the Send may invalidate the key in @header. After a break or a long
  *	wait that could be another region's.
+ * @awaits_ack: the status of its Read or Write is held until the datagram is acknowledged
  * @cancelled: not to be sent again
  * @resent: its datagram has been posted before
  * @begun: requests of its operations have been added on the current QP
@@ -113,6 +113,7 @@ struct rdsx_message {
 	bool repeatable;
 	bool use_once;
 	bool invalidates;
+	bool awaits_ack;
 	bool cancelled;
 	bool resent;
 	bool begun;
@@ -158,7 +159,7 @@ void rdsx_message_put(struct rdsx_message *message);
 int rdsx_message_borrow(struct rdsx_message *message, struct iov_iter *from);
 int rdsx_message_repay(struct rdsx_message *message, gfp_t gfp);
 int rdsx_message_segments(struct rdsx_message *message, struct rdsx_queue *queue, u32 *len,
-			  struct ib_sge *sge);
+			  bool exact, struct ib_sge *sge);
 void rdsx_message_unmap(struct rdsx_message *message);
 void rdsx_message_flushed(struct rdsx_message *message);
 

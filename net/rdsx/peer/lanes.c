@@ -109,8 +109,12 @@ static bool peer_uses_link(struct rdsx_link *link)
 
 static void peer_learn_kind(struct rdsx_peer *peer, const struct rdsx_handshake *remote)
 {
-	WRITE_ONCE(peer->kind, remote->extended ? RDSX_KIND_RDSX : RDSX_KIND_MAINLINE);
-	WRITE_ONCE(peer->features, remote->features | RDSX_FEATURES_ARE_ALL);
+	WRITE_ONCE(peer->kind, remote->extended ? RDSX_KIND_RDSX :
+			       rdsx_handshake_is_oracles(remote) ? RDSX_KIND_ORACLE :
+								   RDSX_KIND_MAINLINE);
+	WRITE_ONCE(peer->longest_datagram, rdsx_handshake_longest_datagram(remote));
+	/* After the length: see rdsx_peer_refuses_length(). */
+	smp_store_release(&peer->features, remote->features | RDSX_FEATURES_ARE_ALL);
 	WRITE_ONCE(peer->takes_lanes, remote->features & RDSX_FEATURE_FLOWS);
 	WRITE_ONCE(peer->lanes_may_connect, peer->takes_lanes);
 }

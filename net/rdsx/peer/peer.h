@@ -55,7 +55,8 @@ struct rdsx_census {
  * @keepers: those that have named it in RDSX_SO_PEER; each counts once, until close
  * @loopback: one end is a loopback address, so it never has a connection
  * @kind: what the other end was when last lane 0 came up. That lane's link writes
- *	this and the next three.
+ *	this and the next four.
+ * @longest_datagram: that it took then
  * @features: its RDSX_FEATURE_* then
  * @takes_lanes: flows were among them
  * @lanes_may_connect: and that connection is still up
@@ -81,6 +82,7 @@ struct rdsx_peer {
 	bool loopback;
 
 	enum rdsx_kind kind;
+	u32 longest_datagram;
 	u16 features;
 	bool takes_lanes;
 	bool lanes_may_connect;
@@ -115,6 +117,15 @@ static inline int rdsx_peer_has(const struct rdsx_peer *peer, u8 features)
 	if (!(features & ~known))
 		return 0;
 	return known & RDSX_FEATURES_ARE_ALL ? -EOPNOTSUPP : -EAGAIN;
+}
+
+/* Whether its present connection shows that it cannot take a datagram of @len bytes. */
+static inline bool rdsx_peer_refuses_length(const struct rdsx_peer *peer, size_t len)
+{
+	return unlikely(len > RDSX_CLASSIC_DATAGRAM) &&
+	       /* Pairs with peer_learn_kind(). */
+	       smp_load_acquire(&peer->features) & RDSX_FEATURES_ARE_ALL &&
+	       len > READ_ONCE(peer->longest_datagram);
 }
 
 /* Whether it can use a cookie on any device, or has yet to show that it cannot. */

@@ -85,10 +85,13 @@ static int rdsx_take_request(struct rdma_cm_id *id, const struct rdma_conn_param
 	key.mirror = rdsx_addr_equal(&key.local, &key.remote);
 
 	peer = remote.lane ? rdsx_peer_get_existing(&key) : rdsx_peer_get(&key, INVALID_UID);
-	if (IS_ERR(peer))
-		return PTR_ERR(peer);
-	err = offer_request(peer, id, &route, &remote, param);
-	rdsx_peer_put(peer);
+	err = PTR_ERR_OR_ZERO(peer);
+	if (!err) {
+		err = offer_request(peer, id, &route, &remote, param);
+		rdsx_peer_put(peer);
+	}
+	if (err)
+		rdsx_request_put_off(id, &remote);
 	return err;
 }
 

@@ -50,6 +50,16 @@ static void describe_connection(struct rdsx_channel *channel, struct rdsx_peer_s
 	status->shared_recv = queue->pool->srq;
 }
 
+enum rdsx_state rdsx_link_describe(struct rdsx_link *link, struct rdsx_link_history *history)
+{
+	spin_lock_bh(&link->lock);
+	*history = link->history;
+	spin_unlock_bh(&link->lock);
+	if (READ_ONCE(link->lane.channel))
+		return RDSX_STATE_UP;
+	return rdsx_link_is_idle(link) ? RDSX_STATE_DOWN : RDSX_STATE_CONNECTING;
+}
+
 /* The history is lane 0's. But the operator must hear of a bad cookie on any lane. */
 static void describe_history(struct rdsx_link *link, struct rdsx_link_history *history)
 {

@@ -36,6 +36,7 @@ struct rdsx_peer_status {
 typedef void (*rdsx_datagram_visitor)(struct rdsx_peer *peer, const struct rdsx_header *header,
 				      bool posted, void *data);
 
+enum rdsx_state rdsx_link_describe(struct rdsx_link *link, struct rdsx_link_history *history);
 void rdsx_peer_describe(struct rdsx_peer *peer, struct rdsx_peer_status *status);
 u64 rdsx_peer_visit_datagrams(struct rdsx_peer *peer, rdsx_datagram_visitor visit, void *data);
 

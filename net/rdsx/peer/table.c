@@ -15,6 +15,7 @@
 #include "base/stats.h"
 #include "lane/frame.h"
 #include "lane/paths.h"
+#include "link/cause.h"
 #include "link/keeper.h"
 #include "peer/lanes.h"
 #include "peer/table.h"
@@ -299,7 +300,7 @@ static void reset_if_named(struct rdsx_peer *peer, void *data)
 	if (reset->remote && (!ipv6_addr_equal(&theirs->ip, &reset->remote->ip) ||
 			      (reset->remote->scope && theirs->scope != reset->remote->scope)))
 		return;
-	rdsx_peer_reset(peer, "reset by the operator");
+	rdsx_peer_reset(peer, rdsx_reset_by_operator);
 	reset->found = true;
 }
 

@@ -2,8 +2,7 @@
 #ifndef RDSX_PORT_RECEIPT_H
 #define RDSX_PORT_RECEIPT_H
 
-#include <linux/rds.h>
-
+#include "base/abi.h"
 #include "port/port.h"
 
 /**

@@ -35,6 +35,29 @@ static int parse_options(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 	return 0;
 }
 
+static int parse_oracle_atomic(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
+{
+	struct rds_atomic_args *args = &cmsgs->atomic;
+	struct rds_atomic_args_oracle given;
+
+	if (copy_cmsg_once(&given, sizeof(given), &cmsgs->has_atomic, cmsg))
+		return -EINVAL;
+	*args = (struct rds_atomic_args) {
+		.cookie = given.cookie,
+		.local_addr = given.local_addr,
+		.remote_addr = given.remote_addr,
+		.flags = given.flags,
+		.user_token = given.user_token,
+	};
+	if (cmsg->cmsg_type == RDS_CMSG_ATOMIC_CSWP) {
+		args->compare = given.compare;
+		args->swap = given.swap_or_add;
+		return 0;
+	}
+	args->add = given.swap_or_add;
+	return cmsg->cmsg_type == RDS_CMSG_ATOMIC_FADD && !given.compare ? 0 : -EINVAL;
+}
+
 static int parse_cmsg(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 {
 	switch (cmsg->cmsg_type) {
@@ -49,6 +72,8 @@ static int parse_cmsg(struct rdsx_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 	case RDS_CMSG_MASKED_ATOMIC_FADD:
 	case RDS_CMSG_MASKED_ATOMIC_CSWP:
 		cmsgs->atomic_type = cmsg->cmsg_type;
+		if (body_len(cmsg) == sizeof(struct rds_atomic_args_oracle))
+			return parse_oracle_atomic(cmsgs, cmsg);
 		return copy_cmsg_once(&cmsgs->atomic, sizeof(cmsgs->atomic), &cmsgs->has_atomic,
 				      cmsg);
 	case RDSX_CMSG_RDMA_OPTIONS:
@@ -183,20 +208,17 @@ static struct rdsx_operands operands_of(const struct rdsx_cmsgs *cmsgs)
 
 	switch (cmsgs->atomic_type) {
 	case RDS_CMSG_ATOMIC_FADD:
-		return (struct rdsx_operands) { .compare_add = args->fadd.add };
+		return (struct rdsx_operands) { .compare_add = args->add };
 	case RDS_CMSG_MASKED_ATOMIC_FADD:
 		return (struct rdsx_operands) {
-			.compare_add = args->m_fadd.add,
-			.compare_add_mask = args->m_fadd.nocarry_mask,
+			.compare_add = args->add,
+			.compare_add_mask = args->nocarry_mask,
 		};
 	case RDS_CMSG_ATOMIC_CSWP:
-		return (struct rdsx_operands) {
-			true, args->cswp.compare, U64_MAX, args->cswp.swap, U64_MAX,
-		};
+		return (struct rdsx_operands) { true, args->compare, U64_MAX, args->swap, U64_MAX };
 	default:
 		return (struct rdsx_operands) {
-			true, args->m_cswp.compare, args->m_cswp.compare_mask,
-			args->m_cswp.swap, args->m_cswp.swap_mask,
+			true, args->compare, args->compare_mask, args->swap, args->swap_mask,
 		};
 	}
 }
@@ -298,6 +320,8 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 		return;
 
 	message->header.access = access_of(rs, transfer ?: atomic);
+	message->awaits_ack = cmsgs->rdma.flags & RDSX_RDMA_REMOTE_COMPLETE &&
+			      cmsgs->rdma.flags & RDS_RDMA_NOTIFY_ME;
 	message->use_once = transfer && rdsx_cookie_offset(cmsgs->rdma.cookie) &
 					RDSX_OFFSET_USE_ONCE;
 }
@@ -340,9 +364,7 @@ static int attach_region(struct rdsx_port *port, const struct rds_get_mr_args *a
 			 struct rdsx_message *message, const struct rdsx_peer *peer,
 			 bool nonblocking)
 {
-	struct rdsx_region_spec spec = rdsx_classic_spec(&args->vec,
-							 args->cookie_addr,
-							 args->flags);
+	struct rdsx_region_spec spec = rdsx_classic_spec(args);
 	int err;
 
 	spec.for_older_peer = !rdsx_peer_may_look_up(peer);

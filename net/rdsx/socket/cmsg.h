@@ -24,7 +24,7 @@ struct rdsx_cmsgs {
 	struct rds_rdma_args rdma;
 	struct rds_atomic_args atomic;
 	struct rds_get_mr_args map;
-	rds_rdma_cookie_t dest;
+	u64 dest;
 	struct rdsx_rdma_options options;
 	struct rdsx_send_args status;
 };
@@ -44,14 +44,13 @@ static inline u8 rdsx_cmsgs_features(struct rdsx_port *port, const struct rdsx_c
 }
 
 /* Whatever its flags, a classic registration grants every right. */
-static inline struct rdsx_region_spec
-rdsx_classic_spec(const struct rds_iovec *vec, u64 cookie_addr, u64 flags)
+static inline struct rdsx_region_spec rdsx_classic_spec(const struct rds_get_mr_args *args)
 {
 	return (struct rdsx_region_spec) {
-		.addr = vec->addr,
-		.len = vec->bytes,
-		.cookie_out = u64_to_user_ptr(cookie_addr),
-		.flags = flags & RDS_RDMA_USE_ONCE ? RDSX_REGION_USE_ONCE : 0,
+		.addr = args->vec.addr,
+		.len = args->vec.bytes,
+		.cookie_out = u64_to_user_ptr(args->cookie_addr),
+		.flags = args->flags & RDS_RDMA_USE_ONCE ? RDSX_REGION_USE_ONCE : 0,
 	};
 }
 

@@ -7,6 +7,7 @@
 #include <linux/nospec.h>
 
 #include "base/stats.h"
+#include "link/cause.h"
 #include "message/datagram.h"
 #include "message/message.h"
 #include "peer/status.h"
@@ -41,7 +42,7 @@ static void add_counter(struct snapshot *snapshot, const char *name,
 	struct rds_info_counter *record = add_record(snapshot, NULL);
 
 	if (record) {
-		strscpy((char *)record->name, name, sizeof(record->name));
+		strscpy(record->name, name, sizeof(record->name));
 		record->value = rdsx_stat_sum(stat);
 	}
 }
@@ -85,10 +86,22 @@ static void gather_counters(struct snapshot *snapshot)
 		add_counter(snapshot, rdsx_stat_name(stat), stat);
 }
 
+static const char *transport_of(const struct rdsx_peer *peer)
+{
+	return peer->loopback ? "loopback" : "infiniband";
+}
+
+static u8 flags_of(enum rdsx_state state)
+{
+	return state == RDSX_STATE_UP ? RDS_INFO_CONNECTION_FLAG_CONNECTED :
+	       state == RDSX_STATE_CONNECTING ? RDS_INFO_CONNECTION_FLAG_CONNECTING : 0;
+}
+
 static void add_connection(struct rdsx_peer *peer, void *data)
 {
+	const struct rdsx_peer_key *key = &peer->association.key;
 	struct snapshot *snapshot = data;
-	void *record = add_record(snapshot, &peer->association.key.local);
+	void *record = add_record(snapshot, &key->local);
 	struct rds_info_connection *narrow = record;
 	struct rds6_info_connection wide;
 	struct rdsx_peer_status status;
@@ -100,16 +113,12 @@ static void add_connection(struct rdsx_peer *peer, void *data)
 		.next_tx_seq = rdsx_peer_visit_datagrams(peer, NULL, NULL),
 		.next_rx_seq = peer->loopback ? status.next_seq :
 						READ_ONCE(peer->first.lane.rx.expected),
-		.laddr = peer->association.key.local.ip,
-		.faddr = peer->association.key.remote.ip,
-		.flags = status.sending ? RDS_INFO_CONNECTION_FLAG_SENDING : 0,
+		.local = key->local.ip,
+		.remote = key->remote.ip,
+		.flags = flags_of(status.state) |
+			 (status.sending ? RDS_INFO_CONNECTION_FLAG_SENDING : 0),
 	};
-	strscpy((char *)wide.transport, peer->loopback ? "loopback" : "infiniband",
-		sizeof(wide.transport));
-	if (status.state == RDSX_STATE_CONNECTING)
-		wide.flags |= RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	else if (status.state == RDSX_STATE_UP)
-		wide.flags |= RDS_INFO_CONNECTION_FLAG_CONNECTED;
+	strscpy(wide.transport, transport_of(peer), sizeof(wide.transport));
 
 	if (snapshot->v6) {
 		memcpy(record, &wide, sizeof(wide));
@@ -117,49 +126,85 @@ static void add_connection(struct rdsx_peer *peer, void *data)
 	}
 	narrow->next_tx_seq = wide.next_tx_seq;
 	narrow->next_rx_seq = wide.next_rx_seq;
-	narrow->laddr = rdsx_addr_v4(&peer->association.key.local);
-	narrow->faddr = rdsx_addr_v4(&peer->association.key.remote);
+	narrow->local = rdsx_addr_v4(&key->local);
+	narrow->remote = rdsx_addr_v4(&key->remote);
 	memcpy(narrow->transport, wide.transport, sizeof(wide.transport));
 	narrow->flags = wide.flags;
-	narrow->tos = peer->association.key.tos;
+	narrow->tos = key->tos;
 }
 
-/* From @src_gid on, the two forms of this record are the same. */
+static void describe_queue_pair(struct rdsx_peer *peer, struct rds_info_queue_pair *pair)
+{
+	struct rdsx_peer_status status;
+
+	rdsx_peer_describe(peer, &status);
+	memcpy(pair->local_gid, &status.local_gid, sizeof(pair->local_gid));
+	memcpy(pair->remote_gid, &status.remote_gid, sizeof(pair->remote_gid));
+	pair->send_depth = status.send_depth;
+	pair->recv_depth = status.recv_depth;
+	pair->send_sges = status.send_sges;
+	pair->max_regions = status.max_regions;
+	pair->max_region_pages = status.max_region_pages;
+	pair->tos = peer->association.key.tos;
+	pair->service_level = status.service_level;
+}
+
 static void add_rdma_connection(struct rdsx_peer *peer, void *data)
 {
-	const size_t common = offsetof(struct rds6_info_rdma_connection, src_gid);
-	struct rds6_info_rdma_connection wide;
+	const struct rdsx_peer_key *key = &peer->association.key;
 	struct snapshot *snapshot = data;
-	struct rdsx_peer_status status;
-	void *record;
+	void *record = peer->loopback ? NULL : add_record(snapshot, &key->local);
+	struct rds_info_rdma_connection *narrow = record;
+	struct rds6_info_rdma_connection *wide = record;
 
-	record = peer->loopback ? NULL : add_record(snapshot, &peer->association.key.local);
+	if (record && snapshot->v6) {
+		wide->local = key->local.ip;
+		wide->remote = key->remote.ip;
+		describe_queue_pair(peer, &wide->pair);
+	} else if (record) {
+		narrow->local = rdsx_addr_v4(&key->local);
+		narrow->remote = rdsx_addr_v4(&key->remote);
+		describe_queue_pair(peer, &narrow->pair);
+	}
+}
+
+static s64 wall_seconds(u64 jiffy)
+{
+	return jiffy ? div_s64(ktime_to_ms(ktime_get_real()) -
+			       jiffies64_to_msecs(get_jiffies_64() - jiffy), MSEC_PER_SEC) : 0;
+}
+
+static struct rds_info_path path_of(struct rdsx_peer *peer, struct rdsx_link *link)
+{
+	struct rdsx_link_history history;
+	enum rdsx_state state = rdsx_link_describe(link, &history);
+
+	return (struct rds_info_path) {
+		.tried_at = wall_seconds(history.tried_at),
+		.up_at = wall_seconds(history.up_at),
+		.lost_at = wall_seconds(history.lost_at),
+		.reason = rdsx_drop_reason_of(history.error),
+		.attempts = history.attempts,
+		.index = link->lane.number,
+		.flags = flags_of(peer->loopback ? RDSX_STATE_UP : state),
+	};
+}
+
+/* What Oracle calls a path is a lane. Both forms of the table have the same record. */
+static void add_paths(struct rdsx_peer *peer, void *snapshot)
+{
+	const struct rdsx_peer_key *key = &peer->association.key;
+	struct rds_info_paths *record = add_record(snapshot, &key->local);
+	struct rdsx_link *link = &peer->first;
+
 	if (!record)
 		return;
-	rdsx_peer_describe(peer, &status);
-	memset(&wide, 0, sizeof(wide));
-	wide.src_addr = peer->association.key.local.ip;
-	wide.dst_addr = peer->association.key.remote.ip;
-	memcpy(wide.src_gid, &status.local_gid, sizeof(wide.src_gid));
-	memcpy(wide.dst_gid, &status.remote_gid, sizeof(wide.dst_gid));
-	wide.max_send_wr = status.send_depth;
-	wide.max_recv_wr = status.recv_depth;
-	wide.max_send_sge = status.send_sges;
-	wide.rdma_mr_max = status.max_regions;
-	wide.rdma_mr_size = status.max_region_pages;
-	wide.tos = peer->association.key.tos;
-	wide.sl = status.service_level;
-
-	if (snapshot->v6) {
-		memcpy(record, &wide, sizeof(wide));
-	} else {
-		struct rds_info_rdma_connection *narrow = record;
-
-		narrow->src_addr = rdsx_addr_v4(&peer->association.key.local);
-		narrow->dst_addr = rdsx_addr_v4(&peer->association.key.remote);
-		memcpy(record + offsetof(typeof(*narrow), src_gid),
-		       (void *)&wide + common, sizeof(wide) - common);
-	}
+	record->local = key->local.ip;
+	record->remote = key->remote.ip;
+	strscpy(record->transport, transport_of(peer), sizeof(record->transport));
+	record->tos = key->tos;
+	for (; link && record->count < ARRAY_SIZE(record->paths); link = rdsx_next_link(peer, link))
+		record->paths[record->count++] = path_of(peer, link);
 }
 
 /* @header has the ports as for a datagram from @local to @remote. */
@@ -276,6 +321,8 @@ static const struct table tables[RDS_INFO_LAST + 1 - RDS_INFO_FIRST] = {
 	TABLE(RDS6_INFO_RECV_MESSAGES, rds6_info_message, NULL, add_unread),
 	TABLE(RDS6_INFO_SOCKETS, rds6_info_socket, NULL, add_socket),
 	TABLE(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection, add_rdma_connection),
+	TABLE(RDS_INFO_CONN_PATHS, rds_info_paths, add_paths),
+	TABLE(RDS6_INFO_CONN_PATHS, rds_info_paths, add_paths),
 };
 
 /* Memory follows the size of the table, however much room the caller offers. */
@@ -310,7 +357,7 @@ int rdsx_info(struct net *net, int name, char __user *value, int __user *len)
 							       ARRAY_SIZE(tables))];
 	struct snapshot snapshot = {
 		.net = net,
-		.v6 = name >= RDS6_INFO_CONNECTIONS,
+		.v6 = name >= RDS6_INFO_CONNECTIONS && name != RDS_INFO_CONN_PATHS,
 		.record_size = table->record_size,
 	};
 	int most, err;

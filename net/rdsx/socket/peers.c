@@ -2,6 +2,7 @@
 /* The associations that a socket uses, and what it may ask of them. */
 
 #include "lane/cancel.h"
+#include "link/cause.h"
 #include "peer/lanes.h"
 #include "peer/presence.h"
 #include "peer/table.h"
@@ -16,9 +17,7 @@ int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos)
 	int err = 0;
 
 	lock_sock(&rs->port.sk);
-	if (rdsx_sock_transport(rs) != RDS_TRANS_IB)
-		err = -ENOTTY;
-	else if (rs->tos || rs->tos_fixed)
+	if (rs->tos || rs->tos_fixed)
 		err = -EINVAL;
 	else
 		WRITE_ONCE(rs->tos, tos);
@@ -141,25 +140,33 @@ int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args)
 	return err;
 }
 
-static void reset_if_in_args(struct rdsx_peer *peer, void *data)
+struct reset_target {
+	const struct in6_addr *local;
+	const struct in6_addr *remote;
+	u8 tos;
+};
+
+static void reset_if_target(struct rdsx_peer *peer, void *data)
 {
 	const struct rdsx_peer_key *key = &peer->association.key;
-	const struct rdsx_reset_args *args = data;
+	const struct reset_target *target = data;
 
-	if (rdsx_addr_is_v4(&key->local) && rdsx_addr_v4(&key->local) == args->local &&
-	    (!args->remote ||
-	     (rdsx_addr_v4(&key->remote) == args->remote && key->tos == args->tos)))
-		rdsx_peer_reset(peer, "reset by a program");
+	if (ipv6_addr_equal(&key->local.ip, target->local) &&
+	    (!target->remote ||
+	     (ipv6_addr_equal(&key->remote.ip, target->remote) && key->tos == target->tos)))
+		rdsx_peer_reset(peer, rdsx_reset_by_program);
 }
 
-/* RDSX_SO_RESET */
-int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args)
+/* RDSX_SO_RESET and _RESET6. With no @remote it is every association of @local. */
+int rdsx_sock_reset(struct rdsx_sock *rs, const struct in6_addr *local,
+		    const struct in6_addr *remote, u8 tos)
 {
+	struct reset_target target = { local, remote, tos };
 	struct net *net = sock_net(&rs->port.sk);
 
 	if (!ns_capable(net->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
-	rdsx_peers_visit(net, reset_if_in_args, args);
+	rdsx_peers_visit(net, reset_if_target, &target);
 	return 0;
 }
 

@@ -10,7 +10,8 @@
 struct rdsx_sender *rdsx_sock_find_sender(struct rdsx_sock *rs, const struct rdsx_address *addr);
 int rdsx_sock_set_tos(struct rdsx_sock *rs, u8 tos);
 int rdsx_sock_approach(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
-int rdsx_sock_reset(struct rdsx_sock *rs, struct rdsx_reset_args *args);
+int rdsx_sock_reset(struct rdsx_sock *rs, const struct in6_addr *local,
+		    const struct in6_addr *remote, u8 tos);
 int rdsx_sock_forget(struct rdsx_sock *rs, const struct rdsx_peer_args *args);
 void rdsx_sock_leave_peers(struct rdsx_sock *rs);
 

@@ -156,6 +156,17 @@ static noinline int give_notification(struct rdsx_port *port, struct msghdr *msg
 	return ret == -EAGAIN ? give_statuses(port, msg, peek) : ret;
 }
 
+/* RDSX_SO_INQ. @leaving bytes are being read. */
+static noinline int give_unread_bytes(struct rdsx_port *port, struct msghdr *msg, u32 leaving)
+{
+	int unread;
+
+	spin_lock_bh(&port->lock);
+	unread = min_t(size_t, rdsx_port_unread_bytes(port) - leaving, INT_MAX);
+	spin_unlock_bh(&port->lock);
+	return put_cmsg(msg, SOL_RDS, RDSX_CMSG_INQ, sizeof(unread), &unread);
+}
+
 static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 			 struct msghdr *msg, size_t size, int flags)
 {
@@ -172,6 +183,9 @@ static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 		return -EFAULT;
 	if (unlikely(datagram->queued_at || rs->trace.rx_traces) &&
 	    rdsx_stamps_give(rs, msg, datagram))
+		return -EFAULT;
+	if (unlikely(READ_ONCE(rs->tells_unread)) &&
+	    give_unread_bytes(port, msg, flags & MSG_PEEK ? 0 : view.len))
 		return -EFAULT;
 	if (copied < view.len)
 		msg->msg_flags |= MSG_TRUNC;

@@ -14,6 +14,8 @@
 #define MORE_FLAGS	(MSG_MORE | MSG_BATCH)
 #define KNOWN_FLAGS	(MORE_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | \
 			 MSG_CMSG_COMPAT | MSG_ZEROCOPY)
+/* As on Oracle's RDS, whose programs put a header before 1 MiB of data. */
+#define LONGEST_SEND	min_t(size_t, RDSX_CLASSIC_DATAGRAM + PAGE_SIZE, RDSX_MAX_DATAGRAM)
 
 /* Rings the doorbell that an earlier message has left, unless @keep will. */
 static void end_batch(struct rdsx_sock *rs, struct rdsx_sender *keep)
@@ -166,11 +168,13 @@ static __always_inline int send_message(struct rdsx_sock *rs, struct msghdr *msg
 	bool loopback, lent;
 	int err;
 
-	if (len > RDSX_MAX_DATAGRAM || len > rdsx_port_send_limit(&rs->port))
+	if (len > LONGEST_SEND || len > rdsx_port_send_limit(&rs->port))
 		return -EMSGSIZE;
 	sender = rdsx_sock_sender(rs, addr);
 	if (IS_ERR(sender))
 		return PTR_ERR(sender);
+	if (rdsx_peer_refuses_length(rdsx_peer_of_sender(sender), len))
+		return -EMSGSIZE;
 	loopback = rdsx_peer_of_sender(sender)->loopback;
 	if (loopback && cmsgs && (cmsgs->has_rdma || cmsgs->has_atomic || cmsgs->has_map))
 		return -EOPNOTSUPP;

@@ -3,8 +3,8 @@
 #define RDSX_SOCKET_SOCKET_H
 
 #include <linux/net.h>
-#include <linux/rds.h>
 
+#include "base/abi.h"
 #include "port/port.h"
 
 struct rdsx_sender;
@@ -24,6 +24,7 @@ struct rdsx_sender;
  * @tos: of its associations; under the socket lock until @tos_fixed
  * @tos_fixed: it has chosen one
  * @report_errors: RDS_RECVERR
+ * @tells_unread: RDSX_SO_INQ
  * @trace: SO_RDS_MSG_RXPATH_LATENCY, under @recv_mutex
  * @senders: by the ids of their associations
  * @watches: by the same ids, its subscriptions; under @recv_mutex
@@ -45,6 +46,7 @@ struct rdsx_sock {
 	u8 tos;
 	bool tos_fixed;
 	bool report_errors;
+	bool tells_unread;
 	struct rds_rx_trace_so trace;
 
 	struct xarray senders;
@@ -62,7 +64,7 @@ static inline struct rdsx_sock *rdsx_sock(const struct socket *sock)
 	return container_of(sock->sk, struct rdsx_sock, port.sk);
 }
 
-/* What SO_RDS_TRANSPORT reads for a loopback address; rds.h has no name for it. */
+/* What SO_RDS_TRANSPORT reads for a loopback address; mainline has no name for it. */
 #define RDSX_TRANS_LOOPBACK	3
 
 static inline int rdsx_sock_transport(const struct rdsx_sock *rs)

@@ -43,8 +43,7 @@ static int get_mr(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 	struct rds_get_mr_args args;
 
 	return copy_classic(&args, sizeof(args), value, len) ?:
-	       add_region(rs, rdsx_classic_spec(&args.vec, args.cookie_addr,
-						args.flags));
+	       add_region(rs, rdsx_classic_spec(&args));
 }
 
 /* A key works for every peer of the device, so the destination is not needed. */
@@ -53,8 +52,7 @@ static int get_mr_for_dest(struct rdsx_sock *rs, sockptr_t value, unsigned int l
 	struct rds_get_mr_for_dest_args args;
 
 	return copy_classic(&args, sizeof(args), value, len) ?:
-	       add_region(rs, rdsx_classic_spec(&args.vec, args.cookie_addr,
-						args.flags));
+	       add_region(rs, rdsx_classic_spec(&args.region));
 }
 
 static int register_region(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
@@ -141,10 +139,30 @@ static int with_peer_args(struct rdsx_sock *rs, sockptr_t value, unsigned int le
 
 static int reset_peer(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
 {
+	struct in6_addr local, remote;
 	struct rdsx_reset_args args;
+	int err = copy_classic(&args, sizeof(args), value, len);
 
-	return copy_classic(&args, sizeof(args), value, len) ?:
-	       rdsx_sock_reset(rs, &args);
+	if (err)
+		return err;
+	ipv6_addr_set_v4mapped(args.local, &local);
+	ipv6_addr_set_v4mapped(args.remote, &remote);
+	return rdsx_sock_reset(rs, &local, args.remote ? &remote : NULL, args.tos);
+}
+
+static int reset_peer6(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct in6_addr local, remote;
+	struct rdsx_reset6_args args;
+	int err = copy_classic(&args, sizeof(args), value, len);
+
+	if (err)
+		return err;
+	memcpy(&local, args.local, sizeof(local));
+	memcpy(&remote, args.remote, sizeof(remote));
+	err = rdsx_sock_reset(rs, &local, ipv6_addr_any(&remote) ? NULL : &remote, args.tos);
+	/* That is Oracle's errno. Our reset for IPv4 was released with the other. */
+	return err == -EPERM ? -EACCES : err;
 }
 
 static int trace_latency(struct rdsx_sock *rs, sockptr_t value, unsigned int len)
@@ -184,6 +202,8 @@ static int set_switch(struct rdsx_sock *rs, int name, sockptr_t value,
 		return err;
 	if (name == RDS_RECVERR)
 		WRITE_ONCE(rs->report_errors, on);
+	else if (name == RDSX_SO_INQ)
+		WRITE_ONCE(rs->tells_unread, on);
 	else if (name == RDSX_SO_IO_URING)
 		WRITE_ONCE(rs->port.for_io_uring, on);
 	else
@@ -210,11 +230,16 @@ int rdsx_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return free_mr(rs, value, len);
 	case RDS_RECVERR:
 	case RDS_CONG_MONITOR:
+	case RDSX_SO_INQ:
 	case RDSX_SO_IO_URING:
 		return set_switch(rs, name, value, len);
 	case SO_RDS_TRANSPORT:	/* and RDSX_SO_RESET */
 		return len == sizeof(struct rdsx_reset_args) ?
 		       reset_peer(rs, value, len) : choose_transport(rs, value, len);
+	case SO_RDS_TRANSPORT_ORACLE:
+		return choose_transport(rs, value, len);
+	case RDSX_SO_RESET6:
+		return reset_peer6(rs, value, len);
 	case SO_RDS_MSG_RXPATH_LATENCY:
 		return trace_latency(rs, value, len);
 	case SO_TIMESTAMP_OLD:
@@ -286,7 +311,11 @@ int rdsx_getsockopt(struct socket *sock, int level, int name,
 	case RDSX_SO_IO_URING:
 		number = READ_ONCE(rs->port.for_io_uring);
 		return give_option(value, len, &number, sizeof(number));
+	case RDSX_SO_INQ:
+		number = READ_ONCE(rs->tells_unread);
+		return give_option(value, len, &number, sizeof(number));
 	case SO_RDS_TRANSPORT:
+	case SO_RDS_TRANSPORT_ORACLE:
 		number = rdsx_sock_transport(rs);
 		return give_option(value, len, &number, sizeof(number));
 	case RDSX_SO_DEVICE:

@@ -79,15 +79,15 @@ static int give_trace(const struct rds_rx_trace_so *stages, struct msghdr *msg,
 	bool compat = msg->msg_flags & MSG_CMSG_COMPAT;
 
 	memset(&trace, 0, sizeof(trace));
-	trace.native.rx_traces = stages->rx_traces;
+	trace.native.stages.rx_traces = stages->rx_traces;
 	for (int i = 0; i < stages->rx_traces; i++) {
 		u8 stage = stages->rx_trace_pos[i];
 
-		trace.native.rx_trace_pos[i] = stage;
+		trace.native.stages.rx_trace_pos[i] = stage;
 		if (compat)
 			trace.compat.nanoseconds[i] = stage_duration(datagram, stage);
 		else
-			trace.native.rx_trace[i] = stage_duration(datagram, stage);
+			trace.native.nanoseconds[i] = stage_duration(datagram, stage);
 	}
 	return put_cmsg(msg, SOL_RDS, RDS_CMSG_RXPATH_LATENCY,
 			compat ? sizeof(trace.compat) : sizeof(trace.native), &trace);

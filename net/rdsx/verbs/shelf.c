@@ -11,6 +11,7 @@
 
 #include "base/work.h"
 #include "verbs/shelf.h"
+#include "wire/header.h"
 
 #define SWEEP_PERIOD	HZ
 #define MAX_FOOTPRINT	SZ_16M
@@ -41,11 +42,21 @@ static struct rdsx_buffer *buffer_destroy(struct rdsx_buffer *buffer)
 	return next;
 }
 
+static size_t class_size(unsigned int class)
+{
+	unsigned int blocks = rdsx_blocks_for(RDSX_MAX_DATAGRAM);
+
+	if (class < RDSX_BYTE_CLASSES)
+		return RDSX_SMALLEST_BUFFER << class;
+	if (class < RDSX_CLASSES - 1)
+		blocks = 1 << (class - RDSX_BYTE_CLASSES);
+	return RDSX_BUFFER_HEAD + blocks * sizeof(struct rdsx_block);
+}
+
 static noinline struct rdsx_buffer *buffer_create(struct rdsx_shelf *shelf, unsigned int class,
 						  gfp_t gfp)
 {
-	size_t size = class < RDSX_BYTE_CLASSES ? RDSX_SMALLEST_BUFFER << class :
-		      RDSX_BUFFER_HEAD + (sizeof(struct rdsx_block) << (class - RDSX_BYTE_CLASSES));
+	size_t size = class_size(class);
 	struct rdsx_buffer *buffer = kmalloc(size, gfp);
 
 	if (!buffer)

@@ -7,7 +7,10 @@
 
 #include "verbs/buffer.h"
 
-/* The first classes have 512, 1024 and 2048 bytes. The rest list 1, 2, 4 ... 256 blocks. */
+/*
+ * The first classes have 512, 1024 and 2048 bytes. The rest list 1, 2, 4 ... 128 blocks,
+ * and the last one those of the longest datagram.
+ */
 #define RDSX_SMALLEST_BUFFER	512
 #define RDSX_BYTE_CLASSES	3
 #define RDSX_CLASSES		(RDSX_BYTE_CLASSES + 9)
@@ -46,7 +49,7 @@ static inline unsigned int rdsx_class_of_bytes(size_t size)
 
 static inline unsigned int rdsx_class_of_blocks(unsigned int count)
 {
-	return RDSX_BYTE_CLASSES + fls(count - 1);
+	return min(RDSX_BYTE_CLASSES + fls(count - 1), RDSX_CLASSES - 1);
 }
 
 struct rdsx_shelf *rdsx_shelf_create(int numa_node, gfp_t gfp);

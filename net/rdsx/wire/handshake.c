@@ -18,14 +18,14 @@
 
 /*
  * Follows the addresses of the sender and of the recipient. A join has its ticket in
- * @minor_mask, @reserved and @unused.
+ * @minor_mask, @fragment_bytes and @unused.
  */
 struct wire_handshake {
 	__be16	version;
 	__be16	minor_mask;
 	u8	tos;
 	u8	lane;
-	__be16	reserved;
+	__be16	fragment_bytes;
 	/* To mainline, which has no iWARP, these two are an ack that must be 0. */
 	__be32	unused;
 	__be32	scratch_key;
@@ -47,6 +47,7 @@ unsigned int rdsx_handshake_encode(void *out,
 		.version = cpu_to_be16(handshake->version),
 		.minor_mask = cpu_to_be16(MINOR_4_0 | MINOR_4_1),
 		.tos = handshake->tos,
+		.fragment_bytes = cpu_to_be16(handshake->fragment_bytes),
 		.credits = cpu_to_be32(handshake->credits),
 	};
 
@@ -59,7 +60,7 @@ unsigned int rdsx_handshake_encode(void *out,
 	}
 	if (handshake->version == RDSX_VERSION_JOIN) {
 		wire.minor_mask = cpu_to_be16(handshake->ticket >> 48);
-		wire.reserved = cpu_to_be16(handshake->ticket >> 32);
+		wire.fragment_bytes = cpu_to_be16(handshake->ticket >> 32);
 		wire.unused = cpu_to_be32(handshake->ticket);
 	}
 	memcpy(out, handshake->sender + V6_BYTES - size, size);
@@ -85,8 +86,8 @@ static u16 settle_version(const struct wire_handshake *wire, bool request)
 	if (version >> 8 == 0)
 		return request ? 0x0400 : 0x0401;
 	if (!request)
-		return version >= RDSX_VERSION_PROPOSED ? version : 0;
-	if (version == RDSX_VERSION_PROPOSED || version == RDSX_VERSION_JOIN)
+		return version >= RDSX_VERSION_OLDEST ? version : 0;
+	if (version == RDSX_VERSION_OLDEST || version == RDSX_VERSION_JOIN)
 		return version;
 	if (version >> 8 != 4)
 		return 0;
@@ -128,8 +129,10 @@ int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
 		return -EPROTONOSUPPORT;
 	if (handshake->version == RDSX_VERSION_JOIN)
 		handshake->ticket = (u64)be16_to_cpu(wire.minor_mask) << 48 |
-				    (u64)be16_to_cpu(wire.reserved) << 32 |
+				    (u64)be16_to_cpu(wire.fragment_bytes) << 32 |
 				    be32_to_cpu(wire.unused);
+	else
+		handshake->fragment_bytes = be16_to_cpu(wire.fragment_bytes);
 	if (wire.signature != cpu_to_be16(SIGNATURE))
 		return 0;
 	if (!wire.frame_units)
@@ -142,4 +145,31 @@ int rdsx_handshake_decode(struct rdsx_handshake *handshake, const void *in,
 	handshake->scratch_key = be32_to_cpu(wire.scratch_key);
 	handshake->frame_bytes = wire.frame_units * RDSX_FRAGMENT_BYTES;
 	return 0;
+}
+
+/* Only the first release of rdsx, which states no fragment size, refuses a longer one. */
+u32 rdsx_handshake_longest_datagram(const struct rdsx_handshake *handshake)
+{
+	return handshake->extended && !handshake->fragment_bytes &&
+	       handshake->version != RDSX_VERSION_JOIN ? RDSX_CLASSIC_DATAGRAM : RDSX_MAX_DATAGRAM;
+}
+
+/* The largest of Oracle's fragment sizes that fits in @room. */
+u16 rdsx_fragment_offer(u32 room)
+{
+	return RDSX_FRAGMENT_BYTES << ((room >= 2 * RDSX_FRAGMENT_BYTES) +
+				       (room >= 4 * RDSX_FRAGMENT_BYTES));
+}
+
+/*
+ * The size of every fragment but the last, with a peer that is not rdsx. Oracle's RDS
+ * does not round an odd size down, and below version 4.1 it does not bargain.
+ */
+u16 rdsx_fragment_agreed(u32 room, const struct rdsx_handshake *theirs)
+{
+	u16 ours = rdsx_fragment_offer(room), size = theirs->fragment_bytes;
+
+	if (size > ours && theirs->version >= RDSX_VERSION_PROPOSED)
+		return ours;
+	return size <= ours && size == rdsx_fragment_offer(size) ? size : RDSX_FRAGMENT_BYTES;
 }

@@ -9,8 +9,9 @@
 /* For IPv6. With IPv4 addresses it is 32. */
 #define RDSX_HANDSHAKE_BYTES	56
 
-/* Mainline proposes 3.1 too, and nothing later depends on the version. */
-#define RDSX_VERSION_PROPOSED	0x0301
+#define RDSX_VERSION_PROPOSED	0x0401
+/* The only one that mainline has before Linux 5.1. */
+#define RDSX_VERSION_OLDEST	0x0301
 /* Of a join, which names an association by a ticket. Any end without rails rejects it. */
 #define RDSX_VERSION_JOIN	0x7801
 
@@ -32,12 +33,22 @@ struct rdsx_handshake {
 	u32 credits;
 	u32 scratch_key;	/* on iWARP, for confirming Reads; otherwise 0 */
 	u32 frame_bytes;	/* the largest payload that the sender can take */
+	u16 fragment_bytes;	/* Oracle's field. 0 from mainline, the first rdsx and in a join. */
 	u16 version;
 	u8 tos;
 	u8 features;
 	u8 lane;		/* 0 without RDSX_FEATURE_FLOWS */
 	bool extended;		/* the sender is rdsx */
 };
+
+static inline bool rdsx_handshake_is_oracles(const struct rdsx_handshake *handshake)
+{
+	return handshake->fragment_bytes && !handshake->extended;
+}
+
+u32 rdsx_handshake_longest_datagram(const struct rdsx_handshake *handshake);
+u16 rdsx_fragment_offer(u32 room);
+u16 rdsx_fragment_agreed(u32 room, const struct rdsx_handshake *theirs);
 
 unsigned int rdsx_handshake_encode(void *out,
 				   const struct rdsx_handshake *handshake, bool v4);

@@ -34,6 +34,11 @@ enum extension_type {
 	EXT_RDMA_BYTES	= 4,
 	EXT_NPATHS	= 5,
 	EXT_GENERATION	= 6,
+	/* Oracle's. We send the first, and only skip the others. */
+	EXT_CAPABILITIES = 7,
+	EXT_PORT_INDEX	= 8,
+	EXT_OLD_CHECKSUM = 9,
+	EXT_CHECKSUM	= 10,
 	/* Mainline stops parsing at any of these. */
 	EXT_WROTE	= 16,	/* address, length; qualifies EXT_RDMA */
 	EXT_READ	= 17,	/* the same */
@@ -46,6 +51,8 @@ enum extension_type {
 	EXT_FAR_ATOMIC	= 23,
 };
 
+#define CAPABLE_OF_HEARTBEATS	0x1
+
 static const u8 body_bytes[] = {
 	[EXT_VERSION]	 = 4,
 	[EXT_RDMA]	 = 4,
@@ -53,6 +60,10 @@ static const u8 body_bytes[] = {
 	[EXT_RDMA_BYTES] = 8,
 	[EXT_NPATHS]	 = 2,
 	[EXT_GENERATION] = 4,
+	[EXT_CAPABILITIES] = 4,
+	[EXT_PORT_INDEX] = 1,
+	[EXT_OLD_CHECKSUM] = 8,
+	[EXT_CHECKSUM]	 = 2,
 	[EXT_WROTE]	 = 8,
 	[EXT_READ]	 = 8,
 	[EXT_ATOMIC]	 = 8,
@@ -189,6 +200,8 @@ void rdsx_header_encode(void *out, const struct rdsx_header *header,
 	};
 	if (rdsx_header_has_extensions(header))
 		rdsx_extensions_encode(wire->extensions, header, extended);
+	else if (header->flags & RDSX_FLAG_HEARTBEAT_PONG)
+		put_extension(wire->extensions, EXT_CAPABILITIES, CAPABLE_OF_HEARTBEATS, 0);
 	wire->checksum = ip_compute_csum(wire, sizeof(*wire));
 }
 

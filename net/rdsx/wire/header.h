@@ -8,7 +8,10 @@
 #define RDSX_EXTENSION_BYTES	16
 /* Mainline's fragment size, and the unit of our larger ones. */
 #define RDSX_FRAGMENT_BYTES	4096
-#define RDSX_MAX_DATAGRAM	(1024 * 1024)
+/* All that mainline sends, and that the first release of rdsx takes. */
+#define RDSX_CLASSIC_DATAGRAM	(1024 * 1024)
+/* Oracle's RDS sends a page more, and its pages have up to 64 KiB. */
+#define RDSX_MAX_DATAGRAM	(RDSX_CLASSIC_DATAGRAM + 64 * 1024)
 #define RDSX_MAX_CREDITS	255
 
 /* Of the addresses that a datagram can announce. */
@@ -20,6 +23,10 @@
 #define RDSX_FLAG_CONGESTION_MAP	0x01
 #define RDSX_FLAG_ACK_REQUIRED		0x02
 #define RDSX_FLAG_RETRANSMITTED		0x04
+/* Oracle's heartbeats: numbered datagrams with no payload and no ports. */
+#define RDSX_FLAG_HEARTBEAT_PING	0x08
+#define RDSX_FLAG_HEARTBEAT_PONG	0x10
+#define RDSX_FLAGS_HEARTBEAT		(RDSX_FLAG_HEARTBEAT_PING | RDSX_FLAG_HEARTBEAT_PONG)
 
 /* In the length field of a greeting. */
 #define RDSX_HELLO_MAGIC	0x72647378

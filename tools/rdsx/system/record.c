@@ -46,6 +46,7 @@ static const struct name kinds[] = {
 	{ RDSX_KIND_MAINLINE, "mainline" },
 	{ RDSX_KIND_RDSX, "rdsx" },
 	{ RDSX_KIND_LOOPBACK, "loopback" },
+	{ RDSX_KIND_ORACLE, "oracle" },
 	{}
 };
 

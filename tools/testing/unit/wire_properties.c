@@ -53,7 +53,8 @@ bool same_handshake(const struct rdsx_handshake *a, const struct rdsx_handshake 
 	       a->credits == b->credits && a->scratch_key == b->scratch_key &&
 	       a->frame_bytes == b->frame_bytes && a->version == b->version &&
 	       a->tos == b->tos && a->features == b->features && a->lane == b->lane &&
-	       a->extended == b->extended && a->ticket == b->ticket;
+	       a->extended == b->extended && a->ticket == b->ticket &&
+	       a->fragment_bytes == b->fragment_bytes;
 }
 
 bool same_greeting(const struct rdsx_greeting *a, const struct rdsx_greeting *b)
@@ -262,6 +263,8 @@ static int expect_handshake(struct rdsx_handshake *expected, const u8 *rest, boo
 	if (expected->version == 0x7801)
 		expected->ticket = (u64)be16_at(rest + 2) << 48 | (u64)be16_at(rest + 6) << 32 |
 				   get_unaligned_be32(rest + 8);
+	else
+		expected->fragment_bytes = be16_at(rest + 6);
 	if (expected->extended) {
 		expected->scratch_key = get_unaligned_be32(rest + 12);
 		expected->features = rest[22];

@@ -78,7 +78,7 @@ struct rdsx_header random_header(void)
 
 struct rdsx_handshake random_handshake(bool v4)
 {
-	static const u16 versions[] = { RDSX_VERSION_PROPOSED, 0x0400, 0x0401, RDSX_VERSION_JOIN };
+	static const u16 versions[] = { RDSX_VERSION_OLDEST, 0x0400, 0x0401, RDSX_VERSION_JOIN };
 	struct rdsx_handshake handshake = { .sender = V4_PREFIX, .recipient = V4_PREFIX };
 	size_t prefix = v4 ? 12 : 0;
 
@@ -88,6 +88,8 @@ struct rdsx_handshake random_handshake(bool v4)
 	handshake.version = versions[random_below(4)];
 	if (handshake.version == RDSX_VERSION_JOIN)
 		handshake.ticket = random64();
+	else
+		handshake.fragment_bytes = random32();
 	handshake.tos = random32();
 	handshake.frame_bytes = RDSX_FRAGMENT_BYTES;
 	handshake.extended = random_below(2);

@@ -664,11 +664,14 @@ TEST(extension_lists_are_parsed_as_far_as_they_make_sense)
 		{ "\x01\3\3\3\3" COOKIE_BYTES, WITH_COOKIE },
 		{ "\x05\3\3\x06\3\3\3\3\x02" KEY_BYTES, WITH_RDMA },
 		{ "\x04\3\3\3\3\3\3\3\3\x02" KEY_BYTES, WITH_RDMA },
-		{ "\x07\x08\x09\x0a\x0b\x0c\x0f" COOKIE_BYTES, WITH_COOKIE },	/* just fits */
-		{ "\7\7\7\7\7\7\7\7\x03" KEY_BYTES "\1\1\1", PLAIN },		/* one short */
+		{ "\x0b\x0c\x0d\x0e\x0b\x0c\x0f" COOKIE_BYTES, WITH_COOKIE },	/* just fits */
+		{ "\17\17\17\17\17\17\17\17\x03" KEY_BYTES "\1\1\1", PLAIN },	/* one short */
+		{ "\x07\3\3\3\3\x08\3" COOKIE_BYTES, WITH_COOKIE },
+		{ "\x09\3\3\3\3\3\3\3\3\x02" KEY_BYTES, WITH_RDMA },
+		{ "\x0a\3\3" COOKIE_BYTES, WITH_COOKIE },
 		{ "\0" COOKIE_BYTES, PLAIN },
 		{ "\x18" COOKIE_BYTES, PLAIN },
-		{ "\7\x14" FAR_BYTES "\0\0\x20", PLAIN },			/* one short */
+		{ "\17\x14" FAR_BYTES "\0\0\x20", PLAIN },			/* one short */
 		{ "\x02" KEY_BYTES "\x14" COOKIE_BYTES, WITH_RDMA },
 		{ "\x02" KEY_BYTES "\xff" COOKIE_BYTES, WITH_RDMA },
 		{ "\x10" RANGE_BYTES, PLAIN },					/* of no key */
@@ -682,6 +685,29 @@ TEST(extension_lists_are_parsed_as_far_as_they_make_sense)
 		EXPECT_TRUE(decodes_as(bytes, true, &headers[rows[i].header]))
 			TH_LOG("row %zu from rdsx", i);
 	}
+}
+
+TEST(no_checksum_of_oracles_hides_a_cookie)
+{
+	u8 bytes[RDSX_HEADER_BYTES] = DATA_BYTES "\0\0\x0a\0\0" COOKIE_BYTES;
+
+	for (unsigned int sum = 0; sum <= 0xffff; sum++) {
+		bytes[33] = sum >> 8;
+		bytes[34] = sum;
+		ASSERT_TRUE(decodes_as(bytes, false, &headers[WITH_COOKIE]))
+			TH_LOG("checksum %04x", sum);
+	}
+}
+
+TEST(heartbeat_pong_says_that_we_do_heartbeats)
+{
+	struct rdsx_header pong = { .flags = RDSX_FLAG_HEARTBEAT_PONG | RDSX_FLAG_ACK_REQUIRED };
+	static const u8 list[RDSX_EXTENSION_BYTES] = "\7\0\0\0\1";
+	u64 frame[RDSX_HEADER_BYTES / 8];
+
+	rdsx_header_encode(frame, &pong, false);
+	EXPECT_EQ(0x12, ((u8 *)frame)[24]);
+	EXPECT_EQ(0, memcmp(list, (u8 *)frame + 32, sizeof(list)));
 }
 
 TEST(key_and_cookie_can_arrive_together)
@@ -817,7 +843,7 @@ TEST(handshakes_encode_to_golden_bytes)
 		.sender = MAPPED_1,
 		.recipient = MAPPED_2,
 		.frame_bytes = 32768,
-		.version = RDSX_VERSION_PROPOSED,
+		.version = RDSX_VERSION_OLDEST,
 		.tos = 5,
 		.features = RDSX_FEATURE_PACKED | RDSX_FEATURE_INVALIDATE | RDSX_FEATURE_EVENTS,
 	};
@@ -960,6 +986,48 @@ TEST(without_the_signature_the_peer_is_mainline)
 		EXPECT_FALSE(theirs.extended);
 		EXPECT_EQ(0, theirs.features);
 		EXPECT_EQ(4096U, theirs.frame_bytes);
+	}
+}
+
+TEST(fragment_size_tells_the_peers_apart)
+{
+	struct rdsx_handshake theirs;
+	u8 bytes[sizeof(rdsx_request)];
+
+	for (int i = 0; i < 4; i++) {
+		bool signature = i & 1, sized = i & 2;
+
+		memcpy(bytes, signature ? rdsx_request : mainline_request, sizeof(bytes));
+		bytes[14] = sized ? 0x40 : 0;
+		ASSERT_EQ(0, decode_handshake(&theirs, bytes, sizeof(bytes), true));
+		EXPECT_EQ(sized ? 16384 : 0, theirs.fragment_bytes);
+		EXPECT_EQ(sized && !signature, rdsx_handshake_is_oracles(&theirs));
+		EXPECT_EQ(signature && !sized ? 0x100000U : 0x110000U,
+			  rdsx_handshake_longest_datagram(&theirs));
+	}
+	ASSERT_EQ(0, decode_handshake(&theirs, join_request, sizeof(join_request), true));
+	EXPECT_EQ(0x110000U, rdsx_handshake_longest_datagram(&theirs));
+}
+
+TEST(fragment_sizes_settle_as_at_oracle)
+{
+	/* Our room, their offer, and the outcome at versions 4.1 and 3.1. */
+	static const u32 rows[][4] = {
+		{ 32768, 0, 4096, 4096 },	{ 32768, 16384, 16384, 16384 },
+		{ 32768, 8192, 8192, 8192 },	{ 32768, 4096, 4096, 4096 },
+		{ 32768, 12288, 4096, 4096 },	{ 32768, 32768, 16384, 4096 },
+		{ 12288, 16384, 8192, 4096 },	{ 8192, 12288, 8192, 4096 },
+		{ 4096, 16384, 4096, 4096 },	{ 32768, 1, 4096, 4096 },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(rows); i++) {
+		const u32 *row = rows[i / 2];
+		struct rdsx_handshake theirs = {
+			.fragment_bytes = row[1], .version = i % 2 ? 0x0301 : 0x0401,
+		};
+
+		EXPECT_EQ(row[2 + i % 2], rdsx_fragment_agreed(row[0], &theirs))
+			TH_LOG("room %u, offer %u, version %x", row[0], row[1], theirs.version);
 	}
 }
 

@@ -95,7 +95,7 @@ PAIR_TEST(send_errors)
 
 	CHECK_ERRNO(try_datagram(&unbound, 1, 0, 0), ENOTCONN);
 	CHECK_ERRNO(try_datagram(&link, 1, 0, MSG_OOB), EOPNOTSUPP);
-	CHECK_ERRNO(try_datagram(&link, MIB + 1, 0, 0), EMSGSIZE);
+	CHECK_ERRNO(try_datagram(&link, MIB + PAGE + 1, 0, 0), EMSGSIZE);
 	message_init(&message, &link, NULL, 100);
 	CHECK_ERRNO(sendmsg(link.fd, &message.header, 0), EFAULT);
 	note_init(&message, &link);

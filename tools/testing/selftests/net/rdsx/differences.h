@@ -21,6 +21,8 @@ DIFFERENCE(queue_ioctls, "FIONREAD and SIOCOUTQ",
 	   "ENOTTY", "the next datagram's size; unacknowledged payload bytes")
 DIFFERENCE(compat_tos, "The TOS ioctls in a 32-bit program",
 	   "ENOTTY", "work")
+DIFFERENCE(early_tos, "Setting the TOS before bind(), or on loopback",
+	   "ENOTTY", "works")
 DIFFERENCE(compat_layout, "Statuses and latency traces in a 32-bit program",
 	   "have the 64-bit layout", "have the program's own")
 DIFFERENCE(restart, "SA_RESTART on a socket with a timeout",
@@ -36,6 +38,8 @@ DIFFERENCE(send_flags, "MSG_NOSIGNAL, MSG_EOR and MSG_MORE",
 	   "EOPNOTSUPP", "accepted")
 DIFFERENCE(send_calls, "write(), writev(), and sendmmsg() of two or more",
 	   "EOPNOTSUPP", "work")
+DIFFERENCE(longest_datagram, "The longest datagram",
+	   "1 MiB", "1 MiB and a page")
 DIFFERENCE(zero_copy, "MSG_ZEROCOPY over RDMA",
 	   "EOPNOTSUPP", "works")
 DIFFERENCE(empty_messages, "Unacknowledged empty messages",
@@ -88,6 +92,8 @@ DIFFERENCE(info_counters, "RDS_INFO_COUNTERS",
 	   "mainline's counters", "24 of those, then rdsx's own")
 DIFFERENCE(info_addresses, "Addresses in the IPv4 tables of outgoing messages",
 	   "0.0.0.0", "the association's")
+DIFFERENCE(info_paths, "Oracle's tables of paths",
+	   "ENOPROTOOPT", "served")
 DIFFERENCE(first_sequence, "An association's first sequence number",
 	   "1", "taken from the wall clock")
 

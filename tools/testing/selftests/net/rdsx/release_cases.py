@@ -22,6 +22,12 @@ def test_its_restart_fails_a_queued_operation(a, b):
     upgrade_cases.fail_operation_for_an_earlier_life(a, b, "release")
 
 
+def test_longest_datagram_fails_alone(a, b):
+    for how in "unposted", "posted":
+        assert upgrade_cases.queue_long_datagram(a, b, how, "release") == (
+            ["other", "EMSGSIZE"], 1)
+
+
 def with_its_programs(case, on="ab"):
     def run(a, b):
         hosts = [host for host in (a, b) if host.name in on]

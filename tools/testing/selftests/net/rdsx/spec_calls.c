@@ -262,7 +262,10 @@ PAIR_TEST(tos_is_set_once)
 	int fd = rds_socket();
 
 	CHECK_EQ(tos_of(fd), 0);
-	CHECK_ERRNO(try_tos(fd, 1), ENOTTY);
+	if (differs(early_tos))
+		CHECK(!try_tos(rds_socket(), 1) && !try_tos(memory_link("127.0.0.1").fd, 1));
+	else
+		CHECK_ERRNO(try_tos(fd, 1), ENOTTY);
 	CHECK(!try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_IB));
 	CHECK_ERRNO(ioctl(fd, SIOCRDSSETTOS, forbidden_page()), EFAULT);
 	CHECK(!try_tos(fd, 0));

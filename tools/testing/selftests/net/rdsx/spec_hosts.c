@@ -70,7 +70,6 @@ PAIR_TEST(loopback_has_no_rdma)
 	region.link.peer = region.link.self;
 	CHECK_EQ(get_option(region.link.fd, SOL_RDS, SO_RDS_TRANSPORT), TRANSPORT_LOOPBACK);
 	CHECK_ERRNO(try_option(region.link.fd, SO_RDS_TRANSPORT, RDS_TRANS_IB), EOPNOTSUPP);
-	CHECK_ERRNO(try_tos(region.link.fd, 1), ENOTTY);
 	for (int how = BY_MAP; how <= BY_GET_MR_FOR_DEST; how++)
 		CHECK_ERRNO(try_register(&region, how, 0, NULL), EOPNOTSUPP);
 	CHECK_ERRNO(try_free(&region, 0), EINVAL);

@@ -92,6 +92,10 @@ PAIR_TEST(missing_tables)
 	CHECK_ERRNO(try_info(fd, RDS_INFO_CONNECTION_STATS, NULL, 0), ENOPROTOOPT);
 	CHECK_ERRNO(try_info(fd, RDS_INFO_IWARP_CONNECTIONS, NULL, 0), ENOPROTOOPT);
 	CHECK_ERRNO(try_info(fd, RDS6_INFO_IB_CONNECTIONS + 1, NULL, 0), ENOPROTOOPT);
+	if (differs(info_paths))
+		CHECK_EQ(try_info(fd, 10020, new_pages(MIB), MIB), 346);
+	else
+		CHECK_ERRNO(try_info(fd, 10020, NULL, 0), ENOPROTOOPT);
 	if (differs(tcp_transport) || access("/sys/module/rds_tcp", F_OK)) {
 		CHECK_ERRNO(try_info(fd, RDS_INFO_TCP_SOCKETS, NULL, 0), ENOPROTOOPT);
 		CHECK_ERRNO(try_info(fd, RDS6_INFO_TCP_SOCKETS, NULL, 0), ENOPROTOOPT);

@@ -64,8 +64,9 @@ PAIR_TEST(default_send_limit)
 {
 	struct link link = memory_link("127.0.0.1");
 	int limit = get_option(link.fd, SOL_SOCKET, SO_SNDBUF) / 2;
+	int longest = differs(longest_datagram) ? MIB + PAGE : MIB;
 
-	limit = limit < MIB ? limit : MIB;
+	limit = limit < longest ? limit : longest;
 	link.peer = link.self;
 	CHECK_ERRNO(try_datagram(&link, limit + 1, 0, 0), EMSGSIZE);
 	send_datagram(&link, limit, 0);

@@ -354,3 +354,64 @@ def test_mainline_restart_is_reported_once_it_sends(a, b):
 
 def test_upgrade_is_reported_as_restart(a, b):
     watch_restart(a, b, "mainline")
+
+
+LONGEST = (1 << 20) + 4096
+LONG_COMMON = f"""
+import errno
+rds = bound(sys.argv[1], {PORT})
+rds.setsockopt(socket.SOL_SOCKET, 32, 4 << 20)  # SO_SNDBUFFORCE
+rds.setsockopt(socket.SOL_SOCKET, 33, 4 << 20)  # SO_RCVBUFFORCE
+peer, long = (sys.argv[2], {PORT}), bytes(range(256)) * {LONGEST // 256}
+
+def send_three():
+    RDSX_CMSG_SEND_STATUS = 10
+    rds.sendto(b"before", peer)
+    rds.sendmsg([long], [(SOL_RDS, RDSX_CMSG_SEND_STATUS,
+                          struct.pack("2Q", 0, 0x100))], 0, peer)
+    rds.sendto(b"after", peer)
+"""
+LONG_SENDER = LONG_COMMON + f"""
+if sys.argv[3] == "posted":
+    rds.sendto(b"", (peer[0], 0))
+    rds.recv(1)
+os.system("{impairment("loss 100%")}")
+send_three()
+print("queued")
+print(next_status(rds))
+assert receive(rds) == b"all here"
+try:
+    rds.sendto(long, peer)
+    print("taken")
+except OSError as error:
+    print(errno.errorcode[error.errno])
+"""
+LONG_RECEIVER = LONG_COMMON + """
+print("ready")
+for expected in b"before", *[long] * int(sys.argv[3]), b"after":
+    assert rds.recv(2 << 20) == expected, expected[:9]
+rds.sendto(b"all here", peer)
+stay()
+"""
+
+
+def queue_long_datagram(a, b, how, module):
+    """What the sender hears of it, and of a second, once b has that module."""
+    with (modules(a, b, "rdsx", "rdsx"), contextlib.ExitStack() as programs):
+        sender = programs.enter_context(
+            Program(a, LONG_SENDER, a.address, b.address, how))
+        try:
+            sender.says("queued")
+            b.use(module)
+            programs.enter_context(Program(
+                b, LONG_RECEIVER, b.address, a.address,
+                int(module != "release"))).says("ready")
+        finally:
+            a.run(impairment(""))
+        sender.succeeds()
+        return sender.lines()[1:], a.counters()["datagrams_overlong"]
+
+
+def test_mainline_takes_the_longest_datagram(a, b):
+    assert queue_long_datagram(a, b, "unposted", "mainline") == (
+        ["success", "taken"], 0)

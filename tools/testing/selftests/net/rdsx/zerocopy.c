@@ -241,12 +241,12 @@ static void send_bad_pointers(const struct link *link, __u8 *data)
 PAIR_TEST(refused_send_leaves_nothing)
 {
 	struct link link = zero_copy_link(), congested = congested_link();
-	__u8 *data = new_pages(MIB + 1);
+	__u8 *data = new_pages(MIB + PAGE + 1);
 
 	if (pair.a) {
 		send_bad_cookies(&link, data);
 		send_bad_pointers(&link, data);
-		CHECK_ERRNO(try_buffer(&link, data, MIB + 1, 1), EMSGSIZE);
+		CHECK_ERRNO(try_buffer(&link, data, MIB + PAGE + 1, 1), EMSGSIZE);
 		congested.fd = link.fd;
 		CHECK_ERRNO(try_buffer(&congested, data, LENGTH, 1), ENOBUFS);
 		CHECK_EQ(pinned_pages(), pins_at_start);
