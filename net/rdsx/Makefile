@@ -36,12 +36,37 @@ rdsx-y += wire/call.o wire/greeting.o wire/handshake.o wire/header.o \
 	  wire/note.o wire/pack.o
 rdsx-y += base/stats.o base/tunables.o base/work.o
 
-ccflags-y += -I$(src)
+ccflags-y += -I$(src) -I$(obj)
+ifneq ($(filter -std=gnu89,$(KBUILD_CFLAGS)),)
+ccflags-y += -std=gnu11
+endif
+ccflags-remove-y += -Wdeclaration-after-statement
 
-# For base/compat.h: the preprocessor cannot look for an enumerator or a type.
-ccflags-y += -DRDSX_HAS_WQ_PERCPU=$(shell grep -cm1 WQ_PERCPU \
-		$(srctree)/include/linux/workqueue.h)
-ccflags-y += -DRDSX_HAS_HRTIMER_SETUP=$(shell grep -cm1 'hrtimer_setup\b' \
-		$(srctree)/include/linux/hrtimer.h)
-ccflags-y += -DRDSX_HAS_SOCKADDR_UNSIZED=$(shell grep -cm1 sockaddr_unsized \
-		$(srctree)/include/linux/net.h)
+# base/probes.c says how this works. An error outside a probe stops the build.
+probe-flags = $(filter-out -w -Wfatal-errors -fmax-errors=% -Wp$(comma)-M%,$(c_flags)) \
+	      -fsyntax-only -fdiagnostics-color=never -Wno-error \
+	      $(if $(CONFIG_CC_IS_CLANG),-ferror-limit=0)
+probe-results = \
+	NR == FNR { if ($$1 == "\tPROBE") name[FNR] = $$2; next } \
+	{ said = said $$0 "\n" } \
+	/ error: / { if ($$1 ~ /probes\.c$$/ && $$2 in name) lacks[name[$$2]] = 1; else bad = 1 } \
+	END { \
+		if (bad || !lacks["RDSX_HAS_NO_SUCH_THING"]) { \
+			print said "rdsx: cannot tell what this kernel has" > "/dev/stderr"; \
+			exit 1 \
+		} \
+		print "/* $(KERNELRELEASE) in $(realpath $(objtree)) */"; \
+		for (line in name) print "$(pound)define", name[line], !lacks[name[line]] \
+	}
+
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = $(CPP) $(c_flags) -o /dev/null $<; \
+		  LC_ALL=C $(CC) $(probe-flags) $< 2>&1 | \
+		  awk -F '[(,:]' '$(probe-results)' $< - > $@
+
+GCOV_PROFILE_probes.o := n
+targets += probes.out
+$(obj)/probes.out: $(src)/base/probes.c FORCE
+	$(call if_changed_dep,probe)
+
+$(addprefix $(obj)/,$(rdsx-y)): $(obj)/probes.out

@@ -5,6 +5,8 @@
 #include <linux/in.h>
 #include <net/ipv6.h>
 
+#include "base/compat.h"
+
 /* One host's address. Hashed and compared as bytes, so it has no holes. */
 struct rdsx_address {
 	struct in6_addr ip;	/* IPv4 is v4-mapped */

@@ -19,6 +19,8 @@
 #define ACK_TIMEOUT		17
 /* 7 means no limit, which mainline needs: it posts its buffers late. */
 #define RNR_RETRIES		7
+/* The default is 655 ms. */
+#define RNR_TIMER		IB_RNR_TIMER_000_32
 
 /* A busy rxe takes a good part of a second to get to a NAK. Only a lost one costs all of this. */
 #define DISCONNECT_PATIENCE	(2 * HZ)
@@ -132,8 +134,7 @@ static int conn_create_queue(struct rdsx_conn *conn)
 	conn->channel.credited = device->iwarp;
 	rdsx_conn_set_approach(conn);
 
-	/* The default is 655 ms. */
-	rdma_set_min_rnr_timer(conn->id, IB_RNR_TIMER_000_32);
+	rdsx_rnr_timer_before_connect(conn->id, RNR_TIMER);
 	rdma_set_ack_timeout(conn->id, ACK_TIMEOUT);
 	return rdsx_queue_create(&conn->channel.queue, device, conn->id, RDSX_HEADER_BYTES,
 				 rdsx_lane_cpu(lane), &rdsx_channel_queue_ops);
@@ -324,6 +325,7 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 			break;
 		}
 		rdsx_caller_stop(&conn->caller);
+		rdsx_rnr_timer_after_connect(conn->id, RNR_TIMER);
 		conn->channel.tx.greeting.indirect = rdsx_channel_has_rails(&conn->channel) &&
 						     !rdsx_conn_may_be_direct(conn);
 		conn_set_state(conn, RDSX_CONN_UP);

@@ -16,6 +16,7 @@
 
 #include <linux/hashtable.h>
 #include <net/addrconf.h>
+#include <net/net_namespace.h>
 #include <net/netns/generic.h>
 
 #include "base/work.h"

@@ -248,9 +248,9 @@ int rdsx_region_open(struct rdsx_region *region, struct rdsx_device *device,
 		return -EOPNOTSUPP;
 
 	memcg = get_mem_cgroup_from_mm(region->area.mm);
-	old = set_active_memcg(memcg);
+	old = rdsx_set_task_memcg(memcg);
 	err = region_add_opening(region, device, rail);
-	set_active_memcg(old);
+	rdsx_set_task_memcg(old);
 	mem_cgroup_put(memcg);
 	return err;
 }

@@ -5,6 +5,7 @@
  * to look up every cookie.
  */
 
+#include <net/net_namespace.h>
 #include <net/netns/generic.h>
 
 #include "memory/tally.h"

@@ -33,7 +33,7 @@ static bool is_one_huge_page(struct page **pages, unsigned int count)
 {
 	struct page *first = pages[0];
 
-	if (count != RDSX_TRACT_PAGES || folio_nr_pages(page_folio(first)) < count ||
+	if (count != RDSX_TRACT_PAGES || compound_nr(compound_head(first)) < count ||
 	    !IS_ALIGNED(page_to_pfn(first), count))
 		return false;
 	for (unsigned int i = 1; i < RDSX_TRACT_PAGES; i++)

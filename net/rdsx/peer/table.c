@@ -10,6 +10,7 @@
 
 #include <linux/delay.h>
 #include <linux/rhashtable.h>
+#include <net/net_namespace.h>
 #include <net/netns/generic.h>
 
 #include "base/stats.h"

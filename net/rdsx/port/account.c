@@ -7,6 +7,7 @@
 
 #include <linux/sizes.h>
 
+#include "base/compat.h"
 #include "port/account.h"
 
 /* So much stays charged, so that a datagram seldom has to ask the cgroup. */
@@ -16,13 +17,13 @@
 static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
 static int no_minimum;
 static atomic_long_t pages_charged;
-static DEFINE_PER_CPU(int, pages_charged_lately);
+static __maybe_unused DEFINE_PER_CPU(int, pages_charged_lately);
 
 static struct proto account_proto = {
 	.name = "RDSX",
 	.obj_size = sizeof(struct sock),
 	.memory_allocated = &pages_charged,
-	.per_cpu_fw_alloc = &pages_charged_lately,
+	RDSX_PER_CPU_FW_ALLOC(&pages_charged_lately)
 	.sysctl_mem = no_limits,
 	.sysctl_rmem = &no_minimum,
 	.sysctl_wmem = &no_minimum,

@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
+#include "base/compat.h"
 #include "verbs/mr_pool.h"
 #include "verbs/quarantine.h"
 #include "verbs/quirks.h"

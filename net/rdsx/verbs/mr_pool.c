@@ -8,6 +8,7 @@
 #include <linux/log2.h>
 #include <linux/random.h>
 
+#include "base/compat.h"
 #include "base/stats.h"
 #include "verbs/mr_pool.h"
 

@@ -6,6 +6,7 @@
  * second, which is more than a failover may take.
  */
 
+#include <net/net_namespace.h>
 #include <net/netns/generic.h>
 
 #include "base/work.h"

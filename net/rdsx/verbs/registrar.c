@@ -15,7 +15,7 @@
 /* On iWARP the ports that rdma_cm picks for the link may be in use by TCP. */
 #define LINK_ATTEMPTS	4
 
-struct request {
+struct awaited_wr {
 	struct ib_cqe cqe;
 	struct completion done;
 	atomic_t pending;
@@ -127,7 +127,7 @@ int rdsx_registrar_connect(struct rdsx_registrar *registrar, struct net *net,
 
 static void request_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct request *request = container_of(wc->wr_cqe, struct request, cqe);
+	struct awaited_wr *request = container_of(wc->wr_cqe, struct awaited_wr, cqe);
 
 	request->failed |= wc->status != IB_WC_SUCCESS;
 	if (atomic_dec_and_test(&request->pending))
@@ -140,7 +140,7 @@ static void request_done(struct ib_cq *cq, struct ib_wc *wc)
  */
 static int registrar_execute(struct rdsx_registrar *registrar, struct ib_send_wr *first)
 {
-	struct request request = {
+	struct awaited_wr request = {
 		.cqe.done = request_done,
 		.done = COMPLETION_INITIALIZER_ONSTACK(request.done),
 	};

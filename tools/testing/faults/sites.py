@@ -28,7 +28,7 @@ FALLIBLE = {call: failure for failure, calls in {
         ib_map_mr_sg ib_modify_qp ib_register_client pin_user_pages_fast
         proto_register rdma_accept rdma_bind_addr rdma_connect rdma_create_qp
         rdma_listen rdma_resolve_addr rdma_resolve_route rdma_rw_ctx_init
-        rdma_set_ack_timeout rdma_set_afonly rdma_set_min_rnr_timer
+        rdma_set_ack_timeout rdma_set_afonly
         ib_query_port register_netdevice_notifier
         register_pernet_subsys rhashtable_init rhashtable_insert_fast
         rhashtable_lookup_insert_fast sock_register xa_insert
@@ -108,8 +108,9 @@ def code_of(file: str) -> str:
 
 def find() -> list[Site]:
     # compat.h only renames calls, and those are found where they are made.
+    # Those of probes.c are never made.
     code = {file: code_of(file) for file in source_files()
-            if file != "base/compat.h"}
+            if file not in ("base/compat.h", "base/probes.c")}
     ours = {name for text in code.values()
             for name in DEFINITION.findall(text)}
     sites: list[Site] = []
