@@ -25,7 +25,8 @@
 /* Each RDSX_HAS_ name, made from probes.c. A macro needs no probe. */
 #include "probes.out"
 
-#ifndef guard
+/* OFED can bring guard() without these two kinds. */
+#if !RDSX_HAS_GUARDS
 static inline struct mutex *rdsx_guard_lock(struct mutex *mutex)
 {
 	mutex_lock(mutex);
@@ -48,9 +49,12 @@ static inline void rdsx_guard_rcu_unlock(int *unused)
 	rcu_read_unlock();
 }
 
-#define RDSX_GUARD(end)		__UNIQUE_ID(guard) __maybe_unused __attribute__((__cleanup__(end)))
-#define RDSX_GUARD_mutex	struct mutex *RDSX_GUARD(rdsx_guard_unlock) = rdsx_guard_lock
-#define RDSX_GUARD_rcu		int RDSX_GUARD(rdsx_guard_rcu_unlock) = rdsx_guard_rcu_lock
+#define RDSX_GUARD_mutex	struct mutex *__UNIQUE_ID(guard) __maybe_unused \
+				__attribute__((__cleanup__(rdsx_guard_unlock))) = rdsx_guard_lock
+#define RDSX_GUARD_rcu		int __UNIQUE_ID(guard) __maybe_unused \
+				__attribute__((__cleanup__(rdsx_guard_rcu_unlock))) = \
+				rdsx_guard_rcu_lock
+#undef guard
 #define guard(kind)		RDSX_GUARD_##kind
 #endif
 

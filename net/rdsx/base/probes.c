@@ -30,6 +30,7 @@ static void __maybe_unused probes(void *p, unsigned long *bits, sockptr_t optval
 	PROBE(RDSX_HAS_COPY_SAFE_FROM_SOCKPTR, copy_safe_from_sockptr(p, 0, optval, 0));
 	PROBE(RDSX_HAS_DRIVER_IRDMA, RDMA_DRIVER_IRDMA);
 	PROBE(RDSX_HAS_GET_RANDOM_U8, get_random_u8());
+	PROBE(RDSX_HAS_GUARDS, sizeof(class_mutex_t) + sizeof(class_rcu_t));
 	PROBE(RDSX_HAS_HRTIMER_SETUP, hrtimer_setup(p, p, 0, 0));
 	PROBE(RDSX_HAS_IOMMU_IS_DMA_DOMAIN, iommu_is_dma_domain(p));
 	PROBE(RDSX_HAS_ITER_UBUF, iter_is_ubuf(p));
