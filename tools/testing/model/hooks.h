@@ -4,8 +4,20 @@
 #define RDMA_MODEL_HOOKS_H
 
 #include <linux/highmem.h>
+#include <linux/version.h>
 #include <rdma/ib_pack.h>
 #include <rdma/ib_verbs.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 11, 0)
+#define RDMA_MODEL_5_10 1
+
+/* Follows the struct ib_qp in the driver's QP. */
+struct rdma_model_qp_room {
+	u64 words[96];
+};
+
+void rdma_model_forget_qp(struct ib_qp *qp);
+#endif
 
 /* They travel in a longer header than RoCE's. */
 struct rdma_model_masks {
@@ -34,6 +46,7 @@ int rdma_model_do_atomic(rdma_model_atomic_fn plain, struct rdma_model_masks mas
 			 struct rxe_mr *mr, u64 iova, int opcode, u64 compare,
 			 u64 swap_add, u64 *old);
 
+#ifndef RDMA_MODEL_5_10
 /*
  * rxe keeps an MR's pages from the time of mapping. It is given their DMA
  * addresses in disguise, so that each access is translated as an adapter's is.
@@ -49,5 +62,6 @@ static inline void *rdma_model_kmap(struct page *page)
 
 	return addr & 1 ? rdma_model_dma_to_virt(addr - 1) : kmap_local_page(page);
 }
+#endif
 
 #endif

@@ -169,7 +169,7 @@ EXPORT_SYMBOL_GPL(rdma_model_late_packet);
 
 /*
  * The MR has just become invalid. Its pool and the caller hold a reference, and
- * so does each access for the time of one packet. Bounded, since in 6.1 the
+ * so does each access for the time of one packet. Bounded, since up to 6.1 the
  * caller may have interrupted that access.
  */
 void rdma_model_await_accesses(const struct ib_device *ib, const struct kref *mr)

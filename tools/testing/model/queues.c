@@ -55,7 +55,12 @@ static const struct ib_device_ops *driver_of(const struct ib_device *ib)
 
 static struct model_qp *qp_state(struct ib_qp *qp)
 {
+#ifdef RDMA_MODEL_5_10
+	BUILD_BUG_ON(sizeof(struct model_qp) > sizeof(struct rdma_model_qp_room));
+	return (void *)(qp + 1);
+#else
 	return (void *)qp + driver_of(qp->device)->size_ib_qp;
+#endif
 }
 
 static struct model_cq *cq_state(struct ib_cq *cq)
@@ -177,7 +182,8 @@ static void steer_interrupts(struct ib_cq *cq)
 	if (state->handler || cq->uobject || cq->poll_ctx != IB_POLL_SOFTIRQ ||
 	    !model_of(cq->device)->traits.steers_interrupts)
 		return;
-	INIT_CSD(&state->interrupt, take_interrupt, cq);
+	state->interrupt.func = take_interrupt;
+	state->interrupt.info = cq;
 	state->handler = cq->comp_handler;
 	cq->comp_handler = raise_interrupt;
 }
@@ -256,6 +262,76 @@ static int model_create_srq(struct ib_srq *srq, struct ib_srq_init_attr *init,
 	return driver_of(srq->device)->create_srq(srq, &rounded, udata);
 }
 
+static bool fits_device(const struct ib_device *ib, struct ib_qp_cap *cap)
+{
+	const struct model_traits *traits = &model_of(ib)->traits;
+
+	if (cap->max_send_sge > traits->send_sges || cap->max_recv_sge > traits->recv_sges ||
+	    cap->max_inline_data > traits->inline_bytes)
+		return false;
+	if (is_siw(ib))
+		cap->max_inline_data = min_t(u32, cap->max_inline_data, SIW_MAX_INLINE);
+	return true;
+}
+
+/* Twice as many, so that a completion out of order finds its own. */
+static u32 slots_for(const struct ib_qp_cap *cap)
+{
+	return 2 * roundup_pow_of_two(cap->max_send_wr);
+}
+
+static void start_qp(struct model_qp *state, const struct ib_qp_cap *cap,
+		     struct model_slot *slots)
+{
+	spin_lock_init(&state->lock);
+	state->cap = *cap;
+	state->receives.sges = cap->max_recv_sge;
+	atomic_set(&state->receives.left, cap->max_recv_wr);
+	state->slot_mask = slots_for(cap) - 1;
+	state->slots = slots;
+}
+
+static void forget_qp(struct ib_qp *qp, struct ib_cq *send_cq, struct ib_cq *recv_cq)
+{
+	purge(send_cq, qp);
+	purge(recv_cq, qp);
+	kvfree(qp_state(qp)->slots);
+}
+
+#ifdef RDMA_MODEL_5_10
+/* There is no last-WQE event to hide: this rxe raises none. */
+static struct ib_qp *model_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *init,
+				     struct ib_udata *udata)
+{
+	struct ib_qp_init_attr rounded;
+	struct model_slot *slots;
+	struct ib_qp *qp;
+
+	if (init->qp_type != IB_QPT_RC)
+		return driver_of(pd->device)->create_qp(pd, init, udata);
+	if (!fits_device(pd->device, &init->cap))
+		return ERR_PTR(-EINVAL);
+	slots = kvcalloc(slots_for(&init->cap), sizeof(*slots), GFP_KERNEL);
+	if (!slots)
+		return ERR_PTR(-ENOMEM);
+
+	rounded = *init;
+	qp = driver_of(pd->device)->create_qp(pd, &rounded, udata);
+	if (IS_ERR(qp))
+		kvfree(slots);
+	else
+		start_qp(qp_state(qp), &init->cap, slots);
+	return qp;
+}
+
+/* The driver is done with @qp, and about to free it. */
+void rdma_model_forget_qp(struct ib_qp *qp)
+{
+	if (rdma_model_is_adapter(qp->device))
+		forget_qp(qp, qp->send_cq, qp->recv_cq);
+}
+EXPORT_SYMBOL_GPL(rdma_model_forget_qp);
+#else
 static void hide_last_wqe(struct ib_event *event, void *context)
 {
 	if (event->event != IB_EVENT_QP_LAST_WQE_REACHED)
@@ -265,39 +341,30 @@ static void hide_last_wqe(struct ib_event *event, void *context)
 static int model_create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 			   struct ib_udata *udata)
 {
-	const struct model_traits *traits = &model_of(qp->device)->traits;
 	struct model_qp *state = qp_state(qp);
 	struct ib_qp_init_attr rounded;
+	struct model_slot *slots;
 	int err;
 
 	if (init->qp_type != IB_QPT_RC)
 		return driver_of(qp->device)->create_qp(qp, init, udata);
-	if (init->cap.max_send_sge > traits->send_sges ||
-	    init->cap.max_recv_sge > traits->recv_sges ||
-	    init->cap.max_inline_data > traits->inline_bytes)
+	if (!fits_device(qp->device, &init->cap))
 		return -EINVAL;
-	if (is_siw(qp->device))
-		init->cap.max_inline_data = min_t(u32, init->cap.max_inline_data, SIW_MAX_INLINE);
-
-	spin_lock_init(&state->lock);
-	state->cap = init->cap;
-	state->receives.sges = init->cap.max_recv_sge;
-	atomic_set(&state->receives.left, init->cap.max_recv_wr);
-	/* Twice as many, so that a completion out of order finds its own. */
-	state->slot_mask = 2 * roundup_pow_of_two(init->cap.max_send_wr) - 1;
-	state->slots = kvcalloc(state->slot_mask + 1, sizeof(*state->slots), GFP_KERNEL);
-	if (!state->slots)
+	slots = kvcalloc(slots_for(&init->cap), sizeof(*slots), GFP_KERNEL);
+	if (!slots)
 		return -ENOMEM;
+	start_qp(state, &init->cap, slots);
 	state->event_handler = qp->event_handler;
-	if (traits->no_last_wqe && qp->event_handler)
+	if (model_of(qp->device)->traits.no_last_wqe && qp->event_handler)
 		qp->event_handler = hide_last_wqe;
 
 	rounded = *init;
 	err = driver_of(qp->device)->create_qp(qp, &rounded, udata);
 	if (err)
-		kvfree(state->slots);
+		kvfree(slots);
 	return err;
 }
+#endif
 
 static int model_destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 {
@@ -314,12 +381,9 @@ static int model_destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 		driver->modify_qp(qp, &reset, IB_QP_STATE, NULL);
 	}
 	err = driver->destroy_qp(qp, udata);
-	if (err)
-		return err;
-	purge(send_cq, qp);
-	purge(recv_cq, qp);
-	kvfree(qp_state(qp)->slots);
-	return 0;
+	if (!err && !__is_defined(RDMA_MODEL_5_10))
+		forget_qp(qp, send_cq, recv_cq);
+	return err;
 }
 
 union model_request {
@@ -489,7 +553,9 @@ static int model_post_srq_recv(struct ib_srq *srq, const struct ib_recv_wr *wr,
 
 void model_wrap_queues(struct ib_device *ib)
 {
+#ifndef RDMA_MODEL_5_10
 	ib->ops.size_ib_qp += sizeof(struct model_qp);
+#endif
 	ib->ops.size_ib_cq += sizeof(struct model_cq);
 	ib->ops.size_ib_srq += sizeof(struct model_room);
 	ib->ops.create_cq = (void *)model_create_cq;

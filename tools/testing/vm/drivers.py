@@ -5,6 +5,7 @@ import functools
 from pathlib import Path
 
 import build
+import mends_5_10
 from edit import Edit, after, before
 from host import TREE
 from kernel import Kernel, prepare
@@ -13,6 +14,7 @@ FIND = (r"ib_device_get_by_netdev\((\w+), RDMA_DRIVER_\w+\)",
         r"rdma_model_find(\1, THIS_MODULE)")
 REGISTER = r"\bib_register_device\(", "rdma_model_register("
 MASKS = "((struct rxe_atmeth *)(pkt->hdr + RXE_BTH_BYTES))->masks"
+QP_ROOM = "struct rdma_model_qp_room model;"
 RXE_IS_ADAPTER = "rdma_model_is_adapter(qp->ibqp.device)"
 
 HOOKS = (
@@ -27,7 +29,8 @@ HOOKS = (
          r"= (rdma_model_be_late(qp->ibqp.device), \1)"),
     Edit("siw/siw_qp_tx.c", r"rv = (siw_qp_sq_proc_local\(qp, wqe\))",
          r"rv = (rdma_model_be_late(qp->base_qp.device), \1)"),
-    before("rxe/rxe_resp.c", r"err = rxe_mr_copy\(qp->resp.mr, qp->resp.va",
+    before("rxe/rxe_resp.c",
+           r"err = rxe_(mr|mem)_copy\(qp->resp.mr, qp->resp.va",
            "rdma_model_stall_write();"),
     after("siw/siw_qp_rx.c",
           r"IB_ACCESS_REMOTE_WRITE, bytes\);", "rdma_model_stall_write();"),
@@ -39,6 +42,14 @@ HOOKS = (
     before("rxe/rxe_qp.c", r"/\* reenable tasks \*/",
            "{ struct sk_buff *late = rdma_model_late_packet(&qp->ibqp); "
            "if (late) rxe_resp_queue_pkt(qp, late); }"),
+
+    # In 5.10 the driver allocates and frees a QP, and so our state too.
+    after("rxe/rxe_verbs.h", r"struct ib_qp\s+ibqp;", QP_ROOM, "5.10"),
+    after("siw/siw.h", r"struct ib_qp base_qp;", QP_ROOM, "5.10"),
+    after("rxe/rxe_verbs.c", r"mended_await_packets\(qp\);",
+          "rdma_model_forget_qp(ibqp);", "5.10"),
+    after("siw/siw_verbs.c", r"kfree\(qp->rx_stream.mpa_crc_hd\);",
+          "rdma_model_forget_qp(base_qp);", "5.10"),
 
     # rxe lists each 4 KiB of a large page, and would need 4 MiB in one piece.
     Edit("rxe/rxe_mr.c", r"\bk(calloc|zalloc_objs|free)\((?=num_pages|"
@@ -88,11 +99,11 @@ MENDS = (
     before("siw/siw_cm.c", r"rv = kernel_bindconnect\(",
            "if (rdma_model_is_adapter(id->device)) "
            "tcp_sock_set_syncnt(s->sk, 1);"),
-    # lazy_invalidation
+    # lazy_invalidation. For 5.10 it is in rxe_5_10.h.
     Edit("rxe/rxe_mr.c",
          r"(?s)int rxe_invalidate_mr\(.*?mr->state = RXE_MR_STATE_FREE;",
          r"\g<0> rdma_model_await_accesses(qp->ibqp.device, "
-         "&mr->elem.ref_cnt);"),
+         "&mr->elem.ref_cnt);", "6.1 new"),
     # acks_end_atomics: a plain ack of a Read or atomic means a lost answer.
     before("rxe/rxe_comp.c", r"diff = psn_compare\(pkt->psn, wqe->last_psn\);",
            f"if ({RXE_IS_ADAPTER} && wqe->mask & WR_ATOMIC_OR_READ_MASK && "
@@ -108,32 +119,58 @@ MENDS = (
 )
 
 
-def edited(kernel: Kernel, file: str, text: str) -> str:
-    for edit in HOOKS + MENDS:
-        if edit.file == file and (
-                "old" if kernel.is_old else "new") in edit.kernels:
-            text = edit.apply(text, kernel.release, "drivers.py")
-    return text
+def is_5_10(kernel: Kernel) -> bool:
+    return kernel.release.startswith("5.10.")
+
+
+def edits_for(kernel: Kernel) -> tuple[Edit, ...]:
+    names = ({"old", "5.10"} if is_5_10(kernel)
+             else {"old", "6.1"} if kernel.is_old else {"new"})
+    first = mends_5_10.RXE + mends_5_10.SIW if is_5_10(kernel) else ()
+    return first + tuple(edit for edit in HOOKS + MENDS
+                         if names & set(edit.kernels.split()))
+
+
+def copy_driver(kernel: Kernel, driver: str, edits: tuple[Edit, ...],
+                to: Path) -> None:
+    for path in build.source_files(
+            kernel.source / "drivers/infiniband/sw" / driver):
+        text = path.read_text()
+        for edit in edits:
+            if edit.file == f"{driver}/{path.name}":
+                text = edit.apply(text, kernel.release, "the lab's edits")
+        build.update(to / path.name, text.encode())
+
+
+def make_modules(kernel: Kernel, source: Path, *names: str) -> Path:
+    print(build.kbuild(kernel, source, "CONFIG_RDMA_RXE=m",
+                       "CONFIG_RDMA_SIW=m", "KCFLAGS=-g0"), end="")
+    for name in names:
+        build.stripped(source / name, source / "stripped" / Path(name).name)
+    return source / "stripped"
 
 
 @functools.cache
 def folder(kernel: Kernel) -> Path:
     """Where rdma_model.ko, rdma_rxe.ko and siw.ko have been built."""
     to = build.output(kernel) / "drivers"
-    source = kernel.source / "drivers/infiniband/sw"
     build.copy_source(TREE / "tools/testing/model", to)
     for driver in "rxe", "siw":
-        for path in build.source_files(source / driver):
-            file = f"{driver}/{path.name}"
-            build.update(to / file,
-                         edited(kernel, file, path.read_text()).encode())
-    print(build.kbuild(kernel, to, "CONFIG_RDMA_RXE=m", "CONFIG_RDMA_SIW=m",
-                       "KCFLAGS=-g0"), end="")
-    for name in "rdma_model.ko", "rxe/rdma_rxe.ko", "siw/siw.ko":
-        build.stripped(to / name, to / "stripped" / Path(name).name)
-    return to / "stripped"
+        copy_driver(kernel, driver, edits_for(kernel), to / driver)
+    return make_modules(kernel, to, "rdma_model.ko", "rxe/rdma_rxe.ko",
+                        "siw/siw.ko")
+
+
+@functools.cache
+def mended_rxe(kernel: Kernel) -> Path:
+    """Stands in for the rxe of 5.10 itself, and so has no hooks."""
+    to = folder(kernel).parent / "mended_rxe"
+    copy_driver(kernel, "rxe", mends_5_10.RXE, to)
+    return make_modules(kernel, to, "rdma_rxe.ko") / "rdma_rxe.ko"
 
 
 if __name__ == "__main__":
     build.module(prepare())
     folder(prepare())
+    if is_5_10(prepare()):
+        mended_rxe(prepare())

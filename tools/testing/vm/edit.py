@@ -14,7 +14,7 @@ class Edit:
     file: str
     pattern: str
     replacement: str
-    kernels: str = "old new"  # old is 6.1
+    kernels: str = "old new"  # old is 5.10 and 6.1, which it can name too
 
     def apply(self, text: str, linux: str, listed_in: str) -> str:
         text, count = re.subn(self.pattern, self.replacement, text)
@@ -24,9 +24,11 @@ class Edit:
         return text
 
 
-def before(file: str, pattern: str, code: str) -> Edit:
-    return Edit(file, pattern, rf"{code}\n\g<0>")
+def before(file: str, pattern: str, code: str,
+           kernels: str = Edit.kernels) -> Edit:
+    return Edit(file, pattern, rf"{code}\n\g<0>", kernels)
 
 
-def after(file: str, pattern: str, code: str) -> Edit:
-    return Edit(file, pattern, rf"\g<0>\n{code}")
+def after(file: str, pattern: str, code: str,
+          kernels: str = Edit.kernels) -> Edit:
+    return Edit(file, pattern, rf"\g<0>\n{code}", kernels)

@@ -65,7 +65,7 @@ class Kernel:
 
     @property
     def is_old(self) -> bool:
-        return self.release.startswith("6.1.")
+        return self.release.startswith(("5.10.", "6.1."))
 
     @property
     def headers(self) -> Path:

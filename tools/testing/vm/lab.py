@@ -7,6 +7,7 @@ first.
 
 import argparse
 import contextlib
+import os
 import shlex
 import socket
 import tempfile
@@ -35,7 +36,7 @@ def add_device_option(parser: argparse.ArgumentParser,
 
 
 def model_for(linux: kernel.Kernel, device: str) -> Model:
-    """drivers.py has fewer edits for the rxe of 6.1."""
+    """drivers.py has fewer edits for the rxe of 5.10 and 6.1."""
     model = DEVICES[device]
     if linux.is_old and model.iommu:
         raise LabError("the device iommu needs a KERNEL later than 6.1")
@@ -58,8 +59,12 @@ def impairment(how: str, link: int = 0) -> str:
 def driver_script(linux: kernel.Kernel, model: Model, force_mr: bool) -> str:
     modprobe = shlex.join(build.modprobe(linux))
     ours = shlex.quote(str(drivers.folder(linux)))
-    rxe = (f"insmod {ours}/rdma_rxe.ko" if model.is_lab_rxe
-           else f"{modprobe} rdma_rxe")
+    if model.is_lab_rxe:
+        rxe = f"insmod {ours}/rdma_rxe.ko"
+    elif drivers.is_5_10(linux) and "STOCK_RXE" not in os.environ:
+        rxe = f"insmod {shlex.quote(str(drivers.mended_rxe(linux)))}"
+    else:
+        rxe = f"{modprobe} rdma_rxe"
     return f"""
         {modprobe} ib_core force_mr={int(force_mr)}
         {modprobe} -a rdma_ucm sch_netem udp_tunnel ip6_udp_tunnel
