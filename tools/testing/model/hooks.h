@@ -4,13 +4,11 @@
 #define RDMA_MODEL_HOOKS_H
 
 #include <linux/highmem.h>
-#include <linux/version.h>
 #include <rdma/ib_pack.h>
 #include <rdma/ib_verbs.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 11, 0)
-#define RDMA_MODEL_5_10 1
-
+/* drivers.py defines it for that kernel. */
+#ifdef RDMA_MODEL_5_10
 /* Follows the struct ib_qp in the driver's QP. */
 struct rdma_model_qp_room {
 	u64 words[96];

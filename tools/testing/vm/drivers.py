@@ -143,8 +143,9 @@ def copy_driver(kernel: Kernel, driver: str, edits: tuple[Edit, ...],
 
 
 def make_modules(kernel: Kernel, source: Path, *names: str) -> Path:
+    flags = "-g0" + (" -DRDMA_MODEL_5_10" if is_5_10(kernel) else "")
     print(build.kbuild(kernel, source, "CONFIG_RDMA_RXE=m",
-                       "CONFIG_RDMA_SIW=m", "KCFLAGS=-g0"), end="")
+                       "CONFIG_RDMA_SIW=m", f"KCFLAGS={flags}"), end="")
     for name in names:
         build.stripped(source / name, source / "stripped" / Path(name).name)
     return source / "stripped"

@@ -71,7 +71,7 @@ RXE = (
     after("rxe/rxe_req.c", r"qp->req.psn    = rollback_psn;",
           "wqe->dma = rollback_wqe->dma;"),
 
-    # The completer would run twice at once, leak a packet, and use a freed one.
+    # The completer would run twice at once, leak a packet, or use a freed one.
     Edit("rxe/rxe_req.c", r"__rxe_do_task\(&qp->comp.task\)",
          "rxe_run_task(&qp->comp.task, 1)"),
     Edit("rxe/rxe_comp.c", r"WARN_ON_ONCE\(skb\);",
