@@ -13,7 +13,12 @@ for module in /modules/*; do
 	insmod "$module"
 done
 
-mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /host
+# 5.10 allocates so much in one piece, twice, for every request.
+case $(uname -r) in
+5.10.*) msize=32768 ;;
+*) msize=512000 ;;
+esac
+mount -t 9p -o ro,trans=virtio,cache=loose,msize=$msize host /host
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t debugfs debug /host/sys/kernel/debug
@@ -27,9 +32,11 @@ ln -s fd/1 /host/dev/stdout
 ln -s fd/2 /host/dev/stderr
 mount -t tmpfs run /host/run
 mkdir -m 1777 /host/run/share /host/run/tmp
-mount -t 9p -o trans=virtio,msize=512000 share /host/run/share
+mount -t 9p -o trans=virtio,msize=$msize share /host/run/share
 
 # The host's modules are another kernel's.
 echo > /proc/sys/kernel/modprobe
+# The default since 5.16.
+ulimit -l 8192
 cp /agent.py /host/run
 exec chroot /host /usr/bin/python3 -I -S /run/agent.py

@@ -5,11 +5,21 @@ import functools
 from pathlib import Path
 
 import build
+import drivers
 import kernel
-from host import TREE, LabError
+from host import TREE, LabError, Skip
 from local import call, make
 
 COMMIT = "f9c69a90351be4cde3a5dbc023ad480d931f4f9c"
+TOO_OLD = "needs the last release, which does not build on Linux 5.10"
+
+
+class TooOld(Skip, LabError):
+    """A test skips, and any other user of the release ends."""
+
+
+def builds() -> bool:
+    return not drivers.is_5_10(kernel.prepare())
 
 
 @functools.cache
@@ -31,6 +41,8 @@ def tree() -> Path:
 
 @functools.cache
 def module() -> Path:
+    if not builds():
+        raise TooOld(TOO_OLD)
     linux = kernel.prepare()
     folder = build.output(linux) / "release" / COMMIT
     build.copy_module(folder, tree())

@@ -162,6 +162,14 @@ def plan(setup: Setup, names: tuple[str, ...], tests: dict[str, list[str]],
     return steps
 
 
+def without_release(report: Report, steps: list[tuple[str, Step]]
+                    ) -> list[tuple[str, Step]]:
+    for group in dict.fromkeys(group for group, _ in steps):
+        if "release" in group:
+            report.add(group, [Result("all", skipped=release.TOO_OLD)])
+    return [(group, step) for group, step in steps if "release" not in group]
+
+
 def needs_reboot(setup: Setup, guests: tuple[Guest, Guest]) -> bool:
     """Whether the next test would run on a guest that mainline has spoilt."""
     for guest, module in zip(guests, setup.modules):
@@ -243,6 +251,8 @@ def main() -> int:
                 report.add(str(setup), [Result(
                     "guests", skipped="needs a KERNEL later than 6.1")])
                 continue
+            if not release.builds():
+                steps = without_release(report, steps)
             while steps:
                 run_boot(report, setup, steps)
 

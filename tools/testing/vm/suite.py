@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import build
+import drivers
 import kernel
 from guest import Guest
 from host import LabError
@@ -48,6 +49,7 @@ class Setup:
             ("atomics by the CPU", model.has_atomics),
             ("or this module at both ends", len(set(self.modules)) > 1),
             ("userfaultfd", kernel.chosen() == "debug"),
+            ("multishot recvmsg", drivers.is_5_10(kernel.prepare())),
             ("this release on side a", self.modules[0] != "rdsx"),
             ("an older initiator", self.modules[0] == "rdsx"),
             ("names the refused request",

@@ -2,6 +2,7 @@
 /* Programs that do not wait in a call on the socket: io_uring and O_ASYNC. */
 #include <fcntl.h>
 #include <liburing.h>
+#include <pthread.h>
 #include <signal.h>
 
 #include "fixture.h"
@@ -30,8 +31,33 @@ static void open_ring(void)
 {
 	errno = -io_uring_queue_init(BUFFERS, &ring,
 				     IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
+	if (errno == EINVAL)
+		errno = -io_uring_queue_init(BUFFERS, &ring, 0);
 	if (errno)
 		fail("no io_uring: see the sysctl kernel.io_uring_disabled");
+}
+
+/* Linux 6.1 is the first that defers, and 6.0 the first with multishot recvmsg. */
+static void open_ring_for_multishot(void)
+{
+	open_ring();
+	skip_unless(ring.flags & IORING_SETUP_DEFER_TASKRUN,
+		    "the io_uring of Linux 6.1, with multishot recvmsg");
+}
+
+static void *meet_in_thread(void *unused)
+{
+	meet();
+	return unused;
+}
+
+/* A ring that cannot defer interrupts only the thread that has submitted. */
+static void meet_beside_request(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, meet_in_thread, NULL));
+	CHECK(!pthread_join(thread, NULL));
 }
 
 static struct result next_result(void)
@@ -50,7 +76,6 @@ static void start_multishot(const struct link *link)
 {
 	struct io_uring_sqe *request;
 
-	open_ring();
 	buffers = new_pages(BUFFERS * BUFFER_BYTES);
 	memset(buffers, 0xff, BUFFERS * BUFFER_BYTES);
 	io_uring_prep_provide_buffers(io_uring_get_sqe(&ring), buffers, BUFFER_BYTES, BUFFERS,
@@ -140,6 +165,7 @@ PAIR_TEST(multishot_ends_without_the_option)
 {
 	struct link link = connected_link();
 
+	open_ring_for_multishot();
 	if (pair.a) {
 		send_datagram(&link, 10, 0);
 		send_datagram(&link, 0, 0);
@@ -171,6 +197,7 @@ PAIR_TEST(multishot_goes_on_with_the_option)
 	struct region region = rdsx_offer(PAGE, RDSX_REGION_EVENTS);
 	const struct link *link = &region.link;
 
+	open_ring_for_multishot();
 	if (pair.a) {
 		meet();
 		CHECK(!try_transfer(&region, 0, 1, WRITE | IMMEDIATE, 0));
@@ -219,7 +246,7 @@ PAIR_TEST(send_waits_for_a_congested_port_with_the_option)
 	set_option(&link, SOL_RDS, RDSX_SO_IO_URING, 1);
 	submit_note(&link);
 	CHECK_EQ(io_uring_cq_ready(&ring), 0);
-	meet();
+	meet_beside_request();
 	CHECK_EQ(next_result().res, NOTE_SIZE);
 }
 

@@ -3,6 +3,7 @@
 
 import time
 
+from host import Skip
 from support import (DEBUGFS, TUNABLES, Program, modules, run_script,
                      silenced, wait_until)
 
@@ -21,9 +22,13 @@ def charged(kind):
     return int(dict(map(str.split, open(group + "memory.stat")))[kind])
 
 # The kernel's statistics lag by some batches of pages, for up to 2 s.
+# In 5.10 each CPU keeps up to one batch for good.
+kept = 32 * os.cpu_count() if os.uname().release.startswith("5.10.") else 0
+
 def comes_to(kind, accept):
     end = time.monotonic() + 30
-    while not accept(charged(kind)):
+    while not any(map(accept, range((now := charged(kind)) - 4096 * kept,
+                                    now + 4096 * kept + 1, 4096))):
         assert time.monotonic() < end, (kind, charged(kind))
         time.sleep(0.1)
 
@@ -58,6 +63,11 @@ comes_to("kernel", lambda now: now - before < {COUNT * SIZE * 0.1})
 """
 
 
+def skip_on_5_10(host, missing):
+    if host.run("uname -r").startswith("5.10."):
+        raise Skip(f"needs {missing}, which Linux 5.10 lacks")
+
+
 def test_unread_datagrams_are_charged_to_the_cgroup(a, b):
     with Program(b, HOARDER, b.address) as hoarder:
         hoarder.says("bound")
@@ -81,6 +91,7 @@ stay()
 
 
 def test_half_read_frame_is_refunded_at_close(a, b):
+    skip_on_5_10(b, "a memory.stat that is exact to a page")
     packed = a.counters()["datagrams_packed"]
     with Program(b, HALF_READER, b.address) as reader:
         reader.says("bound")
@@ -90,6 +101,7 @@ def test_half_read_frame_is_refunded_at_close(a, b):
 
 
 def test_unsent_datagrams_are_charged_to_the_cgroup(a, b):
+    skip_on_5_10(a, "the line 'kernel' in memory.stat")
     with silenced(a):
         run_script(a, UNANSWERED, a.address, b.address)
 
