@@ -53,13 +53,13 @@ demo:
 	@$(PYTHON) $(LAB)/demo.py $${FILE:+"--file=$$FILE"} $${DEVICE:+"--device=$$DEVICE"}
 
 test test-all:
-	@$(NEED) lab test deb
+	@$(NEED) lab test deb rpm
 	@$(PYTHON) $(LAB)/run_tests.py $(if $(filter test-all,$@),--all) \
 		$${TEST:+"--test=$$TEST"} $${DEVICE:+"--device=$$DEVICE"}
 
 test-install:
-	@$(NEED) lab test deb install
-	@$(PYTHON) tools/testing/install/lifecycle.py
+	@$(NEED) lab test deb rpm install
+	@$(PYTHON) tools/testing/install/lifecycle.py $${TEST:+"--test=$$TEST"}
 
 guest-kernel:
 	@$(NEED) lab

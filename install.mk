@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# The ways onto a host: make install, Debian packages, or a kernel's own tree.
+# The ways onto a host: make install, packages, or a kernel's own tree.
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
+# Not LIBDIR: systemd and udev look in lib on every architecture.
+BOOTDIR = $(PREFIX)/lib
 
 MODULE := net/rdsx/rdsx.ko
 MODULE_SOURCE = $(shell find net include -type f ! -name '*.mod.c' \
@@ -13,9 +15,8 @@ RELEASE = $(shell cut -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
 
 to = $(DESTDIR)$(PREFIX)
 to_lib = $(DESTDIR)$(LIBDIR)
-# Not LIBDIR: systemd and udev look in lib on every architecture.
-to_unit = $(to)/lib/systemd/system/rdsx-rails.service
-to_rules = $(to)/lib/udev/rules.d/70-rdsx.rules
+to_unit = $(DESTDIR)$(BOOTDIR)/systemd/system/rdsx-rails.service
+to_rules = $(DESTDIR)$(BOOTDIR)/udev/rules.d/70-rdsx.rules
 to_dkms = $(DESTDIR)/usr/src/rdsx-$(RDSX_VERSION)
 # The host's indexes are root's, and a staged tree is in none of them.
 reindex = $(if $(DESTDIR)$(filter-out 0,$(shell id -u)),:)
@@ -71,18 +72,44 @@ uninstall-tools: absolute-paths
 	$(RM) -r '$(to)/share/doc/rdsx'
 	$(reindex) /sbin/ldconfig
 
-# For debian/rules. dh_dkms adds dkms.conf.
-install-dkms-source:
-	mkdir -p '$(to_dkms)'
+# The tree that debian/rules and the RPM spec divide into packages.
+install-packaged: install-tools
+	mkdir -p '$(to_dkms)' '$(DESTDIR)/etc/rdsx'
 	@cp --parents -t '$(to_dkms)' Kbuild version.mk $(MODULE_SOURCE)
+	sed 's/#MODULE_VERSION#/$(RDSX_VERSION)/' dkms.conf > '$(to_dkms)/dkms.conf'
+	mv '$(to)/share/doc/rdsx/rails.conf' '$(DESTDIR)/etc/rdsx'
+	install -D -m644 tools/rdsx/boot/modules-load.conf \
+		'$(DESTDIR)/etc/modules-load.d/rdsx.conf'
+
+# Which package has which file, in both formats. An RPM owns each folder that
+# is named here, so name none that belongs to the system.
+files-dkms = /usr/src/rdsx-$(RDSX_VERSION) /etc/modules-load.d/rdsx.conf
+files-tool = $(PREFIX)/bin/rdsx $(PREFIX)/share/man/man?/* /etc/rdsx \
+	     $(PREFIX)/share/bash-completion/completions/rdsx \
+	     $(BOOTDIR)/systemd/system/* $(BOOTDIR)/udev/rules.d/*
+files-library = $(LIBDIR)/librdsx.so.1
+files-devel = $(PREFIX)/include/*.h $(PREFIX)/include/linux/*.h \
+	      $(LIBDIR)/librdsx.a $(LIBDIR)/librdsx.so $(LIBDIR)/pkgconfig/* \
+	      $(PREFIX)/share/doc/rdsx/examples
+
+files-dkms files-tool files-library files-devel:
+	@printf '%s\n' $(patsubst %,'%',$($@))
+
+# What packages are built from, without the results of an earlier build.
+define copy_source
+	mkdir -p $1
+	@cp -r --parents -t $1 Makefile install.mk version.mk Kbuild dkms.conf \
+		LICENSE CHANGELOG.md tools/rdsx $(MAN_PAGES:=.rst) $(EXAMPLES) \
+		$(MODULE_SOURCE)
+	$(MAKE) -s -C $1/tools/rdsx clean
+endef
 
 # In a copy, as dpkg-buildpackage writes to the source and to the folder above.
 deb:
 	@$(NEED) deb
 	$(RM) -r build/deb
-	mkdir -p build/deb/source
-	cp -r --parents -t build/deb/source Makefile install.mk version.mk Kbuild \
-		CHANGELOG.md dkms.conf debian net include tools/rdsx examples Documentation
+	$(call copy_source,build/deb/source)
+	cp -r debian build/deb/source
 	printf '%s\n\n  * %s\n\n -- %s  %s\n' \
 		'rdsx ($(RDSX_VERSION)) unstable; urgency=medium' \
 		'The changes are in CHANGELOG.md.' \
@@ -90,6 +117,16 @@ deb:
 		> build/deb/source/debian/changelog
 	cd build/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 	$(RM) -r build/deb/source
+
+# On Debian, rpm's database does not know what is installed.
+on_debian = $(wildcard /etc/debian_version)
+
+rpm:
+	@$(if $(on_debian),$(NEED) rpm,sh rpm/needs.sh)
+	$(RM) -r build/rpm
+	$(call copy_source,build/rpm/rdsx-$(RDSX_VERSION))
+	cp -r rpm build/rpm/rdsx-$(RDSX_VERSION)
+	MAKEFLAGS= sh rpm/build.sh $(RDSX_VERSION) $(if $(on_debian),--nodeps)
 
 add-to-kernel:
 	@test -e '$(KDIR)/net/socket.c' || { \
@@ -102,4 +139,5 @@ add-to-kernel:
 		'$(KDIR)/net/Makefile'
 
 .PHONY: install uninstall absolute-paths install-module uninstall-module \
-	install-tools uninstall-tools install-dkms-source deb add-to-kernel
+	install-tools uninstall-tools install-packaged files-dkms files-tool \
+	files-library files-devel deb rpm add-to-kernel

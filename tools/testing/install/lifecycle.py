@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Installs rdsx in two clean guests, uses it, and removes it again.
 
-Guest a takes the Debian packages. Guest b clones the last commit, and runs
-make install. Both build the module, at the same time.
+In the test deb, guest a takes the Debian packages, and guest b clones the last
+commit and runs make install. In the test rpm, the packages come from a clone
+on the host: guest a installs them with rpm, and guest b only unpacks them.
+Each test has its own pair of guests, which both build the module.
 """
 
+import argparse
 import shlex
+import shutil
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -25,8 +29,11 @@ PROGRESS_S = 60
 PORT = 4000
 CACHE = TREE / "build/ccache"
 URL = f"file://{TREE}"
+RPM_CLONE = TREE / "build/rpm-clone"
 
 Step = tuple[str | Path, ...]
+# The steps of guests a and b, which run at the same time.
+Plan = list[tuple[Step, Step]]
 
 
 def run_step(guest: Guest, step: Step) -> None:
@@ -54,49 +61,87 @@ def run_on_both(plan: dict[Guest, Step]) -> None:
         step.result()
 
 
-def plans(a: Guest, b: Guest, linux: kernel.Kernel,
-          dkms: Path) -> list[dict[Guest, Step]]:
-    packages = sorted((TREE / "build/deb").glob("*.deb"))
-    at_a, at_b = f"{a.address}:{PORT}", f"{b.address}:{PORT}"
-    return [
-        dict.fromkeys((a, b), ("make_root", linux.modules, CACHE)),
-        {a: ("install_dkms", dkms), b: ("clone", URL)},
-        {a: ("install_packages", *packages), b: ("make_install",)},
-        {a: ("load", "/updates/dkms/"), b: ("load", "/updates/rdsx.ko")},
-        {a: ("send", at_b, linux.image), b: ("receive", at_b, linux.image)},
-        {a: ("receive", at_a, linux.image), b: ("send", at_a, linux.image)},
-        {a: ("develop", "/usr"), b: ("develop", "/usr/local")},
-        {a: ("purge_packages",), b: ("make_uninstall",)},
-        {a: ("nothing_is_left",), b: ("nothing_is_left",)},
-    ]
+def version_of(tree: Path) -> str:
+    return (tree / "version.mk").read_text().split()[-1]
 
 
-def fill_cache(linux: kernel.Kernel) -> None:
-    package, = (TREE / "build/deb").glob("rdsx-dkms_*.deb")
-    version = call("dpkg-deb", "--field", package, "Version").strip()
-    call("unshare", "--map-root-user", "--mount", "sh", STEPS, "fill_cache",
-         CACHE, URL, linux.headers, version)
-
-
-def main() -> None:
-    if not kernel.is_debians():
-        raise LabError("needs Debian 12's packages")
-    linux = kernel.prepare()
-    print("Building the packages")
-    make(TREE, "deb")
+def fill_cache(linux: kernel.Kernel, version: str, test: str) -> None:
     print("Filling the compiler's cache")
-    fill_cache(linux)
-    # Installed here, it would act on this host's kernels.
-    dkms, = Archive(TREE / "build/dkms").download("dkms")
+    call("unshare", "--map-root-user", "--mount", "sh", STEPS, "fill_cache",
+         CACHE, URL, linux.headers, version, test)
+
+
+def transfers(a: Guest, b: Guest, file: Path) -> Plan:
+    at_a, at_b = f"{a.address}:{PORT}", f"{b.address}:{PORT}"
+    return [(("send", at_b, file), ("receive", at_b, file)),
+            (("receive", at_a, file), ("send", at_a, file))]
+
+
+def run_in_guests(linux: kernel.Kernel, install: Plan, remove: Plan) -> None:
+    make_root = ("make_root", linux.modules, CACHE)
     with lab.boot(cpus=2) as (a, b):
         try:
-            for plan in plans(a, b, linux, dkms):
-                run_on_both(plan)
+            for on_a, on_b in [(make_root, make_root), *install,
+                               *transfers(a, b, linux.image), *remove]:
+                run_on_both({guest: step for guest, step
+                             in ((a, on_a), (b, on_b)) if step})
             if a.new_trouble() + b.new_trouble():
                 raise LabError("the kernel has complained")
         except LabError as error:
             raise LabError(f"{lab.consoles((a, b))}\n{error}")
-    print("rdsx was installed, used and removed, in both ways.")
+
+
+def try_deb(linux: kernel.Kernel, dkms: Path) -> None:
+    print("Building the Debian packages")
+    make(TREE, "deb")
+    packages = sorted((TREE / "build/deb").glob("*.deb"))
+    fill_cache(linux, version_of(TREE), "deb")
+    run_in_guests(linux, install=[
+        (("install_dkms", dkms), ("clone", URL)),
+        (("install_packages", *packages), ("make_install",)),
+        (("load", "/updates/dkms/"), ("load", "/updates/rdsx.ko")),
+    ], remove=[
+        (("develop", "/usr"), ("develop", "/usr/local")),
+        (("purge_packages",), ("make_uninstall",)),
+        (("nothing_is_left",), ("nothing_is_left",)),
+    ])
+    print("The Debian packages and make install were used and removed.")
+
+
+def try_rpm(linux: kernel.Kernel, dkms: Path) -> None:
+    print("Building the RPMs in a clone")
+    shutil.rmtree(RPM_CLONE, ignore_errors=True)
+    call("git", "clone", "--quiet", "--depth=1", URL, RPM_CLONE)
+    make(RPM_CLONE, "rpm")
+    version = version_of(RPM_CLONE)
+    packages = sorted((RPM_CLONE / "build/rpm").glob("*.rpm"))
+    fill_cache(linux, version, "rpm")
+    run_in_guests(linux, install=[
+        (("install_dkms", dkms), ("install_dkms", dkms)),
+        (("install_rpms", version, *packages),
+         ("unpack_rpms", version, *packages)),
+        (("load", "/updates/dkms/"), ("load", "/updates/dkms/")),
+    ], remove=[
+        (("erase_rpms",), ()),
+        (("nothing_is_left",), ()),
+    ])
+    print("The RPMs were used, both installed and unpacked, and erased.")
+
+
+TESTS = {"deb": try_deb, "rpm": try_rpm}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--test", choices=TESTS)
+    wanted = parser.parse_args().test
+    if not kernel.is_debians():
+        raise LabError("needs Debian 12's packages")
+    linux = kernel.prepare()
+    # Installed here, it would act on this host's kernels.
+    dkms, = Archive(TREE / "build/dkms").download("dkms")
+    for name in [wanted] if wanted else TESTS:
+        TESTS[name](linux, dkms)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ fail() {
 
 # On the host, in a mount namespace of its own. An emulated gcc would take 40
 # minutes, so compile what the guests will, at the same paths. They get a result
-# from the cache $1 only for the same source, headers and flags.
+# from the cache $1 only for the same source, headers and flags. $2 is the URL, $3
+# the kernel's headers, $4 the version, and $5 the test.
 fill_cache() {
 	CCACHE_DIR=$1
 	mount -t tmpfs run /run
@@ -28,7 +29,7 @@ fill_cache() {
 	dkms=/var/lib/dkms/rdsx/$4/build
 	mkdir -p "${dkms%/*}"
 	cp -r $clone "$dkms"
-	make -s -C $clone -j"$(nproc)" KDIR="$3"
+	[ "$5" = rpm ] || make -s -C $clone -j"$(nproc)" KDIR="$3"
 	make -s -C "$3" -j"$(nproc)" M="$dkms"
 }
 
@@ -80,15 +81,51 @@ begin_installation() {
 	touch /run/install/begun
 }
 
-install_packages() {
-	begin_installation
-	# DKMS compiles in silence.
-	tail -F "/var/lib/dkms/rdsx/$(dpkg-deb -f "$1" Version)/build/make.log" \
-		--pid=$$ 2>/dev/null &
-	dpkg --install "$@"
+# DKMS compiles in silence. $1 is the version.
+show_dkms_log() {
+	tail -F "/var/lib/dkms/rdsx/$1/build/make.log" --pid=$$ 2>/dev/null &
+}
+
+scripts_have_run() {
 	dkms status -m rdsx -k "$release" | grep ': installed'
 	[ -L /etc/systemd/system/multi-user.target.wants/rdsx-rails.service ] ||
 		fail "the package has not enabled rdsx-rails.service"
+}
+
+install_packages() {
+	begin_installation
+	show_dkms_log "$(dpkg-deb -f "$1" Version)"
+	dpkg --install "$@"
+	scripts_have_run
+}
+
+# Its database is empty, and it would keep ccache from the scriptlets' PATH.
+run_rpm() {
+	rpm --dbpath /run/install/rpmdb --define "_install_script_path $PATH" \
+		--nodeps "$@"
+}
+
+# $1 is the version.
+install_rpms() {
+	show_dkms_log "$1"
+	shift
+	# Debian's ldconfig does not look there.
+	echo /usr/lib64 > /etc/ld.so.conf.d/lib64.conf
+	begin_installation
+	run_rpm --install "$@"
+	scripts_have_run
+	ldconfig -p | grep -F /usr/lib64/librdsx.so.1
+}
+
+# Only the files, with no scriptlet. $1 is the version.
+unpack_rpms() {
+	version=$1
+	shift
+	for package; do
+		rpm2cpio "$package" | cpio --extract --make-directories --directory=/
+	done
+	show_dkms_log "$version"
+	dkms install -m rdsx -v "$version" -k "$release"
 }
 
 make_install() {
@@ -122,6 +159,10 @@ develop() {
 
 purge_packages() {
 	dpkg --purge librdsx-dev librdsx1 rdsx rdsx-dkms
+}
+
+erase_rpms() {
+	run_rpm --erase librdsx-devel librdsx rdsx rdsx-dkms
 }
 
 make_uninstall() {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""make deb and make install, as far as a folder on this host can show them."""
+"""make deb, rpm and install, as far as a folder on this host can show them."""
 
+import functools
 import re
 import shutil
 import tempfile
@@ -14,6 +15,19 @@ from local import call, make
 
 VERSION = (TREE / "version.mk").read_text().split()[-1]
 UNIT = "rdsx-rails.service"
+DEB_OF_RPM = {"rdsx": "rdsx", "rdsx-dkms": "rdsx-dkms", "librdsx": "librdsx1",
+              "librdsx-devel": "librdsx-dev"}
+# It keeps DKMS's register, and logs what would change a host.
+MOCK = """#!/bin/sh
+tool=${0##*/}
+[ "$tool $1" = "dkms status" ] || echo $tool "$@" >> /log
+case "$tool $1" in
+"dkms status") [ ! -e /added-$5 ] || echo "rdsx/$5: added" ;;
+"dkms add") [ -e /usr/src/rdsx-$5/dkms.conf ] && mkdir /added-$5 ;;
+"dkms remove") [ -e /usr/src/rdsx-$5/dkms.conf ] && rmdir /added-$5 ;;
+"dkms install") exit $(cat /lib/modules/$7/build/Makefile) ;;
+esac
+"""
 
 
 def files_in(folder):
@@ -21,11 +35,63 @@ def files_in(folder):
             if not path.is_dir()}
 
 
-class Installed(unittest.TestCase):
+def copy_tree(to):
+    to.mkdir()
+    call("cp", "-r", "--parents", "-t", to, "Makefile", "install.mk", "Kbuild",
+         "version.mk", "dkms.conf", "LICENSE", "CHANGELOG.md", "debian", "rpm",
+         "net", "include", "examples", "Documentation/man", "tools/rdsx",
+         "tools/testing/vm/packages.sh", cwd=TREE)
+    return to
+
+
+@functools.cache
+def built(kind):
+    """The folder of the packages. Its path has a space."""
+    if not kernel.is_debians():
+        raise unittest.SkipTest("needs Debian 12's packages")
+    scratch = unittest.enterModuleContext(tempfile.TemporaryDirectory())
+    tree = copy_tree(Path(scratch) / "a checkout")
+    make(tree, kind)
+    return tree / "build" / kind
+
+
+def rpm_file(name):
+    package, = built("rpm").glob(f"{name}-{VERSION}-*.rpm")
+    return package
+
+
+def deb_file(name):
+    package, = built("deb").glob(f"{name}_*.deb")
+    return package
+
+
+def in_common_terms(paths):
+    """Without each format's own files, and with the folders of make."""
+    for pattern, replacement in (
+            (r"\.gz$", ""), (r"^lib/", "usr/lib/"),
+            (r"^usr/(lib64|lib/\w+-linux-\w+)/", "usr/lib/")):
+        paths = {re.sub(pattern, replacement, path) for path in paths}
+    return {path for path in paths if not re.search(
+        r"/(copyright|changelog|LICENSE)$|/\.build-id/", path)}
+
+
+class InScratch(unittest.TestCase):
     def setUp(self):
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.root = self.scratch / "root"
 
+    def query(self, package, *options):
+        # Debian's rpm would make a database in the home folder.
+        return call("rpm", f"--dbpath={self.scratch}/db", "--query", *options,
+                    "--package", package.name, cwd=package.parent)
+
+    def unpack(self, package, to):
+        to.mkdir(exist_ok=True)
+        call("sh", "-c", 'rpm2archive - < "$1" | tar -xzC "$2"', "sh",
+             package, to)
+
+
+class Installed(InScratch):
     def check_library(self, library):
         declared = re.findall(r"(?m)^\w.*?\b(rdsx_\w+)\(",
                               (TREE / "tools/rdsx/librdsx.h").read_text())
@@ -63,29 +129,62 @@ class Installed(unittest.TestCase):
                               example), "")
 
     def check_package_scripts(self):
-        package, = (TREE / "build/deb").glob("rdsx_*.deb")
+        package = deb_file("rdsx")
         self.assertEqual(call("dpkg-deb", "--info", package, "conffiles"),
                          "/etc/rdsx/rails.conf\n")
         self.assertIn(f"deb-systemd-helper enable '{UNIT}'",
                       call("dpkg-deb", "--info", package, "postinst"))
 
-    def test_packages(self):
-        if not kernel.is_debians():
-            self.skipTest("needs Debian 12's packages")
-        make(TREE, "deb")
+    def check_dkms_source(self):
+        source = self.root / f"usr/src/rdsx-{VERSION}"
+        build.copy_module(self.scratch / "module")
+        self.assertLessEqual(files_in(self.scratch / "module"),
+                             files_in(source))
+        self.assertIn(f'PACKAGE_VERSION="{VERSION}"',
+                      (source / "dkms.conf").read_text())
+
+    def test_debs(self):
         call("lintian", "--fail-on=error,warning",
-             *(TREE / "build/deb").glob("*.changes"))
-        for package in (TREE / "build/deb").glob("*.deb"):
+             *built("deb").glob("*.changes"))
+        for package in built("deb").glob("*.deb"):
             call("dpkg-deb", "-x", package, self.root)
         self.check_contents(self.root / "usr")
         self.check_boot_files(self.root / "lib",
                               self.root / "etc/rdsx/rails.conf",
                               "/usr/bin/rdsx")
         self.check_package_scripts()
+        self.check_dkms_source()
 
-        build.copy_module(self.scratch / "module")
-        self.assertLessEqual(files_in(self.scratch / "module"),
-                             files_in(self.root / f"usr/src/rdsx-{VERSION}"))
+    def test_rpms(self):
+        for package in built("rpm").glob("*.rpm"):
+            self.unpack(package, self.root)
+        self.check_contents(self.root / "usr")
+        self.check_boot_files(self.root / "usr/lib",
+                              self.root / "etc/rdsx/rails.conf",
+                              "/usr/bin/rdsx")
+        self.check_dkms_source()
+        # On RHEL 8 that decides whether the package provides its soname.
+        self.assertEqual(
+            (self.root / "usr/lib64/librdsx.so.1").stat().st_mode, 0o100755)
+        for name in ("rdsx", "librdsx"):
+            debug, = built("rpm").glob(f"debug/{name}-debuginfo-*.rpm")
+            self.assertRegex(self.query(debug, "--list"), rf"/{name}.*\.debug")
+
+    def test_each_file_is_in_one_package_and_the_same_in_both_formats(self):
+        packaged = []
+        self.assertEqual(len(list(built("rpm").glob("*.rpm"))),
+                         len(DEB_OF_RPM))
+        self.assertEqual(len(list(built("deb").glob("*.deb"))),
+                         len(DEB_OF_RPM))
+        for name, deb_name in DEB_OF_RPM.items():
+            rpm, deb = self.scratch / name, self.scratch / f"{name}.deb"
+            self.unpack(rpm_file(name), rpm)
+            call("dpkg-deb", "-x", deb_file(deb_name), deb)
+            self.assertEqual(in_common_terms(files_in(rpm)),
+                             in_common_terms(files_in(deb)), name)
+            packaged += in_common_terms(files_in(rpm))
+        make(TREE, "install-packaged", f"DESTDIR={self.root}", "PREFIX=/usr")
+        self.assertCountEqual(packaged, files_in(self.root))
 
     def test_install_and_uninstall(self):
         linux = kernel.prepare()
@@ -111,3 +210,132 @@ class Installed(unittest.TestCase):
         with self.assertRaisesRegex(LabError, "must begin with a slash"):
             make(TREE, "install", f"DESTDIR={self.root}", "PREFIX=opt")
         self.assertEqual(files_in(self.scratch), set())
+
+
+class RpmBuild(InScratch):
+    def test_missing_packages_are_named_in_one_line(self):
+        tree = copy_tree(self.scratch / "tree")
+        rpm = self.scratch / "rpm"
+        rpm.write_text("#!/bin/sh\n"
+                       "case $* in *-devel | *rpm-build) exit 1; esac\n")
+        rpm.chmod(0o755)
+        with self.assertRaisesRegex(
+                LabError, r"failed:\nPackages are missing.* dnf install "
+                r"rpm-build json-c-devel libmnl-devel\nmake: .*$"):
+            call("env", f"PATH={self.scratch}:/usr/bin:/bin",
+                 "make", "-sC", tree, "rpm", "on_debian=")
+
+    def test_numbers_keep_64_bits_with_an_old_json_c(self):
+        (self.scratch / "old.c").write_text("""
+            #include <stdio.h>
+            #include <json-c/json.h>
+            #undef JSON_C_MINOR_VERSION
+            #define JSON_C_MINOR_VERSION 13
+            #include "rpm/old-json-c.h"
+            int main(void)
+            {
+                json_object *number = json_object_new_uint64(-2);
+
+                printf("%s %" PRIu64, json_object_get_string(number),
+                       json_object_get_uint64(number));
+            }""")
+        call("gcc", f"-I{TREE}", "old.c", "-ljson-c", cwd=self.scratch)
+        self.assertNotIn("uint64", call("nm", "-u", self.scratch / "a.out"))
+        self.assertEqual(call(self.scratch / "a.out").split(),
+                         [str(2**64 - 2)] * 2)
+
+
+class RpmTransactions(InScratch):
+    """The real rpm and scriptlets, in a root that has busybox and mocks."""
+
+    ADD = f"dkms add -m rdsx -v {VERSION}"
+    REMOVE = f"dkms remove -m rdsx -v {VERSION} --all"
+    BUILD = f"dkms install -m rdsx -v {VERSION} -k 5.15.0-uek --force"
+
+    def setUp(self):
+        super().setUp()
+        self.packages = [shutil.copy(rpm_file(name), self.scratch)
+                         for name in DEB_OF_RPM]
+        for folder in ("bin", "sbin"):
+            (self.root / folder).mkdir(parents=True)
+        shutil.copy(kernel.prepare().busybox, self.root / "bin/busybox")
+        for name in ("sh", "basename", "cat", "mkdir", "rmdir", "uname"):
+            (self.root / "bin" / name).symlink_to("busybox")
+        for name in ("dkms", "ldconfig", "systemctl"):
+            (self.root / "sbin" / name).write_text(MOCK)
+            (self.root / "sbin" / name).chmod(0o755)
+        self.add_kernel("5.15.0-uek", dkms_status=0)
+        (self.root / "lib/modules/5.14.0-without-headers").mkdir()
+
+    def add_kernel(self, release, dkms_status):
+        headers = self.root / "lib/modules" / release / "build"
+        headers.mkdir(parents=True)
+        (headers / "Makefile").write_text(str(dkms_status))
+
+    def rpm(self, *arguments):
+        """Returns the commands that the scriptlets have run."""
+        (self.root / "log").write_text("")
+        self.output = call("unshare", "--map-root-user", "rpm", "--nodeps",
+                           f"--root={self.root}", "--dbpath=/db", *arguments)
+        return (self.root / "log").read_text().splitlines()
+
+    def other_dkms_rpm(self, version, release):
+        """With the real one's scriptlets, and quicker to build."""
+        scripts = self.query(
+            rpm_file("rdsx-dkms"), "--queryformat",
+            "%%preun\n%{PREUN}\n%%posttrans\n%{POSTTRANS}\n")
+        scripts = re.sub(r"%(?=/)", "%%", scripts.replace(VERSION, version))
+        (self.scratch / "other.spec").write_text(
+            f"Name: rdsx-dkms\nVersion: {version}\nRelease: {release}\n"
+            "Summary: -\nLicense: -\nBuildArch: noarch\n%description\n"
+            "%install\ninstall -D /dev/null "
+            f"%buildroot/usr/src/rdsx-{version}/dkms.conf\n"
+            f"{scripts}%files\n/usr/src/rdsx-{version}\n")
+        call("rpmbuild", "-bb", "--nodeps", f"-D_topdir {self.scratch}/top",
+             self.scratch / "other.spec")
+        package, = self.scratch.glob(f"top/RPMS/*/*-{version}-{release}.*")
+        return package
+
+    def test_install_and_erase(self):
+        self.assertCountEqual(self.rpm("--install", *self.packages), [
+            "ldconfig", f"systemctl --no-reload --quiet enable {UNIT}",
+            self.ADD, self.BUILD])
+        self.assertRegex(self.output, "running kernel.* dnf install kernel-")
+        self.assertCountEqual(self.rpm("--erase", *DEB_OF_RPM), [
+            "ldconfig", f"systemctl --no-reload --quiet disable --now {UNIT}",
+            self.REMOVE])
+        self.assertEqual(list(self.root.rglob("*rdsx*")), [])
+
+    def test_reinstall_builds_anew_and_keeps_the_settings(self):
+        self.rpm("--install", *self.packages)
+        settings = [self.root / "etc/rdsx/rails.conf",
+                    self.root / "etc/modules-load.d/rdsx.conf"]
+        for file in settings:
+            file.write_text("mine")
+        for how in (["--reinstall"], ["--upgrade", "--force"]):
+            commands = self.rpm(*how, *self.packages)
+            self.assertEqual([line for line in commands if line != "ldconfig"],
+                             [self.REMOVE, self.ADD, self.BUILD], how)
+            self.assertEqual([file.read_text() for file in settings],
+                             ["mine"] * 2)
+
+    def test_upgrades(self):
+        self.rpm("--install", self.other_dkms_rpm("0.1", "1"))
+        self.assertEqual(
+            self.rpm("--upgrade", *self.scratch.glob("rdsx-dkms-*.rpm")),
+            ["dkms remove -m rdsx -v 0.1 --all", self.ADD, self.BUILD])
+        self.assertEqual(
+            self.rpm("--upgrade", self.other_dkms_rpm(VERSION, "2")),
+            [self.REMOVE, self.ADD, self.BUILD])
+        self.assertEqual([path.name for path in self.root.glob("added-*")],
+                         [f"added-{VERSION}"])
+
+    def test_excluded_kernel_is_no_failure(self):
+        self.add_kernel("4.18.0", dkms_status=77)
+        self.assertIn(self.BUILD, self.rpm("--install", *self.packages))
+        self.assertNotIn("failed", self.output)
+
+    def test_failed_build_is_reported_and_spares_the_other_kernels(self):
+        self.add_kernel("5.14.0", dkms_status=10)
+        self.assertIn(self.BUILD, self.rpm("--install", *self.packages))
+        self.assertRegex(self.output, "posttrans.* failed")

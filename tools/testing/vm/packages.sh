@@ -18,7 +18,9 @@ group() {
 		pkgconf:pkg-config python3-docutils:rst2man lintian ;;
 	deb) echo build-essential debhelper dh-dkms python3-docutils:rst2man \
 		libmnl-dev libjson-c-dev ;;
-	install) echo git:git lsb-release patch pahole ccache:ccache pkgconf ;;
+	rpm) echo rpm:rpmbuild elfutils:eu-strip make:make gcc:gcc libc6-dev \
+		pkgconf:pkg-config python3-docutils:rst2man libmnl-dev libjson-c-dev ;;
+	install) echo git:git cpio:cpio lsb-release patch pahole ccache:ccache pkgconf ;;
 	manual) echo python3-docutils:rst2man python3-sphinx:sphinx-build ;;
 	fuzz) echo make:make clang:clang libclang-rt-dev llvm:llvm-cov ;;
 	upstream) echo python3-yaml procps:sysctl iputils-ping:ping ;;
