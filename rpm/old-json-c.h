@@ -9,7 +9,7 @@
 #include <json-c/json.h>
 
 #if JSON_C_MAJOR_VERSION == 0 && JSON_C_MINOR_VERSION < 14
-#include <inttypes.h>
+#include <stdint.h>
 #include <json-c/printbuf.h>
 
 #define json_object_get_uint64 get_unsigned
@@ -24,7 +24,7 @@ static inline int print_unsigned(json_object *object, struct printbuf *to, int l
 {
 	(void)level;
 	(void)flags;
-	return sprintbuf(to, "%" PRIu64, get_unsigned(object));
+	return sprintbuf(to, "%llu", (unsigned long long)get_unsigned(object));
 }
 
 static inline json_object *new_unsigned(uint64_t number)

@@ -78,7 +78,7 @@ def transfers(a: Guest, b: Guest, file: Path) -> Plan:
 
 
 def run_in_guests(linux: kernel.Kernel, install: Plan, remove: Plan) -> None:
-    make_root = ("make_root", linux.modules, CACHE)
+    make_root: Step = ("make_root", linux.modules, CACHE)
     with lab.boot(cpus=2) as (a, b):
         try:
             for on_a, on_b in [(make_root, make_root), *install,

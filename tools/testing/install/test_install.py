@@ -227,6 +227,7 @@ class RpmBuild(InScratch):
 
     def test_numbers_keep_64_bits_with_an_old_json_c(self):
         (self.scratch / "old.c").write_text("""
+            #include <inttypes.h>
             #include <stdio.h>
             #include <json-c/json.h>
             #undef JSON_C_MINOR_VERSION
