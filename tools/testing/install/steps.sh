@@ -63,7 +63,7 @@ make_root() {
 		awk '$1 == "insmod" { print $2 }' | sort -u |
 		xargs cp -t "$modules/kernel"
 	cp -P "$1/build" "$1/modules.order" "$1"/modules.builtin* "$modules"
-	depmod -b $root
+	depmod -b $root "$release"
 }
 
 install_dkms() {
