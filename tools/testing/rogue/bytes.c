@@ -28,16 +28,21 @@ void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what)
 		      bytes[at], at, what);
 }
 
-/* A join has it in place of the mask of versions, and in the reserved bytes. */
+bool is_fragment_size(__u32 size)
+{
+	return size == FRAGMENT_BYTES || size == 2 * FRAGMENT_BYTES || size == LARGEST_FRAGMENT;
+}
+
+/* A join has it in place of the mask of versions, the fragment size and the reserved bytes. */
 void put_ticket(__u8 *handshake, __u64 ticket)
 {
 	put_be(handshake + AT_MINORS, 2, ticket >> 48);
-	put_be(handshake + AT_RESERVED, 6, ticket);
+	put_be(handshake + AT_FRAGMENT_SIZE, 6, ticket);
 }
 
 __u64 get_ticket(const __u8 *handshake)
 {
-	return get_be(handshake + AT_MINORS, 2) << 48 | get_be(handshake + AT_RESERVED, 6);
+	return get_be(handshake + AT_MINORS, 2) << 48 | get_be(handshake + AT_FRAGMENT_SIZE, 6);
 }
 
 void news_encode(__u8 *out, const struct news *news)
@@ -146,7 +151,8 @@ static void check_unused_fields(const struct frame *frame, const __u8 *in)
 		      frame->flags, frame->len, frame->seq, frame->sport, frame->dport);
 }
 
-struct frame frame_decode(const __u8 *in, __u32 size)
+/* Checks only what every RDS does. */
+struct frame frame_parse(const __u8 *in, __u32 size)
 {
 	struct frame frame = {
 		.seq = get_be(in, 8),
@@ -163,6 +169,14 @@ struct frame frame_decode(const __u8 *in, __u32 size)
 
 	check(size >= HEADER_BYTES, "rdsx sent a frame of %u bytes", size);
 	check(header_sum(in) == 0xffff, "rdsx sent a wrong checksum");
+	memcpy(frame.extensions, in + 32, EXTENSION_BYTES);
+	return frame;
+}
+
+struct frame frame_decode(const __u8 *in, __u32 size)
+{
+	struct frame frame = frame_parse(in, size);
+
 	check(frame.kind < NR_KINDS, "rdsx sent a frame of kind %u", frame.kind);
 	check_unused_fields(&frame, in);
 	return frame;

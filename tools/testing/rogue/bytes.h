@@ -10,6 +10,8 @@
 #define EXTENSION_BYTES	16
 #define RECORD_BYTES	12
 #define FRAGMENT_BYTES	4096
+/* That a handshake can offer. */
+#define LARGEST_FRAGMENT	16384
 #define PACKED_BYTES	4048
 #define MAP_BYTES	8192
 #define GREETING_MAGIC	0x72647378
@@ -42,7 +44,8 @@ enum {
 	AT_MINORS = 10,
 	AT_TOS = 12,
 	AT_LANE = 13,
-	AT_RESERVED = 14,
+	AT_FRAGMENT_SIZE = 14,
+	AT_RESERVED = 16,
 	AT_SCRATCH_KEY = 20,
 	AT_CREDITS = 24,
 	AT_SIGNATURE = 28,
@@ -59,6 +62,8 @@ enum { GREETS_WITH_FLOWS = 1 };
 
 enum { PLAIN, PACKED, GREETING, EVENT, PROBE, PIECE, NOTE, CALL, ANSWER, NR_KINDS };
 enum { MAP_FLAG = 1, ACK_REQUIRED = 2, RETRANSMITTED = 4 };
+/* The flags that Oracle's RDS adds. */
+enum { PING = 0x08, PONG = 0x10, HEARTBEAT = PING | PONG, COUNTS_RDMA = 0x20 };
 enum { EXT_KEY = 2, EXT_COOKIE = 3, EXT_WROTE = 16, EXT_READ, EXT_ATOMIC, EXT_WROTE_MORE };
 enum { EXT_FAR_WROTE = 20, EXT_FAR_READ, EXT_FAR_WROTE_MORE, EXT_FAR_ATOMIC, END_OF_EXTENSIONS };
 enum { REPORT = 1, REFUSAL, RESUME, CHECK, VERDICT, ACK_NOW, END_OF_NOTES };
@@ -140,11 +145,13 @@ void put_be(__u8 *out, int size, __u64 value);
 __u64 get_be(const __u8 *in, int size);
 void check_zero(const __u8 *bytes, size_t from, size_t to, const char *what);
 
+bool is_fragment_size(__u32 size);
 void put_ticket(__u8 *handshake, __u64 ticket);
 __u64 get_ticket(const __u8 *handshake);
 void news_encode(__u8 *out, const struct news *news);
 struct news news_decode(const __u8 *in);
 __u32 frame_encode(__u8 *out, const struct frame *frame);
+struct frame frame_parse(const __u8 *in, __u32 size);
 struct frame frame_decode(const __u8 *in, __u32 size);
 __u32 record_encode(__u8 *out, const struct frame *record, __u64 base_seq,
 		    __u8 extension_bytes);

@@ -45,10 +45,10 @@ void tally_add(struct tally *tally, struct in_addr from, __u16 port,
 	tally->count++;
 }
 
-/* The 1 MiB that datagram @seq is cut from. No byte of it is 0. */
+/* The bytes that datagram @seq is cut from. No byte of it is 0. */
 const __u8 *pattern(__u64 seq)
 {
-	static __u8 bytes[MIB + PATTERN_SHIFTS];
+	static __u8 bytes[LONGEST_DATAGRAM + PATTERN_SHIFTS];
 	__u64 state = 0;
 
 	if (!bytes[0]) {

@@ -13,6 +13,8 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define KIB			1024
 #define MIB			(1024 * KIB)
+/* rdsx takes no longer datagram from any peer. */
+#define LONGEST_DATAGRAM	(MIB + 64 * KIB)
 /* Bounds any one wait. It must stay below the default of reassembly_ms. */
 #define WAIT_MS			25000
 

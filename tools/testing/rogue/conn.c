@@ -215,6 +215,7 @@ static void read_handshake(struct conn *conn, bool signed_by_rdsx, __u8 lane)
 {
 	const struct qp *qp = &conn->qp;
 	const __u8 *data = qp->data;
+	__u32 fragment = get_be(data + AT_FRAGMENT_SIZE, 2);
 
 	check(qp->data_len >= HANDSHAKE_BYTES, "rdsx's handshake has %u bytes", qp->data_len);
 	check(!memcmp(data + AT_SENDER, &qp->remote.sin_addr, 4) &&
@@ -224,6 +225,8 @@ static void read_handshake(struct conn *conn, bool signed_by_rdsx, __u8 lane)
 	      get_be(data + AT_MINORS, 2));
 	check(!data[AT_TOS] && data[AT_LANE] == lane, "rdsx's handshake has TOS %u and lane %u",
 	      data[AT_TOS], data[AT_LANE]);
+	check(conn->joins || !fragment || is_fragment_size(fragment),
+	      "rdsx's handshake has the fragment size %u", fragment);
 	check_zero(data, conn->joins ? AT_SCRATCH_KEY : AT_RESERVED,
 		   device.iwarp ? AT_SCRATCH_KEY : AT_SIGNATURE, "a handshake");
 	check_zero(data, signed_by_rdsx ? HANDSHAKE_BYTES : AT_SIGNATURE, qp->data_len,

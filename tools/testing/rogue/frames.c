@@ -64,9 +64,9 @@ static void datagram_of_1_mib(void)
 	deliver(conn_datagram(&rogue, MIB));
 }
 
-static void datagram_of_1_mib_and_a_byte(void)
+static void datagram_a_byte_too_long(void)
 {
-	refused(fragment(MIB + 1, FRAGMENT_BYTES));
+	refused(fragment(LONGEST_DATAGRAM + 1, FRAGMENT_BYTES));
 }
 
 static void datagram_of_4_gib(void)
@@ -239,9 +239,9 @@ static void record_is_a_map(void)
 	bad_record(MAP_FLAG, 0, 0);
 }
 
-static void map_beyond_1_mib(void)
+static void map_a_byte_too_long(void)
 {
-	refused(start_of_map(MIB + 1));
+	refused(start_of_map(LONGEST_DATAGRAM + 1));
 }
 
 /* Were one of them taken, rdsx would answer no ping. */
@@ -322,7 +322,7 @@ static void junk_in_unread_fields(void)
 		frame.kind = kind;
 		conn_frame(&rogue, frame);
 	}
-	conn_frame(&rogue, (struct frame) { .len = UINT32_MAX, .flags = 0xff });
+	conn_frame(&rogue, (struct frame) { .len = UINT32_MAX, .flags = 0xff & ~HEARTBEAT });
 }
 
 /* Filled with one type, most lists end in a body that does not fit. */
@@ -389,7 +389,7 @@ void frame_cases(void)
 	RUN(frame_beyond_the_buffer);
 
 	RUN(datagram_of_1_mib);
-	RUN(datagram_of_1_mib_and_a_byte);
+	RUN(datagram_a_byte_too_long);
 	RUN(datagram_of_4_gib);
 	RUN(payload_short_of_its_length);
 	RUN(payload_missing);
@@ -414,7 +414,7 @@ void frame_cases(void)
 	RUN(record_with_17_extension_bytes);
 	RUN(record_is_a_map);
 
-	RUN(map_beyond_1_mib);
+	RUN(map_a_byte_too_long);
 	RUN(maps_of_other_sizes);
 	RUN(map_of_all_ports);
 

@@ -224,9 +224,9 @@ static void piece_beyond_its_length(void)
 	bad_first_piece(SMALL, FRAGMENT_BYTES);
 }
 
-static void piece_of_1_mib_and_a_byte(void)
+static void piece_of_a_byte_too_many(void)
 {
-	bad_first_piece(MIB + 1, FRAGMENT_BYTES);
+	bad_first_piece(LONGEST_DATAGRAM + 1, FRAGMENT_BYTES);
 }
 
 static void second_piece_completes_the_datagram(void)
@@ -284,7 +284,7 @@ void piece_cases(void)
 	RUN(piece_of_4097_bytes);
 	RUN(piece_is_the_whole_datagram);
 	RUN(piece_beyond_its_length);
-	RUN(piece_of_1_mib_and_a_byte);
+	RUN(piece_of_a_byte_too_many);
 	RUN(second_piece_completes_the_datagram);
 
 	RUN(piece_without_the_greetings_flag);
