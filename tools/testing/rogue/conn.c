@@ -396,7 +396,7 @@ void conn_try_frame(struct conn *conn, struct frame frame)
 	}
 	conn->credits--;
 	conn->nr_calls += frame.kind == CALL;
-	qp_post(&conn->qp, wr, frame_encode(conn->qp.memory.send, &frame), 1);
+	qp_post(&conn->qp, wr, frame_encode(conn->qp.send, &frame), 1);
 }
 
 static void check_alive(const struct conn *conn)
@@ -451,6 +451,6 @@ void conn_write(struct conn *conn, __u64 cookie, const __u32 *immediate)
 	};
 
 	check_alive(conn);
-	memcpy(conn->qp.memory.send, pattern(0), WRITE_BYTES);
+	memcpy(conn->qp.send, pattern(0), WRITE_BYTES);
 	qp_post(&conn->qp, wr, WRITE_BYTES, 1);
 }

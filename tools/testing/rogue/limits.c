@@ -225,7 +225,7 @@ static void grants_false_credits(void)
 static void sends_without_credits(void)
 {
 	struct frame empty = {};
-	__u32 size = frame_encode(rogue.qp.memory.send, &empty);
+	__u32 size = frame_encode(rogue.qp.send, &empty);
 
 	for (int i = 0; i < 4; i++)
 		qp_post(&rogue.qp, (struct ibv_send_wr) { .opcode = IBV_WR_SEND }, size, MAX_BURST);

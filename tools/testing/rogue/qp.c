@@ -3,13 +3,14 @@
 #include <err.h>
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "fail.h"
 #include "qp.h"
 
-#define SEND_ID		RECV_DEPTH
+#define SEND_ID		UINT32_MAX
 #define MAX_READS	32
 
 struct device device;
@@ -62,49 +63,77 @@ static void end(struct qp *qp, const char *why)
 	qp->ended = qp->ended ?: why;
 }
 
+static __u8 *buffer(const struct qp *qp, size_t index)
+{
+	return qp->recv_mr->addr + index * qp->buffer_bytes;
+}
+
 static void post_buffer(struct qp *qp, int index)
 {
-	struct ibv_sge sge = { (uintptr_t)qp->memory.recv[index], RECV_BYTES, qp->mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)buffer(qp, index), qp->buffer_bytes, qp->recv_mr->lkey };
 	struct ibv_recv_wr *bad, wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 };
 
 	if (ibv_post_recv(qp->open.id->qp, &wr, &bad))
 		end(qp, "the QP takes no buffer");
+	else
+		qp->posted++;
 }
 
-static void create_queues(struct qp *qp, int buffers)
+static void register_memory(struct qp *qp)
+{
+	size_t size;
+	void *bytes;
+
+	if (qp->recv_mr)
+		return;
+	qp->depth = qp->depth ?: RECV_DEPTH;
+	qp->buffer_bytes = qp->buffer_bytes ?: RECV_BYTES;
+	size = (size_t)qp->depth * qp->buffer_bytes;
+	bytes = calloc(1, size);
+	check(bytes, "no memory for %zu bytes of buffers", size);
+	qp->send_mr = ibv_reg_mr(device.pd, qp->send, SEND_BYTES, IBV_ACCESS_LOCAL_WRITE);
+	qp->recv_mr = ibv_reg_mr(device.pd, bytes, size, IBV_ACCESS_LOCAL_WRITE);
+	check(qp->send_mr && qp->recv_mr, "ibv_reg_mr: %m");
+}
+
+/* Returns false if rdma_cm gives no QP, as for a request that has been withdrawn. */
+static bool create_queues(struct qp *qp, int buffers)
 {
 	struct handles *open = &qp->open;
 	struct ibv_qp_init_attr attr = {
-		.cap = { MAX_BURST, RECV_DEPTH, 1, 1, 0 },
+		.cap = { MAX_BURST, qp->depth, 1, 1, 0 },
 		.qp_type = IBV_QPT_RC,
 	};
 
 	check(open->id->verbs == device.pd->context, "the addresses are of two devices");
-	qp->mr = qp->mr ?: ibv_reg_mr(device.pd, &qp->memory, sizeof(qp->memory),
-				      IBV_ACCESS_LOCAL_WRITE);
-	check(qp->mr, "ibv_reg_mr: %m");
 	open->completions = ibv_create_comp_channel(open->id->verbs);
 	check(open->completions, "ibv_create_comp_channel: %m");
-	open->cq = ibv_create_cq(open->id->verbs, 2 * (MAX_BURST + RECV_DEPTH), NULL,
+	open->cq = ibv_create_cq(open->id->verbs, 2 * (MAX_BURST + qp->depth), NULL,
 				 open->completions, 0);
 	check(open->cq, "ibv_create_cq: %m");
 	attr.send_cq = open->cq;
 	attr.recv_cq = open->cq;
-	check(!rdma_create_qp(open->id, device.pd, &attr), "rdma_create_qp: %m");
 
 	qp->established = false;
 	qp->rejected = false;
 	qp->ended = NULL;
 	qp->sending = false;
 	qp->deaf = false;
+	qp->posted = 0;
 	qp->reposted = 0;
+	if (rdma_create_qp(open->id, device.pd, &attr))
+		return false;
 	for (int i = 0; i < buffers; i++)
 		post_buffer(qp, i);
+	return true;
 }
 
-/* Returns the id of the event. Private data lives only as long as that. */
-static struct rdma_cm_id *take_event(struct qp *qp, struct rdma_event_channel *events,
-				     enum rdma_cm_event_type *type)
+/*
+ * Returns the id of the event. Private data lives only as long as that, so it is
+ * copied, unless @len shows that there is some already.
+ */
+static struct rdma_cm_id *take_event(struct rdma_event_channel *events,
+				     enum rdma_cm_event_type *type, __u8 *data, __u32 *len)
 {
 	struct rdma_cm_event *event;
 	struct rdma_cm_id *id;
@@ -112,25 +141,28 @@ static struct rdma_cm_id *take_event(struct qp *qp, struct rdma_event_channel *e
 	check(!rdma_get_cm_event(events, &event), "rdma_get_cm_event: %m");
 	id = event->id;
 	*type = event->event;
-	if (!qp->data_len && event->param.conn.private_data) {
-		qp->data_len = event->param.conn.private_data_len;
-		memcpy(qp->data, event->param.conn.private_data, qp->data_len);
+	if (!*len && event->param.conn.private_data) {
+		*len = event->param.conn.private_data_len;
+		memcpy(data, event->param.conn.private_data, *len);
 	}
 	rdma_ack_cm_event(event);
 	return id;
 }
 
-static struct rdma_cm_id *await_event(struct qp *qp, struct rdma_event_channel *events,
-				      enum rdma_cm_event_type wanted)
+static bool has_event(const struct rdma_event_channel *events, int ms)
 {
 	struct pollfd ready = { .fd = events->fd, .events = POLLIN };
-	enum rdma_cm_event_type type;
-	struct rdma_cm_id *id;
 
-	check(poll(&ready, 1, WAIT_MS) == 1, "no %s", rdma_event_str(wanted));
-	id = take_event(qp, events, &type);
+	return poll(&ready, 1, ms) == 1;
+}
+
+static void await_event(struct qp *qp, enum rdma_cm_event_type wanted)
+{
+	enum rdma_cm_event_type type;
+
+	check(has_event(qp->open.events, WAIT_MS), "no %s", rdma_event_str(wanted));
+	take_event(qp->open.events, &type, qp->data, &qp->data_len);
 	check(type == wanted, "%s in place of %s", rdma_event_str(type), rdma_event_str(wanted));
-	return id;
 }
 
 static struct rdma_conn_param parameters(const __u8 *data, __u8 len)
@@ -154,8 +186,8 @@ static void await_outcome(struct qp *qp)
 		      qp->ended ?: "no answer");
 }
 
-/* On return it has been established, or rejected. */
-void qp_connect(struct qp *qp, const __u8 *data, __u8 len, int buffers)
+/* On return the request is under way. */
+void qp_request(struct qp *qp, const __u8 *data, __u8 len, int buffers)
 {
 	struct rdma_conn_param param = parameters(data, len);
 	struct handles *open = &qp->open;
@@ -167,37 +199,80 @@ void qp_connect(struct qp *qp, const __u8 *data, __u8 len, int buffers)
 	check(!rdma_resolve_addr(open->id, (struct sockaddr *)&qp->local,
 				 (struct sockaddr *)&qp->remote, WAIT_MS),
 	      "rdma_resolve_addr: %m");
-	await_event(qp, open->events, RDMA_CM_EVENT_ADDR_RESOLVED);
+	await_event(qp, RDMA_CM_EVENT_ADDR_RESOLVED);
 	check(!rdma_resolve_route(open->id, WAIT_MS), "rdma_resolve_route: %m");
-	await_event(qp, open->events, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	await_event(qp, RDMA_CM_EVENT_ROUTE_RESOLVED);
 
-	create_queues(qp, buffers);
+	register_memory(qp);
+	check(create_queues(qp, buffers), "rdma_create_qp: %m");
 	qp->data_len = 0;
 	check(!rdma_connect(open->id, &param), "rdma_connect: %m");
+}
+
+/* On return it has been established, or rejected. */
+void qp_connect(struct qp *qp, const __u8 *data, __u8 len, int buffers)
+{
+	qp_request(qp, data, len, buffers);
 	await_outcome(qp);
+}
+
+struct rdma_cm_id *listen_at(struct sockaddr_in local)
+{
+	struct rdma_cm_id *id = bound_id(with_port(local, CM_PORT));
+
+	check(!rdma_listen(id, 8), "rdma_listen: %m");
+	return id;
+}
+
+/* Returns whether the next event within so long is a request. */
+bool incoming_take(struct incoming *incoming, struct rdma_cm_id *listening, int ms)
+{
+	enum rdma_cm_event_type type;
+
+	*incoming = (struct incoming) {};
+	if (!has_event(listening->channel, ms))
+		return false;
+	incoming->id = take_event(listening->channel, &type, incoming->data, &incoming->len);
+	return type == RDMA_CM_EVENT_CONNECT_REQUEST;
+}
+
+void incoming_reject(struct incoming *incoming, const void *data, __u8 len)
+{
+	/* It fails if the request has been withdrawn. */
+	rdma_reject(incoming->id, data, len);
+	rdma_destroy_id(incoming->id);
+	incoming->id = NULL;
+}
+
+/* Accepts, and returns whether the reply is under way. The last QP must be closed. */
+bool qp_answer(struct qp *qp, struct incoming *incoming, const __u8 *data, __u8 len)
+{
+	struct rdma_conn_param param = parameters(data, len);
+	struct handles *open = &qp->open;
+
+	open->id = incoming->id;
+	incoming->id = NULL;
+	qp->data_len = incoming->len;
+	memcpy(qp->data, incoming->data, incoming->len);
+	open->events = rdma_create_event_channel();
+	check(open->events && !rdma_migrate_id(open->id, open->events), "rdma_migrate_id: %m");
+	register_memory(qp);
+	return create_queues(qp, qp->depth) && !rdma_accept(open->id, &param);
 }
 
 /* From now on, requests wait for qp_accept(). */
 void qp_listen(struct qp *qp)
 {
-	if (listener)
-		return;
-	listener = bound_id(with_port(qp->local, CM_PORT));
-	check(!rdma_listen(listener, 8), "rdma_listen: %m");
+	listener = listener ?: listen_at(qp->local);
 }
 
 void qp_accept(struct qp *qp, const __u8 *data, __u8 len)
 {
-	struct rdma_conn_param param = parameters(data, len);
-	struct handles *open = &qp->open;
+	struct incoming incoming;
 
 	qp_close(qp);
-	qp->data_len = 0;
-	open->id = await_event(qp, listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
-	open->events = rdma_create_event_channel();
-	check(open->events && !rdma_migrate_id(open->id, open->events), "rdma_migrate_id: %m");
-	create_queues(qp, RECV_DEPTH);
-	check(!rdma_accept(open->id, &param), "rdma_accept: %m");
+	check(incoming_take(&incoming, listener, WAIT_MS), "no request has come");
+	check(qp_answer(qp, &incoming, data, len), "cannot accept: %m");
 	await_outcome(qp);
 }
 
@@ -231,12 +306,13 @@ void qp_close(struct qp *qp)
 
 static void complete(struct qp *qp, const struct ibv_wc *wc)
 {
+	qp->posted -= wc->wr_id != SEND_ID;
 	if (wc->status != IBV_WC_SUCCESS) {
 		end(qp, ibv_wc_status_str(wc->status));
 	} else if (wc->wr_id == SEND_ID) {
 		qp->sending = false;
 	} else {
-		qp->received(qp, wc->opcode == IBV_WC_RECV ? qp->memory.recv[wc->wr_id] : NULL,
+		qp->received(qp, wc->opcode == IBV_WC_RECV ? buffer(qp, wc->wr_id) : NULL,
 			     wc->byte_len);
 		if (!qp->deaf && !qp->ended) {
 			post_buffer(qp, wc->wr_id);
@@ -276,7 +352,7 @@ bool qp_poll(struct qp *qp, int64_t deadline)
 		ibv_ack_cq_events(cq, 1);
 	take_completions(qp);
 	if (ready[1].revents) {
-		take_event(qp, open->events, &type);
+		take_event(open->events, &type, qp->data, &qp->data_len);
 		qp->established |= type == RDMA_CM_EVENT_ESTABLISHED;
 		qp->rejected |= type == RDMA_CM_EVENT_REJECTED;
 		if (type != RDMA_CM_EVENT_ESTABLISHED)
@@ -286,12 +362,35 @@ bool qp_poll(struct qp *qp, int64_t deadline)
 }
 
 /*
+ * Closes as a kernel does. Every frame that the device has taken is handled first,
+ * since the other end may know of it, and a request of ours is withdrawn at once.
+ */
+void qp_shut_down(struct qp *qp)
+{
+	int64_t deadline = rdsx_now_ms() + WAIT_MS;
+
+	if (!qp->open.id)
+		return;
+	if (qp->established) {
+		end(qp, "closed here");
+		rdma_disconnect(qp->open.id);
+		while (qp->posted)
+			check(qp_poll(qp, deadline), "%d buffers are not flushed", qp->posted);
+	}
+	qp_close(qp);
+	if (!qp->established) {
+		destroy(&qp->closed);
+		qp->closed = (struct handles) {};
+	}
+}
+
+/*
  * Posts @wr, with the first @size bytes of the send buffer, @times at once. On
  * return that has completed, or the connection has ended.
  */
 void qp_post(struct qp *qp, struct ibv_send_wr wr, __u32 size, int times)
 {
-	struct ibv_sge sge = { (uintptr_t)qp->memory.send, size, qp->mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)qp->send, size, qp->send_mr->lkey };
 	int64_t deadline = rdsx_now_ms() + WAIT_MS;
 	struct ibv_send_wr *bad, chain[MAX_BURST];
 
