@@ -78,7 +78,7 @@ Schedule = dict[Setup, tuple[str, ...]]
 EVERYTHING: Schedule = {
     Setup("rxe"): ("zerocopy", "large", "transfers", *ANY_DEVICE, *ONE_DEVICE,
                    "operator_cases", "insight_cases", "release_cases",
-                   "rogue_cases"),
+                   "rogue_cases", "oracle_peer_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
                       TAKEN_BACK, LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
@@ -161,7 +161,9 @@ QUICK: Schedule = {
             unprivileged_user_may_look_but_not_act"""),
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
         *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
-        *some("rogue_cases", "frames keys flows calls rails")),
+        *some("rogue_cases", "frames keys flows calls rails"),
+        *some("oracle_peer_cases", """heartbeats lengths extensions fragments
+            crossing rdma resets""")),
     Setup("mlx5"): (
         "datagram", "transfers/one_operation_moves_16_mib",
         "large/release_kills_every_key",

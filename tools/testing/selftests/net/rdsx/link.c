@@ -242,8 +242,8 @@ struct arrival take(const struct link *link, enum arrival_kind kind)
 	struct message message;
 	ssize_t length;
 
-	data = data ?: new_pages(MIB);
-	message_init(&message, link, data, MIB);
+	data = data ?: new_pages(2 * MIB);
+	message_init(&message, link, data, 2 * MIB);
 	message.header.msg_name = &arrival.from;
 	message.header.msg_control = message.control;
 	/* Room for any one notification, but never for two. */
