@@ -14,6 +14,8 @@
 #include "oracle_app.h"
 
 #define BUFFER_BYTES	(4 * MIB)
+#define PIECE_BYTES	2100
+#define PIECE_STRIDE	4096
 /* Gives up before the peer does, which can then say what was missing. */
 #define PATIENCE_MS	(WAIT_MS / 2)
 
@@ -21,11 +23,12 @@ static struct sockaddr_in local;
 static int fd = -1;
 static __u32 downs, restarts;
 static alignas(REGION_BYTES) __u8 region[APP_REGION_BYTES];
-static __u8 received[LONGEST_DATAGRAM], operand[MIB];
+static alignas(REGION_BYTES) __u8 operand[MIB];
+static __u8 received[LONGEST_DATAGRAM];
 
-static int set_buffer(int option, int bytes)
+static int set_option(int option, int value)
 {
-	return setsockopt(fd, SOL_SOCKET, option, &bytes, sizeof(bytes)) ? -errno : 0;
+	return setsockopt(fd, SOL_SOCKET, option, &value, sizeof(value)) ? -errno : 0;
 }
 
 static int open_socket(void)
@@ -37,7 +40,7 @@ static int open_socket(void)
 	fd = rdsx_open(&name);
 	if (fd < 0)
 		return fd;
-	return set_buffer(SO_SNDBUFFORCE, BUFFER_BYTES) ?: set_buffer(SO_RCVBUFFORCE, BUFFER_BYTES);
+	return set_option(SO_SNDBUFFORCE, BUFFER_BYTES) ?: set_option(SO_RCVBUFFORCE, BUFFER_BYTES);
 }
 
 static int reset(struct in_addr peer)
@@ -122,6 +125,34 @@ static int operate(const struct order *order, struct result *result)
 	return 0;
 }
 
+/* Two or three pieces in each 4096 bytes: few enough not to be copied at once. */
+static int send_lent(const struct order *order)
+{
+	static struct iovec pieces[sizeof(operand) / PIECE_STRIDE];
+	struct msghdr message = {
+		.msg_name = (void *)&order->peer,
+		.msg_namelen = sizeof(order->peer),
+		.msg_iov = pieces,
+	};
+	struct rdsx_item completion;
+	int error;
+
+	if (order->len > ARRAY_SIZE(pieces) * PIECE_BYTES)
+		return -ERANGE;
+	for (__u32 at = 0; at < order->len; at += PIECE_BYTES) {
+		struct iovec *piece = &pieces[message.msg_iovlen];
+
+		piece->iov_base = operand + message.msg_iovlen++ * PIECE_STRIDE;
+		piece->iov_len = order->len - at < PIECE_BYTES ? order->len - at : PIECE_BYTES;
+		memcpy(piece->iov_base, pattern(order->index) + at, piece->iov_len);
+	}
+	error = set_option(SO_ZEROCOPY, 1);
+	if (!error && sendmsg(fd, &message, MSG_ZEROCOPY) < 0)
+		error = -errno;
+	/* To the library, a completion is an empty datagram. */
+	return error ?: next_item(&completion, RDSX_ITEM_DATAGRAM, PATIENCE_MS);
+}
+
 static int obey(const struct order *order, struct result *result)
 {
 	struct rdsx_message message = {
@@ -135,13 +166,15 @@ static int obey(const struct order *order, struct result *result)
 	case APP_CLOSE:
 		return close(fd) ? -errno : 0;
 	case APP_RCVBUF:
-		return set_buffer(SO_RCVBUFFORCE, order->len);
+		return set_option(SO_RCVBUFFORCE, order->len);
 	case APP_SUBSCRIBE:
 		return rdsx_subscribe(fd, &order->peer);
 	case APP_RESET:
 		return reset(order->peer.sin_addr);
 	case APP_SEND:
 		return order->len > LONGEST_DATAGRAM ? -ERANGE : rdsx_send(fd, &message);
+	case APP_SEND_LENT:
+		return send_lent(order);
 	case APP_RECEIVE:
 		return receive(&result->datagram, order->flags & MSG_DONTWAIT ? 0 : PATIENCE_MS);
 	case APP_LEND:

@@ -34,6 +34,7 @@ enum task {
 	APP_SUBSCRIBE,	/* to .peer, which connects */
 	APP_RESET,	/* the connection to .peer */
 	APP_SEND,	/* .len bytes to .peer, with the MSG_* .flags */
+	APP_SEND_LENT,	/* the same by MSG_ZEROCOPY, from many places; awaits the completion */
 	APP_RECEIVE,	/* one datagram; with MSG_DONTWAIT in .flags, only if it is there */
 	APP_LEND,	/* register with .flags, and send the cookie to .peer */
 	APP_FREE,	/* that region; gives the hash of its bytes */

@@ -449,11 +449,30 @@ static void lose_connection(struct model *model, const char *why)
 	model_break(model);
 }
 
+static void accept_only_3_1(struct model *model, struct incoming *incoming)
+{
+	__u8 data[HANDSHAKE_BYTES];
+
+	if (get_be(incoming->data + AT_VERSION, 2) != VERSION_3_1) {
+		incoming_reject(incoming, NULL, 0);
+		return;
+	}
+	begin_session(model, false);
+	model->session.fragment = FRAGMENT_BYTES;
+	write_handshake(model, data, VERSION_3_1, 0);
+	if (!qp_answer(&model->qp, incoming, data, sizeof(data)))
+		model_break(model);
+}
+
 static void accept_request(struct model *model, struct incoming *incoming)
 {
 	const __u8 *theirs = incoming->data;
 	__u8 data[HANDSHAKE_BYTES];
 
+	if (model->settings.has_only_3_1) {
+		accept_only_3_1(model, incoming);
+		return;
+	}
 	/* Oracle would take 3.1, but logs an error unless both offer the same size. */
 	check(theirs[AT_VERSION] == 4 && get_be(theirs + AT_MINORS, 2) & 2,
 	      "rdsx proposes version %u.%u with mask %#llx and fragment size %llu, not 4.1",

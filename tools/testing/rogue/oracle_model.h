@@ -35,6 +35,7 @@ struct settings {
 	__u16 version;		/* that it proposes */
 	__u16 largest_fragment;
 	__u8 sum;		/* the extension that sums up each payload, or 0 */
+	bool has_only_3_1;	/* as mainline before Linux 5.1 */
 	bool may_break;		/* else the end of a connection is a failure */
 	bool holds_requests;	/* as if rdsx's were still on its way */
 };

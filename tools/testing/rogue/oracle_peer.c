@@ -358,6 +358,25 @@ static void falls_back_to_3_1(int size)
 	model_offers(size);
 }
 
+static void peer_has_only_3_1(int size)
+{
+	lower.settings.has_only_3_1 = true;
+	rdsx_connects(&lower);
+	exchange(&lower, size);
+}
+
+/* On a device with few segments, such a payload does not fit a fragment as it lies. */
+static void zero_copy_fills_each_fragment(int len)
+{
+	struct order order = { .task = APP_SEND_LENT, .index = next_index++, .len = len };
+
+	model_connects(&higher);
+	check(higher.session.fragment == LARGEST_FRAGMENT, "the fragment size is only %u",
+	      higher.session.fragment);
+	expect_at_model(APP_PORT, pattern(order.index), len, 0, 0);
+	give_order(&higher, order);
+}
+
 /* On return each end has a request under way, and has not seen the other's. */
 static void cross(struct model *model)
 {
@@ -379,6 +398,7 @@ static void crossing_rdsx_lower(int size)
 	UNTIL(model->session.up || model->rejected > rejected);
 	check(model->rejected > rejected,
 	      "both ends yield: rdsx has the lower address, and accepts a request that crosses");
+	check(get_be(model->qp.data, 4), "the reject has no code, so Oracle would fall back to 3.1");
 	model_release_request(model);
 	await_connection(model, false);
 	exchange(model, size);
@@ -534,6 +554,25 @@ static void resets(struct model *model, enum generation generation, bool by_rdsx
 	await_pongs(model, 1);
 }
 
+/* Its adapter has the last ack, but it has not read that when the connection breaks. */
+static void ack_is_discarded(int count)
+{
+	struct model *model = &lower;
+
+	model_connects(model);
+	for (int i = 0; i < count; i++)
+		settle(model);
+	/* This follows the ack's completion at rdsx. */
+	app_sends(model, 100);
+	collect(model);
+	model->settings.may_break = true;
+	model_stop(model);
+	model->acked--;
+	model_connect(model);
+	settle(model);
+	check(!check_nothing_more().restarts, "rdsx takes a resent datagram for a restart");
+}
+
 static void resets_with_lower(int by_rdsx)
 {
 	resets(&lower, GENERATION_B, by_rdsx);
@@ -605,6 +644,8 @@ static const struct oracle_case {
 	{ "fragments", "model_accepts_12288", model_accepts, 12288 },
 	{ "fragments", "model_accepts_16384", model_accepts, 16384 },
 	{ "fragments", "falls_back_to_3_1", falls_back_to_3_1, 16384 },
+	{ "fragments", "peer_has_only_3_1", peer_has_only_3_1, 20000 },
+	{ "zero_copy", "zero_copy_fills_each_fragment", zero_copy_fills_each_fragment, 100000 },
 
 	{ "crossing", "crossing_rdsx_lower", crossing_rdsx_lower, 20000 },
 	{ "crossing", "crossing_rdsx_higher", crossing_rdsx_higher, false },
@@ -619,6 +660,7 @@ static const struct oracle_case {
 	{ "resets", "higher_model_resets", resets_with_higher, false },
 	{ "resets", "rdsx_resets_lower_model", resets_with_lower, true },
 	{ "resets", "rdsx_resets_higher_model", resets_with_higher, true },
+	{ "resets", "ack_is_discarded", ack_is_discarded, 2 },
 
 	{ "idle", "idle_for_five_minutes", idle, IDLE_MS },
 };

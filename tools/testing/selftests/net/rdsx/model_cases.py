@@ -5,6 +5,7 @@ import contextlib
 from dataclasses import replace
 
 import lab
+import oracle_peer_cases
 import suite
 from cli import diagnose, has, healthy, text
 from host import on_each, use_modules
@@ -52,6 +53,11 @@ def growth(host, counter, action):
 def test_adapter_recycles_an_ordinary_region(a, b):
     assert growth(b, "deregistrations",
                   lambda: passes(a, b, "ownership", "free_mr_kills")) == 0
+
+
+def test_few_segments_still_fill_oracles_fragments(a, b):
+    with devices(DEVICES["bnxt_re"], a), devices(DEVICES["rxe"], b):
+        oracle_peer_cases.passes(a, b, "zero_copy")
 
 
 def test_atomic_right_is_withheld(a, b):
