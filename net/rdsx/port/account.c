@@ -13,8 +13,10 @@
 /* So much stays charged, so that a datagram seldom has to ask the cgroup. */
 #define RESERVE	SZ_16K
 
-/* The inbox has its own cap. */
-static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
+/* The inbox has its own cap. Older kernels scale these from pages to units of 4 KiB. */
+#define NO_LIMIT	(LONG_MAX >> PAGE_SHIFT)
+
+static long no_limits[3] = { NO_LIMIT, NO_LIMIT, NO_LIMIT };
 static int no_minimum;
 static atomic_long_t pages_charged;
 static __maybe_unused DEFINE_PER_CPU(int, pages_charged_lately);
