@@ -73,21 +73,29 @@ def module_types() -> None:
         if re.search(r"net/rdsx/\S+ (warning|error)|not up to date", line)))
 
 
-def build_against(name: str, headers: Path, *arguments: str) -> None:
+def build_against(name: str, headers: Path, *arguments: str) -> set[str]:
+    """Return the probes that have failed."""
     folder = TREE / "build" / f"lint-{name}"
     build.copy_module(folder)
-    # A tree that is only prepared has no symbols to link against.
-    silent(make(headers, f"M={folder}", "W=1", "KCFLAGS=-Werror", *arguments,
-                "net/rdsx/rdsx.o"))
+    silent(make(headers, f"M={folder}", "W=1", "KCFLAGS=-Werror -g0",
+                "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments))
+    return set(re.findall(r"(\w+) 0\n",
+                          (folder / "net/rdsx/probes.out").read_text()))
 
 
 def other_kernels() -> None:
     if not kernel.is_debians():
         raise LabError("needs Debian 12's packages")
-    build_against("6.1", kernel.packaged("6.1").headers)
+    for name in kernel.PACKAGED:
+        if name != kernel.chosen():
+            build_against(name, kernel.packaged(name).headers, "modules")
     for name, arguments in CROSS.items():
-        build_against(name, kernel.prepared("newest", name, *arguments),
-                      *arguments)
+        headers = kernel.prepared("newest", name, *arguments)
+        # A tree that is only prepared has no symbols to link against.
+        failed = build_against(name, headers, *arguments, "net/rdsx/rdsx.o")
+        # A probe with a mistake in it fails on every kernel.
+        silent("".join(f"the probe {probe} fails on the newest kernel\n"
+                       for probe in failed - {"RDSX_HAS_NO_SUCH_THING"}))
 
 
 def sampler() -> None:
