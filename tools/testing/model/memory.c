@@ -87,13 +87,27 @@ static u64 *shift_of(u32 key)
 	return &shifts[(key >> 8) % ARRAY_SIZE(shifts)];
 }
 
+/* A second call undoes the first. Both entries are whole pages, or nothing is done. */
+static void tangle_list(struct scatterlist *sg, int count, unsigned int entry)
+{
+	if (!entry || entry >= count)
+		return;
+	while (--entry)
+		sg = sg_next(sg);
+	if (sg_dma_len(sg) == PAGE_SIZE && sg_dma_len(sg_next(sg)) == PAGE_SIZE)
+		swap(sg_dma_address(sg), sg_dma_address(sg_next(sg)));
+}
+
 /* An adapter would take such a list without a word, and register wrong pages. */
 int model_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int count,
 		    unsigned int *offset)
 {
 	const struct model *model = model_of(mr->device);
-	int mapped = model->driver.map_mr_sg(mr, sg, count, offset);
+	int mapped;
 
+	tangle_list(sg, count, model->traits.tangled_entry);
+	mapped = model->driver.map_mr_sg(mr, sg, count, offset);
+	tangle_list(sg, count, model->traits.tangled_entry);
 	if (!(mr->page_size & model->traits.page_sizes))
 		model_complain("the device has no pages of %u bytes", mr->page_size);
 	if (model->traits.sound_pages && mr->length / mr->page_size > model->traits.sound_pages)

@@ -397,6 +397,45 @@ struct rdma_model_masks rdma_model_masks_of(struct ib_qp *qp, u64 wr_id, bool sw
 }
 EXPORT_SYMBOL_GPL(rdma_model_masks_of);
 
+/* By a key's index: it has outlived its invalidation. Only for ignores_invalidation. */
+static u32 undead_keys[4096];
+
+static u32 *undead_key_like(u32 key)
+{
+	return &undead_keys[(key >> 8) % ARRAY_SIZE(undead_keys)];
+}
+
+/* An empty Write stands in. rxe registers only an invalid MR, so the key dies just before. */
+static void put_off_invalidation(struct ib_qp *qp, union model_request *copy)
+{
+	struct ib_send_wr late = { .opcode = IB_WR_LOCAL_INV, .wr_id = copy->wr.wr_id };
+	const struct ib_send_wr *bad;
+
+	if (copy->wr.opcode == IB_WR_LOCAL_INV) {
+		*undead_key_like(copy->wr.ex.invalidate_rkey) = copy->wr.ex.invalidate_rkey;
+		copy->wr.opcode = IB_WR_RDMA_WRITE;
+		copy->rdma.remote_addr = 0;
+		copy->rdma.rkey = 0;
+	} else if (copy->wr.opcode == IB_WR_REG_MR) {
+		late.ex.invalidate_rkey = xchg(undead_key_like(copy->reg.key), 0);
+		if (late.ex.invalidate_rkey >> 8 == copy->reg.key >> 8)
+			driver_of(qp->device)->post_send(qp, &late, &bad);
+	}
+}
+
+static void add_faults(struct ib_qp *qp, union model_request *copy)
+{
+	const struct model_traits *traits = &model_of(qp->device)->traits;
+
+	if (traits->ignores_invalidation)
+		put_off_invalidation(qp, copy);
+	if (traits->swaps_operands && (copy->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+				       copy->wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD)) {
+		swab64s(&copy->atomic.compare_add);
+		swab64s(&copy->atomic.swap);
+	}
+}
+
 static int post_one(struct ib_qp *qp, const struct ib_send_wr *wr)
 {
 	const struct model *model = model_of(qp->device);
@@ -430,6 +469,7 @@ static int post_one(struct ib_qp *qp, const struct ib_send_wr *wr)
 		state->sges[i] = wr->sg_list[i];
 		state->sges[i].addr = model_local_address(qp, &wr->sg_list[i]);
 	}
+	add_faults(qp, &copy);
 	err = model->driver.post_send(qp, &copy.wr, &bad);
 	state->posted += !err;
 	return err;

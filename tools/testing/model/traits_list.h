@@ -26,3 +26,6 @@ TRAIT(blames_oldest);
 TRAIT(lazy_invalidation);
 TRAIT(lkey_ignores_iova);
 TRAIT(steers_interrupts);
+TRAIT(swaps_operands);
+TRAIT(ignores_invalidation);
+TRAIT(tangled_entry);

@@ -51,6 +51,11 @@ class Model:
     lkey_ignores_iova: bool = False
     steers_interrupts: bool = False  # to the CPU of their vector
 
+    # Faults of firmware, for rdsx selftest to find. On rxe only.
+    swaps_operands: bool = False  # the bytes of an atomic's
+    ignores_invalidation: bool = False  # a local one; not with max_sgl_rd
+    tangled_entry: int = 0  # if not 0: changes places with the one before it
+
     @property
     def is_iwarp(self) -> bool:
         return self.base == "siw"
