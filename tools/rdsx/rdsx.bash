@@ -13,6 +13,7 @@ _rdsx_options()
 	ping) echo --count --interval --from --timeout ;;
 	perf) echo --listen --once --mode --size --duration --from --timeout ;;
 	doctor) echo --from --timeout ;;
+	selftest) echo --listen --from --tos --size --timeout ;;
 	send) echo --write --read --from --timeout ;;
 	recv) echo --timeout ;;
 	publish) echo --count --from --timeout ;;
@@ -60,7 +61,8 @@ _rdsx()
 	_init_completion -n := || return
 	for ((i = 1; i < cword; i++)); do
 		case ${words[i]} in
-		-[cdfimst] | --count | --duration | --from | --interval | --mode | --size | --timeout)
+		-[cdfimQst] | --count | --duration | --from | --interval | --mode | --size | \
+		--timeout | --tos)
 			((++i < cword)) || operands=value ;;
 		-l | --listen) listening=1 ;;
 		-*) ;;
@@ -76,7 +78,7 @@ _rdsx()
 	*:value:*) ;;
 	*:"$prev":-*) _rdsx_offer "$(_rdsx_options "$command")" ;;
 	:*) _rdsx_offer "peers ports regions stats monitor ping perf reset forget rail
-			 doctor send recv publish watch" ;;
+			 doctor selftest send recv publish watch" ;;
 	rail:*) _rdsx_rail "$first" "$operands" ;;
 	send:1:* | recv:1:*) _filedir ;;
 	ports:* | regions:* | stats:*) ;;

@@ -28,6 +28,7 @@ struct options {
 	int duration_ms;
 	int interval_ms;
 	int timeout_ms;
+	uint8_t tos;
 };
 
 /**
@@ -54,7 +55,7 @@ struct command {
 
 extern const struct command peers_command, ports_command, regions_command, stats_command;
 extern const struct command monitor_command, ping_command, perf_command, doctor_command;
-extern const struct command reset_command, forget_command, rail_command;
+extern const struct command reset_command, forget_command, rail_command, selftest_command;
 extern const struct command send_command, recv_command, publish_command, watch_command;
 
 uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);

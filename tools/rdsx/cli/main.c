@@ -19,6 +19,7 @@ static const struct command *const commands[] = {
 	&forget_command,
 	&rail_command,
 	&doctor_command,
+	&selftest_command,
 	&send_command,
 	&recv_command,
 	&publish_command,

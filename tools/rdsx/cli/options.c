@@ -14,7 +14,7 @@
 #define MAX_DURATION_S	60
 #define BLANKS		" \t\r\n"
 
-static const char short_options[] = ":ac:d:f:hi:jlm:ors:t:Vw";
+static const char short_options[] = ":ac:d:f:hi:jlm:oQ:rs:t:Vw";
 static const struct option long_options[] = {
 	{ "all", no_argument, NULL, 'a' },
 	{ "count", required_argument, NULL, 'c' },
@@ -29,6 +29,7 @@ static const struct option long_options[] = {
 	{ "read", no_argument, NULL, 'r' },
 	{ "size", required_argument, NULL, 's' },
 	{ "timeout", required_argument, NULL, 't' },
+	{ "tos", required_argument, NULL, 'Q' },
 	{ "version", no_argument, NULL, 'V' },
 	{ "write", no_argument, NULL, 'w' },
 	{}
@@ -91,6 +92,9 @@ static void store_option(int letter, struct options *options)
 		break;
 	case 'o':
 		options->once = true;
+		break;
+	case 'Q':
+		options->tos = parse_number("--tos", optarg, 1, UINT8_MAX);
 		break;
 	case 'r':
 	case 'w':

@@ -69,10 +69,18 @@ class Names(unittest.TestCase):
         names = set(re.findall(r'(?:\{|[A-Z],) "(\w+)"', record))
         for source in TOOL.glob("*/*.c"):
             names.update(re.findall(
-                r'(?:put_\w+\(\w+|found\("\w+"|refer\(visit|ask_for\(port)'
+                r'(?:put_\w+\(\w+|found\("\w+"|refer\(visit|ask_for\(port'
+                r'|failed\(trial)'
                 r', "(\w+)"',
                 source.read_text()))
         self.assertLess({"rtt_us", "p99_us", "no_answer"}, names)
+        self.assertEqual(names - set(re.findall(r"``(\w+)``", MANUAL)), set())
+
+    def test_manual_has_each_check_and_fact_of_selftest(self):
+        names = set(re.findall(r'^\t\{ "(\w+)"', "".join(
+            (TOOL / "selftest" / name).read_text()
+            for name in ("plan.c", "facts.c")), re.M))
+        self.assertLess({"freed_key", "firmware"}, names)
         self.assertEqual(names - set(re.findall(r"``(\w+)``", MANUAL)), set())
 
     def test_completion_has_each_command_with_its_options(self):
@@ -143,6 +151,20 @@ class Arguments(unittest.TestCase):
                 ("stats 1s", "bad interval"),
                 ("stats --count 2", "needs an INTERVAL"),
                 ("doctor [::1]:65536", "bad port"),
+                ("selftest ::1 ::2", "usage: rdsx selftest"),
+                ("selftest --listen", "needs an address"),
+                ("selftest -l --tos 4 192.0.2.1", "the caller chooses"),
+                ("selftest -l -t 9 192.0.2.1", "the caller chooses"),
+                ("selftest --tos 0", "bad --tos"),
+                ("selftest --tos 256", "bad --tos"),
+                ("selftest --size 4096", "bad --size"),
+                ("selftest --size 1073741825", "bad --size"),
+                ("selftest 127.0.0.1", "served in memory"),
+                ("selftest --listen [::1]:4000", "served in memory"),
+                ("selftest --from ::1", "served in memory"),
+                ("selftest --from 192.0.2.1:4000", "without a port"),
+                ("selftest --from 192.0.2.1 ::1", "two IPv4 or two IPv6"),
+                ("selftest 192.0.2.1:1", "bad port"),
                 ("perf ::1", "[HOST]:PORT"),
                 ("perf --mode fast [::1]:4000", "bad --mode"),
                 ("perf --size 31 [::1]:4000", "bad --size for latency"),
