@@ -6,7 +6,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 
 LAB := tools/testing/vm
 # The other kernels come built.
-NEED = sh $(LAB)/packages.sh $(if $(filter-out 6.%,$(KERNEL)),kernel)
+NEED = sh $(LAB)/packages.sh $(if $(filter-out 5.% 6.%,$(KERNEL)),kernel)
 PYTHON := PYTHONPATH=$(LAB) python3 -u -B
 TOOL_DIRS := tools/rdsx tools/testing/bench tools/testing/unit \
 	     tools/testing/selftests/net/rdsx tools/testing/chaos \

@@ -2,11 +2,11 @@
 #ifndef RDSX_CLI_OUTPUT_H
 #define RDSX_CLI_OUTPUT_H
 
-#include <json-c/json.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
+#include "json.h"
 #include "text.h"
 
 /* --json was given. */

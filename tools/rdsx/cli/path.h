@@ -2,7 +2,7 @@
 #ifndef RDSX_CLI_PATH_H
 #define RDSX_CLI_PATH_H
 
-#include <json-c/json.h>
+#include "json.h"
 
 /* These return memory for free(). */
 char *association_of(struct json_object *record);

@@ -2,11 +2,11 @@
 #ifndef RDSX_SYSTEM_NETLINK_H
 #define RDSX_SYSTEM_NETLINK_H
 
-#include <json-c/json.h>
 #include <linux/rdsx_netlink.h>
 #include <stdbool.h>
 
 #include "../cli/address.h"
+#include "../cli/json.h"
 
 bool rdsx_answers(void);
 int route_interface(const union address *from, const union address *to);

@@ -2,7 +2,7 @@
 #ifndef RDSX_SYSTEM_PROCESS_H
 #define RDSX_SYSTEM_PROCESS_H
 
-#include <json-c/json.h>
+#include "../cli/json.h"
 
 char *read_file(const char *path);
 json_object *new_process(unsigned int pid);

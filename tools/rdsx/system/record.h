@@ -2,8 +2,9 @@
 #ifndef RDSX_SYSTEM_RECORD_H
 #define RDSX_SYSTEM_RECORD_H
 
-#include <json-c/json.h>
 #include <linux/netlink.h>
+
+#include "../cli/json.h"
 
 struct json_object *parse_record(const struct nlmsghdr *message);
 

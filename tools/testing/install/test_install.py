@@ -232,7 +232,7 @@ class RpmBuild(InScratch):
             #include <json-c/json.h>
             #undef JSON_C_MINOR_VERSION
             #define JSON_C_MINOR_VERSION 13
-            #include "rpm/old-json-c.h"
+            #include "tools/rdsx/cli/json.h"
             int main(void)
             {
                 json_object *number = json_object_new_uint64(-2);

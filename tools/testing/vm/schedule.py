@@ -34,13 +34,14 @@ CALLS = tuple(f"calls/{test}" for test in """both_kinds_share_a_word
     lost_answer_is_given_again reads_and_writes_keep_their_order
     last_word_of_a_large_region""".split())
 OLDER_INITIATOR = "large/older_initiator_reaches_the_first_part"
+SELFTEST = "selftest_cases/passes_alone_and_with_a_peer"
 # races, hazards and limits leave connections to come up that would disturb
 # the counters, so they are the last before the module is reloaded.
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
               "lanes", "neighbours", "slices", "busy_poll", "buffers",
               "calls", *LARGE, *MORE_LARGE,
-              "races", "hazards", "limits", "module_cases")
+              "races", "hazards", "limits", "module_cases", SELFTEST)
 # The device changes nothing for these.
 ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "packing", "tool_cases", "limit_cases", "dropin_cases",
@@ -49,10 +50,12 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "scale_cases")
 # A model has its own limit on the segments of a request.
 SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
-ON_A_MODEL = ("datagram", SHAPES, *CALLS, *LARGE, *RDMA, "hazards")
+ON_A_MODEL = ("datagram", SHAPES, *CALLS, *LARGE, *RDMA, "hazards",
+              SELFTEST)
 # For one model that names the request that was refused, and one that does not.
 WITH_REFUSALS = ("datagram", SHAPES, *RDMA[:-1], "breaks", "neighbours",
-                 "slices", "calls", *LARGE, "races", "hazards")
+                 "slices", "calls", *LARGE, "races", "hazards",
+                 SELFTEST)
 # The models mend this race of rxe's by themselves.
 LATE_PACKET = "module_cases/packet_that_meets_the_reset_of_its_qp"
 # Mainline runs on rxe only.
@@ -78,7 +81,7 @@ Schedule = dict[Setup, tuple[str, ...]]
 EVERYTHING: Schedule = {
     Setup("rxe"): ("zerocopy", "large", "transfers", *ANY_DEVICE, *ONE_DEVICE,
                    "operator_cases", "insight_cases", "release_cases",
-                   "rogue_cases", "oracle_peer_cases"),
+                   "rogue_cases", "oracle_peer_cases", "ofed_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
                       TAKEN_BACK, LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
@@ -86,7 +89,8 @@ EVERYTHING: Schedule = {
                    LANES_TO_RELEASE),
     **{Setup(device): ON_A_MODEL for device in PROFILES},
     Setup("iommu"): ("buffers", *ON_A_MODEL, "iommu_cases"),
-    Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases"),
+    Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases",
+                    "selftest_cases"),
     Setup("mlx4"): (*ON_A_MODEL,
                     "large/idle_windows_leave_room_for_small_keys"),
     Setup("irdma"): WITH_REFUSALS,
@@ -95,6 +99,8 @@ EVERYTHING: Schedule = {
        for device in ("rxe", "siw")},
     Setup("bounce", force_mr=True): (*LARGE[:3], *RDMA, "force_mr_cases"),
     Setup("rxe", rails=True): ("rail_cases", "rail_admin_cases",
+                               *some("selftest_cases", """
+                               rails_carry_operations dead_rail_is_named"""),
                                "rail_mainline_cases"),
     **{Setup(device, rails=True): ("rail_cases",)
        for device in ("bounce", "siw")},
@@ -176,7 +182,8 @@ QUICK: Schedule = {
         iwarp_without_a_self_connection_is_refused
         hns_releases_without_invalidating devices_go_under_their_listeners
         ipv6_is_refused_by_a_device_that_comes_later
-        ipv6_listeners_follow_addresses_and_devices""")),
+        ipv6_listeners_follow_addresses_and_devices"""),
+        SELFTEST, "selftest_cases/swapped_atomics_are_named"),
     Setup("bounce"): ("datagram", "rdma", "dma_sync", "atomic/fetch_and_add",
                       "atomic/plain_ack_is_no_answer", "zerocopy",
                       "large/sync_costs_what_was_touched",

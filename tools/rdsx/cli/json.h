@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * The spec includes this before each file of the tool. RHEL 8 has json-c 0.13,
- * whose integers are all signed, so keep the bits and print them unsigned.
- */
-#ifndef RDSX_OLD_JSON_C_H
-#define RDSX_OLD_JSON_C_H
+/* RHEL 8 has json-c 0.13, whose integers are signed. There we keep the bits, and print unsigned. */
+#ifndef RDSX_CLI_JSON_H
+#define RDSX_CLI_JSON_H
 
 #include <json-c/json.h>
 
