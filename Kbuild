@@ -11,6 +11,7 @@ obj-m += net/rdsx/
 # OFED replaces the RDMA core with one whose structures differ. Its headers and its
 # symbols go together: with the symbols alone, the module would load and crash.
 # RDSX_OFED is the folder that has both, or "none". Cleaning needs neither.
+RDSX_OFED ?= $(shell cat '$(INSTALL_MOD_PATH)/etc/rdsx/ofed' 2>/dev/null)
 ifeq ($(filter none,$(RDSX_OFED))$(filter %/Makefile.clean,$(MAKEFILE_LIST)),)
 
 # Of the ib_core that the target kernel loads, which need not be the running kernel.
@@ -20,9 +21,17 @@ foreign-core := $(if $(call core-info,intree),,$(filter /%,$(call core-info,file
 # By weak-updates, a kernel loads modules that were built for an earlier one.
 core-release := $(or $(if $(foreign-core),$(firstword $(call core-info,vermagic))),$(KERNELRELEASE))
 
-ifneq ($(RDSX_OFED)$(foreign-core),)
 ofed-places := $(addprefix $(INSTALL_MOD_PATH)/usr/src/ofa_kernel/, \
 		 */$(core-release) $(core-release) default)
+
+ifeq ($(RDSX_OFED)$(call core-info,filename),)
+ifneq ($(wildcard $(filter-out %/default,$(ofed-places))),)
+$(error rdsx: OFED is installed for $(core-release), but modinfo finds no ib_core: \
+	run 'depmod $(KERNELRELEASE)', or set RDSX_OFED to OFED's folder or "none")
+endif
+endif
+
+ifneq ($(RDSX_OFED)$(foreign-core),)
 ofed := $(or $(RDSX_OFED),$(firstword $(realpath $(wildcard $(ofed-places)))))
 ofed-release := $(shell sed -n 's/^KVERSION=//p' '$(ofed)/configure.mk.kernel' 2>/dev/null)
 ofed-cure := install OFED's development files for $(core-release), or set RDSX_OFED to their folder

@@ -6,6 +6,7 @@
 #include "lane/cancel.h"
 #include "lane/flow.h"
 #include "lane/life.h"
+#include "lane/mainline.h"
 #include "lane/recovery.h"
 #include "lane/retire.h"
 #include "lane/rx.h"
@@ -101,10 +102,13 @@ static void lane_answer_heartbeat(struct rdsx_lane *lane)
 {
 	struct rdsx_channel *channel = lane->channel;
 
-	if (channel && test_and_clear_bit(RDSX_CHANNEL_OWES_HEARTBEAT, &channel->flags) &&
-	    lane->pongs.nr_messages <= RDSX_MAX_PONGS &&
+	if (!channel || !test_and_clear_bit(RDSX_CHANNEL_OWES_HEARTBEAT, &channel->flags))
+		return;
+	if (lane->pongs.nr_messages <= RDSX_MAX_PONGS &&
 	    lane_queue_pong(lane, 0, RDSX_FLAG_HEARTBEAT_PONG | RDSX_FLAG_ACK_REQUIRED))
 		rdsx_count(heartbeats_answered);
+	else	/* for the next run of the work */
+		rdsx_channel_raise(channel, RDSX_CHANNEL_OWES_HEARTBEAT);
 }
 
 static void rdsx_lane_work(struct work_struct *work)
@@ -214,6 +218,7 @@ void rdsx_lane_recover(struct rdsx_channel *channel)
 	rdsx_lane_own(lane);
 	/* Each connection has its own heartbeats, and the next may be to another kind of peer. */
 	rdsx_retire_cancel(&lane->pongs, 0);
+	rdsx_mainline_ripen_ack(channel);
 	rdsx_recovery_begin(channel);
 	lane->breaking = false;
 	lane_plan_expiry(lane, false);

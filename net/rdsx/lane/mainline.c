@@ -45,28 +45,42 @@ static void mainline_remind(struct rdsx_channel *channel)
 	rdsx_count(ack_requests_sent);
 }
 
-/* Oracle's RDS may discard what it has received just before a break. */
-static void mainline_ripen_ack(struct rdsx_channel *channel)
+/*
+ * Oracle's RDS may discard what it has received just before a break. So an ack counts
+ * only when the peer has been heard some time after it.
+ */
+void rdsx_mainline_ripen_ack(struct rdsx_channel *channel)
 {
 	struct rdsx_channel_tx *tx = &channel->tx;
 
-	if (tx->ack_ripening) {
-		if (jiffies - tx->ripening_since < ACK_RIPENS)
-			return;
-		atomic64_set(&channel->lane->rx.confirmed, tx->ack_ripening);
+	if (!tx->ack_ripening ||
+	    time_before(READ_ONCE(channel->heard_at), tx->ripening_since + ACK_RIPENS))
+		return;
+	atomic64_set(&channel->lane->rx.confirmed, tx->ack_ripening);
+	tx->ack_ripening = 0;
+}
+
+static void mainline_confirm_ack(struct rdsx_channel *channel)
+{
+	struct rdsx_channel_tx *tx = &channel->tx;
+
+	if (!rdsx_handshake_is_oracles(&channel->remote)) {
+		atomic64_set(&channel->lane->rx.confirmed, tx->ack_tracked);
+		return;
 	}
-	tx->ack_ripening = tx->ack_tracked;
-	tx->ripening_since = jiffies;
+	rdsx_mainline_ripen_ack(channel);
+	if (!tx->ack_ripening) {
+		tx->ack_ripening = tx->ack_tracked;
+		tx->ripening_since = jiffies;
+	}
 }
 
 static void mainline_ack_arrived(struct rdsx_send_hold *hold, enum ib_wc_status status)
 {
 	struct rdsx_channel *channel = container_of(hold, typeof(*channel), tx.ack_hold);
 
-	if (status == IB_WC_SUCCESS && rdsx_handshake_is_oracles(&channel->remote))
-		mainline_ripen_ack(channel);
-	else if (status == IB_WC_SUCCESS)
-		atomic64_set(&channel->lane->rx.confirmed, channel->tx.ack_tracked);
+	if (status == IB_WC_SUCCESS)
+		mainline_confirm_ack(channel);
 	hold->release = NULL;
 }
 

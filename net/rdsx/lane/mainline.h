@@ -12,6 +12,7 @@ static inline bool rdsx_mainline_ack_in_flight(const struct rdsx_channel *channe
 
 void rdsx_mainline_ack(struct rdsx_channel *channel);
 bool rdsx_mainline_is_unsettled(const struct rdsx_channel *channel);
+void rdsx_mainline_ripen_ack(struct rdsx_channel *channel);
 void rdsx_mainline_settle(struct rdsx_channel *channel);
 
 /* For the completion handler. */

@@ -43,7 +43,8 @@ static void retire_from_sender(struct rdsx_lane *lane, struct rdsx_message *mess
 	/* The peer has it, so whatever the device may still read is thrown away. */
 	if (status == RDS_RDMA_SUCCESS)
 		rdsx_retire_receipt(message);
-	else if (message->awaits_ack)	/* its operation has run */
+	/* Its operation has run, but the peer may never hear of it. */
+	if (message->awaits_ack && (status || message->cancelled))
 		status = RDS_RDMA_DROPPED;
 	if (sender->port)
 		rdsx_inbox_acknowledge(sender->port, message, status);
@@ -102,15 +103,10 @@ static void note_failed_op(const struct rdsx_message *message, struct rdsx_attac
 	note_lost_write(message, attachment);
 }
 
-/* For a message that @awaits_ack. A failure is told at once. */
-static bool op_status_waits(const struct rdsx_message *message,
-			    const struct rdsx_attachment *attachment, s32 status)
-{
-	return attachment == &message->attached[0] && status == RDS_RDMA_SUCCESS &&
-	       !message->cancelled;
-}
-
-/* The peer may not take the datagram for long, so nothing must wait for this status. */
+/*
+ * The Read or Write of a message that @awaits_ack has run. The peer may not take the
+ * datagram for long, so nothing must wait for this status.
+ */
 static void defer_status(struct rdsx_message *message, struct rdsx_notice *notice)
 {
 	rdsx_order_withdraw(message->sender->port, notice);
@@ -137,7 +133,7 @@ void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attach
 
 	rdsx_op_destroy(op, sender->lane->owned);
 	rdsx_budget_return(sender->port, 0, 0, pages);
-	if (unlikely(message->awaits_ack) && op_status_waits(message, attachment, status))
+	if (unlikely(message->awaits_ack) && attachment == message->attached && !status)
 		defer_status(message, attachment->notice);
 	else if (attachment->notice)
 		rdsx_inbox_notify(sender->port, attachment->notice, status);

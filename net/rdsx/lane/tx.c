@@ -264,14 +264,23 @@ static bool tx_takes_load(struct rdsx_channel *channel)
 	       rdsx_queue_takes_load(&channel->queue);
 }
 
-/* It was queued before the handshake. Sent, it would end every connection. */
-static bool tx_drops_overlong(struct rdsx_channel *channel, struct rdsx_message *message)
+static bool tx_is_overlong(const struct rdsx_channel *channel, const struct rdsx_message *message)
 {
-	if (likely(message->payload.len <= channel->tx.longest_datagram))
-		return false;
+	return unlikely(message->payload.len > channel->tx.longest_datagram);
+}
+
+/* It was queued before the handshake. Sent, it would end every connection. */
+static noinline int tx_drop_overlong(struct rdsx_lane *lane, struct rdsx_message *message)
+{
+	/* Ending an operation can sleep. */
+	if (rdsx_message_has_ops(message) && !lane->owned) {
+		rdsx_lane_kick(lane);
+		return -EINPROGRESS;
+	}
 	rdsx_count(datagrams_overlong);
-	rdsx_retire_message(channel->lane, message, RDS_RDMA_OTHER_ERROR);
-	return true;
+	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ? RDS_RDMA_DROPPED :
+									      RDS_RDMA_OTHER_ERROR);
+	return 0;
 }
 
 /* The operations of @message, if any, are posted. A silent one has an event for a datagram. */
@@ -335,8 +344,8 @@ static int tx_post_step(struct rdsx_channel *channel, struct rdsx_message *messa
 	}
 	if (tx_may_batch(channel, message))
 		return tx_add_to_batch(channel, message);
-	if (tx_drops_overlong(channel, message))
-		return 0;
+	if (tx_is_overlong(channel, message))
+		return tx_drop_overlong(lane, message);
 
 	line = tx_line_for(channel, message);
 	if (line && line != from && !(list_empty(line) && tx_line_may_go(channel, line))) {
@@ -441,8 +450,8 @@ static int tx_post_next(struct rdsx_channel *channel, bool open)
 		return -ENODATA;
 	if (unlikely(!list_empty(&lane->resend))) {
 		message = list_first_entry(&lane->resend, struct rdsx_message, node);
-		if (tx_drops_overlong(channel, message))
-			return 0;
+		if (tx_is_overlong(channel, message))
+			return tx_drop_overlong(lane, message);
 		return rdsx_operations_await_greeting(channel, message) ?:
 		       tx_post_datagram(channel, message);
 	}

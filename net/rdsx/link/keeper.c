@@ -106,7 +106,9 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 	bool news;
 
 	cmpxchg(&conn->channel.error, NULL, why);
-	news = rdsx_history_end(conn);
+	/* A reject of our version is no failure yet: the next attempt tells. */
+	link->tries_oldest = rdsx_conn_may_be_too_new(conn);
+	news = !link->tries_oldest && rdsx_history_end(conn);
 	rdsx_gate_leave(&link->ticket);
 	if (conn->state == RDSX_CONN_UP) {
 		link_lose_connection(link, conn);
@@ -121,7 +123,6 @@ static void link_tear_down(struct rdsx_link *link, const char *why)
 		rdsx_conn_destroy_qp(conn);
 	}
 
-	link->tries_oldest = rdsx_conn_may_be_too_new(conn);
 	link->hold_until = jiffies;
 	if (test_bit(RDSX_CHANNEL_DEAF, &conn->channel.flags))
 		link->hold_until += HOLD_OFF;

@@ -58,7 +58,7 @@ static int identify_request(struct rdsx_peer_key *key, const struct rdsx_route *
 	return -EACCES;
 }
 
-/* On an error the CM destroys @id, and unless it is -ENOMEM rejects the request. */
+/* On an error the CM destroys @id. But for -ENOMEM, it rejects the request unless we have. */
 static int rdsx_take_request(struct rdma_cm_id *id, const struct rdma_conn_param *param)
 {
 	struct rdsx_peer_key key = { .net = id->route.addr.dev_addr.net };

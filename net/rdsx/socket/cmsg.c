@@ -321,7 +321,7 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 
 	message->header.access = access_of(rs, transfer ?: atomic);
 	message->awaits_ack = cmsgs->rdma.flags & RDSX_RDMA_REMOTE_COMPLETE &&
-			      cmsgs->rdma.flags & RDS_RDMA_NOTIFY_ME;
+			      message->attached[0].notice;
 	message->use_once = transfer && rdsx_cookie_offset(cmsgs->rdma.cookie) &
 					RDSX_OFFSET_USE_ONCE;
 }

@@ -47,9 +47,9 @@ static union address parse_listener(const struct options *options)
 static void run_selftest(const struct options *options)
 {
 	int total_ms = options->timeout_ms ?: DEFAULT_MS;
-	int64_t deadline_ms = rdsx_now_ms() + total_ms;
 	static struct trial trial;
 	struct association *ends = &trial.association;
+	int64_t deadline_ms;
 
 	check_options(options);
 	if (options->from)
@@ -65,6 +65,7 @@ static void run_selftest(const struct options *options)
 	ends->tos = options->tos;
 	trial.with_peer = options->operand;
 	trial.patience_ms = total_ms / WAITS;
+	deadline_ms = rdsx_now_ms() + total_ms;
 	if (!show_report(options->operand || options->from ? test_address(&trial, deadline_ms) :
 			 test_every_device(&trial, deadline_ms)))
 		exit(1);

@@ -22,5 +22,6 @@ const struct ifaddrs *all_interfaces(void);
 const struct ifaddrs *interface_with(const union address *address);
 const union address *address_of(const struct ifaddrs *interface);
 char *netdev_of(const struct ifaddrs *interface);
+char *refused_device_on(const char *netdev);
 
 #endif

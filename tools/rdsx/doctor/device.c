@@ -71,32 +71,47 @@ static bool rdma_port_is_taken(union address local)
 	return find_device(&local, &info) == -EADDRINUSE;
 }
 
-/* Returns why rdsx has refused a device of @netdev, or NULL. */
-static const char *refusal_on(const char *netdev)
+static char *state_of(const char *device)
 {
-	const char *refusal = NULL;
-	glob_t ports;
+	return read_file(format(DEVICES "%s/rdsx/state", device));
+}
 
-	if (glob(DEVICES "*/ports/*/gid_attrs/ndevs/0", 0, NULL, &ports))
+/* Returns the first RDMA device that @pattern finds, is on @netdev and is refused; or NULL. */
+static char *first_refused(const char *pattern, const char *netdev)
+{
+	char *refused = NULL;
+	glob_t paths;
+
+	if (glob(pattern, 0, NULL, &paths))
 		return NULL;
-	for (size_t i = 0; i < ports.gl_pathc && !refusal; i++) {
-		char *its_netdev = read_file(ports.gl_pathv[i]);
-		char *device = strtok(ports.gl_pathv[i] + strlen(DEVICES), "/");
-		char *state = read_file(format(DEVICES "%s/rdsx/state", device));
+	for (size_t i = 0; i < paths.gl_pathc && !refused; i++) {
+		char *path = paths.gl_pathv[i];
+		char *its_netdev = strstr(path, "/ndevs/") ? read_file(path) : basename(path);
+		char *device = strtok(format("%s", path + strlen(DEVICES)), "/");
+		char *state = state_of(device);
 
 		if (its_netdev && !strcmp(its_netdev, netdev) && state && strcmp(state, "usable"))
-			refusal = format("%s of %s is %s", device, netdev, state);
+			refused = device;
 	}
-	globfree(&ports);
-	return refusal;
+	globfree(&paths);
+	return refused;
+}
+
+/* The device of @netdev that rdsx has refused, or NULL. Older kernels name none in iWARP's GIDs. */
+char *refused_device_on(const char *netdev)
+{
+	return first_refused(DEVICES "*/ports/*/gid_attrs/ndevs/0", netdev) ?:
+	       first_refused(DEVICES "*/device/net/*", netdev);
 }
 
 static bool lacks_device(const union address *local, const char *netdev)
 {
-	const char *refusal = refusal_on(netdev);
+	const char *refused = refused_device_on(netdev);
 
-	if (refusal)
-		return found("device", "unusable_device", .detail = refusal, .next = "rdma link");
+	if (refused)
+		return found("device", "unusable_device", .next = "rdma link",
+			     .detail = format("%s of %s is %s", refused, netdev,
+					      state_of(refused)));
 	return found("device", "no_device",
 		     .detail = format("no RDMA device has %s of %s; %s", host_name(local).text,
 				      netdev, "load the adapter's driver, or add a software one"),

@@ -87,12 +87,17 @@ static bool is_right(const struct word_test *test, uint64_t wanted)
 static bool went_wrong(struct trial *trial, const struct word_test *test, uint64_t wanted,
 		       bool swapped)
 {
+	bool ours = test->returned == test->before || test->returned == bswap_64(test->before);
+	/* Any other word may be from anybody's memory, so only a byte of it is shown. */
+	const char *returned = ours ? format("%#018jx", (uintmax_t)test->returned) :
+				      format("a word ending in %02x", (uint8_t)test->returned);
+
 	swapped |= test->returned == bswap_64(test->before);
 	return failed(trial, swapped ? "byte_order" : "wrong_result",
 		      format("%#018jx returned and %#018jx left", (uintmax_t)test->before,
 			     (uintmax_t)wanted),
-		      format("%#018jx returned and %#018jx left%s", (uintmax_t)test->returned,
-			     (uintmax_t)test->after, swapped ? ": the byte order is swapped" : ""));
+		      format("%s returned and %#018jx left%s", returned, (uintmax_t)test->after,
+			     swapped ? ": the byte order is swapped" : ""));
 }
 
 /* The counters are the whole host's, so they only choose between two ways through an adapter. */

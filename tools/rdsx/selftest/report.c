@@ -111,7 +111,8 @@ static void print_report(json_object *report)
 	       get_text(report, "failed"), get_text(report, "skipped"));
 }
 
-static uint64_t count_verdicts(json_object *devices, const char *status)
+/* Of one @check, or with NULL of all. */
+static uint64_t count_verdicts(json_object *devices, const char *check, const char *status)
 {
 	uint64_t count = 0;
 
@@ -119,21 +120,23 @@ static uint64_t count_verdicts(json_object *devices, const char *status)
 		json_object *verdicts = get(item_at(devices, i), "checks");
 
 		for (size_t j = 0; j < length_of(verdicts); j++)
-			count += text_is(item_at(verdicts, j), "status", status);
+			count += text_is(item_at(verdicts, j), "status", status) &&
+				 (!check || text_is(item_at(verdicts, j), "check", check));
 	}
 	return count;
 }
 
-/* Returns whether all is well, which it is not if everything was skipped. */
+/* Returns whether all is well, which it is not if no region could be tried. */
 bool show_report(json_object *devices)
 {
-	bool healthy = count_verdicts(devices, "ok") && !count_verdicts(devices, "failed");
+	bool healthy = count_verdicts(devices, "registration", "ok") &&
+		       !count_verdicts(devices, NULL, "failed");
 	json_object *report = new_object();
 
 	put_flag(report, "healthy", healthy);
-	put_number(report, "ok", count_verdicts(devices, "ok"));
-	put_number(report, "failed", count_verdicts(devices, "failed"));
-	put_number(report, "skipped", count_verdicts(devices, "skipped"));
+	put_number(report, "ok", count_verdicts(devices, NULL, "ok"));
+	put_number(report, "failed", count_verdicts(devices, NULL, "failed"));
+	put_number(report, "skipped", count_verdicts(devices, NULL, "skipped"));
 	put_time(report);
 	put_host_facts(report);
 	json_object_object_add(report, "devices", devices);

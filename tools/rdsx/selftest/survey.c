@@ -56,17 +56,42 @@ static void test_device(struct trial *trial, json_object *device, int64_t deadli
 	run_plan(trial, device, deadline_ms);
 }
 
+static void explain_untested(json_object *device, const char *stuck)
+{
+	if (get(device, "state") && !text_is(device, "state", "usable"))
+		put_failed(add_verdict(device), "unusable_device", "a device that rdsx can use",
+			   get_text(device, "state"));
+	else if (stuck)
+		put_failed(add_verdict(device), "out_of_time", "an address of this device",
+			   format("none was found, and bind() to %s has not returned", stuck));
+	else
+		put_skipped(add_verdict(device),
+			    "no running interface has an address of it; see 'rdsx doctor'");
+}
+
+static const char *refused_device_at(const union address *local)
+{
+	const struct ifaddrs *interface = interface_with(local);
+
+	return interface ? refused_device_on(netdev_of(interface)) : NULL;
+}
+
 json_object *test_address(struct trial *trial, int64_t deadline_ms)
 {
 	json_object *found = ask_address(trial, trial->association.local, deadline_ms);
 	json_object *devices = new_array(), *device = new_object();
 	struct word local = host_name(&trial->association.local);
+	const char *name = get(found, "device") ? get_text(found, "device") :
+						  refused_device_at(&trial->association.local);
 
-	if (!get(found, "device"))
+	if (!name)
 		die("cannot bind to %s: %s; ask 'rdsx doctor --from %s'", local.text,
 		    found ? get_text(found, "error") : "the call does not return", local.text);
-	put_device_facts(device, get_text(found, "device"));
-	test_device(trial, device, deadline_ms);
+	put_device_facts(device, name);
+	if (get(found, "device"))
+		test_device(trial, device, deadline_ms);
+	else
+		explain_untested(device, NULL);
 	json_object_array_add(devices, device);
 	return devices;
 }
@@ -102,19 +127,6 @@ static struct addresses find_addresses(const struct trial *trial, int64_t deadli
 				 host_name(local).text);
 	}
 	return addresses;
-}
-
-static void explain_untested(json_object *device, const char *stuck)
-{
-	if (get(device, "state") && !text_is(device, "state", "usable"))
-		put_failed(add_verdict(device), "unusable_device", "a device that rdsx can use",
-			   get_text(device, "state"));
-	else if (stuck)
-		put_failed(add_verdict(device), "out_of_time", "an address of this device",
-			   format("none was found, and bind() to %s has not returned", stuck));
-	else
-		put_skipped(add_verdict(device),
-			    "no running interface has an address of it; see 'rdsx doctor'");
 }
 
 static int64_t end_of_share(int64_t deadline_ms, int devices_left)

@@ -183,6 +183,18 @@ class Ofed(Built):
         self.make("RDSX_OFED=none", "net/rdsx/witness.o")
         self.assertEqual(self.qp_at(), KERNELS_QP_AT)
 
+    def test_file_stands_for_the_variable_under_dkms(self):
+        """DKMS names the target kernel, and passes on no variable."""
+        self.install_core("kernel")
+        (self.root / "etc/rdsx").mkdir(parents=True)
+        (self.root / "etc/rdsx/ofed").write_text(f"{self.stage('mine')}\n")
+        self.make(f"KERNELRELEASE={self.linux.release}", "net/rdsx/witness.o")
+        self.assertEqual(self.qp_at(), STAGED_QP_AT)
+
+    def test_unknown_core_beside_ofed_is_refused(self):
+        self.stage()
+        self.assert_refused("modinfo finds no ib_core")
+
     def test_core_without_headers_is_refused_but_can_be_cleaned(self):
         self.install_core("extra/mlnx-ofa_kernel")
         self.assert_refused("mlnx-ofa_kernel/ib_core.ko .* has no headers")

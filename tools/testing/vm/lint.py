@@ -42,6 +42,12 @@ def layers() -> None:
     silent(upward)
 
 
+def own_abi() -> None:
+    silent("".join(f"{name} includes <linux/rds.h>, which differs on UEK\n"
+                   for name in files("net/rdsx/*.[ch]", "include/trace/*.h")
+                   if "#include <linux/rds.h>" in (TREE / name).read_text()))
+
+
 def file_cycles() -> None:
     silent(cycles.report(TREE / "net/rdsx"))
 
@@ -163,9 +169,9 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, file_cycles, quirks, checkpatch, module_types, other_kernels,
-    in_kernel_tree, sampler, kernel_doc, tool_warnings, fallible_calls,
-    shellcheck, flake8, mypy, manual)
+    layers, own_abi, file_cycles, quirks, checkpatch, module_types,
+    other_kernels, in_kernel_tree, sampler, kernel_doc, tool_warnings,
+    fallible_calls, shellcheck, flake8, mypy, manual)
 
 
 def main() -> int:

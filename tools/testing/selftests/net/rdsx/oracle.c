@@ -461,6 +461,27 @@ PAIR_TEST(table_of_paths_tells_of_a_reset)
 	CHECK_EQ(after.path[0].reason, USER_RESET);
 }
 
+PAIR_TEST(cancelled_remote_completion_is_no_success)
+{
+	struct rds_rdma_args args;
+	struct region region;
+	struct rds_iovec all;
+	struct arrival status = {};
+
+	need_rdsx_pair();
+	region = offer(PAGE, BY_MAP, 0);
+	all = (struct rds_iovec){ (uintptr_t)region.data, PAGE };
+	args = operation(&region, 0, &all, 1, READ | RDSX_RDMA_REMOTE_COMPLETE);
+	if (pair.a) {
+		CHECK(!try_post(&region.link, args, 0));
+		cancel_sent(&region.link);
+		status = take(&region.link, STATUS);
+	}
+	/* The cancel may come too late, but then the datagram has arrived. */
+	if (value_of(pair.a, pair.a && status.notify.status == RDS_RDMA_SUCCESS) && pair.b)
+		take_note(&region.link);
+}
+
 /* Last, as it cuts the link. */
 PAIR_TEST(cancelled_send_has_a_status)
 {

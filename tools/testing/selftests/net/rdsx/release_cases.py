@@ -28,6 +28,10 @@ def test_longest_datagram_fails_alone(a, b):
             ["other", "EMSGSIZE"], 1)
 
 
+def test_write_of_the_longest_datagram_is_withheld(a, b):
+    upgrade_cases.withhold_write_of_an_overlong_datagram(a, b)
+
+
 def with_its_programs(case, on="ab"):
     def run(a, b):
         hosts = [host for host in (a, b) if host.name in on]

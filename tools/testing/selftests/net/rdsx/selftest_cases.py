@@ -200,6 +200,12 @@ def test_low_memlock_is_a_skip(a, b):
     assert "ulimit -l" in check(device, "large_region")["detail"], device
 
 
+def test_no_region_at_all_is_no_pass(a, b):
+    device = device_in(a, f"--from {a.address}", status=1,
+                       prefix=f"prlimit --memlock=0 {NOBODY}")
+    assert "registration" in named(device, "skipped"), device
+
+
 # Speaks the protocol of tool.rst, as a caller with mistakes would.
 CLUMSY_CALLER = f"""
 HELLO, LEND, COMPARE, WORD, FREE, BYE = 1, 3, 4, 5, 7, 9
@@ -408,5 +414,7 @@ def test_device_that_cannot_reach_itself_is_named(a, b):
         first = only(report["devices"], device=a.rdma_device)
         second = only(report["devices"], local=a.address_on(1))
         is_sound(second, a.model.second)
-    has(check(first, "device"), problem="unusable_device",
-        seen="unusable: it cannot connect to its own address")
+        chosen = device_in(a, f"--from {a.address}", status=1)
+    for device in first, chosen:
+        has(check(device, "device"), problem="unusable_device",
+            seen="unusable: it cannot connect to its own address")

@@ -360,7 +360,7 @@ LONGEST = (1 << 20) + 4096
 LONG_COMMON = f"""
 import errno
 rds = bound(sys.argv[1], {PORT})
-rds.setsockopt(socket.SOL_SOCKET, 32, 4 << 20)  # SO_SNDBUFFORCE
+rds.setsockopt(socket.SOL_SOCKET, 32, 16 << 20)  # SO_SNDBUFFORCE
 rds.setsockopt(socket.SOL_SOCKET, 33, 4 << 20)  # SO_RCVBUFFORCE
 peer, long = (sys.argv[2], {PORT}), bytes(range(256)) * {LONGEST // 256}
 
@@ -415,3 +415,30 @@ def queue_long_datagram(a, b, how, module):
 def test_mainline_takes_the_longest_datagram(a, b):
     assert queue_long_datagram(a, b, "unposted", "mainline") == (
         ["success", "taken"], 0)
+
+
+OVERLONG_WRITER = LONG_COMMON + f"""
+import array
+os.system("{impairment("loss 100%")}")
+# More than is posted at once, so that a completion brings its turn.
+for _ in range(6):
+    rds.sendto(long[:1 << 20], (peer[0], 9))
+local = array.array("B", bytes(2 << 20))
+vector = array.array("Q", local.buffer_info())
+rds.sendmsg([long], [(SOL_RDS, 1, struct.pack(
+    "7Q", 1, 0, len(local), vector.buffer_info()[0], 1, 0x21, 0))], 0, peer)
+print("queued")
+print(next_status(rds))
+"""
+
+
+def withhold_write_of_an_overlong_datagram(a, b):
+    with modules(a, b, "rdsx", "release"):
+        try:
+            with Program(a, OVERLONG_WRITER, a.address, b.address) as writer:
+                writer.says("queued")
+                a.run(impairment(""))
+                writer.says("other")
+        finally:
+            a.run(impairment(""))
+        assert a.counters()["write_requests"] == 0
