@@ -71,6 +71,11 @@ RXE = (
     after("rxe/rxe_req.c", r"qp->req.psn    = rollback_psn;",
           "wqe->dma = rollback_wqe->dma;"),
 
+    # Within one host, a Send that finds no buffer would be repeated at once,
+    # and for ever if that CPU is the one to post a buffer.
+    Edit("rxe/rxe_req.c", r"unlikely\(qp->req.need_retry\)",
+         r"\g<0> && !timer_pending(&qp->rnr_nak_timer)"),
+
     # The completer would run twice at once, leak a packet, or use a freed one.
     Edit("rxe/rxe_req.c", r"__rxe_do_task\(&qp->comp.task\)",
          "rxe_run_task(&qp->comp.task, 1)"),
