@@ -43,7 +43,7 @@ struct loan {
 struct target {
 	uint64_t most_bytes;
 	struct association association;
-	int fd;			/* the session's, or -1 */
+	int fd;			/* the session's, or negative */
 	uint64_t session;
 	int64_t heard_ms;
 	struct loan loan;
@@ -339,7 +339,7 @@ static enum outcome begin_session(struct target *target, const struct associatio
 	/* On one address, the sockets that have the TOS are the caller's, and it has looked. */
 	if (!calls_itself(association) && tos_is_taken(association))
 		return TOS_TAKEN;
-	target->fd = MAX(channel_open(association->local, association->tos), -1);
+	target->fd = channel_open(association->local, association->tos);
 	target->association = *association;
 	target->session = target->arrival.packet.session;
 	return target->fd < 0 ? DEVICE_REFUSES : DONE;
