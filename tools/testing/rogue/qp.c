@@ -270,9 +270,11 @@ void qp_accept(struct qp *qp, const __u8 *data, __u8 len)
 {
 	struct incoming incoming;
 
-	qp_close(qp);
-	check(incoming_take(&incoming, listener, WAIT_MS), "no request has come");
-	check(qp_answer(qp, &incoming, data, len), "cannot accept: %m");
+	/* An earlier test may have left a request that rdsx has since withdrawn. */
+	do {
+		qp_close(qp);
+		check(incoming_take(&incoming, listener, WAIT_MS), "no request has come");
+	} while (!qp_answer(qp, &incoming, data, len));
 	await_outcome(qp);
 }
 
