@@ -59,12 +59,14 @@ INFALLIBLE = set((
     ib_uses_virt_dma ib_wc_status_msg kmalloc_size_roundup rdma_event_msg
     rdma_protocol_iwarp rdma_rw_ctx_wrs rdma_start_port rhashtable_lookup
     rhashtable_lookup_fast xa_err xa_for_each xa_for_each_marked xa_get_mark
-    xa_is_err xa_load """
+    xa_is_err xa_load rdma_consumer_reject_data """
     # It fails only for a block that is on the chain already.
     """atomic_notifier_chain_register blocking_notifier_chain_register
     register_inet6addr_notifier register_inetaddr_notifier """
     # The CM holds the device while it has the id, so this succeeds.
     """ib_device_put ib_device_try_get """
+    # If it fails, destroying the id rejects the request.
+    """rdma_reject """
     # Its result is the thread's own.
     """kthread_stop """
     # The module only removes entries with these.

@@ -398,7 +398,7 @@ static void crossing_rdsx_lower(int size)
 	UNTIL(model->session.up || model->rejected > rejected);
 	check(model->rejected > rejected,
 	      "both ends yield: rdsx has the lower address, and accepts a request that crosses");
-	check(get_be(model->qp.data, 4), "the reject has no code, so Oracle would fall back to 3.1");
+	check(get_be(model->qp.data, 4), "the reject has no code: Oracle would try 3.1");
 	model_release_request(model);
 	await_connection(model, false);
 	exchange(model, size);
