@@ -90,6 +90,9 @@ static bool peer_wants_link(struct rdsx_link *link)
 	struct rdsx_peer *peer = rdsx_peer_of(&link->lane);
 	bool reachable = rdsx_link_seems_reachable(link);
 
+	/* Its request would come back to it. On iWARP it would then hold up the other end's. */
+	if (peer->association.key.mirror)
+		return false;
 	if (link != &peer->first)
 		return !rdsx_link_is_inbound(link) && peer_wants_further_link(peer, link);
 	if (!atomic_read(&peer->users))

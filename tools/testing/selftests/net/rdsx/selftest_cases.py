@@ -171,6 +171,14 @@ def test_text_over_ipv6_with_a_chosen_tos(a, b):
     has_no_key(output[output.index("  ok "):])
 
 
+def test_own_address_reconnects_from_one_end(a, b):
+    """On iWARP, either end can be the first to notice a refusal."""
+    crossed = a.counters()["connections_crossed"]
+    for _ in range(10):
+        report_of(a, f"--from {a.address_on(1 - a.model.is_iwarp)}")
+    assert a.counters()["connections_crossed"] == crossed
+
+
 def test_root_leaves_no_association(a, b):
     text(a, f"rdsx forget {a.alias} || true")
     device = device_in(a, f"--from {a.alias}")
