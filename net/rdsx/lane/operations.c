@@ -28,8 +28,8 @@ static s32 reason_to_withhold(struct rdsx_lane *lane, const struct rdsx_message 
  * of the datagram before. Nothing shows what answers a silent operation, or what
  * the other end of our own address has seen.
  */
-static void expect_status(struct rdsx_channel *channel, struct rdsx_message *message,
-			  struct rdsx_notice *notice)
+void rdsx_operations_expect_status(struct rdsx_channel *channel, struct rdsx_message *message,
+				   struct rdsx_notice *notice)
 {
 	struct rdsx_sender *sender = message->sender;
 	bool blind = message->silent || sender->due.association == RDSX_OWN_ADDRESS;
@@ -77,7 +77,7 @@ static __always_inline void note_op_part_posted(struct rdsx_channel *channel,
 	}
 	message->seq_after = lane->next_seq;
 	if (attachment->notice)
-		expect_status(channel, message, attachment->notice);
+		rdsx_operations_expect_status(channel, message, attachment->notice);
 	list_move_tail(&message->op_node, rdsx_op_posted(op) ? running : &lane->partial);
 	if (!rdsx_op_posted(op))
 		return;

@@ -5,6 +5,8 @@
 #include "lane/lane.h"
 
 /* Under the lane's lock. */
+void rdsx_operations_expect_status(struct rdsx_channel *channel, struct rdsx_message *message,
+				   struct rdsx_notice *notice);
 int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *message, u32 slice);
 
 /* Only its first frame shows whether the peer has restarted. Returns 0 or -EINPROGRESS. */

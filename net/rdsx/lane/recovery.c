@@ -195,6 +195,8 @@ static void repeat_calls(struct rdsx_lane *lane)
 /* Its datagram is to be sent as if for the first time. rdsx_sender_restart() has to follow. */
 static void unnumber_datagram(struct rdsx_message *message)
 {
+	if (rdsx_message_defers_status(message))
+		rdsx_order_withdraw(message->sender->port, message->notice);
 	list_del_init(&message->node);
 	message->header.seq = 0;
 	message->header.flags &= ~RDSX_FLAG_RETRANSMITTED;
@@ -254,6 +256,9 @@ void rdsx_recovery_begin(struct rdsx_channel *channel)
 
 	list_splice_init(&lane->sent, &lane->resend);
 	list_for_each_entry_safe(message, next, &lane->resend, node) {
+		/* As in put_in_doubt(). */
+		if (rdsx_message_defers_status(message))
+			message->notice->after = 0;
 		message->framed = 0;
 		message->header.flags |= RDSX_FLAG_RETRANSMITTED | RDSX_FLAG_ACK_REQUIRED;
 		if (message->header.seq <= acked)

@@ -104,12 +104,13 @@ static void note_failed_op(const struct rdsx_message *message, struct rdsx_attac
 }
 
 /*
- * The Read or Write of a message that @awaits_ack has run. The peer may not take the
- * datagram for long, so nothing must wait for this status.
+ * The Read or Write of a message that @awaits_ack has run. Arrivals wait for its status only
+ * while the datagram is posted: until then none is an answer, and the port may be congested.
  */
 static void defer_status(struct rdsx_message *message, struct rdsx_notice *notice)
 {
-	rdsx_order_withdraw(message->sender->port, notice);
+	if (!message->header.seq)
+		rdsx_order_withdraw(message->sender->port, notice);
 	message->notice = notice;
 }
 

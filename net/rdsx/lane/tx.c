@@ -60,6 +60,8 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 	}
 	if (header->seq) {
 		trace_rdsx_datagram_posted(&lane->association->key, header, message->resent);
+		if (unlikely(rdsx_message_defers_status(message)))
+			rdsx_operations_expect_status(channel, message, message->notice);
 		channel->tx.last_seq = header->seq;
 		/* With a shared receive queue, Oracle's RDS takes a heartbeat for a bare ack. */
 		if ((header->flags & (RDSX_FLAG_ACK_REQUIRED | RDSX_FLAGS_HEARTBEAT)) ==

@@ -125,6 +125,12 @@ static inline bool rdsx_message_has_ops(const struct rdsx_message *message)
 	return message->attached[0].op || message->attached[1].op;
 }
 
+/* Its Read or Write has run, and @notice is the status of that. */
+static inline bool rdsx_message_defers_status(const struct rdsx_message *message)
+{
+	return message->awaits_ack && message->notice;
+}
+
 /* The first of its operations that has requests to add, or NULL. */
 static inline struct rdsx_attachment *rdsx_message_next_op(struct rdsx_message *message)
 {

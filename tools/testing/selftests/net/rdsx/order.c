@@ -9,11 +9,14 @@
 #define ROUNDS	60
 #define SLOT	((size_t)104)
 
-enum question { ASK_READ, ASK_WRITE, ASK_SILENTLY, ASK_ATOMIC };
+enum question { ASK_READ, ASK_WRITE, ASK_SILENTLY, ASK_ACKED_READ, ASK_ACKED_WRITE, ASK_ATOMIC };
 
 static void ask(const struct region *region, enum question question)
 {
-	static const __u64 flags[] = { READ, WRITE, SILENT_WRITE };
+	static const __u64 flags[] = {
+		READ, WRITE, SILENT_WRITE,
+		READ | RDSX_RDMA_REMOTE_COMPLETE, WRITE | RDSX_RDMA_REMOTE_COMPLETE,
+	};
 	struct rds_atomic_args args = atomic_on(region, 0, (__u64 *)region->data, 0);
 
 	if (question == ASK_ATOMIC)
@@ -71,7 +74,7 @@ static struct region for_rdsx_to_ask(void)
 
 PAIR_TEST(status_of_a_transfer_comes_before_the_answer)
 {
-	for (int question = ASK_READ; question <= ASK_SILENTLY; question++) {
+	for (int question = ASK_READ; question <= ASK_ACKED_WRITE; question++) {
 		struct region region = for_rdsx_to_ask();
 
 		status_comes_first(&region, question);
