@@ -76,32 +76,37 @@ static char *state_of(const char *device)
 	return read_file(format(DEVICES "%s/rdsx/state", device));
 }
 
-/* Returns the first RDMA device that @pattern finds, is on @netdev and is refused; or NULL. */
-static char *first_refused(const char *pattern, const char *netdev)
+/* Older kernels name no interface for an iWARP port. Its GID begins with the MAC address. */
+static bool port_is_on(const char *port, const char *netdev)
 {
-	char *refused = NULL;
-	glob_t paths;
+	const char *name = read_file(format("%s/gid_attrs/ndevs/0", port));
+	const char *mac = read_file(format("/sys/class/net/%s/address", netdev));
+	const char *gid = read_file(format("%s/gids/0", port));
 
-	if (glob(pattern, 0, NULL, &paths))
-		return NULL;
-	for (size_t i = 0; i < paths.gl_pathc && !refused; i++) {
-		char *path = paths.gl_pathv[i];
-		char *its_netdev = strstr(path, "/ndevs/") ? read_file(path) : basename(path);
-		char *device = strtok(format("%s", path + strlen(DEVICES)), "/");
-		char *state = state_of(device);
-
-		if (its_netdev && !strcmp(its_netdev, netdev) && state && strcmp(state, "usable"))
-			refused = device;
-	}
-	globfree(&paths);
-	return refused;
+	if (name)
+		return !strcmp(name, netdev);
+	return gid && mac && strlen(mac) == strlen("00:00:00:00:00:00") &&
+	       !strcmp(gid, format("%.2s%.2s:%.2s%.2s:%.2s%.2s:0000:0000:0000:0000:0000",
+				   mac, mac + 3, mac + 6, mac + 9, mac + 12, mac + 15));
 }
 
-/* The device of @netdev that rdsx has refused, or NULL. Older kernels name none in iWARP's GIDs. */
+/* Returns the device of @netdev that rdsx has refused, or NULL. */
 char *refused_device_on(const char *netdev)
 {
-	return first_refused(DEVICES "*/ports/*/gid_attrs/ndevs/0", netdev) ?:
-	       first_refused(DEVICES "*/device/net/*", netdev);
+	char *refused = NULL;
+	glob_t ports;
+
+	if (glob(DEVICES "*/ports/*", 0, NULL, &ports))
+		return NULL;
+	for (size_t i = 0; i < ports.gl_pathc && !refused; i++) {
+		char *device = strtok(format("%s", ports.gl_pathv[i] + strlen(DEVICES)), "/");
+		char *state = state_of(device);
+
+		if (state && strcmp(state, "usable") && port_is_on(ports.gl_pathv[i], netdev))
+			refused = device;
+	}
+	globfree(&ports);
+	return refused;
 }
 
 static bool lacks_device(const union address *local, const char *netdev)
