@@ -33,7 +33,10 @@ def write_source(folder: Path, found: list[sites.Site]) -> None:
     module = folder / "net/rdsx"
     build.update(module / "Makefile", (sites.MODULE / "Makefile").read_bytes())
     for file in sites.source_files():
-        build.update(module / file, sites.wrapped(file, found).encode())
+        # Its errors are told apart by their line numbers.
+        text = ((sites.MODULE / file).read_text() if file == "base/probes.c"
+                else sites.wrapped(file, found))
+        build.update(module / file, text.encode())
 
 
 def modules(kernel: Kernel, found: list[sites.Site]) -> tuple[Path, Path]:
