@@ -22,6 +22,7 @@ mount -t 9p -o ro,trans=virtio,cache=loose,msize=$msize host /host
 mount -t proc proc /host/proc
 mount -t sysfs sys /host/sys
 mount -t debugfs debug /host/sys/kernel/debug
+mount -t tracefs trace /host/sys/kernel/tracing
 mount -t cgroup2 cgroup /host/sys/fs/cgroup
 mount -t devtmpfs dev /host/dev
 mkdir /host/dev/pts

@@ -10,7 +10,7 @@
 
 #include "probes.h"
 
-#define EVENTS_PATH "/sys/kernel/debug/tracing/events"
+#define EVENTS_PATH "/sys/kernel/tracing/events"
 #define LOCK_STAT_PATH "/proc/lock_stat"
 #define LOCK_STAT_SWITCH "/proc/sys/kernel/lock_stat"
 

@@ -9,7 +9,7 @@ from host import LabError, Skip, on_each, use_modules
 from lab import impairment
 
 DEBUGFS = "/sys/kernel/debug/rdsx"
-TRACING = "/sys/kernel/debug/tracing"
+TRACING = "/sys/kernel/tracing"
 TUNABLES = "/sys/module/rdsx/parameters"
 # The bound on any one wait. Generous: a lost connection request takes 4 s.
 WAIT_SECONDS = 60
