@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One QEMU guest. Its commands go to agent.py on a virtio serial port."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -11,7 +12,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import build
@@ -226,13 +227,27 @@ class Guest(Host):
             raise LabError(f"{self.name}: {command}: {error}")
         raise LabError(f"{self.name}: the guest has died")
 
-    def set_carrier(self, link: int, present: bool) -> None:
-        """Without a carrier the NIC neither sends nor receives."""
+    def tell_qemu(self, command: str, **arguments: object) -> None:
         with self.monitor_lock:
             if not self.monitor_is_ready:
                 self.ask_qemu("qmp_capabilities")
                 self.monitor_is_ready = True
-            self.ask_qemu("set_link", name=f"eth{link}", up=present)
+            self.ask_qemu(command, **arguments)
+
+    def set_carrier(self, link: int, present: bool) -> None:
+        """Without a carrier the NIC neither sends nor receives."""
+        self.tell_qemu("set_link", name=f"eth{link}", up=present)
+
+    @contextlib.contextmanager
+    def capture(self, link: int, pcap: Path) -> Iterator[None]:
+        """Write the link's packets, in both directions, to a file here."""
+        name = f"capture{link}"
+        self.tell_qemu("object-add", id=name, netdev=f"link{link}",
+                       file=str(pcap), **{"qom-type": "filter-dump"})
+        try:
+            yield
+        finally:
+            self.tell_qemu("object-del", id=name)
 
     def start(self, command: str) -> GuestJob:
         number = next(self.numbers)
