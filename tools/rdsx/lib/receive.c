@@ -1,128 +1,127 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Datagrams and notifications, as recvmsg() gives them. */
+/* Waiting for datagrams and notifications. */
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <time.h>
 
 #include "../librdsx.h"
 
-/* An event is larger than a status, so no more of either fit than an item holds. */
-#define CONTROL_SIZE (RDSX_ITEM_BATCH * CMSG_SPACE(sizeof(struct rds_rdma_notify)))
+/* How many arrivals one system call brings. Each needs its room on the stack. */
+#define RECEIVE_BATCH	16
 
-int64_t rdsx_now_ms(void)
+struct envelope {
+	union rdsx_address from;
+	_Alignas(struct cmsghdr) char control[RDSX_CONTROL_BYTES];
+};
+
+static int64_t now_us(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-const char *rdsx_status_name(int status)
+int64_t rdsx_now_ms(void)
 {
-	switch (status) {
-	case RDS_RDMA_SUCCESS:
-		return "success";
-	case RDS_RDMA_REMOTE_ERROR:
-		return "remote access error";
-	case RDS_RDMA_CANCELED:
-		return "cancelled";
-	case RDS_RDMA_DROPPED:
-		return "dropped with its connection";
-	default:
-		return "device error";
-	}
+	return now_us() / 1000;
 }
 
-static void parse_peer_event(const void *body, struct rdsx_item *item)
+static struct msghdr header_for(struct envelope *envelope, const struct iovec *vectors,
+				size_t count)
 {
-	struct rdsx_peer_event news;
-	struct sockaddr_in peer;
-
-	memcpy(&news, body, sizeof(news));
-	memcpy(&peer, &news.addr, sizeof(peer));
-	item->kind = RDSX_ITEM_PEERS;
-	item->peers[item->count].address = peer.sin_addr;
-	item->peers[item->count++].event = news.event;
-}
-
-static void parse_control(const struct cmsghdr *cmsg, struct rdsx_item *item)
-{
-	const void *body = CMSG_DATA(cmsg);
-
-	switch (cmsg->cmsg_type) {
-	case RDS_CMSG_RDMA_DEST:
-		memcpy(&item->cookie, body, sizeof(item->cookie));
-		break;
-	case RDS_CMSG_RDMA_STATUS:
-		item->kind = RDSX_ITEM_STATUSES;
-		memcpy(&item->statuses[item->count++], body, sizeof(item->statuses[0]));
-		break;
-	case RDSX_CMSG_REGION_EVENT:
-		item->kind = RDSX_ITEM_EVENTS;
-		memcpy(&item->events[item->count++],
-		       body + offsetof(struct rdsx_region_event, cookie),
-		       sizeof(item->events[0]));
-		break;
-	case RDSX_CMSG_PEER_EVENT:
-		parse_peer_event(body, item);
-		break;
-	case RDS_CMSG_CONG_UPDATE:
-		item->kind = RDSX_ITEM_CONGESTION;
-		memcpy(&item->uncongested, body, sizeof(item->uncongested));
-		break;
-	}
-}
-
-static int receive_now(int fd, void *buffer, size_t size, struct rdsx_item *item)
-{
-	union {
-		struct cmsghdr aligned;
-		char bytes[CONTROL_SIZE];
-	} control;
-	struct iovec payload = { buffer, size };
-	struct msghdr header = {
-		.msg_name = &item->from,
-		.msg_namelen = sizeof(item->from),
-		.msg_iov = &payload,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
+	return (struct msghdr){
+		.msg_name = &envelope->from,
+		.msg_namelen = sizeof(envelope->from),
+		.msg_iov = (struct iovec *)vectors,
+		.msg_iovlen = count,
+		.msg_control = envelope->control,
+		.msg_controllen = sizeof(envelope->control),
 	};
-	struct cmsghdr *cmsg;
-	ssize_t length;
-
-	*item = (struct rdsx_item){ .kind = RDSX_ITEM_DATAGRAM };
-	length = recvmsg(fd, &header, MSG_DONTWAIT | MSG_TRUNC);
-	if (length < 0)
-		return -errno;
-	item->length = length;
-	for (cmsg = CMSG_FIRSTHDR(&header); cmsg; cmsg = CMSG_NXTHDR(&header, cmsg))
-		if (cmsg->cmsg_level == SOL_RDS)
-			parse_control(cmsg, item);
-	return 0;
 }
 
-int rdsx_receive(int fd, void *buffer, size_t size, struct rdsx_item *item,
-		 int timeout_ms)
+/* These two return how many of @headers they have filled. */
+
+static int receive_once(int fd, struct mmsghdr *headers, unsigned int count, int flags)
+{
+	ssize_t result;
+
+	if (count > 1)
+		result = recvmmsg(fd, headers, count, flags | MSG_TRUNC | MSG_WAITFORONE, NULL);
+	else
+		result = recvmsg(fd, &headers->msg_hdr, flags | MSG_TRUNC);
+	if (result < 0)
+		return -errno;
+	if (count > 1)
+		return result;
+	headers->msg_len = result;
+	return 1;
+}
+
+static int receive_within(int fd, struct mmsghdr *headers, unsigned int count, int flags,
+			  int timeout_ms)
 {
 	struct pollfd readable = { .fd = fd, .events = POLLIN };
-	int64_t deadline = timeout_ms > 0 ? rdsx_now_ms() + timeout_ms : 0;
+	int got = receive_once(fd, headers, count, flags | (timeout_ms < 0 ? 0 : MSG_DONTWAIT));
+	socklen_t size = sizeof(int);
+	int busy_us = 0;
+	int64_t start;
 
+	if (got != -EAGAIN || !timeout_ms)
+		return got == -EAGAIN ? -ETIMEDOUT : got;
+
+	/* poll() does not poll the device, and a receive that may not block does so once. */
+	getsockopt(fd, SOL_SOCKET, SO_BUSY_POLL, &busy_us, &size);
+	start = now_us();
 	/* A congestion map makes poll() report input that is not there. */
-	for (;;) {
-		int err = receive_now(fd, buffer, size, item);
+	while (got == -EAGAIN) {
+		int64_t waited_us = now_us() - start;
+		int left_ms = timeout_ms < 0 ? -1 : timeout_ms - waited_us / 1000;
 
-		if (err != -EAGAIN)
-			return err;
-		if (!timeout_ms)
+		if (timeout_ms > 0 && left_ms <= 0)
 			return -ETIMEDOUT;
-		if (poll(&readable, 1, timeout_ms) < 0)
+		if (waited_us >= busy_us && poll(&readable, 1, left_ms) < 0)
 			return -errno;
-		if (timeout_ms > 0) {
-			int64_t left = deadline - rdsx_now_ms();
-
-			timeout_ms = left > 0 ? left : 0;
-		}
+		got = receive_once(fd, headers, count, flags | MSG_DONTWAIT);
 	}
+	return got;
+}
+
+int rdsx_collect_vectors(int fd, const struct iovec *vectors, size_t count, int flags,
+			 struct rdsx_arrival *arrival, int timeout_ms)
+{
+	struct envelope envelope;
+	struct mmsghdr header;
+	int got;
+
+	if (flags & ~MSG_PEEK)
+		return -EINVAL;
+	header.msg_hdr = header_for(&envelope, vectors, count);
+	got = receive_within(fd, &header, 1, flags, timeout_ms);
+	return got < 0 ? got : rdsx_decode(&header.msg_hdr, header.msg_len, arrival);
+}
+
+int rdsx_collect(int fd, void *buffer, size_t size, struct rdsx_arrival *arrival, int timeout_ms)
+{
+	return rdsx_collect_vectors(fd, &(struct iovec){ buffer, size }, 1, 0, arrival, timeout_ms);
+}
+
+int rdsx_collect_batch(int fd, const struct iovec *buffers, struct rdsx_arrival *arrivals,
+		       unsigned int count, int timeout_ms)
+{
+	struct envelope envelopes[RECEIVE_BATCH];
+	struct mmsghdr headers[RECEIVE_BATCH];
+	int got;
+
+	if (!count)
+		return 0;
+	if (count > RECEIVE_BATCH)
+		count = RECEIVE_BATCH;
+	for (unsigned int i = 0; i < count; i++)
+		headers[i].msg_hdr = header_for(&envelopes[i], &buffers[i], 1);
+	got = receive_within(fd, headers, count, 0, timeout_ms);
+	/* An envelope holds whatever comes, so this cannot fail. */
+	for (int i = 0; i < got; i++)
+		rdsx_decode(&headers[i].msg_hdr, headers[i].msg_len, &arrivals[i]);
+	return got;
 }

@@ -1,97 +1,244 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Datagrams and operations, as sendmsg() takes them. */
+/* Requests, as sendmsg() takes them. */
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #include "../librdsx.h"
 
-struct control {
-	size_t used;
-	/* Room for the largest combination: a Write with options. */
-	char bytes[CMSG_SPACE(sizeof(struct rds_rdma_args)) +
-		   CMSG_SPACE(sizeof(struct rdsx_rdma_options))];
-};
+/* How many requests one system call takes. Each needs its room on the stack. */
+#define SEND_BATCH	32
 
-static void control_add(struct control *control, int type, const void *body,
-			size_t size)
+/* The flags that the kernel takes as they are. */
+_Static_assert(RDSX_FENCE == RDS_RDMA_FENCE && RDSX_NOTIFY == RDS_RDMA_NOTIFY_ME &&
+	       RDSX_SILENT == RDS_RDMA_SILENT && RDSX_REMOTE_COMPLETE == RDSX_RDMA_REMOTE_COMPLETE,
+	       "a request's flags are the kernel's");
+#define ATOMIC_FLAGS	(RDSX_FENCE | RDSX_NOTIFY | RDSX_SILENT)
+#define READ_FLAGS	(ATOMIC_FLAGS | RDSX_REMOTE_COMPLETE)
+
+static void add_control(struct rdsx_prepared *prepared, int type, const void *body, size_t size)
 {
 	struct cmsghdr header = {
 		.cmsg_len = CMSG_LEN(size),
 		.cmsg_level = SOL_RDS,
 		.cmsg_type = type,
 	};
-	char *at = control->bytes + control->used;
+	char *at = (char *)prepared->control + prepared->header.msg_controllen;
 
 	memcpy(at, &header, sizeof(header));
 	memcpy(at + CMSG_LEN(0), body, size);
-	control->used += CMSG_SPACE(size);
+	memset(at + CMSG_LEN(size), 0, CMSG_SPACE(size) - CMSG_LEN(size));
+	prepared->header.msg_control = prepared->control;
+	prepared->header.msg_controllen += CMSG_SPACE(size);
 }
 
-static int transmit(int fd, const struct rdsx_message *message,
-		    struct control *control)
+static void add_send_status(const struct rdsx_request *request, struct rdsx_prepared *prepared)
 {
-	struct iovec payload = { (void *)message->data, message->length };
-	struct msghdr header = {
-		.msg_name = (void *)message->to,
-		.msg_namelen = message->to ? sizeof(*message->to) : 0,
-		.msg_iov = &payload,
-		.msg_iovlen = 1,
-		.msg_control = control ? control->bytes : NULL,
-		.msg_controllen = control ? control->used : 0,
-	};
+	struct rdsx_send_args args = { request->token, RDSX_SEND_NOTIFY_ME };
 
-	return sendmsg(fd, &header, message->flags) < 0 ? -errno : 0;
+	if (request->flags & RDSX_NOTIFY)
+		add_control(prepared, RDSX_CMSG_SEND_STATUS, &args, sizeof(args));
 }
 
-int rdsx_send(int fd, const struct rdsx_message *message)
+static int add_datagram(const struct rdsx_request *request, struct rdsx_prepared *prepared)
 {
-	return transmit(fd, message, NULL);
+	if (request->cookie)
+		add_control(prepared, RDS_CMSG_RDMA_DEST, &request->cookie,
+			    sizeof(request->cookie));
+	add_send_status(request, prepared);
+	return 0;
 }
 
-int rdsx_send_map(int fd, const struct rdsx_message *message, void *addr,
-		  size_t length, unsigned int flags, rds_rdma_cookie_t *cookie)
+static int add_loan(const struct rdsx_request *request, struct rdsx_prepared *prepared)
 {
 	struct rds_get_mr_args args = {
-		.vec = { (uintptr_t)addr, length },
-		.cookie_addr = (uintptr_t)cookie,
-		.flags = flags,
+		.vec = { (uintptr_t)request->local, request->local_length },
+		.cookie_addr = (uintptr_t)request->new_cookie,
+		/* Without this flag, mainline leaves the key alive for a while. */
+		.flags = RDS_RDMA_INVALIDATE |
+			 (request->flags & RDSX_USE_ONCE ? RDS_RDMA_USE_ONCE : 0),
 	};
-	struct control control = {};
 
-	control_add(&control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-	return transmit(fd, message, &control);
+	if (request->cookie || request->local_count || request->local_cookie)
+		return -EINVAL;
+	add_control(prepared, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	add_send_status(request, prepared);
+	return 0;
 }
 
-int rdsx_send_cookie(int fd, const struct rdsx_message *message,
-		     rds_rdma_cookie_t cookie)
+static int describe_local_buffer(const struct rdsx_request *request,
+				 struct rdsx_prepared *prepared, struct rds_rdma_args *args)
 {
-	struct control control = {};
+	const struct rds_iovec *vectors = &prepared->local;
 
-	control_add(&control, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
-	return transmit(fd, message, &control);
+	if (request->local_count > IOV_MAX)
+		return -EMSGSIZE;
+	if (!!request->local + !!request->local_count + !!request->local_cookie > 1 ||
+	    (request->local_offset && !request->local_cookie))
+		return -EINVAL;
+
+	prepared->local.addr = request->local_offset + (uintptr_t)request->local;
+	prepared->local.bytes = request->local_length;
+	if (request->local_count)
+		vectors = request->local_vectors;
+	args->local_vec_addr = (uintptr_t)vectors;
+	args->nr_local = request->local_count ?: 1;
+	for (size_t i = 0; i < args->nr_local; i++)
+		args->remote_vec.bytes += vectors[i].bytes;
+	return 0;
 }
 
-int rdsx_post(int fd, const struct rdsx_message *message,
-	      const struct rdsx_operation *operation)
+static int add_transfer(const struct rdsx_request *request, struct rdsx_prepared *prepared)
 {
-	struct rds_iovec local = { (uintptr_t)operation->local, operation->length };
 	struct rds_rdma_args args = {
-		.cookie = operation->cookie,
-		.remote_vec = { operation->offset, operation->length },
-		.local_vec_addr = (uintptr_t)&local,
-		.nr_local = 1,
-		.flags = operation->flags & ~RDSX_POST_REPEATABLE,
-		.user_token = operation->token,
+		.cookie = request->cookie,
+		.remote_vec.addr = request->offset,
+		.flags = (request->flags & READ_FLAGS) |
+			 (request->kind == RDSX_WRITE ? RDS_RDMA_READWRITE : 0),
+		.user_token = request->token,
 	};
-	struct rdsx_rdma_options options = {};
-	struct control control = {};
+	struct rdsx_rdma_options options = {
+		.local_cookie = request->local_cookie,
+		.flags = (request->flags & RDSX_IMMEDIATE ? RDSX_RDMA_IMMEDIATE : 0) |
+			 (request->flags & RDSX_REPEATABLE ? RDSX_RDMA_REPEATABLE : 0) |
+			 (request->local_cookie ? RDSX_RDMA_LOCAL_REGION : 0),
+	};
+	int err = describe_local_buffer(request, prepared, &args);
 
-	if (operation->immediate)
-		options.flags |= RDSX_RDMA_IMMEDIATE;
-	if (operation->flags & RDSX_POST_REPEATABLE)
-		options.flags |= RDSX_RDMA_REPEATABLE;
-	control_add(&control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	if (err)
+		return err;
+	add_control(prepared, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	/* Mainline refuses this control message, so it goes only when it is needed. */
 	if (options.flags)
-		control_add(&control, RDSX_CMSG_RDMA_OPTIONS, &options, sizeof(options));
-	return transmit(fd, message, &control);
+		add_control(prepared, RDSX_CMSG_RDMA_OPTIONS, &options, sizeof(options));
+	return 0;
+}
+
+/* Mainline's struct rds_atomic_args. The <linux/rds.h> of Oracle Linux has another. */
+struct atomic_args {
+	uint64_t cookie;
+	uint64_t local_addr;
+	uint64_t remote_addr;
+	uint64_t operands[4];
+	uint64_t flags;
+	uint64_t user_token;
+};
+
+/* Nor does that header name the masked ones, whose numbers are the next two. */
+#define MASKED_AFTER_PLAIN	2
+
+static int add_atomic(const struct rdsx_request *request, struct rdsx_prepared *prepared)
+{
+	bool adds = request->kind == RDSX_FETCH_ADD || request->kind == RDSX_MASKED_FETCH_ADD;
+	bool masked = request->kind == RDSX_MASKED_FETCH_ADD ||
+		      request->kind == RDSX_MASKED_COMPARE_SWAP;
+	int type = adds ? RDS_CMSG_ATOMIC_FADD : RDS_CMSG_ATOMIC_CSWP;
+	struct atomic_args args = {
+		.cookie = request->cookie,
+		.local_addr = (uintptr_t)request->old_value,
+		.remote_addr = request->offset,
+		.operands = {
+			adds ? request->add : request->compare,
+			adds ? request->nocarry_mask : request->swap,
+			request->compare_mask, request->swap_mask,
+		},
+		.flags = request->flags,
+		.user_token = request->token,
+	};
+
+	/* A plain atomic would ignore them, and change bits that were to be kept. */
+	if (!masked && (request->nocarry_mask || request->compare_mask || request->swap_mask))
+		return -EINVAL;
+	add_control(prepared, type + (masked ? MASKED_AFTER_PLAIN : 0), &args, sizeof(args));
+	return 0;
+}
+
+static const struct {
+	int (*add)(const struct rdsx_request *request, struct rdsx_prepared *prepared);
+	unsigned int flags;
+} kinds[] = {
+	[RDSX_DATAGRAM] = { add_datagram, RDSX_NOTIFY },
+	[RDSX_LEND] = { add_loan, RDSX_NOTIFY | RDSX_USE_ONCE },
+	[RDSX_READ] = { add_transfer, READ_FLAGS },
+	[RDSX_WRITE] = { add_transfer, READ_FLAGS | RDSX_IMMEDIATE | RDSX_REPEATABLE },
+	[RDSX_FETCH_ADD] = { add_atomic, ATOMIC_FLAGS },
+	[RDSX_COMPARE_SWAP] = { add_atomic, ATOMIC_FLAGS },
+	[RDSX_MASKED_FETCH_ADD] = { add_atomic, ATOMIC_FLAGS },
+	[RDSX_MASKED_COMPARE_SWAP] = { add_atomic, ATOMIC_FLAGS },
+};
+
+static bool is_well_formed(const struct rdsx_request *request)
+{
+	static const struct rdsx_request zero;
+
+	/* A Read whose kind was forgotten must not pass for a datagram. */
+	return (size_t)request->kind < sizeof(kinds) / sizeof(*kinds) &&
+	       !(request->flags & ~kinds[request->kind].flags) &&
+	       !(request->kind == RDSX_DATAGRAM &&
+		 (request->local_length || request->local_count || request->old_value)) &&
+	       !(request->data_count && request->length) &&
+	       !memcmp(request->reserved, zero.reserved, sizeof(zero.reserved));
+}
+
+int rdsx_prepare(const struct rdsx_request *request, int flags, struct rdsx_prepared *prepared)
+{
+	if (!is_well_formed(request))
+		return -EINVAL;
+	prepared->payload = (struct iovec){ (void *)request->data, request->length };
+	prepared->header = (struct msghdr){
+		.msg_name = (void *)request->to,
+		.msg_namelen = request->to ? rdsx_address_size(request->to) : 0,
+		.msg_iov = request->data_count ? (void *)request->data_vectors : &prepared->payload,
+		.msg_iovlen = request->data_count ?: 1,
+	};
+	if (flags & MSG_ZEROCOPY)
+		add_control(prepared, RDS_CMSG_ZCOPY_COOKIE, &request->completion,
+			    sizeof(request->completion));
+	return kinds[request->kind].add(request, prepared);
+}
+
+int rdsx_submit(int fd, const struct rdsx_request *request, int flags)
+{
+	struct rdsx_prepared prepared;
+	int err = rdsx_prepare(request, flags, &prepared);
+
+	if (err)
+		return err;
+	return sendmsg(fd, &prepared.header, flags) < 0 ? -errno : 0;
+}
+
+/* As rdsx_submit_batch(), for no more than SEND_BATCH. */
+static int submit_some(int fd, const struct rdsx_request *requests, unsigned int count, int flags)
+{
+	struct rdsx_prepared prepared[SEND_BATCH];
+	struct mmsghdr headers[SEND_BATCH];
+	unsigned int ready;
+	int result = 0;
+
+	for (ready = 0; ready < count && ready < SEND_BATCH; ready++) {
+		result = rdsx_prepare(&requests[ready], flags, &prepared[ready]);
+		if (result)
+			break;
+		headers[ready].msg_hdr = prepared[ready].header;
+	}
+	if (!ready)
+		return result;
+	result = sendmmsg(fd, headers, ready, flags);
+	return result < 0 ? -errno : result;
+}
+
+int rdsx_submit_batch(int fd, const struct rdsx_request *requests, unsigned int count, int flags)
+{
+	unsigned int done = 0;
+	int taken;
+
+	if (count > INT_MAX)
+		return -EMSGSIZE;
+	do {
+		taken = submit_some(fd, requests + done, count - done, flags);
+		if (taken < 0)
+			return done ? (int)done : taken;
+		done += taken;
+	} while (taken == SEND_BATCH);
+	return done;
 }

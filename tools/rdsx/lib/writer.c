@@ -20,6 +20,7 @@
 
 struct rdsx_writer {
 	int fd;
+	union rdsx_address to;
 	struct rdsx_writer_config config;
 	size_t slot_size;
 	void *slots;
@@ -39,8 +40,8 @@ static uint64_t wall_clock_ns(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-int rdsx_writer_open(int fd, const struct rdsx_writer_config *config,
-		     struct rdsx_writer **result)
+int rdsx_writer_open_to(int fd, const union rdsx_address *to,
+			const struct rdsx_writer_config *config, struct rdsx_writer **result)
 {
 	uint64_t now = wall_clock_ns();
 	struct rdsx_writer *writer;
@@ -51,6 +52,7 @@ int rdsx_writer_open(int fd, const struct rdsx_writer_config *config,
 	if (!writer)
 		return -ENOMEM;
 	writer->fd = fd;
+	writer->to = *to;
 	writer->config = *config;
 	writer->sequence = now > config->after ? now : config->after;
 	writer->slot_size = rdsx_slot_size(config->capacity);
@@ -61,6 +63,12 @@ int rdsx_writer_open(int fd, const struct rdsx_writer_config *config,
 	}
 	*result = writer;
 	return 0;
+}
+
+int rdsx_writer_open(int fd, const struct rdsx_writer_config *config,
+		     struct rdsx_writer **writer)
+{
+	return rdsx_writer_open_to(fd, &(union rdsx_address){ .v4 = config->to }, config, writer);
 }
 
 static unsigned int slot_bit(uint64_t sequence)
@@ -108,16 +116,17 @@ static int wait_for_slots(struct rdsx_writer *writer, unsigned int slots)
 
 static int write_slot(struct rdsx_writer *writer, uint64_t sequence, size_t size)
 {
-	struct rdsx_message message = { .to = &writer->config.to };
-	struct rdsx_operation write = {
+	struct rdsx_request write = {
+		.kind = RDSX_WRITE,
+		.flags = RDSX_SILENT | RDSX_NOTIFY,
+		.to = &writer->to,
 		.cookie = writer->config.cookie,
 		.offset = slot_offset(writer, sequence),
 		.local = writer->slots + slot_offset(writer, sequence),
-		.length = size,
-		.flags = RDS_RDMA_READWRITE | RDS_RDMA_SILENT | RDS_RDMA_NOTIFY_ME,
+		.local_length = size,
 		.token = sequence,
 	};
-	int err = rdsx_post(writer->fd, &message, &write);
+	int err = rdsx_submit(writer->fd, &write, 0);
 
 	if (err)
 		return err;
