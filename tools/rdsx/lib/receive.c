@@ -10,8 +10,8 @@
 #define RECEIVE_BATCH	16
 
 struct envelope {
+	size_t control[RDSX_CONTROL_BYTES / sizeof(size_t)];	/* aligned as a struct cmsghdr */
 	union rdsx_address from;
-	_Alignas(struct cmsghdr) char control[RDSX_CONTROL_BYTES];
 };
 
 static int64_t now_us(void)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Requests, as sendmsg() takes them. */
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -10,9 +11,9 @@
 #define SEND_BATCH	32
 
 /* The flags that the kernel takes as they are. */
-_Static_assert(RDSX_FENCE == RDS_RDMA_FENCE && RDSX_NOTIFY == RDS_RDMA_NOTIFY_ME &&
-	       RDSX_SILENT == RDS_RDMA_SILENT && RDSX_REMOTE_COMPLETE == RDSX_RDMA_REMOTE_COMPLETE,
-	       "a request's flags are the kernel's");
+static_assert(RDSX_FENCE == RDS_RDMA_FENCE && RDSX_NOTIFY == RDS_RDMA_NOTIFY_ME &&
+	      RDSX_SILENT == RDS_RDMA_SILENT && RDSX_REMOTE_COMPLETE == RDSX_RDMA_REMOTE_COMPLETE,
+	      "a request's flags are the kernel's");
 #define ATOMIC_FLAGS	(RDSX_FENCE | RDSX_NOTIFY | RDSX_SILENT)
 #define READ_FLAGS	(ATOMIC_FLAGS | RDSX_REMOTE_COMPLETE)
 
@@ -114,33 +115,20 @@ static int add_transfer(const struct rdsx_request *request, struct rdsx_prepared
 	return 0;
 }
 
-/* Mainline's struct rds_atomic_args. The <linux/rds.h> of Oracle Linux has another. */
-struct atomic_args {
-	uint64_t cookie;
-	uint64_t local_addr;
-	uint64_t remote_addr;
-	uint64_t operands[4];
-	uint64_t flags;
-	uint64_t user_token;
-};
-
-/* Nor does that header name the masked ones, whose numbers are the next two. */
-#define MASKED_AFTER_PLAIN	2
-
 static int add_atomic(const struct rdsx_request *request, struct rdsx_prepared *prepared)
 {
 	bool adds = request->kind == RDSX_FETCH_ADD || request->kind == RDSX_MASKED_FETCH_ADD;
 	bool masked = request->kind == RDSX_MASKED_FETCH_ADD ||
 		      request->kind == RDSX_MASKED_COMPARE_SWAP;
-	int type = adds ? RDS_CMSG_ATOMIC_FADD : RDS_CMSG_ATOMIC_CSWP;
-	struct atomic_args args = {
+	int type = adds ? masked ? RDS_CMSG_MASKED_ATOMIC_FADD : RDS_CMSG_ATOMIC_FADD :
+			  masked ? RDS_CMSG_MASKED_ATOMIC_CSWP : RDS_CMSG_ATOMIC_CSWP;
+	/* The plain forms have their operands where the masked ones do. */
+	struct rds_atomic_args args = {
 		.cookie = request->cookie,
 		.local_addr = (uintptr_t)request->old_value,
 		.remote_addr = request->offset,
-		.operands = {
-			adds ? request->add : request->compare,
-			adds ? request->nocarry_mask : request->swap,
-			request->compare_mask, request->swap_mask,
+		.m_cswp = {
+			request->compare, request->swap, request->compare_mask, request->swap_mask,
 		},
 		.flags = request->flags,
 		.user_token = request->token,
@@ -149,7 +137,11 @@ static int add_atomic(const struct rdsx_request *request, struct rdsx_prepared *
 	/* A plain atomic would ignore them, and change bits that were to be kept. */
 	if (!masked && (request->nocarry_mask || request->compare_mask || request->swap_mask))
 		return -EINVAL;
-	add_control(prepared, type + (masked ? MASKED_AFTER_PLAIN : 0), &args, sizeof(args));
+	if (adds) {
+		args.m_fadd.add = request->add;
+		args.m_fadd.nocarry_mask = request->nocarry_mask;
+	}
+	add_control(prepared, type, &args, sizeof(args));
 	return 0;
 }
 
