@@ -6,6 +6,7 @@
 #include "admin/netlink.h"
 #include "admin/sysctl.h"
 #include "admin/sysfs.h"
+#include "base/stats.h"
 #include "base/work.h"
 #include "link/listen.h"
 #include "memory/tally.h"
@@ -24,6 +25,7 @@ static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } stages[] = {
+	{ rdsx_stats_init, rdsx_stats_exit },
 	{ rdsx_work_init, rdsx_work_exit },
 	{ rdsx_devices_init, rdsx_devices_exit },
 	{ rdsx_locate_init, rdsx_locate_exit },

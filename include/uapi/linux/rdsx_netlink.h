@@ -30,7 +30,8 @@
  *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
  * @RDSX_CMD_GET_REGIONS: dump the regions, without their keys: INODE, LOCAL,
  *	DEVICE, PID, LENGTH, PINNED_BYTES, REGION_FLAGS, FIRST_PART, KEYS, ATOMICS
- * @RDSX_CMD_GET_COUNTERS: dump the whole host's counters: NAME, VALUE
+ * @RDSX_CMD_GET_COUNTERS: dump the whole host's counters: NAME, VALUE, and
+ *	unless it counts the work of devices [NAMESPACE_VALUE]
  * @RDSX_CMD_RESET: break the connections to REMOTE, and wait until they are gone.
  *	Needs CAP_NET_ADMIN. ENOENT: there is no association with it.
  * @RDSX_CMD_FORGET: as RDSX_SO_FORGET, for REMOTE
@@ -118,6 +119,7 @@ enum rdsx_attribute {
 	RDSX_A_PATHS_UP,	/* u32: of the association, those that are up or resting */
 	RDSX_A_PATHS_DOWN,	/* u32: and those that are down */
 	RDSX_A_RAILS_LEFT,	/* u32: under PATHS_UP, at the end with fewest that has several */
+	RDSX_A_NAMESPACE_VALUE,	/* u64: the part of RDSX_A_VALUE that is the reader's namespace's */
 
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1

@@ -300,12 +300,20 @@ void rdsx_gather_regions(struct rdsx_dump *dump, struct net *net)
 	rdsx_sockets_visit(net, add_regions_of, dump);
 }
 
+static bool put_counter(struct sk_buff *skb, const struct net *net, enum rdsx_stat stat)
+{
+	/* The part before the whole, so that it is never the larger. */
+	return nla_put_string(skb, RDSX_A_NAME, rdsx_stat_name(stat)) ||
+	       (rdsx_stat_is_per_net(stat) &&
+		put_u64(skb, RDSX_A_NAMESPACE_VALUE, rdsx_net_stat_sum(net, stat))) ||
+	       put_u64(skb, RDSX_A_VALUE, rdsx_stat_sum(stat));
+}
+
 void rdsx_gather_counters(struct rdsx_dump *dump, struct net *net)
 {
 	enum rdsx_stat stat;
 	struct sk_buff *skb;
 
 	for (stat = 0; stat < RDSX_NR_STATS && (skb = rdsx_dump_open(dump)); stat++)
-		rdsx_dump_close(dump, nla_put_string(skb, RDSX_A_NAME, rdsx_stat_name(stat)) ||
-				put_u64(skb, RDSX_A_VALUE, rdsx_stat_sum(stat)));
+		rdsx_dump_close(dump, put_counter(skb, net, stat));
 }

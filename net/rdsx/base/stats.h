@@ -5,24 +5,53 @@
 #include <linux/percpu.h>
 #include <linux/types.h>
 
+struct net;
+
 enum rdsx_stat {
-#define RDSX_COUNTER(name) RDSX_STAT_##name,
+#define RDSX_COUNTER(scope, name) RDSX_STAT_##name,
 #include "base/stats_list.h"
 #undef RDSX_COUNTER
 	RDSX_NR_STATS
 };
 
-DECLARE_PER_CPU(u64, rdsx_stats[RDSX_NR_STATS]);
+/* So that a counter compiles only with the macro for its scope. */
+enum {
+#define RDSX_COUNTER(scope, name) RDSX_##scope##_STAT_##name = RDSX_STAT_##name,
+#include "base/stats_list.h"
+#undef RDSX_COUNTER
+};
 
-static inline void rdsx_stat_add(enum rdsx_stat stat, u64 amount)
+struct rdsx_stats {
+	u64 values[RDSX_NR_STATS];
+};
+
+DECLARE_PER_CPU(struct rdsx_stats, rdsx_host_stats);
+
+static inline void rdsx_stat_add(unsigned int stat, u64 amount)
 {
-	this_cpu_add(rdsx_stats[stat], amount);
+	this_cpu_add(rdsx_host_stats.values[stat], amount);
 }
 
-#define rdsx_count_n(name, n)	rdsx_stat_add(RDSX_STAT_##name, n)
-#define rdsx_count(name)	rdsx_count_n(name, 1)
+/* Adding twice is cheaper than having each reader of the host's sum visit every namespace. */
+static inline void rdsx_net_stat_add(struct rdsx_stats __percpu *stats, unsigned int stat,
+				     u64 amount)
+{
+	rdsx_stat_add(stat, amount);
+	this_cpu_add(stats->values[stat], amount);
+}
+
+#define rdsx_count_n(name, n)			rdsx_stat_add(RDSX_HOST_STAT_##name, n)
+#define rdsx_count(name)			rdsx_count_n(name, 1)
+#define rdsx_net_count_n(stats, name, n)	rdsx_net_stat_add(stats, RDSX_NET_STAT_##name, n)
+#define rdsx_net_count(stats, name)		rdsx_net_count_n(stats, name, 1)
+
+int rdsx_stats_init(void);
+void rdsx_stats_exit(void);
+struct rdsx_stats __percpu *rdsx_stats_of(const struct net *net);
 
 const char *rdsx_stat_name(enum rdsx_stat stat);
+bool rdsx_stat_is_per_net(enum rdsx_stat stat);
 u64 rdsx_stat_sum(enum rdsx_stat stat);
+u64 rdsx_net_stat_sum(const struct net *net, enum rdsx_stat stat);
 
 #endif

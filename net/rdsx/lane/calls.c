@@ -61,7 +61,7 @@ static int calls_post_lookup(struct rdsx_channel *channel, struct rdsx_message *
 		.cookie_offset = rdsx_cookie_offset(op->cookie),
 		.span = op->checked ? 0 : op->len - op->posted.bytes,
 	});
-	rdsx_count(lookups_sent);
+	rdsx_net_count(channel->lane->stats, lookups_sent);
 	return 0;
 }
 
@@ -140,7 +140,7 @@ int rdsx_calls_post_atomic(struct rdsx_channel *channel, struct rdsx_message *me
 		.operands = op->operands,
 	});
 	op->posted.bytes = op->len;
-	rdsx_count(atomics_sent);
+	rdsx_net_count(channel->lane->stats, atomics_sent);
 	return 0;
 }
 

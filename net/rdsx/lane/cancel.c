@@ -178,7 +178,7 @@ void rdsx_senders_finish(struct xarray *senders, const struct sock *sk)
 
 static void abandon_message(struct rdsx_lane *lane, struct rdsx_message *message)
 {
-	rdsx_count(datagrams_abandoned);
+	rdsx_net_count(lane->stats, datagrams_abandoned);
 	rdsx_retire_cancelled(lane, message);
 }
 
@@ -220,7 +220,7 @@ void rdsx_sender_close(struct rdsx_sender *sender)
 		rdsx_inbox_acknowledge(sender->port, message, RDS_RDMA_CANCELED);
 		rdsx_count_lingering(lane, message, 1);
 		own += rdsx_message_footprint(message);
-		rdsx_count(datagrams_left);
+		rdsx_net_count(lane->stats, datagrams_left);
 	}
 	lane->nr_sockets--;
 	sender->port = NULL;

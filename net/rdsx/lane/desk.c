@@ -60,7 +60,7 @@ static bool desk_serve(struct rdsx_desk *desk, const struct rdsx_call *call, boo
 	int err;
 
 	if (!lookup && record->valid && record->id == call->id) {
-		rdsx_count(atomics_replayed);
+		rdsx_net_count(desk->channel->lane->stats, atomics_replayed);
 		return true;
 	}
 	err = rdsx_serve_call(&desk->channel->approach, call, may_sleep, &old);
@@ -70,7 +70,8 @@ static bool desk_serve(struct rdsx_desk *desk, const struct rdsx_call *call, boo
 		*record = (struct desk_record) {
 			call->id, err ? 0 : old, answer_status_of(err), true,
 		};
-	rdsx_count_n(atomics_served, !err && rdsx_call_is_atomic(call->type));
+	rdsx_net_count_n(desk->channel->lane->stats, atomics_served,
+			 !err && rdsx_call_is_atomic(call->type));
 	return true;
 }
 
@@ -157,7 +158,7 @@ static int desk_post_answer(struct rdsx_channel *channel, struct rdsx_desk *desk
 		return PTR_ERR(frame);
 	memcpy(frame + RDSX_HEADER_BYTES, desk->payload, len);
 	rdsx_frame_close(channel, frame, RDSX_FRAME_ANSWER, len);
-	rdsx_count_n(lookups_served, call->type == RDSX_CALL_LOOKUP);
+	rdsx_net_count_n(desk->channel->lane->stats, lookups_served, call->type == RDSX_CALL_LOOKUP);
 	return 0;
 }
 

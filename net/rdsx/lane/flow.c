@@ -121,7 +121,7 @@ static int flow_set_aside(struct rdsx_sender *sender, struct rdsx_message *messa
 	if (message != first)
 		flow_insert(flow, message);
 	if (congested) {
-		rdsx_count_n(flows_parked, !first || message == first);
+		rdsx_net_count_n(lane->stats, flows_parked, !first || message == first);
 		list_move_tail(&flow->node, &lane->parked);
 	} else if (list_empty(&flow->node)) {
 		list_add_tail(&flow->node, &sender->resumed);

@@ -16,7 +16,8 @@ static void frame_add(struct rdsx_channel *channel, void *frame, struct rdsx_hea
 	rdsx_sq_add_send(sq, RDSX_HEADER_BYTES + len, 0, 0)->send_flags |= IB_SEND_SOLICITED;
 	if (!sq->probing) {
 		rdsx_count(control_frames);
-		rdsx_count_n(ack_frames_sent, header->kind == RDSX_FRAME_PLAIN && !header->dport);
+		rdsx_net_count_n(channel->lane->stats, ack_frames_sent,
+				 header->kind == RDSX_FRAME_PLAIN && !header->dport);
 	}
 }
 
@@ -98,7 +99,7 @@ int rdsx_frame_begin_map(struct rdsx_lane *lane)
 		   !rdsx_channel_has_flows(lane->channel) || map_names_a_port(&message->payload));
 	message->header.flags = RDSX_FLAG_CONGESTION_MAP;
 	lane->framing = message;
-	rdsx_count(congestion_maps_sent);
+	rdsx_net_count(lane->stats, congestion_maps_sent);
 	return 0;
 }
 
@@ -152,7 +153,7 @@ void rdsx_frame_probe(struct rdsx_channel *channel)
 		return;
 	sq->probing = true;
 	if (!rdsx_frame_control(channel, probe))
-		rdsx_count(probes);
+		rdsx_net_count(channel->lane->stats, probes);
 	if (rdsx_sq_ring(sq, true))
 		rdsx_channel_fail(channel, "cannot post");
 	sq->probing = false;

@@ -370,6 +370,7 @@ struct rdsx_lane_rx {
  * struct rdsx_lane - see the top of this file
  * @association: that it belongs to
  * @number: its index there
+ * @stats: its namespace's counters
  * @lock: see lane/tx.c. With @owned, it guards the fields down to @used_at, the
  *	senders, their messages and the send queue of @channel.
  * @owner_mutex: makes the one owner
@@ -427,6 +428,7 @@ struct rdsx_lane_rx {
 struct rdsx_lane {
 	struct rdsx_association *association;
 	unsigned int number;
+	struct rdsx_stats __percpu *stats;
 
 	spinlock_t lock;		/* see above */
 	struct mutex owner_mutex;	/* see above */
@@ -557,7 +559,7 @@ static inline void rdsx_channel_fail(struct rdsx_channel *channel, const char *w
 static inline void rdsx_channel_rule_broken(struct rdsx_channel *channel, const char *why)
 {
 	if (!test_and_set_bit(RDSX_CHANNEL_DEAF, &channel->flags))
-		rdsx_count(protocol_errors);
+		rdsx_net_count(channel->lane->stats, protocol_errors);
 	rdsx_channel_fail(channel, why);
 }
 

@@ -93,7 +93,7 @@ static void lane_answer_pings(struct rdsx_lane *lane)
 		u8 flags = waiting >= RDSX_MAX_PONGS / 2 ? RDSX_FLAG_ACK_REQUIRED : 0;
 
 		if (waiting < RDSX_MAX_PONGS && lane_queue_pong(lane, port, flags))
-			rdsx_count(pings_answered);
+			rdsx_net_count(lane->stats, pings_answered);
 	}
 }
 
@@ -106,7 +106,7 @@ static void lane_answer_heartbeat(struct rdsx_lane *lane)
 		return;
 	if (lane->pongs.nr_messages <= RDSX_MAX_PONGS &&
 	    lane_queue_pong(lane, 0, RDSX_FLAG_HEARTBEAT_PONG | RDSX_FLAG_ACK_REQUIRED))
-		rdsx_count(heartbeats_answered);
+		rdsx_net_count(lane->stats, heartbeats_answered);
 	else	/* for the next run of the work */
 		rdsx_channel_raise(channel, RDSX_CHANNEL_OWES_HEARTBEAT);
 }
@@ -313,6 +313,7 @@ void rdsx_lane_init(struct rdsx_lane *lane, struct rdsx_association *association
 
 	lane->association = association;
 	lane->number = number;
+	lane->stats = rdsx_stats_of(association->key.net);
 	lane->path = RDSX_NO_PATH;
 	spin_lock_init(&lane->lock);
 	mutex_init(&lane->owner_mutex);

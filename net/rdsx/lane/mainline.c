@@ -42,7 +42,7 @@ static void mainline_remind(struct rdsx_channel *channel)
 	if (channel->lane->framing || rdsx_frame_control(channel, reminder))
 		return;
 	atomic64_set(&channel->ack_awaited, reminder.seq);
-	rdsx_count(ack_requests_sent);
+	rdsx_net_count(channel->lane->stats, ack_requests_sent);
 }
 
 /*

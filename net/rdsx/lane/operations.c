@@ -209,7 +209,7 @@ static noinline int prepare_op(struct rdsx_channel *channel, struct rdsx_message
 	op->indirect |= rdsx_channel_is_indirect(channel);
 	if (op->kind == RDSX_OP_ATOMIC && !op->touched && !op->verdict &&
 	    message->position < message->sender->atomics_doomed_until) {
-		rdsx_count(operations_withheld);
+		rdsx_net_count(channel->lane->stats, operations_withheld);
 		op->verdict = RDS_RDMA_DROPPED;
 	}
 	if (!op->verdict)
@@ -251,7 +251,7 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 		s32 status = reason_to_withhold(lane, message);
 
 		if (status) {
-			rdsx_count(operations_withheld);
+			rdsx_net_count(channel->lane->stats, operations_withheld);
 			rdsx_retire_message(lane, message, status);
 			return 0;
 		}

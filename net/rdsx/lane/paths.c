@@ -128,14 +128,14 @@ static void paths_new_edition(struct rdsx_paths *paths)
 	WRITE_ONCE(paths->edition, paths->edition + 1 ?: 1);
 }
 
-static void path_fail(struct rdsx_path *path, const char *why)
+static void path_fail(struct rdsx_paths *paths, struct rdsx_path *path, const char *why)
 {
 	if (path->works) {
 		bool flaps = path->hold && time_is_after_jiffies64(path->rests_until + SOON);
 
 		path->hold = flaps ? min(2 * path->hold, LONGEST_HOLD) : FIRST_HOLD;
 		path->failures++;
-		rdsx_count(path_failures);
+		rdsx_net_count(paths->stats, path_failures);
 	}
 	path->works = false;
 	path->down = true;
@@ -175,7 +175,7 @@ static bool paths_update_end(struct rdsx_paths *paths, struct rdsx_rails *rails,
 		else if (deleted & bit)
 			path->retired_at = jiffies;
 		else if (lost & bit && rdsx_path_is_set(paths, index))
-			path_fail(path, rdsx_rail_is_down);
+			path_fail(paths, path, rdsx_rail_is_down);
 		else if (back & bit)
 			path->down = false;
 	}
@@ -196,6 +196,7 @@ static struct rdsx_paths *paths_open(struct rdsx_association *association, gfp_t
 	paths->ours = rdsx_rails_of(association->key.net, &association->key.local);
 	paths->theirs = rdsx_no_rails(&association->key.remote);
 	paths->our_ticket = rdsx_ticket_for(&association->key);
+	paths->stats = rdsx_stats_of(association->key.net);
 	paths->edition = 1;
 	paths->nr_wanted = 1;
 	paths->path[0].works = rdsx_lanes_on_path(association, 0);
@@ -409,7 +410,7 @@ static void paths_take_failures(struct rdsx_paths *paths, u16 failed, u8 came_by
 		u8 index = RDSX_THEIR_SLOT(bit) * RDSX_MAX_RAILS + RDSX_OUR_SLOT(bit);
 
 		if (paths->path[index].works && index != came_by)
-			path_fail(&paths->path[index], "the peer has given the path up");
+			path_fail(paths, &paths->path[index], "the peer has given the path up");
 	}
 }
 
@@ -496,7 +497,7 @@ void rdsx_path_blame(struct rdsx_association *association, const struct rdsx_rou
 			paths_new_edition(paths);
 		}
 		if (news)
-			path_fail(path, why);
+			path_fail(paths, path, why);
 		if (attempt && rdsx_path_has_links(paths, route->path) && !path->proven &&
 		    !(++path->misses % PATIENCE)) {
 			paths_pair_rails(paths);

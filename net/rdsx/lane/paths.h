@@ -48,6 +48,7 @@ struct rdsx_path {
  * struct rdsx_paths - of an association
  * @node: among those of all associations
  * @our_ticket: that the peer has to show, whatever the TOS
+ * @stats: its namespace's counters
  * @lock: guards the fields down to @path. Taken in softirq, and inside a lane's.
  * @ours: this host's rails
  * @edition: of our news; not 0
@@ -70,6 +71,7 @@ struct rdsx_path {
 struct rdsx_paths {
 	struct hlist_node node;
 	u64 our_ticket;
+	struct rdsx_stats __percpu *stats;
 
 	spinlock_t lock;	/* see above */
 	struct rdsx_rails ours;

@@ -70,7 +70,7 @@ static int post_check(struct rdsx_channel *channel, struct rdsx_message *message
 		return err;
 	rdsx_channel_raise(channel, RDSX_CHANNEL_CHECKING);
 	channel->lane->checked = message;
-	rdsx_count(cookies_checked);
+	rdsx_net_count(channel->lane->stats, cookies_checked);
 	return 0;
 }
 
@@ -125,7 +125,7 @@ static void apply_verdict(struct rdsx_lane *lane, struct rdsx_message *message, 
 	}
 	sender->penalty = sender->penalty ?: FIRST_PENALTY;
 	sender->offended_at = jiffies;
-	rdsx_count(operations_withheld);
+	rdsx_net_count(lane->stats, operations_withheld);
 	rdsx_retire_unfinished(message, attachment, RDS_RDMA_REMOTE_ERROR);
 }
 

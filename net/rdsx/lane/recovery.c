@@ -51,7 +51,8 @@ static void repeat_ops(struct rdsx_message *message, bool may_have_run)
 
 		if (!attachment->op)
 			continue;
-		rdsx_count_n(operations_repeated, op_is_open(attachment->op));
+		rdsx_net_count_n(message->sender->lane->stats, operations_repeated,
+				 op_is_open(attachment->op));
 		rdsx_op_rewind(attachment->op, may_have_run && op_is_open(attachment->op));
 		/* Only a silent operation can have been answered already. */
 		if (attachment->notice && !(message->silent && attachment->op->touched))

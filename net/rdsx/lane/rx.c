@@ -133,10 +133,10 @@ int rdsx_lane_deliver(const struct rdsx_peer_key *key, const struct rdsx_header 
 		return 0;
 	rx_trace(key, header->dport, datagram, err);
 	if (err != -EPIPE) {
-		rdsx_count_n(datagrams_refused, datagram->count);
+		rdsx_net_count_n(rdsx_stats_of(key->net), datagrams_refused, datagram->count);
 		return err;
 	}
-	rdsx_count_n(datagrams_no_port, datagram->count);
+	rdsx_net_count_n(rdsx_stats_of(key->net), datagrams_no_port, datagram->count);
 	rdsx_datagram_destroy(datagram);
 	return 0;
 }
@@ -183,7 +183,7 @@ static noinline void rx_take_ping(struct rdsx_channel *channel, const struct rds
 		rdsx_lane_kick(lane);
 		return;
 	}
-	rdsx_count(pings_received);
+	rdsx_net_count(channel->lane->stats, pings_received);
 	if (sport && rdsx_tunable(answer_pings) && !rdsx_is_congested(lane->remote_map, sport) &&
 	    kfifo_put(&lane->pings, sport))
 		rdsx_lane_kick(lane);
@@ -201,7 +201,8 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 	int err = 0;
 
 	if (rdsx_is_congestion_map(header)) {
-		rdsx_count_n(congestion_maps_received, header->len == RDSX_CONGESTION_MAP_BYTES);
+		rdsx_net_count_n(channel->lane->stats, congestion_maps_received,
+				 header->len == RDSX_CONGESTION_MAP_BYTES);
 		return 0;
 	}
 	if (!duplicate) {
@@ -225,7 +226,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 		return 0;
 
 	if (duplicate) {
-		rdsx_count(datagrams_duplicate);
+		rdsx_net_count(channel->lane->stats, datagrams_duplicate);
 		trace_rdsx_datagram_dropped(key, header, -EALREADY);
 	} else if (!header->dport) {
 		rx_take_ping(channel, header);
@@ -238,7 +239,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 static void rx_plan_ack(struct rdsx_channel *channel, bool asked)
 {
 	if (asked) {
-		rdsx_count(ack_requests_received);
+		rdsx_net_count(channel->lane->stats, ack_requests_received);
 		atomic_set_release(&channel->ack_asked, true);
 		channel->rx.wants_tx = true;
 	} else {
@@ -459,7 +460,7 @@ static noinline int rx_take_note(struct rdsx_channel *channel, const void *paylo
 		rx->reported = true;
 		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REPORT, &rx->their_report, &note);
 	case RDSX_NOTE_REFUSAL:
-		rdsx_count(refusals_received);
+		rdsx_net_count(channel->lane->stats, refusals_received);
 		if (note.port)
 			set_bit_le(note.port, lane->remote_map->words);
 		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REFUSAL, &rx->their_refusal, &note);
@@ -576,7 +577,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 	if (len < RDSX_HEADER_BYTES)
 		return -EBADMSG;
 	if (rdsx_header_decode(&header, buffer->head, rx->extended)) {
-		rdsx_count(bad_checksums);
+		rdsx_net_count(channel->lane->stats, bad_checksums);
 		return -EBADMSG;
 	}
 	rdsx_count_n(recv_completions, header.kind != RDSX_FRAME_PROBE);
@@ -592,7 +593,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 	switch (header.kind) {
 	case RDSX_FRAME_PLAIN:
 		if (!len && !header.sport && !header.dport && !rx_is_heartbeat(channel, &header)) {
-			rdsx_count(ack_frames_received);
+			rdsx_net_count(channel->lane->stats, ack_frames_received);
 			return 0;
 		}
 		return len >= header.len && rx_may_interleave(rx) ?
@@ -612,7 +613,7 @@ static int rx_take_frame(struct rdsx_channel *channel, struct rdsx_recv_buffer *
 	case RDSX_FRAME_HELLO:
 		return rx_take_news(channel, payload, len);
 	case RDSX_FRAME_PROBE:
-		rdsx_count(probes_received);
+		rdsx_net_count(channel->lane->stats, probes_received);
 		return 0;
 	case RDSX_FRAME_EVENT:
 		rx_take_event(channel, header.len, header.access, true);

@@ -178,5 +178,5 @@ void rdsx_spread_move(struct rdsx_sender *sender, struct rdsx_lane *to)
 		to->association->ops->attend_link(to);
 	if (sender->lingers)
 		queue_delayed_work(rdsx_data_wq, &to->expiry, HZ);
-	rdsx_count(sockets_moved);
+	rdsx_net_count(to->stats, sockets_moved);
 }

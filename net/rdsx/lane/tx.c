@@ -68,9 +68,9 @@ static void tx_datagram_posted(struct rdsx_channel *channel, struct rdsx_message
 		    RDSX_FLAG_ACK_REQUIRED)
 			atomic64_set(&channel->ack_awaited, header->seq);
 		if (message->resent)
-			rdsx_count(datagrams_resent);
+			rdsx_net_count(lane->stats, datagrams_resent);
 		else
-			rdsx_count(datagrams_sent);
+			rdsx_net_count(lane->stats, datagrams_sent);
 		message->resent = true;
 	}
 	list_move_tail(&message->node, &lane->sent);
@@ -185,7 +185,7 @@ static int tx_post_packed_frame(struct rdsx_channel *channel)
 	wr = rdsx_sq_add_send(&channel->queue.sq, at - frame, 0, 0);
 	wr->send_flags |= IB_SEND_SOLICITED;
 	rdsx_count(packed_frames);
-	rdsx_count_n(datagrams_packed, lane->next_seq - header.seq);
+	rdsx_net_count_n(lane->stats, datagrams_packed, lane->next_seq - header.seq);
 	return 0;
 }
 
@@ -279,7 +279,7 @@ static noinline int tx_drop_overlong(struct rdsx_lane *lane, struct rdsx_message
 		rdsx_lane_kick(lane);
 		return -EINPROGRESS;
 	}
-	rdsx_count(datagrams_overlong);
+	rdsx_net_count(lane->stats, datagrams_overlong);
 	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ? RDS_RDMA_DROPPED :
 									      RDS_RDMA_OTHER_ERROR);
 	return 0;
@@ -292,7 +292,7 @@ static int tx_post_datagram(struct rdsx_channel *channel, struct rdsx_message *m
 	int err;
 
 	if (!message->begun && rdsx_message_is_outdated(lane, message)) {
-		rdsx_count(operations_withheld);
+		rdsx_net_count(lane->stats, operations_withheld);
 		rdsx_retire_message(lane, message, RDS_RDMA_REMOTE_ERROR);
 		return 0;
 	}
@@ -729,7 +729,7 @@ static void tx_ask_for_ack(struct rdsx_lane *lane, struct rdsx_port *port,
 		message->header.flags |= RDSX_FLAG_ACK_REQUIRED;
 		lane->unasked_bytes = 0;
 		lane->unasked_messages = 0;
-		rdsx_count(ack_requests_sent);
+		rdsx_net_count(lane->stats, ack_requests_sent);
 	}
 }
 

@@ -367,9 +367,9 @@ bool rdsx_conn_advance(struct rdsx_conn *conn)
 		conn_set_state(conn, RDSX_CONN_UP);
 		WRITE_ONCE(conn->channel.device->reconnected, true);
 		if (conn->accepted)
-			rdsx_count(connections_accepted);
+			rdsx_net_count(conn->channel.lane->stats, connections_accepted);
 		else
-			rdsx_count(connections_made);
+			rdsx_net_count(conn->channel.lane->stats, connections_made);
 		return true;
 	case RDSX_CONN_QUEUED:
 	case RDSX_CONN_UP:

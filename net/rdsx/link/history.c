@@ -37,9 +37,9 @@ static void history_blame(struct rdsx_link *link, bool ours, u16 port)
 	offence->why = ours ? rdsx_our_bad_cookie : rdsx_their_bad_cookie;
 	offence->port = port;
 	if (ours)
-		rdsx_count(bad_cookies_used);
+		rdsx_net_count(link->lane.stats, bad_cookies_used);
 	else
-		rdsx_count(bad_cookies_refused);
+		rdsx_net_count(link->lane.stats, bad_cookies_refused);
 }
 
 void rdsx_history_attempt(struct rdsx_link *link)

@@ -80,9 +80,9 @@ static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
 
 	/* Whether an inbound lane was lost or closed, only its opener knows. */
 	if (channel->error == rdsx_lane_is_idle || channel->error == rdsx_lane_goes_home)
-		rdsx_count(lanes_closed);
+		rdsx_net_count(link->lane.stats, lanes_closed);
 	else if (!rdsx_link_is_inbound(link))
-		rdsx_count(connections_lost);
+		rdsx_net_count(link->lane.stats, connections_lost);
 	rdsx_lane_stop(&link->lane);
 	rdsx_route_ended(conn);
 	/* Why a QP has failed shows only when it has been drained. */
@@ -166,7 +166,7 @@ static bool link_request_stands(struct rdsx_link *link, const struct rdsx_conn *
 		return false;
 	if (READ_ONCE(ours->channel.error))
 		return link_must_refuse(link, incoming);
-	rdsx_count(connections_crossed);
+	rdsx_net_count(link->lane.stats, connections_crossed);
 	return link_must_refuse(link, incoming) ||
 	       ((remote->extended || rdsx_handshake_is_oracles(remote)) &&
 		link_has_lower_address(link) &&
@@ -286,7 +286,7 @@ static void link_attempt(struct rdsx_link *link)
 	put_net(net);
 	if (link->conn) {
 		WRITE_ONCE(link->asked, false);
-		rdsx_count(connections_tried);
+		rdsx_net_count(link->lane.stats, connections_tried);
 	} else {
 		link_back_off(link);
 	}
@@ -326,7 +326,7 @@ bool rdsx_link_offer(struct rdsx_link *link, struct rdsx_conn *conn)
 
 	spin_lock_bh(&link->lock);
 	crosses = link_must_refuse(link, conn);
-	rdsx_count_n(connections_crossed, crosses);
+	rdsx_net_count_n(link->lane.stats, connections_crossed, crosses);
 	taken = !link->incoming && !crosses;
 	if (taken) {
 		WRITE_ONCE(link->incoming, conn);

@@ -144,7 +144,7 @@ void rdsx_route_came_up(struct rdsx_conn *conn)
 	struct rdsx_link *link = rdsx_link_of(channel->lane);
 
 	if (link->lost_path != RDSX_NO_PATH && link->lost_path != channel->route.path)
-		rdsx_count(lanes_failed_over);
+		rdsx_net_count(link->lane.stats, lanes_failed_over);
 	link->lost_path = RDSX_NO_PATH;
 	link->paths_tried = 0;
 	if (!link->lane.number && !rdsx_channel_has_rails(channel))

@@ -127,7 +127,8 @@ static void peer_link_changed(struct rdsx_link *link, u32 event)
 	struct rdsx_peer *peer = rdsx_peer_of(&link->lane);
 
 	if (link != &peer->first) {
-		rdsx_count_n(lanes_opened, event == RDSX_PEER_UP && !rdsx_link_is_inbound(link));
+		rdsx_net_count_n(link->lane.stats, lanes_opened,
+				 event == RDSX_PEER_UP && !rdsx_link_is_inbound(link));
 		return;
 	}
 	if (event == RDSX_PEER_UP || event == RDSX_LINK_MOVED) {

@@ -47,7 +47,7 @@ static void loopback_answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 	struct rdsx_header header = { .dport = port->key.number };
 	struct rdsx_datagram *pong;
 
-	rdsx_count(pings_received);
+	rdsx_net_count(port->stats, pings_received);
 	if (!rdsx_tunable(answer_pings) ||
 	    !rdsx_addr_is_loopback(&peer->association.key.remote) ||
 	    rdsx_is_congested(port->local_map->map, header.dport))
@@ -58,7 +58,7 @@ static void loopback_answer_ping(struct rdsx_peer *peer, struct rdsx_port *port)
 	if (rdsx_lane_deliver(&peer->association.key, &header, pong, NULL))
 		rdsx_datagram_destroy(pong);
 	else
-		rdsx_count(pings_answered);
+		rdsx_net_count(port->stats, pings_answered);
 }
 
 /*

@@ -24,7 +24,7 @@ static int offer_request(struct rdsx_peer *peer, struct rdma_cm_id *id, struct r
 	struct rdsx_conn *conn;
 
 	if (!rdsx_route_admit(&peer->association, route)) {
-		rdsx_count(joins_refused);
+		rdsx_net_count(peer->first.lane.stats, joins_refused);
 		return -EACCES;
 	}
 	link = rdsx_peer_link_for_request(peer, remote->lane, route->joins);
@@ -54,7 +54,7 @@ static int identify_request(struct rdsx_peer_key *key, const struct rdsx_route *
 	memcpy(&key->remote.ip, remote->sender, sizeof(key->remote.ip));
 	if (remote->features & RDSX_FEATURE_RAILS && remote->ticket == rdsx_ticket_for(key))
 		return 0;
-	rdsx_count(joins_refused);
+	rdsx_net_count(rdsx_stats_of(key->net), joins_refused);
 	return -EACCES;
 }
 

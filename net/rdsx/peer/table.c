@@ -52,8 +52,10 @@ static void rdsx_peers_reap_work(struct work_struct *work)
 	mutex_unlock(&peers_mutex);
 
 	list_for_each_entry_safe(peer, next, &list, node) {
+		struct rdsx_stats __percpu *stats = peer->first.lane.stats;
+
 		rdsx_peer_destroy(peer);
-		rdsx_count(associations_freed);
+		rdsx_net_count(stats, associations_freed);
 	}
 }
 
@@ -132,7 +134,7 @@ static void table_unseat(struct rdsx_peer *peer)
 	peer->unseated_at = get_jiffies_64();
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
 		rdsx_link_break(link, "another association needed its place", &teardowns);
-	rdsx_count(associations_evicted);
+	rdsx_net_count(peer->first.lane.stats, associations_evicted);
 }
 
 /* Those that lose least go first: all blank ones, then those without a connection. */
@@ -218,7 +220,7 @@ static struct rdsx_peer *table_add(const struct rdsx_peer_key *key)
 	}
 	list_add_tail(&peer->node, &peers);
 	++*table_count_of(peer);
-	rdsx_count(associations_created);
+	rdsx_net_count(peer->first.lane.stats, associations_created);
 	return peer;
 }
 

@@ -56,6 +56,7 @@ void rdsx_ports_exit(void)
 
 void rdsx_port_init(struct rdsx_port *port)
 {
+	port->stats = rdsx_stats_of(sock_net(&port->sk));
 	sock_set_flag(&port->sk, SOCK_RCU_FREE);
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->waiter_node);

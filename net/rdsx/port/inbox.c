@@ -241,7 +241,8 @@ int rdsx_inbox_deliver(struct rdsx_port *port, struct rdsx_datagram *datagram,
 		list_add_tail(&datagram->node, holder ? &holder->datagrams : &port->datagrams);
 		port->unread_bytes += datagram->bytes;
 		weigh_sender(port, datagram);
-		rdsx_count_n(datagrams_received, datagram->count); /* before anyone can read it */
+		/* Before anyone can read it. */
+		rdsx_net_count_n(port->stats, datagrams_received, datagram->count);
 		update_congestion(port);
 		if (!port->next_datagram)
 			rdsx_order_publish(port);

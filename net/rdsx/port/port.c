@@ -87,7 +87,7 @@ void rdsx_port_wake(struct rdsx_port *port, __poll_t events)
 	rcu_read_lock();
 	wq = rcu_dereference(port->sk.sk_wq);
 	if (skwq_has_sleeper(wq)) {
-		rdsx_count(wakeups);
+		rdsx_net_count(port->stats, wakeups);
 		wake_up_interruptible_sync_poll(&wq->wait, events);
 	}
 	if (unlikely(sock_flag(&port->sk, SOCK_FASYNC)))

@@ -8,6 +8,7 @@
 #include <net/sock.h>
 
 #include "base/address.h"
+#include "base/stats.h"
 #include "verbs/poller.h"
 
 struct rdsx_datagram;
@@ -30,6 +31,7 @@ struct rdsx_port_key {
  * @bound: set once, with release ordering
  * @hash_node: in the table of bound ports
  * @local_map: the congestion map of its address
+ * @stats: its namespace's counters
  * @shelf: for what it sends
  * @spare_op: the memory of a small operation that has ended; taken and left by exchange
  * @poller: if it polls, the id of the CQ that is likely to serve it next; or 0. This
@@ -83,6 +85,7 @@ struct rdsx_port {
 	bool bound;
 	struct rhash_head hash_node;
 	struct rdsx_local_map *local_map;
+	struct rdsx_stats __percpu *stats;
 	struct rdsx_shelf *shelf;
 	struct rdsx_op *spare_op;
 	u32 poller;

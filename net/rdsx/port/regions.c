@@ -257,7 +257,7 @@ void rdsx_port_raise_event(struct rdsx_port *port, struct rdsx_region *region,
 	spin_unlock_bh(&port->lock);
 
 	if (raised) {
-		rdsx_count(region_events);
+		rdsx_net_count(port->stats, region_events);
 		rdsx_port_wake(port, EPOLLIN | EPOLLRDNORM);
 	}
 }

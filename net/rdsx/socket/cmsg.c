@@ -326,13 +326,13 @@ static void plan_announcement(struct rdsx_sock *rs, const struct rdsx_cmsgs *cms
 					RDSX_OFFSET_USE_ONCE;
 }
 
-static void count_transfer(const struct rdsx_op *op)
+static void count_transfer(struct rdsx_sock *rs, const struct rdsx_op *op)
 {
-	rdsx_count(transfers);
+	rdsx_net_count(rs->port.stats, transfers);
 	if (op->kind == RDSX_OP_WRITE)
-		rdsx_count_n(bytes_written, op->len);
+		rdsx_net_count_n(rs->port.stats, bytes_written, op->len);
 	else
-		rdsx_count_n(bytes_read, op->len);
+		rdsx_net_count_n(rs->port.stats, bytes_read, op->len);
 }
 
 static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
@@ -356,7 +356,7 @@ static int attach_ops(struct rdsx_sock *rs, const struct rdsx_cmsgs *cmsgs,
 	message->aimed_at = ktime_get_boottime_ns();
 	plan_announcement(rs, cmsgs, message);
 	if (cmsgs->has_rdma)
-		count_transfer(message->attached[0].op);
+		count_transfer(rs, message->attached[0].op);
 	return 0;
 }
 

@@ -193,10 +193,10 @@ static int give_datagram(struct rdsx_sock *rs, struct rdsx_datagram *datagram,
 		msg->msg_namelen = rdsx_addr_to_sockaddr(msg->msg_name, &datagram->from,
 							 view.sport);
 
-	rdsx_count_n(bytes_to_user, copied);
+	rdsx_net_count_n(port->stats, bytes_to_user, copied);
 	if (!(flags & MSG_PEEK)) {
 		rdsx_inbox_consume_datagram(port, datagram, &view);
-		rdsx_count(datagrams_read);
+		rdsx_net_count(port->stats, datagrams_read);
 	}
 	return flags & MSG_TRUNC ? view.len : copied;
 }

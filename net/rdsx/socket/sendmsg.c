@@ -94,13 +94,13 @@ static noinline int meet_obstacle(struct rdsx_sock *rs, struct rdsx_sender *send
 				  u8 features, bool nonblocking, int err)
 {
 	if (err == -EAGAIN)
-		rdsx_count(sends_found_full);
+		rdsx_net_count(rs->port.stats, sends_found_full);
 	else if (err != -ENOBUFS)
 		return err;
 	else if (nonblocking)
-		rdsx_count(congested_sends_failed);
+		rdsx_net_count(rs->port.stats, congested_sends_failed);
 	else
-		rdsx_count(congested_sends_waited);
+		rdsx_net_count(rs->port.stats, congested_sends_waited);
 	/* io_uring waits for POLLOUT only after EAGAIN. */
 	if (nonblocking)
 		return READ_ONCE(rs->port.for_io_uring) ? -EAGAIN : err;
@@ -148,10 +148,10 @@ static bool may_lend(struct rdsx_port *port)
 static void note_zerocopy(struct rdsx_port *port, struct rdsx_receipt *receipt)
 {
 	if (!receipt) {
-		rdsx_count(zerocopy_sends);
+		rdsx_net_count(port->stats, zerocopy_sends);
 		return;
 	}
-	rdsx_count(zerocopy_copied);
+	rdsx_net_count(port->stats, zerocopy_copied);
 	rdsx_receipt_promise(port, receipt);
 	rdsx_receipt_give(receipt);
 }
@@ -265,7 +265,7 @@ int rdsx_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 
 	if (unlikely(timer_pending(&rs->port.stall)))
 		rdsx_budget_resume(&rs->port);
-	rdsx_count(datagrams_queued);
-	rdsx_count_n(bytes_from_user, len);
+	rdsx_net_count(rs->port.stats, datagrams_queued);
+	rdsx_net_count_n(rs->port.stats, bytes_from_user, len);
 	return len;
 }

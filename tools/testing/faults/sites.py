@@ -15,9 +15,9 @@ MODULE = TREE / "net/rdsx"
 # By the macro of kernel/fault.h that gives their result.
 FALLIBLE = {call: failure for failure, calls in {
     "FAILS_WITH_NULL": """
-        alloc_page alloc_pages_node alloc_skb alloc_workqueue genlmsg_new
-        kmalloc kmalloc_node kvcalloc kvmalloc_array kvzalloc kvzalloc_node
-        kzalloc kzalloc_node
+        alloc_page alloc_pages_node alloc_percpu_gfp alloc_skb alloc_workqueue
+        genlmsg_new kmalloc kmalloc_node kvcalloc kvmalloc_array kvzalloc
+        kvzalloc_node kzalloc kzalloc_node
         register_net_sysctl_sz sk_alloc""",
     "FAILS_WITH_ERR_PTR": """
         debugfs_create_dir debugfs_create_file ib_alloc_cq ib_alloc_cq_any
