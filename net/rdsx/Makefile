@@ -14,9 +14,9 @@ rdsx-y += peer/lanes.o peer/loopback.o peer/presence.o peer/rails.o \
 rdsx-y += link/approach.o link/cause.o link/conn.o link/gate.o link/heartbeat.o \
 	  link/history.o link/keeper.o link/listen.o link/route.o link/vigil.o
 rdsx-y += lane/balance.o lane/calls.o lane/cancel.o lane/charts.o lane/desk.o \
-	  lane/flow.o lane/frame.o lane/life.o lane/mainline.o lane/notes.o \
-	  lane/operations.o lane/paths.o lane/probation.o lane/recovery.o \
-	  lane/retire.o lane/rx.o lane/slots.o lane/spread.o lane/tx.o
+	  lane/flow.o lane/frame.o lane/ledger.o lane/life.o lane/mainline.o \
+	  lane/notes.o lane/operations.o lane/paths.o lane/probation.o \
+	  lane/recovery.o lane/retire.o lane/rx.o lane/slots.o lane/spread.o lane/tx.o
 rdsx-y += port/account.o port/bind.o port/budget.o port/congestion.o \
 	  port/inbox.o port/order.o port/port.o port/receipt.o \
 	  port/regions.o port/watch.o

@@ -21,7 +21,7 @@
  * @RDSX_CMD_UNSPEC: unused
  * @RDSX_CMD_GET_PEERS: dump the associations: LOCAL, REMOTE, TOS, STATE,
  *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, LINGERING,
- *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], after a failure
+ *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], the totals, after a failure
  *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
  *	while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES], and if
  *	either end has rails [PATHS_UP, PATHS_DOWN, RAILS_LEFT]
@@ -44,7 +44,7 @@
  *	RAIL, STATE, [DEVICE], [NUMA_NODE]
  * @RDSX_CMD_GET_PATHS: dump the pairs of rails that associations use or want: LOCAL,
  *	REMOTE, TOS, RAIL, REMOTE_RAIL, PATH_STATE, STATE_AGE_MS, LANES, PATH_BYTES,
- *	FAILURES, PATHS_UP, PATHS_DOWN, RAILS_LEFT, [ERROR]
+ *	FAILURES, PATHS_UP, PATHS_DOWN, RAILS_LEFT, the totals, [RTT_US], [ERROR]
  * @RDSX_CMD_PATH_EVENT: sent to RDSX_GENL_GROUP when a PATH_STATE has changed, with the
  *	attributes of RDSX_CMD_GET_PATHS
  */
@@ -121,6 +121,15 @@ enum rdsx_attribute {
 	RDSX_A_RAILS_LEFT,	/* u32: under PATHS_UP, at the end with fewest that has several */
 	RDSX_A_NAMESPACE_VALUE,	/* u64: the part of RDSX_A_VALUE that is the reader's namespace's */
 
+	/* The totals of an association or a path. They only grow. */
+	RDSX_A_BYTES_SENT,	/* u64: payload that the peer has acknowledged */
+	RDSX_A_BYTES_RECEIVED,	/* u64: payload */
+	RDSX_A_BYTES_READ,	/* u64: by this host's Reads that have succeeded */
+	RDSX_A_BYTES_WRITTEN,	/* u64: likewise */
+	RDSX_A_OPERATIONS,	/* u64 array: this host's that have ended, by RDS_RDMA_* status */
+	RDSX_A_RESETS,		/* u64 array: lost connections, by enum rdsx_reset_cause */
+	RDSX_A_CONGESTED_MS,	/* u64: while some port of the peer was known to be congested */
+
 	__RDSX_A_MAX,
 	RDSX_A_MAX = __RDSX_A_MAX - 1
 };
@@ -166,6 +175,20 @@ enum rdsx_cause {
 	/* An operation had a dead cookie, or a wrong range or rights. */
 	RDSX_CAUSE_OUR_BAD_COOKIE,
 	RDSX_CAUSE_PEER_BAD_COOKIE,
+};
+
+/* Why a connection that was up has ended, as far as this host could tell then. */
+enum rdsx_reset_cause {
+	RDSX_RESET_OTHER,
+	RDSX_RESET_SILENCE,	/* the peer or the path has stopped answering */
+	RDSX_RESET_TRANSPORT,	/* the device has reported an error, such as too many retries */
+	RDSX_RESET_DEVICE,	/* a device has gone, or has lost its link */
+	RDSX_RESET_BY_PEER,
+	RDSX_RESET_ON_REQUEST,	/* of an operator or a program here */
+	RDSX_RESET_OUR_BAD_COOKIE,
+	RDSX_RESET_PEER_BAD_COOKIE,
+
+	__RDSX_RESET_CAUSES
 };
 
 #define RDSX_EXTENSION_LARGE_FRAMES	0x01

@@ -5,6 +5,7 @@
 
 #include "admin/records.h"
 #include "base/stats.h"
+#include "lane/ledger.h"
 #include "link/cause.h"
 #include "peer/status.h"
 #include "peer/table.h"
@@ -83,12 +84,34 @@ static bool put_path_counts(struct sk_buff *skb, const struct rdsx_path_counts *
 	       nla_put_u32(skb, RDSX_A_RAILS_LEFT, counts->rails_left);
 }
 
+static bool put_totals(struct sk_buff *skb, int type, const u64 *totals, enum rdsx_total first,
+		       enum rdsx_total end)
+{
+	return nla_put_64bit(skb, type, (end - first) * sizeof(u64), totals + first, RDSX_A_PAD);
+}
+
+static bool put_statement(struct sk_buff *skb, const struct rdsx_statement *statement)
+{
+	const u64 *totals = statement->ledger.totals;
+
+	return put_u64(skb, RDSX_A_BYTES_SENT, totals[RDSX_TOTAL_SENT]) ||
+	       put_u64(skb, RDSX_A_BYTES_RECEIVED, totals[RDSX_TOTAL_RECEIVED]) ||
+	       put_u64(skb, RDSX_A_BYTES_READ, totals[RDSX_TOTAL_MOVED + RDSX_OP_READ]) ||
+	       put_u64(skb, RDSX_A_BYTES_WRITTEN, totals[RDSX_TOTAL_MOVED + RDSX_OP_WRITE]) ||
+	       put_totals(skb, RDSX_A_OPERATIONS, totals, RDSX_TOTAL_OPERATIONS,
+			  RDSX_TOTAL_RESETS) ||
+	       put_totals(skb, RDSX_A_RESETS, totals, RDSX_TOTAL_RESETS, RDSX_TOTALS) ||
+	       put_u64(skb, RDSX_A_CONGESTED_MS, div_u64(statement->congested_ns, NSEC_PER_MSEC));
+}
+
 static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 {
+	struct rdsx_statement statement;
 	struct rdsx_peer_status status;
 	struct rdsx_path_counts counts;
 
 	rdsx_peer_describe(peer, &status);
+	rdsx_association_statement(&peer->association, &statement);
 	return put_key(skb, &peer->association.key) ||
 	       nla_put_u8(skb, RDSX_A_STATE, status.state) ||
 	       nla_put_u8(skb, RDSX_A_KIND, status.kind) ||
@@ -96,7 +119,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       put_u64(skb, RDSX_A_SEND_BYTES, status.queued_bytes) ||
 	       nla_put_u32(skb, RDSX_A_LINGERING, status.nr_lingering) ||
 	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||
-	       put_history(skb, &status.history) ||
+	       put_history(skb, &status.history) || put_statement(skb, &statement) ||
 	       put_congestion(skb, peer->first.lane.remote_map) ||
 	       (status.frame_bytes && put_connection(skb, &status)) ||
 	       (rdsx_peer_count_paths(peer, &counts) && put_path_counts(skb, &counts));
@@ -117,12 +140,18 @@ void rdsx_gather_peers(struct rdsx_dump *dump, struct net *net)
 
 bool rdsx_put_path(struct sk_buff *skb, const struct rdsx_path_status *status)
 {
+	const u64 *totals = status->statement.ledger.totals;
+	u64 bytes = totals[RDSX_TOTAL_SENT];
+
+	for (int kind = 0; kind < RDSX_OP_KINDS; kind++)
+		bytes += totals[RDSX_TOTAL_MOVED + kind];
 	return put_key(skb, status->key) || put_name(skb, RDSX_A_RAIL, &status->rail, 0) ||
 	       put_name(skb, RDSX_A_REMOTE_RAIL, &status->remote_rail, 0) ||
 	       nla_put_u8(skb, RDSX_A_PATH_STATE, status->state) ||
 	       put_age(skb, RDSX_A_STATE_AGE_MS, status->changed_at) ||
 	       nla_put_u32(skb, RDSX_A_LANES, status->nr_lanes) ||
-	       put_u64(skb, RDSX_A_PATH_BYTES, status->bytes) ||
+	       put_u64(skb, RDSX_A_PATH_BYTES, bytes) || put_statement(skb, &status->statement) ||
+	       (status->rtt_us && nla_put_u32(skb, RDSX_A_RTT_US, status->rtt_us)) ||
 	       nla_put_u32(skb, RDSX_A_FAILURES, status->failures) ||
 	       put_path_counts(skb, &status->counts) ||
 	       (status->error && nla_put_string(skb, RDSX_A_ERROR, status->error));

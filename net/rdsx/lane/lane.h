@@ -18,6 +18,7 @@
 
 #include <linux/kfifo.h>
 #include <linux/rbtree.h>
+#include <linux/rdsx_netlink.h>
 
 #include "base/stats.h"
 #include "base/tunables.h"
@@ -53,6 +54,25 @@ struct rdsx_peer_key {
 	u32 mirror;
 };
 
+/* Where each total of a ledger is; see lane/ledger.c. */
+enum rdsx_total {
+	RDSX_TOTAL_SENT,
+	RDSX_TOTAL_RECEIVED,
+	RDSX_TOTAL_MOVED,	/* the first, by enum rdsx_op_kind */
+	RDSX_TOTAL_OPERATIONS = RDSX_TOTAL_MOVED + RDSX_OP_KINDS,		/* by status */
+	RDSX_TOTAL_RESETS = RDSX_TOTAL_OPERATIONS + RDS_RDMA_OTHER_ERROR + 1,	/* by cause */
+	RDSX_TOTALS = RDSX_TOTAL_RESETS + __RDSX_RESET_CAUSES
+};
+
+struct rdsx_ledger {
+	u64 totals[RDSX_TOTALS];
+};
+
+struct rdsx_stopwatch {
+	u64 ns;		/* before @since */
+	u64 since;	/* by ktime_get_ns(), or 0 while it stands */
+};
+
 /**
  * struct rdsx_lane_ops - what a lane asks of the layers above; none of these sleeps
  * @attend_link: its connection has news or has failed, or it needs one
@@ -76,6 +96,8 @@ struct rdsx_lane_ops {
  * @nr_lingering: datagrams whose socket has closed
  * @lingering_memory: their footprint
  * @paths: NULL until either end has had rails; set once, with release ordering
+ * @congestion_lock: guards @congestion. Taken in softirq, and innermost.
+ * @congestion: runs while some lane knows of a congested port
  * @lanes_wanted: a bit for each lane that load calls for
  * @lane_cpus: by number, the CPU that has last called for one. Only a hint, so it has no lock.
  * @lanes: by number; each is set once, with release ordering
@@ -90,6 +112,8 @@ struct rdsx_association {
 	atomic_t nr_lingering;
 	atomic_long_t lingering_memory;
 	struct rdsx_paths *paths;
+	spinlock_t congestion_lock;	/* see above */
+	struct rdsx_stopwatch congestion;
 	unsigned long lanes_wanted;
 	u16 lane_cpus[RDSX_MAX_LANES];
 	struct rdsx_lane *lanes[2 * RDSX_MAX_LANES];
@@ -238,7 +262,6 @@ struct rdsx_channel_tx {
 	bool may_be_reborn;	/* operations wait for the peer's first frame to tell */
 	struct rdsx_greeting greeting;	/* what ours says of this connection and the last */
 	u32 edition;		/* of the news that it has had */
-	u64 bytes;		/* with paths, that sockets have sent. Read without the lock. */
 	u16 refused_port;	/* whose operation the peer has refused, or 0 */
 	bool wants_signal;	/* for the chain being built */
 	bool wants_ack;		/* a sender waits for one, to move to another lane */
@@ -417,9 +440,13 @@ struct rdsx_lane_rx {
  * @desk: for the peer's calls; the completion handler makes it at the first
  * @pings: source ports to answer; the completion handler fills it, and @work empties it
  * @remote_map: the peer's congested ports; written by the completion handler
+ * @knows_congestion: @remote_map names a port; likewise
  * @watcher: hears when ours change
  * @map_stale: the other end has not been sent our current map
  * @map_awaited: it must be sent a new one even if the lane is idle
+ * @ledger: of its whole life. Each total has one writer at a time, and is read without a lock.
+ * @booked: the part of @ledger that paths have been credited with
+ * @booked_path: which is due the rest. It and @booked are under the lock of the paths.
  * @work: posts what cannot be posted without sleeping
  * @settle: a little later, does what was left in the hope of more traffic
  * @work_settles: that is left to the next run of @work
@@ -479,9 +506,14 @@ struct rdsx_lane {
 	struct rdsx_desk *desk;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
 	struct rdsx_congestion_map *remote_map;
+	bool knows_congestion;
 	struct rdsx_map_watcher watcher;
 	bool map_stale;
 	bool map_awaited;
+
+	struct rdsx_ledger ledger;
+	struct rdsx_ledger booked;
+	u8 booked_path;
 
 	struct work_struct work;
 	struct timer_list settle;

@@ -5,6 +5,7 @@
 #include "lane/calls.h"
 #include "lane/cancel.h"
 #include "lane/flow.h"
+#include "lane/ledger.h"
 #include "lane/life.h"
 #include "lane/mainline.h"
 #include "lane/recovery.h"
@@ -187,6 +188,7 @@ void rdsx_lane_start(struct rdsx_channel *channel)
 	}
 	lane->used_at = jiffies;
 	WRITE_ONCE(lane->path, channel->route.path);
+	rdsx_ledger_book(lane, channel->route.path);
 	/* The other end keeps our map across connections, so it must be told. */
 	WRITE_ONCE(lane->map_stale, true);
 	smp_store_mb(lane->channel, channel); /* pairs with lane_map_changed() */

@@ -26,6 +26,7 @@ static DEFINE_HASHTABLE(by_ticket, 10);
 static DEFINE_SPINLOCK(by_ticket_lock);	/* taken in softirq, and outside that of any paths */
 
 const char * const rdsx_rail_is_down = "a rail is down";
+const char * const rdsx_path_is_given_up = "the peer has given the path up";
 
 /* What the peer has to show in a join. Only a connection between these addresses has told it. */
 u64 rdsx_ticket_for(const struct rdsx_peer_key *key)
@@ -410,7 +411,7 @@ static void paths_take_failures(struct rdsx_paths *paths, u16 failed, u8 came_by
 		u8 index = RDSX_THEIR_SLOT(bit) * RDSX_MAX_RAILS + RDSX_OUR_SLOT(bit);
 
 		if (paths->path[index].works && index != came_by)
-			path_fail(paths, &paths->path[index], "the peer has given the path up");
+			path_fail(paths, &paths->path[index], rdsx_path_is_given_up);
 	}
 }
 

@@ -25,7 +25,8 @@
  * @hold: for how long it rests after a failure
  * @rests_until: in 64-bit jiffies
  * @retired_at: when one of its rails was deleted
- * @bytes: of its past connections
+ * @ledger: what lanes have credited it with
+ * @congestion: runs while a lane on it knows of a congested port
  */
 struct rdsx_path {
 	bool works;
@@ -41,7 +42,8 @@ struct rdsx_path {
 	unsigned long hold;
 	u64 rests_until;
 	unsigned long retired_at;
-	u64 bytes;
+	struct rdsx_ledger ledger;
+	struct rdsx_stopwatch congestion;
 };
 
 /**
@@ -94,6 +96,7 @@ struct rdsx_paths {
 };
 
 extern const char * const rdsx_rail_is_down;
+extern const char * const rdsx_path_is_given_up;
 
 static inline struct rdsx_paths *rdsx_paths_of(const struct rdsx_association *association)
 {

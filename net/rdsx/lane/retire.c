@@ -16,6 +16,7 @@
 #include <trace/events/rdsx.h>
 
 #include "lane/flow.h"
+#include "lane/ledger.h"
 #include "lane/retire.h"
 #include "lane/slots.h"
 #include "port/budget.h"
@@ -41,8 +42,10 @@ static void retire_from_sender(struct rdsx_lane *lane, struct rdsx_message *mess
 	if (!sender)
 		return;
 	/* The peer has it, so whatever the device may still read is thrown away. */
-	if (status == RDS_RDMA_SUCCESS)
+	if (status == RDS_RDMA_SUCCESS) {
 		rdsx_retire_receipt(message);
+		rdsx_ledger_add(lane, RDSX_TOTAL_SENT, message->payload.len);
+	}
 	/* Its operation has run, but the peer may never hear of it. */
 	if (message->awaits_ack && (status || message->cancelled))
 		status = RDS_RDMA_DROPPED;
@@ -125,6 +128,7 @@ void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attach
 	    (status == RDS_RDMA_CANCELED && (op->touched || op->posted.bytes)))
 		status = RDS_RDMA_DROPPED;
 	trace_rdsx_op_ended(&sender->lane->association->key, op, status);
+	rdsx_ledger_add_op(sender->lane, op, status);
 	if (status && (status != RDS_RDMA_CANCELED || sender->closing))
 		note_failed_op(message, attachment, status);
 	if (message->begun && rdsx_op_posted(op))
@@ -280,6 +284,7 @@ static void retire_batch(struct rdsx_lane *lane, struct rdsx_message *message, u
 	if (unused)
 		rdsx_shelf_return(unused);
 	sender->queued_bytes -= bytes;
+	rdsx_ledger_add(lane, RDSX_TOTAL_SENT, bytes);
 	WRITE_ONCE(sender->nr_messages, sender->nr_messages - count);
 	WRITE_ONCE(lane->nr_messages, lane->nr_messages - count);
 	rdsx_budget_return(sender->port, bytes, count, 0);

@@ -15,6 +15,7 @@
 #include "base/stats.h"
 #include "lane/calls.h"
 #include "lane/desk.h"
+#include "lane/ledger.h"
 #include "lane/mainline.h"
 #include "lane/paths.h"
 #include "lane/rx.h"
@@ -197,6 +198,7 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 	const struct rdsx_peer_key *key = &lane->association->key;
 	struct rdsx_origin origin = rx_origin(channel, true);
 	bool duplicate = rx_is_duplicate(lane, header);
+	u32 bytes = datagram ? datagram->bytes : 0;
 	u64 expected = lane->rx.expected;
 	int err = 0;
 
@@ -230,6 +232,8 @@ static int rx_end_datagram(struct rdsx_channel *channel, const struct rdsx_heade
 		trace_rdsx_datagram_dropped(key, header, -EALREADY);
 	} else if (!header->dport) {
 		rx_take_ping(channel, header);
+	} else {
+		rdsx_ledger_add(lane, RDSX_TOTAL_RECEIVED, bytes);
 	}
 	atomic64_set(&channel->ack_due, header->seq);
 	return 0;
@@ -253,10 +257,13 @@ static void rx_take_map(struct rdsx_channel *channel, const struct rdsx_header *
 {
 	struct rdsx_lane *lane = channel->lane;
 
-	if (header->len == RDSX_CONGESTION_MAP_BYTES &&
-	    rdsx_congestion_update(lane->association->key.net, lane->remote_map, at,
+	if (header->len != RDSX_CONGESTION_MAP_BYTES)
+		return;
+	if (rdsx_congestion_update(lane->association->key.net, lane->remote_map, at,
 				   buffer->blocks, len))
 		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
+	if (at + len == header->len)
+		rdsx_ledger_note_map(lane);
 }
 
 /* Memory is short for *@datagram. */
@@ -461,8 +468,10 @@ static noinline int rx_take_note(struct rdsx_channel *channel, const void *paylo
 		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REPORT, &rx->their_report, &note);
 	case RDSX_NOTE_REFUSAL:
 		rdsx_net_count(channel->lane->stats, refusals_received);
-		if (note.port)
+		if (note.port) {
 			set_bit_le(note.port, lane->remote_map->words);
+			rdsx_ledger_note_map(lane);
+		}
 		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REFUSAL, &rx->their_refusal, &note);
 	case RDSX_NOTE_RESUME:
 		if (!rx->discarding || rx->missing ||

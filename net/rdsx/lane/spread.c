@@ -100,8 +100,6 @@ void rdsx_spread_weigh_send(struct rdsx_sender *sender, const struct rdsx_messag
 		lane->association->ops->arrange_lanes(lane);
 		lane->association->ops->attend_link(lane);
 	}
-	if (lane->channel)
-		WRITE_ONCE(lane->channel->tx.bytes, lane->channel->tx.bytes + bytes);
 	sender->numa_node = numa_node_id();
 	sender->weight += RDSX_HEADER_BYTES + bytes;
 	WRITE_ONCE(lane->weight, lane->weight + RDSX_HEADER_BYTES + bytes);

@@ -6,7 +6,7 @@
 
 #include <rdma/ib_cm.h>
 
-#include "base/abi.h"
+#include "lane/paths.h"
 #include "link/cause.h"
 
 const char * const rdsx_no_answer = "the peer does not answer";
@@ -15,6 +15,7 @@ const char * const rdsx_their_bad_cookie = "the peer used a bad cookie or range"
 const char * const rdsx_peer_is_silent = "the peer is silent";
 const char * const rdsx_path_is_silent = "the path is silent";
 const char * const rdsx_device_is_removed = "device removed";
+const char * const rdsx_device_has_no_link = "its device has lost a link";
 const char * const rdsx_reset_by_program = "reset by a program";
 const char * const rdsx_reset_by_operator = "reset by the operator";
 const char * const rdsx_replaced = "replaced by the peer";
@@ -67,6 +68,25 @@ enum rdsx_cause rdsx_cause_of(const char *why)
 	if (why == rdsx_their_bad_cookie)
 		return RDSX_CAUSE_PEER_BAD_COOKIE;
 	return why == no_listener ? RDSX_CAUSE_NO_LISTENER : RDSX_CAUSE_OTHER;
+}
+
+/* For a connection that was up. @qp_failed: that was the first sign of its end. */
+enum rdsx_reset_cause rdsx_reset_cause_of(const char *why, bool qp_failed)
+{
+	if (why == rdsx_our_bad_cookie)
+		return RDSX_RESET_OUR_BAD_COOKIE;
+	if (why == rdsx_their_bad_cookie)
+		return RDSX_RESET_PEER_BAD_COOKIE;
+	if (why == rdsx_reset_by_program || why == rdsx_reset_by_operator)
+		return RDSX_RESET_ON_REQUEST;
+	if (why == rdsx_peer_is_silent || why == rdsx_path_is_silent)
+		return RDSX_RESET_SILENCE;
+	if (why == rdsx_device_is_removed || why == rdsx_device_has_no_link ||
+	    why == rdsx_rail_is_down)
+		return RDSX_RESET_DEVICE;
+	if (why == disconnected || why == rdsx_replaced || why == rdsx_path_is_given_up)
+		return RDSX_RESET_BY_PEER;
+	return qp_failed ? RDSX_RESET_TRANSPORT : RDSX_RESET_OTHER;
 }
 
 /* The nearest of the reasons that Oracle's rds-info can print. */

@@ -123,7 +123,7 @@ static void conn_evict(struct rdsx_device_user *user)
 
 	set_bit(RDSX_CONN_EVICTED, &conn->events);
 	rdsx_channel_fail(&conn->channel, READ_ONCE(conn->channel.device->dead) ?
-					  rdsx_device_is_removed : "its device has lost a link");
+					  rdsx_device_is_removed : rdsx_device_has_no_link);
 }
 
 static int conn_create_queue(struct rdsx_conn *conn)

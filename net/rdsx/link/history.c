@@ -42,6 +42,7 @@ static void history_blame(struct rdsx_link *link, bool ours, u16 port)
 		rdsx_net_count(link->lane.stats, bad_cookies_refused);
 }
 
+/* Under the lock of @link, unlike the rest: it is one step with setting its connection. */
 void rdsx_history_attempt(struct rdsx_link *link)
 {
 	lockdep_assert_held(&link->lock);

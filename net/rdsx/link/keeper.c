@@ -8,6 +8,7 @@
 #include <linux/rdsx.h>
 
 #include "base/stats.h"
+#include "lane/ledger.h"
 #include "lane/life.h"
 #include "lane/paths.h"
 #include "link/approach.h"
@@ -77,13 +78,15 @@ static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
 {
 	struct rdsx_channel *channel = &conn->channel;
 	bool qp_failed = test_bit(RDSX_CHANNEL_QP_FAILED, &channel->flags);
-
+	bool closed = channel->error == rdsx_lane_is_idle || channel->error == rdsx_lane_goes_home;
 	/* Whether an inbound lane was lost or closed, only its opener knows. */
-	if (channel->error == rdsx_lane_is_idle || channel->error == rdsx_lane_goes_home)
-		rdsx_net_count(link->lane.stats, lanes_closed);
-	else if (!rdsx_link_is_inbound(link))
-		rdsx_net_count(link->lane.stats, connections_lost);
-	rdsx_lane_stop(&link->lane);
+	bool lost = !closed && !rdsx_link_is_inbound(link);
+	struct rdsx_lane *lane = &link->lane;
+	enum rdsx_reset_cause cause;
+
+	rdsx_net_count_n(lane->stats, lanes_closed, closed);
+	rdsx_net_count_n(lane->stats, connections_lost, lost);
+	rdsx_lane_stop(lane);
 	rdsx_route_ended(conn);
 	/* Why a QP has failed shows only when it has been drained. */
 	if (!qp_failed)
@@ -96,6 +99,10 @@ static void link_lose_connection(struct rdsx_link *link, struct rdsx_conn *conn)
 	rdsx_conn_destroy_qp(conn);
 	rdsx_lane_recover(channel);
 	rdsx_history_explain(conn);
+	cause = rdsx_reset_cause_of(link->offence.why ?: channel->error, qp_failed);
+	if (lost || link->offence.why)
+		rdsx_ledger_add(lane, RDSX_TOTAL_RESETS + cause, 1);
+	rdsx_ledger_book(lane, channel->route.path);
 	if (qp_failed)
 		link_report_loss(link, channel);
 }

@@ -199,9 +199,5 @@ void rdsx_route_ended(struct rdsx_conn *conn)
 		return;
 	if (channel->error != rdsx_lane_is_idle && channel->error != rdsx_lane_goes_home)
 		link->lost_path = channel->route.path;
-	spin_lock_bh(&paths->lock);
-	paths->path[channel->route.path].bytes += channel->tx.bytes;
-	WRITE_ONCE(conn->channel.tx.bytes, 0);
-	spin_unlock_bh(&paths->lock);
 	association->ops->arrange_lanes(&link->lane);
 }

@@ -318,6 +318,7 @@ struct rdsx_peer *rdsx_peer_create(const struct rdsx_peer_key *key, unsigned lon
 	association->incarnation = get_random_u64() | 1;
 	association->ops = &lane_ops;
 	init_waitqueue_head(&association->wait);
+	spin_lock_init(&association->congestion_lock);
 	/* In memory, a sender reads the receiver's own map. */
 	association->local_map = rdsx_local_map_get(key->net, peer->loopback ? &key->remote :
 									       &key->local);

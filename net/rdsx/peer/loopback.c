@@ -7,6 +7,7 @@
 #include <trace/events/rdsx.h>
 
 #include "base/stats.h"
+#include "lane/ledger.h"
 #include "lane/rx.h"
 #include "lane/tx.h"
 #include "peer/loopback.h"
@@ -69,6 +70,7 @@ int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		       struct rdsx_message *message)
 {
 	struct rdsx_lane *lane = &peer->first.lane;
+	u32 len = message->payload.len;
 	int err = 0;
 
 	rdsx_lane_own(lane);
@@ -78,6 +80,8 @@ int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		err = loopback_deliver(peer, port, message);
 	else
 		loopback_answer_ping(peer, port);
+	if (!err)
+		rdsx_ledger_add(lane, RDSX_TOTAL_SENT, len);
 	rdsx_lane_disown(lane, RDSX_PUSH_NOTHING);
 
 	if (!err && message->notice) {
@@ -93,6 +97,7 @@ static void loopback_port_changed(struct rdsx_map_watcher *watcher,
 {
 	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), first.lane.watcher);
 
+	rdsx_ledger_note_map(&peer->first.lane);
 	if (port->congested)
 		return;
 	atomic64_or(RDS_CONG_MONITOR_MASK(port->key.number), &peer->ports_cleared);

@@ -113,15 +113,16 @@ bool rdsx_peer_count_paths(struct rdsx_peer *peer, struct rdsx_path_counts *coun
 	return view.in_view;
 }
 
-static u64 bytes_of_connection(struct rdsx_link *link, u8 path)
+/* 0 unless @link has a connection on @path that has measured one. */
+static u32 round_trip_on(struct rdsx_link *link, u8 path)
 {
-	u64 bytes = 0;
+	u32 rtt_us = 0;
 
 	spin_lock_bh(&link->lock);
-	if (link->conn && link->conn->channel.route.path == path)
-		bytes = READ_ONCE(link->conn->channel.tx.bytes);
+	if (link->conn && READ_ONCE(link->lane.path) == path)
+		rtt_us = ewma_rtt_us_read(&link->conn->channel.queue.sq.rtt);
 	spin_unlock_bh(&link->lock);
-	return bytes;
+	return rtt_us;
 }
 
 /* Returns false if path @index is not worth showing. */
@@ -141,16 +142,16 @@ static bool describe_path(struct rdsx_peer *peer, u8 index, struct rdsx_path_sta
 		.state = view.state[index],
 		.changed_at = path->shown_at,
 		.nr_lanes = view.nr_lanes[index],
-		.bytes = path->bytes,
 		.failures = path->failures,
 		.error = path->error,
 		.counts = view.counts,
 	};
 	if (status->state == RDSX_PATH_DOWN && !rdsx_path_has_links(paths, index))
 		status->error = rdsx_rail_is_down;
-	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
-		status->bytes += bytes_of_connection(link, index);
+	rdsx_path_statement(association, index, &status->statement);
 	spin_unlock_bh(&paths->lock);
+	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
+		status->rtt_us = max(status->rtt_us, round_trip_on(link, index));
 	return view.in_view & BIT(index);
 }
 

@@ -4,6 +4,7 @@
 
 #include <linux/notifier.h>
 
+#include "lane/ledger.h"
 #include "peer/peer.h"
 
 /* Of an association. See RDSX_A_PATHS_UP and the attributes after it. */
@@ -21,7 +22,8 @@ struct rdsx_path_status {
 	enum rdsx_path_state state;
 	u64 changed_at;
 	u32 nr_lanes;
-	u64 bytes;
+	struct rdsx_statement statement;
+	u32 rtt_us;		/* 0 until it has been measured */
 	u32 failures;
 	const char *error;
 	struct rdsx_path_counts counts;
