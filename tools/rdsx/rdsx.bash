@@ -6,6 +6,7 @@ _rdsx_options()
 {
 	case $1 in
 	'') echo --version ;;
+	metrics) echo --help; return ;;
 	peers | ports | reset | forget | rail) ;;
 	regions) echo --all ;;
 	stats) echo --all --count ;;
@@ -77,11 +78,11 @@ _rdsx()
 	*:value:-m:* | *:value:--mode:*) _rdsx_offer "latency rate write read" ;;
 	*:value:*) ;;
 	*:"$prev":-*) _rdsx_offer "$(_rdsx_options "$command")" ;;
-	:*) _rdsx_offer "peers ports regions stats monitor ping perf reset forget rail
+	:*) _rdsx_offer "peers ports regions stats metrics monitor ping perf reset forget rail
 			 doctor selftest send recv publish watch" ;;
 	rail:*) _rdsx_rail "$first" "$operands" ;;
-	send:1:* | recv:1:*) _filedir ;;
-	ports:* | regions:* | stats:*) ;;
+	send:1:* | recv:1:* | metrics:0:*) _filedir ;;
+	ports:* | regions:* | stats:* | metrics:*) ;;
 	recv:0:* | watch:0:*) _rdsx_offer "$(_rdsx_addresses)" ;;
 	*:0:"$prev":*)
 		if [[ $listening ]]; then

@@ -16,53 +16,56 @@
 /* Port 0 answers pings, and RDS keeps port 1 for itself. */
 #define FIRST_PORT 2
 
-static bool is_v4(const union address *address)
+static bool is_v4(const union rdsx_address *address)
 {
 	return address->any.sa_family == AF_INET;
 }
 
-socklen_t address_size(const union address *address)
-{
-	return is_v4(address) ? sizeof(address->v4) : sizeof(address->v6);
-}
-
-size_t host_size(const union address *address)
+size_t host_size(const union rdsx_address *address)
 {
 	return is_v4(address) ? sizeof(address->v4.sin_addr) : sizeof(address->v6.sin6_addr);
 }
 
 /* As with strchr(), they may be written to if @address may. */
-uint8_t *host_bytes(const union address *address)
+uint8_t *host_bytes(const union rdsx_address *address)
 {
 	return is_v4(address) ? (uint8_t *)&address->v4.sin_addr :
 				(uint8_t *)&address->v6.sin6_addr;
 }
 
-/* Both families keep it in the same place. */
-uint16_t address_port(const union address *address)
-{
-	return ntohs(address->v4.sin_port);
-}
-
-bool is_loopback(const union address *address)
+bool is_loopback(const union rdsx_address *address)
 {
 	if (is_v4(address))
 		return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 	return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-bool same_host(const union address *one, const union address *other)
+bool same_host(const union rdsx_address *one, const union rdsx_address *other)
 {
 	return !strcmp(host_name(one).text, host_name(other).text);
 }
 
-struct word host_name(const union address *address)
+union rdsx_address host_of(const union rdsx_address *address)
 {
-	struct word word = { "?" };
+	union rdsx_address host = *address;
 
-	getnameinfo(&address->any, address_size(address), word.text, sizeof(word.text),
-		    NULL, 0, NI_NUMERICHOST);
+	rdsx_address_set_port(&host, 0);
+	return host;
+}
+
+struct word endpoint_name(const union rdsx_address *address)
+{
+	struct word word;
+
+	rdsx_address_format(address, word.text);
 	return word;
+}
+
+struct word host_name(const union rdsx_address *address)
+{
+	union rdsx_address host = host_of(address);
+
+	return endpoint_name(&host);
 }
 
 /* Port 0 is left out. */
@@ -75,13 +78,8 @@ struct word join_endpoint(const char *host, uint16_t port)
 	return word;
 }
 
-struct word endpoint_name(const union address *address)
-{
-	return join_endpoint(host_name(address).text, address_port(address));
-}
-
 /* Returns why RDS cannot use it, for free(), or NULL. */
-static char *host_fault(const union address *address, const char *host)
+static char *host_fault(const union rdsx_address *address, const char *host)
 {
 	const struct in6_addr *v6 = &address->v6.sin6_addr;
 	in_addr_t v4 = ntohl(address->v4.sin_addr.s_addr);
@@ -96,7 +94,7 @@ static char *host_fault(const union address *address, const char *host)
 }
 
 /* The kernel reports ::ffff:a.b.c.d as a.b.c.d. */
-static void unmap(union address *address)
+static void unmap(union rdsx_address *address)
 {
 	struct sockaddr_in v4 = { .sin_family = AF_INET };
 
@@ -107,7 +105,7 @@ static void unmap(union address *address)
 }
 
 /* Of a name's addresses, the first of @family wins, or else the first. Returns 0 or EAI_*. */
-static int resolve(const char *host, int family, int flags, union address *address)
+static int resolve(const char *host, int family, int flags, union rdsx_address *address)
 {
 	struct addrinfo *found, *chosen;
 	int err = getaddrinfo(host, NULL, &(struct addrinfo){ .ai_flags = flags }, &found);
@@ -117,16 +115,16 @@ static int resolve(const char *host, int family, int flags, union address *addre
 	for (chosen = found; chosen && chosen->ai_family != family;)
 		chosen = chosen->ai_next;
 	chosen = chosen ?: found;
-	*address = (union address){};
+	*address = (union rdsx_address){};
 	memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
 	freeaddrinfo(found);
 	unmap(address);
 	return 0;
 }
 
-static union address look_up(const char *host, int family)
+static union rdsx_address look_up(const char *host, int family)
 {
-	union address address;
+	union rdsx_address address;
 	int err = resolve(host, family, 0, &address);
 	char *fault;
 
@@ -140,7 +138,7 @@ static union address look_up(const char *host, int family)
 }
 
 /* Takes no name, and does not end the process. Returns what is wrong, for free(), or NULL. */
-char *parse_numeric(const char *text, union address *address)
+char *parse_numeric(const char *text, union rdsx_address *address)
 {
 	if (resolve(text, AF_INET, AI_NUMERICHOST, address))
 		return format("bad address '%s'; give an IPv4 or IPv6 address, %s", text,
@@ -173,10 +171,10 @@ static char *split_port(char **host)
 	return colon + 1;
 }
 
-static union address parse(const char *text, enum port_rule rule, int family)
+static union rdsx_address parse(const char *text, enum port_rule rule, int family)
 {
 	char *copy = format("%s", text), *host = trim(copy), *port = split_port(&host);
-	union address address;
+	union rdsx_address address;
 	uint16_t number;
 
 	if (rule == PORT_REQUIRED && (!port || !*host))
@@ -185,12 +183,12 @@ static union address parse(const char *text, enum port_rule rule, int family)
 		die_usage("bad address '%s'; give a host%s", text, *host ? " without a port" : "");
 	number = port ? parse_number("port", port, FIRST_PORT, UINT16_MAX) : 0;
 	address = look_up(host, family);
-	address.v4.sin_port = htons(number);
+	rdsx_address_set_port(&address, number);
 	free(copy);
 	return address;
 }
 
-union address parse_address(const char *text, enum port_rule rule)
+union rdsx_address parse_address(const char *text, enum port_rule rule)
 {
 	return parse(text, rule, AF_INET);
 }
@@ -198,7 +196,7 @@ union address parse_address(const char *text, enum port_rule rule)
 /* A host as records spell it, or "" if @text is NULL. */
 struct word parse_filter(const char *text)
 {
-	union address host;
+	union rdsx_address host;
 
 	if (!text)
 		return (struct word){};
@@ -207,9 +205,9 @@ struct word parse_filter(const char *text)
 }
 
 /* @from is the value of --from, or NULL. It chooses among the addresses of a name. */
-union address parse_peer(const char *text, enum port_rule rule, const char *from)
+union rdsx_address parse_peer(const char *text, enum port_rule rule, const char *from)
 {
-	union address source, peer;
+	union rdsx_address source, peer;
 
 	if (!from)
 		return parse_address(text, rule);
@@ -222,24 +220,25 @@ union address parse_peer(const char *text, enum port_rule rule, const char *from
 }
 
 /* Connecting a UDP socket looks the route up and sends nothing. */
-int route_source(const union address *peer, union address *source)
+int route_source(const union rdsx_address *peer, union rdsx_address *source)
 {
 	int fd = socket(peer->any.sa_family, SOCK_DGRAM, 0), err = 0;
 	socklen_t size = sizeof(*source);
 
 	if (fd < 0)
 		return -errno;
-	if (connect(fd, &peer->any, address_size(peer)) || getsockname(fd, &source->any, &size))
+	if (connect(fd, &peer->any, rdsx_address_size(peer)) ||
+	    getsockname(fd, &source->any, &size))
 		err = -errno;
 	close(fd);
-	source->v4.sin_port = 0;
+	rdsx_address_set_port(source, 0);
 	return err;
 }
 
 /* @from is HOST, HOST:PORT or NULL. */
-union address choose_source(const char *from, const union address *peer)
+union rdsx_address choose_source(const char *from, const union rdsx_address *peer)
 {
-	union address source;
+	union rdsx_address source;
 	int err;
 
 	if (from)
@@ -251,21 +250,15 @@ union address choose_source(const char *from, const union address *peer)
 	return source;
 }
 
-/* As rdsx_open(), for either family. */
-int open_bound(const union address *local)
+/* Unlike rdsx_socket(), it leaves port 0 in @local, which so can be bound again. */
+int open_bound(const union rdsx_address *local)
 {
-	int fd = socket(AF_RDS, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err;
+	union rdsx_address bound = *local;
 
-	if (fd < 0)
-		return -errno;
-	if (!bind(fd, &local->any, address_size(local)))
-		return fd;
-	err = -errno;
-	close(fd);
-	return err;
+	return rdsx_socket(&bound);
 }
 
-int must_open_bound(const union address *local)
+int must_open_bound(const union rdsx_address *local)
 {
 	int fd = open_bound(local);
 

@@ -7,8 +7,8 @@
 
 #define MAX_SECONDS	(24 * 60 * 60)
 
-#define COMMON_HELP	"  -j, --json     print JSON, one document a line\n" \
-			"  -h, --help     print this\n"
+#define JSON_HELP	"  -j, --json     print JSON, one document a line\n"
+#define HELP_HELP	"  -h, --help     print this\n"
 
 /* Every subcommand's arguments. What was not given is zero. */
 struct options {
@@ -40,6 +40,7 @@ struct options {
  * @letters: the short forms of the options that it takes, beside the common ones
  * @min_operands: how many operands it needs
  * @max_operands: how many it takes
+ * @no_json: it has a format of its own, and refuses --json
  * @run: returns only on success
  */
 struct command {
@@ -50,6 +51,7 @@ struct command {
 	const char *letters;
 	int min_operands;
 	int max_operands;
+	bool no_json;
 	void (*run)(const struct options *options);
 };
 
@@ -57,6 +59,7 @@ extern const struct command peers_command, ports_command, regions_command, stats
 extern const struct command monitor_command, ping_command, perf_command, doctor_command;
 extern const struct command reset_command, forget_command, rail_command, selftest_command;
 extern const struct command send_command, recv_command, publish_command, watch_command;
+extern const struct command metrics_command;
 
 uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
 int parse_seconds(const char *what, const char *text, int most);

@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
 	&ports_command,
 	&regions_command,
 	&stats_command,
+	&metrics_command,
 	&monitor_command,
 	&ping_command,
 	&perf_command,
@@ -32,7 +33,7 @@ static void list_commands(void)
 	puts("Usage: rdsx [--json] COMMAND [ARGUMENT]...\n");
 	for (int i = 0; commands[i]; i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-	puts("\n" COMMON_HELP "  -V, --version  print the version\n\n"
+	puts("\n" JSON_HELP HELP_HELP "  -V, --version  print the version\n\n"
 	     "'rdsx COMMAND --help' describes one.");
 }
 

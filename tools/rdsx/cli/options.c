@@ -114,8 +114,9 @@ static void store_option(int letter, struct options *options)
 
 void describe_command(const struct command *command)
 {
-	printf("Usage: rdsx %s%s%s\n\n%s" COMMON_HELP, command->name,
-	       *command->synopsis ? " " : "", command->synopsis, command->help);
+	printf("Usage: rdsx %s%s%s\n\n%s%s" HELP_HELP, command->name,
+	       *command->synopsis ? " " : "", command->synopsis, command->help,
+	       command->no_json ? "" : JSON_HELP);
 }
 
 static void check_option(const struct command *command, int letter, const char *word)
@@ -163,6 +164,8 @@ void parse_options(const struct command *command, int argc, char **argv,
 		check_option(command, letter, argv[optind - 1]);
 		store_option(letter, options);
 	}
+	if (as_json && command->no_json)
+		die_usage("--json does not apply here; see 'rdsx %s --help'", command->name);
 	operands = argc - optind;
 	if (operands < command->min_operands || operands > command->max_operands)
 		die_usage("usage: rdsx %s %s", command->name, command->synopsis);

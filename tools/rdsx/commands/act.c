@@ -23,7 +23,7 @@ static const char *why_not(int err)
 
 static void act(enum rdsx_command command, const char *verb, const struct options *options)
 {
-	union address peer = parse_address(options->operand, PORT_REFUSED);
+	union rdsx_address peer = parse_address(options->operand, PORT_REFUSED);
 	int err = act_on_peer(command, &peer);
 
 	if (err)

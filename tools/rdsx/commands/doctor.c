@@ -8,7 +8,7 @@
 
 static void run_doctor(const struct options *options)
 {
-	union address peer, from;
+	union rdsx_address peer, from;
 	bool loaded;
 
 	if (options->from)

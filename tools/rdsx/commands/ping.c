@@ -15,8 +15,8 @@
 
 struct pinger {
 	int fd;
-	union address local;
-	union address peer;
+	union rdsx_address local;
+	union rdsx_address peer;
 	int timeout_ms;
 	uint64_t sent;
 	uint64_t received;
@@ -65,7 +65,7 @@ static void change_socket(struct pinger *pinger)
 {
 	int old = pinger->fd;
 
-	pinger->local.v4.sin_port = 0;
+	rdsx_address_set_port(&pinger->local, 0);
 	pinger->fd = must_open_bound(&pinger->local);
 	close(old);
 }

@@ -15,8 +15,8 @@
 #define BLANKS		" \t\r\n"
 
 struct rail {
-	union address address;
-	union address other;
+	union rdsx_address address;
+	union rdsx_address other;
 	size_t line;
 };
 

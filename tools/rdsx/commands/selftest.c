@@ -27,7 +27,7 @@ static void check_options(const struct options *options)
 			  (uintmax_t)options->size, LEAST_LARGE, MOST_LARGE);
 }
 
-static union address through_device(union address address)
+static union rdsx_address through_device(union rdsx_address address)
 {
 	if (is_loopback(&address))
 		die_usage("%s is served in memory; give the address of an RDMA device",
@@ -35,12 +35,12 @@ static union address through_device(union address address)
 	return address;
 }
 
-static union address parse_listener(const struct options *options)
+static union rdsx_address parse_listener(const struct options *options)
 {
-	union address address = parse_peer(options->operand, PORT_OPTIONAL, options->from);
+	union rdsx_address address = parse_peer(options->operand, PORT_OPTIONAL, options->from);
 
-	if (!address_port(&address))
-		address.v4.sin_port = htons(DEFAULT_PORT);
+	if (!rdsx_address_port(&address))
+		rdsx_address_set_port(&address, DEFAULT_PORT);
 	return through_device(address);
 }
 

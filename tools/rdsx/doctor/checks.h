@@ -11,16 +11,16 @@ bool check_module(void);
 void check_memlock(void);
 void check_regions(void);
 void check_rails(void);
-void check_routing(const union address *rail);
+void check_routing(const union rdsx_address *rail);
 
 /* These open AF_RDS sockets, which loads rds.ko unless rdsx is there. */
-bool check_address(const union address *local);
+bool check_address(const union rdsx_address *local);
 void check_any_address(void);
-void check_peer(const union address *peer, const union address *from, int timeout_ms);
+void check_peer(const union rdsx_address *peer, const union rdsx_address *from, int timeout_ms);
 
 const struct ifaddrs *all_interfaces(void);
-const struct ifaddrs *interface_with(const union address *address);
-const union address *address_of(const struct ifaddrs *interface);
+const struct ifaddrs *interface_with(const union rdsx_address *address);
+const union rdsx_address *address_of(const struct ifaddrs *interface);
 char *netdev_of(const struct ifaddrs *interface);
 char *refused_device_on(const char *netdev);
 

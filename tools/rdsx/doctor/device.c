@@ -15,7 +15,7 @@
 
 #define DEVICES "/sys/class/infiniband/"
 
-const union address *address_of(const struct ifaddrs *interface)
+const union rdsx_address *address_of(const struct ifaddrs *interface)
 {
 	int family = interface->ifa_addr ? interface->ifa_addr->sa_family : AF_UNSPEC;
 
@@ -31,7 +31,7 @@ const struct ifaddrs *all_interfaces(void)
 	return list;
 }
 
-const struct ifaddrs *interface_with(const union address *address)
+const struct ifaddrs *interface_with(const union rdsx_address *address)
 {
 	const struct ifaddrs *each = all_interfaces();
 
@@ -47,7 +47,7 @@ char *netdev_of(const struct ifaddrs *interface)
 }
 
 /* Returns 0 or a negative errno. */
-static int find_device(const union address *local, struct rdsx_device_info *info)
+static int find_device(const union rdsx_address *local, struct rdsx_device_info *info)
 {
 	int fd = open_bound(local), err;
 	socklen_t size = sizeof(*info);
@@ -60,14 +60,11 @@ static int find_device(const union address *local, struct rdsx_device_info *info
 }
 
 /* bind() has one errno for a socket's port and for the RDMA port of RDS itself. */
-static bool rdma_port_is_taken(union address local)
+static bool rdma_port_is_taken(union rdsx_address local)
 {
 	struct rdsx_device_info info;
 
-	if (local.any.sa_family == AF_INET6)
-		local.v6.sin6_port = 0;
-	else
-		local.v4.sin_port = 0;
+	rdsx_address_set_port(&local, 0);
 	return find_device(&local, &info) == -EADDRINUSE;
 }
 
@@ -109,7 +106,7 @@ char *refused_device_on(const char *netdev)
 	return refused;
 }
 
-static bool lacks_device(const union address *local, const char *netdev)
+static bool lacks_device(const union rdsx_address *local, const char *netdev)
 {
 	const char *refused = refused_device_on(netdev);
 
@@ -124,7 +121,7 @@ static bool lacks_device(const union address *local, const char *netdev)
 				    shell_word(format("rxe_%s", netdev)), shell_word(netdev)));
 }
 
-static bool check_interface(const union address *local, const struct ifaddrs *interface)
+static bool check_interface(const union rdsx_address *local, const struct ifaddrs *interface)
 {
 	struct rdsx_device_info info;
 	char *netdev = netdev_of(interface);
@@ -156,7 +153,7 @@ static bool check_interface(const union address *local, const struct ifaddrs *in
 						host_name(local).text, netdev));
 }
 
-bool check_address(const union address *local)
+bool check_address(const union rdsx_address *local)
 {
 	const struct ifaddrs *interface = interface_with(local);
 
@@ -176,7 +173,7 @@ void check_any_address(void)
 	bool any = false;
 
 	for (const struct ifaddrs *each = all_interfaces(); each; each = each->ifa_next) {
-		const union address *local = address_of(each);
+		const union rdsx_address *local = address_of(each);
 		struct rdsx_device_info info;
 
 		if (!local || is_loopback(local))

@@ -15,8 +15,8 @@
 #define LOOK_INTERVAL_MS 200
 
 struct visit {
-	union address local;
-	union address peer;
+	union rdsx_address local;
+	union rdsx_address peer;
 	struct word name;
 	int64_t started_ms;
 	json_object *association;	/* as last seen, or NULL */
@@ -134,7 +134,7 @@ static bool check_own_port(const struct visit *visit, const char *endpoint)
 		json_object *port = item_at(ports, i);
 
 		if (!text_is(port, "local", visit->name.text) ||
-		    get_number(port, "local_port") != address_port(&visit->peer))
+		    get_number(port, "local_port") != rdsx_address_port(&visit->peer))
 			continue;
 		if (get_flag(port, "congested"))
 			return found("port", "congested", .next = "rdsx ports",
@@ -152,7 +152,7 @@ static bool check_remote_port(const struct visit *visit, const char *endpoint)
 	json_object *congested = get(visit->association, "congested_ports");
 
 	for (size_t i = 0; i < length_of(congested); i++)
-		if (json_object_get_int(item_at(congested, i)) == address_port(&visit->peer))
+		if (json_object_get_int(item_at(congested, i)) == rdsx_address_port(&visit->peer))
 			return found("port", "congested", .next = "rdsx ports", .at_peer = true,
 				     .detail = format("the program at %s does not read", endpoint));
 	return found("port", .unknown = true, .at_peer = true,
@@ -171,7 +171,7 @@ static bool check_route(struct visit *visit)
 }
 
 /* Without @from, the route chooses the local address. */
-void check_peer(const union address *peer, const union address *from, int timeout_ms)
+void check_peer(const union rdsx_address *peer, const union rdsx_address *from, int timeout_ms)
 {
 	struct visit visit = { .peer = *peer, .name = host_name(peer) };
 	struct word endpoint = endpoint_name(peer);
@@ -181,7 +181,7 @@ void check_peer(const union address *peer, const union address *from, int timeou
 	else if (!check_route(&visit))
 		return;
 	if (!check_address(&visit.local) || !check_answer(&visit, timeout_ms) ||
-	    !address_port(peer))
+	    !rdsx_address_port(peer))
 		return;
 	if (is_loopback(peer) || interface_with(peer))
 		check_own_port(&visit, endpoint.text);

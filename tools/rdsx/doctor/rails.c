@@ -36,7 +36,7 @@ static bool check_rail(json_object *rail, json_object *paths)
 
 static const char *netdev_of_rail(json_object *rail)
 {
-	union address address = parse_address(get_text(rail, "rail"), PORT_REFUSED);
+	union rdsx_address address = parse_address(get_text(rail, "rail"), PORT_REFUSED);
 	const struct ifaddrs *interface = interface_with(&address);
 
 	return interface ? netdev_of(interface) : NULL;
@@ -85,7 +85,7 @@ void check_rails(void)
 
 	for (size_t i = 0; i < length_of(rails); i++) {
 		const char *name = get_text(item_at(rails, i), "rail");
-		union address rail;
+		union rdsx_address rail;
 
 		check_own_interface(rails, i);
 		/* One that is down has lost its routes, and one may serve several addresses. */

@@ -19,15 +19,16 @@
 #define NEIGHBOURS_TRIED	7
 
 struct port {
-	const union address *address;
-	const union address *mask;
+	const union rdsx_address *address;
+	const union rdsx_address *mask;
 	const char *netdev;
 	const char *sibling;	/* another interface in its subnet */
 };
 
-static union address subnet_of(const union address *address, const union address *mask)
+static union rdsx_address subnet_of(const union rdsx_address *address,
+				    const union rdsx_address *mask)
 {
-	union address subnet = {};
+	union rdsx_address subnet = {};
 
 	subnet.any.sa_family = address->any.sa_family;
 	for (size_t i = 0; i < host_size(address); i++)
@@ -35,9 +36,9 @@ static union address subnet_of(const union address *address, const union address
 	return subnet;
 }
 
-static bool is_in_subnet(const struct port *port, const union address *address)
+static bool is_in_subnet(const struct port *port, const union rdsx_address *address)
 {
-	union address ours = subnet_of(port->address, port->mask), its;
+	union rdsx_address ours = subnet_of(port->address, port->mask), its;
 
 	if (address->any.sa_family != ours.any.sa_family)
 		return false;
@@ -47,7 +48,7 @@ static bool is_in_subnet(const struct port *port, const union address *address)
 
 static char *subnet_name(const struct port *port)
 {
-	union address subnet = subnet_of(port->address, port->mask);
+	union rdsx_address subnet = subnet_of(port->address, port->mask);
 	int length = 0;
 
 	for (size_t i = 0; i < host_size(port->mask); i++)
@@ -74,10 +75,10 @@ static char *sharing(const struct port *port, const char *consequence)
 static bool leaves_by_own_link(const struct port *port)
 {
 	for (int flip = 1; flip <= NEIGHBOURS_TRIED; flip++) {
-		union address neighbour = {};
+		union rdsx_address neighbour = {};
 		int index;
 
-		memcpy(&neighbour, port->address, address_size(port->address));
+		memcpy(&neighbour, port->address, rdsx_address_size(port->address));
 		host_bytes(&neighbour)[host_size(&neighbour) - 1] ^= flip;
 		if (!is_in_subnet(port, &neighbour))
 			break;
@@ -140,7 +141,7 @@ static bool check_ipv4_settings(const struct port *port, bool routed)
 }
 
 /* Says nothing of a rail that has its subnet to itself. */
-void check_routing(const union address *rail)
+void check_routing(const union rdsx_address *rail)
 {
 	const struct ifaddrs *interface = interface_with(rail);
 	struct port port = { .address = rail };

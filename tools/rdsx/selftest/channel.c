@@ -25,12 +25,12 @@ void control_add(struct control *control, int type, const void *body, size_t siz
 }
 
 /* Binds to any port. Nothing that the socket has sent lingers after its close. */
-int channel_open(union address local, uint8_t tos)
+int channel_open(union rdsx_address local, uint8_t tos)
 {
 	struct linger discard = { .l_onoff = 1 };
 	int fd, err;
 
-	local.v4.sin_port = 0;
+	rdsx_address_set_port(&local, 0);
 	fd = open_bound(&local);
 	if (fd < 0)
 		return fd;
@@ -52,7 +52,7 @@ int channel_send(int fd, const struct parcel *parcel)
 	};
 	struct msghdr header = {
 		.msg_name = (void *)parcel->to,
-		.msg_namelen = address_size(parcel->to),
+		.msg_namelen = rdsx_address_size(parcel->to),
 		.msg_iov = parts,
 		.msg_iovlen = parcel->packet ? 2 : 0,
 		.msg_control = parcel->control ? parcel->control->bytes : NULL,

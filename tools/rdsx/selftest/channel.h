@@ -23,7 +23,7 @@ struct control {
  * @control: NULL for none
  */
 struct parcel {
-	const union address *to;
+	const union rdsx_address *to;
 	const struct packet *packet;
 	const void *body;
 	size_t body_length;
@@ -34,7 +34,7 @@ enum arrival_kind { GOT_OTHER, GOT_PACKET, GOT_STATUS, GOT_EVENT };
 
 struct arrival {
 	enum arrival_kind kind;
-	union address from;
+	union rdsx_address from;
 	struct packet packet;
 	size_t body_length;
 	char body[PACKET_BODY_MAX + 1];
@@ -45,7 +45,7 @@ struct arrival {
 void control_add(struct control *control, int type, const void *body, size_t size);
 
 /* These return a negative errno on failure. */
-int channel_open(union address local, uint8_t tos);
+int channel_open(union rdsx_address local, uint8_t tos);
 int channel_send(int fd, const struct parcel *parcel);
 int channel_receive(int fd, struct arrival *arrival, int64_t deadline_ms);
 

@@ -105,7 +105,7 @@ static int greet(struct trial *trial)
 
 static bool explain_silence(struct trial *trial, int err)
 {
-	const union address *peer = &trial->association.remote;
+	const union rdsx_address *peer = &trial->association.remote;
 	struct word name = endpoint_name(peer);
 	/* A scope is the name of an interface here. */
 	const char *there = strchr(name.text, '%') ? "LOCAL" : shell_word(name.text);

@@ -99,7 +99,7 @@ bool tos_is_taken(const struct association *association)
 }
 
 /* The end of any connection of an address raises an event on all its regions that take them. */
-bool events_are_nearby(const union address *local)
+bool events_are_nearby(const union rdsx_address *local)
 {
 	json_object *regions = dump_records(RDSX_CMD_GET_REGIONS);
 	struct word name = host_name(local);

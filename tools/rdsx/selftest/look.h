@@ -8,8 +8,8 @@
 #include "../system/netlink.h"
 
 struct association {
-	union address local;
-	union address remote;
+	union rdsx_address local;
+	union rdsx_address remote;
 	uint8_t tos;
 };
 
@@ -22,7 +22,7 @@ uint64_t association_total(const struct association *association, const char *ke
 bool association_is_up(const struct association *association);
 char *association_error(const struct association *association, int64_t since_ms);
 bool tos_is_taken(const struct association *association);
-bool events_are_nearby(const union address *local);
+bool events_are_nearby(const union rdsx_address *local);
 bool may_pin(uint64_t bytes);
 
 #endif

@@ -148,7 +148,7 @@ static void take_news(json_object *device, json_object *news)
 		json_object_object_add(device, key, json_object_get(value));
 }
 
-static size_t associations_with(const union address *remote)
+static size_t associations_with(const union rdsx_address *remote)
 {
 	json_object *all = dump_records(RDSX_CMD_GET_PEERS);
 	size_t count = 0;
@@ -166,9 +166,9 @@ static size_t associations_with(const union address *remote)
 static void forget_if_all_ours(void *context)
 {
 	const struct association *association = context;
-	union address remote = association->remote;
+	union rdsx_address remote = association->remote;
 
-	remote.v4.sin_port = 0;
+	rdsx_address_set_port(&remote, 0);
 	if (!get_number(look_at_counters(), "associations_evicted") &&
 	    !events_are_nearby(&association->local) &&
 	    length_of(look_at(association, RDSX_CMD_GET_PEERS)) == associations_with(&remote))

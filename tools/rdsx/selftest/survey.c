@@ -31,7 +31,7 @@ static void bind_and_tell(void *context)
 }
 
 /* Returns the "device" or an "error", or NULL. On iWARP, bind() waits for a connection. */
-static json_object *ask_address(const struct trial *trial, union address local,
+static json_object *ask_address(const struct trial *trial, union rdsx_address local,
 				int64_t deadline_ms)
 {
 	deadline_ms = MIN(deadline_ms, rdsx_now_ms() + trial->patience_ms);
@@ -69,7 +69,7 @@ static void explain_untested(json_object *device, const char *stuck)
 			    "no running interface has an address of it; see 'rdsx doctor'");
 }
 
-static const char *refused_device_at(const union address *local)
+static const char *refused_device_at(const union rdsx_address *local)
 {
 	const struct ifaddrs *interface = interface_with(local);
 
@@ -112,7 +112,7 @@ static struct addresses find_addresses(const struct trial *trial, int64_t deadli
 	json_object *asked = new_object();
 
 	for (const struct ifaddrs *each = all_interfaces(); each; each = each->ifa_next) {
-		const union address *local = address_of(each);
+		const union rdsx_address *local = address_of(each);
 		json_object *found;
 
 		if (!local || is_loopback(local) || !(each->ifa_flags & IFF_RUNNING) ||

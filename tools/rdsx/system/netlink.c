@@ -206,7 +206,7 @@ json_object *dump_if_known(enum rdsx_command command)
 }
 
 /* Returns 0 or a negative errno. */
-int act_on_peer(enum rdsx_command command, const union address *peer)
+int act_on_peer(enum rdsx_command command, const union rdsx_address *peer)
 {
 	struct channel channel = {};
 	struct nlmsghdr *request;
@@ -214,7 +214,7 @@ int act_on_peer(enum rdsx_command command, const union address *peer)
 
 	open_channel(&channel);
 	request = start_request(&channel, channel.family.id, command, NLM_F_ACK);
-	mnl_attr_put(request, RDSX_A_REMOTE, address_size(peer), peer);
+	mnl_attr_put(request, RDSX_A_REMOTE, rdsx_address_size(peer), peer);
 	err = ask(&channel, request, NULL, NULL);
 	mnl_socket_close(channel.socket);
 	return err;
@@ -250,8 +250,8 @@ static char *describe_refusal(const struct channel *channel, int err)
 }
 
 /* Returns 0, or a negative errno and in @why its cause, for people and for free(). */
-int act_on_rail(enum rdsx_command command, const union address *address,
-		const union address *rail, char **why)
+int act_on_rail(enum rdsx_command command, const union rdsx_address *address,
+		const union rdsx_address *rail, char **why)
 {
 	struct channel channel = {};
 	struct nlmsghdr *request;
@@ -262,8 +262,8 @@ int act_on_rail(enum rdsx_command command, const union address *address,
 	/* Or else a copy of the request would come before the words. */
 	switch_on(&channel, NETLINK_CAP_ACK);
 	request = start_request(&channel, channel.family.id, command, NLM_F_ACK);
-	mnl_attr_put(request, RDSX_A_LOCAL, address_size(address), address);
-	mnl_attr_put(request, RDSX_A_RAIL, address_size(rail), rail);
+	mnl_attr_put(request, RDSX_A_LOCAL, rdsx_address_size(address), address);
+	mnl_attr_put(request, RDSX_A_RAIL, rdsx_address_size(rail), rail);
 	err = ask(&channel, request, NULL, NULL);
 	*why = err ? describe_refusal(&channel, err) : NULL;
 	mnl_socket_close(channel.socket);
@@ -339,7 +339,7 @@ static int take_route(const struct nlmsghdr *message, void *index)
 }
 
 /* As 'ip route get TO from FROM'. Returns an index, 0 if @to is no other host, or -errno. */
-int route_interface(const union address *from, const union address *to)
+int route_interface(const union rdsx_address *from, const union rdsx_address *to)
 {
 	struct channel channel = {};
 	struct nlmsghdr *request = mnl_nlmsg_put_header(channel.buffer);

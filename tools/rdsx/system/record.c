@@ -159,13 +159,13 @@ static void as_flag(json_object *record, const struct field *field, const struct
 static void as_address(json_object *record, const struct field *field, const struct nlattr *attr)
 {
 	char *port_key = format("%s_port", field->key);
-	union address address = {};
+	union rdsx_address address = {};
 
 	memcpy(&address, mnl_attr_get_payload(attr),
 	       MIN(mnl_attr_get_payload_len(attr), sizeof(address)));
 	put_text(record, field->key, host_name(&address).text);
-	if (address_port(&address))
-		put_number(record, port_key, address_port(&address));
+	if (rdsx_address_port(&address))
+		put_number(record, port_key, rdsx_address_port(&address));
 	free(port_key);
 }
 

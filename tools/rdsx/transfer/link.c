@@ -18,7 +18,7 @@
 #define ABORT_LINGER_MS		3000
 #define BYE_LINGER_MS		200
 
-static void link_open(struct link *link, union address local, int timeout_ms)
+static void link_open(struct link *link, union rdsx_address local, int timeout_ms)
 {
 	struct linger discard = { .l_onoff = 1 };
 
@@ -33,20 +33,20 @@ static void link_open(struct link *link, union address local, int timeout_ms)
 		die("cannot set SO_LINGER: %s", strerror(errno));
 }
 
-static void set_peer(struct link *link, const union address *peer, uint64_t session)
+static void set_peer(struct link *link, const union rdsx_address *peer, uint64_t session)
 {
 	link->peer = *peer;
 	link->session = session;
 	link->heard_ms = rdsx_now_ms();
 	snprintf(link->peer_name, sizeof(link->peer_name), "%s", endpoint_name(peer).text);
 	/* The library can name only IPv4 destinations. */
-	if (connect(link->fd, &peer->any, address_size(peer)))
+	if (connect(link->fd, &peer->any, rdsx_address_size(peer)))
 		die("cannot connect to %s: %s", link->peer_name, explain(-errno));
 }
 
 void link_open_caller(struct link *link, const struct options *options)
 {
-	union address peer = parse_peer(options->operand, PORT_REQUIRED, options->from);
+	union rdsx_address peer = parse_peer(options->operand, PORT_REQUIRED, options->from);
 	uint64_t session;
 
 	link_open(link, choose_source(options->from, &peer), options->timeout_ms);
@@ -321,7 +321,7 @@ void link_refuse(struct link *link, const struct link_input *hello, const char *
 
 	snprintf(refusal.text, sizeof(refusal.text), "%s", why);
 	sendto(link->fd, link->bytes, frame_encode(&refusal, link->bytes), MSG_DONTWAIT,
-	       &hello->caller.any, address_size(&hello->caller));
+	       &hello->caller.any, rdsx_address_size(&hello->caller));
 }
 
 /* Announce the end, and return once the peer has confirmed it. */

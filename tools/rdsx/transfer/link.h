@@ -19,8 +19,8 @@ struct link {
 	int fd;
 	int signals;		/* a signalfd, or -1 */
 	int timeout_ms;
-	union address local;
-	union address peer;
+	union rdsx_address local;
+	union rdsx_address peer;
 	char peer_name[sizeof(struct word)];
 	uint64_t session;	/* 0 until there is a peer */
 	int64_t heard_ms;
@@ -33,7 +33,7 @@ struct link {
 struct link_input {
 	struct rdsx_item item;
 	struct frame frame;
-	union address caller;	/* set by link_listen() */
+	union rdsx_address caller;	/* set by link_listen() */
 };
 
 /* Tell the user and the peer why this is the end. */

@@ -7,12 +7,12 @@
 #include "ping.h"
 
 /* Returns 0 or a negative errno. */
-int ping_send(int fd, const union address *peer)
+int ping_send(int fd, const union rdsx_address *peer)
 {
-	union address to = *peer;
+	union rdsx_address to = *peer;
 
-	to.v4.sin_port = 0;
-	return sendto(fd, NULL, 0, MSG_DONTWAIT, &to.any, address_size(&to)) < 0 ? -errno : 0;
+	rdsx_address_set_port(&to, 0);
+	return sendto(fd, NULL, 0, MSG_DONTWAIT, &to.any, rdsx_address_size(&to)) < 0 ? -errno : 0;
 }
 
 /* Returns as rdsx_receive(). */

@@ -60,7 +60,7 @@ class Names(unittest.TestCase):
         self.assertEqual({name for name, _ in usages}, set(commands()))
         for command in commands():
             text = " ".join(rest for name, rest in usages if name == command)
-            self.assertEqual(options_in(text) | COMMON, options_of(command),
+            self.assertEqual(options_in(text), options_of(command) - COMMON,
                              command)
         self.assertLessEqual(options_of(), options_in(MANUAL))
 
@@ -150,6 +150,8 @@ class Arguments(unittest.TestCase):
                 ("stats 0", "bad interval"),
                 ("stats 1s", "bad interval"),
                 ("stats --count 2", "needs an INTERVAL"),
+                ("--json metrics", "--json does not apply"),
+                ("metrics a b", "usage: rdsx metrics [FILE]"),
                 ("doctor [::1]:65536", "bad port"),
                 ("selftest ::1 ::2", "usage: rdsx selftest"),
                 ("selftest --listen", "needs an address"),
