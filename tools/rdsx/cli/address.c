@@ -266,3 +266,11 @@ int must_open_bound(const union rdsx_address *local)
 		die("cannot bind to %s: %s", host_name(local).text, explain(fd));
 	return fd;
 }
+
+void must_set_option(int fd, enum rdsx_option option, int value)
+{
+	int err = rdsx_set_option(fd, option, value);
+
+	if (err)
+		die("cannot set up the socket: %s", explain(err));
+}

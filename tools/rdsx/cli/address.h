@@ -27,5 +27,6 @@ int route_source(const union rdsx_address *peer, union rdsx_address *source);
 union rdsx_address choose_source(const char *from, const union rdsx_address *peer);
 int open_bound(const union rdsx_address *local);
 int must_open_bound(const union rdsx_address *local);
+void must_set_option(int fd, enum rdsx_option option, int value);
 
 #endif

@@ -78,14 +78,14 @@ static void open_writer(struct publisher *publisher)
 {
 	struct frame answer = link_call(&publisher->link, PURPOSE_SNAPSHOT, 0);
 	struct rdsx_writer_config config = {
-		.to = publisher->link.peer.v4,
 		.cookie = answer.value,
 		.capacity = VALUE_CAPACITY,
 		.after = answer.index,
 		.timeout_ms = publisher->link.timeout_ms,
 	};
 
-	check(publisher, rdsx_writer_open(publisher->link.fd, &config, &publisher->writer));
+	check(publisher, rdsx_writer_open_to(publisher->link.fd, &publisher->link.peer, &config,
+					     &publisher->writer));
 }
 
 static void print_summary(json_object *summary)
@@ -99,7 +99,6 @@ static void run_publish(const struct options *options)
 	struct publisher publisher = {};
 
 	link_open_caller(&publisher.link, options);
-	link_need_ipv4(&publisher.link);
 	open_writer(&publisher);
 	if (options->count)
 		publish_counter(&publisher, options->count);

@@ -4,7 +4,7 @@
 
 static bool sender_has_called(struct link *link, struct link_input *hello)
 {
-	while (link_listen(link, hello)) {
+	while (link_receive(link, hello)) {
 		if (hello->frame.type != FRAME_HELLO)
 			continue;
 		if (hello->frame.index == PURPOSE_WRITE || hello->frame.index == PURPOSE_READ)

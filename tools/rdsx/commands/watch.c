@@ -85,7 +85,7 @@ static bool serve_publishers(struct watcher *watcher)
 {
 	struct link_input input;
 
-	while (link_listen(&watcher->link, &input)) {
+	while (link_receive(&watcher->link, &input)) {
 		if (input.frame.type == FRAME_HELLO)
 			greet(watcher, &input);
 		if (input.frame.type == FRAME_END) {
@@ -102,7 +102,6 @@ static void run_watch(const struct options *options)
 	int err;
 
 	link_open_listener(&watcher.link, options);
-	link_need_ipv4(&watcher.link);
 	err = rdsx_reader_open(watcher.link.fd, VALUE_CAPACITY, &watcher.reader);
 	if (err)
 		die("cannot register a region: %s", explain(err));

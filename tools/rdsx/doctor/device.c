@@ -50,11 +50,10 @@ char *netdev_of(const struct ifaddrs *interface)
 static int find_device(const union rdsx_address *local, struct rdsx_device_info *info)
 {
 	int fd = open_bound(local), err;
-	socklen_t size = sizeof(*info);
 
 	if (fd < 0)
 		return fd;
-	err = getsockopt(fd, SOL_RDS, RDSX_SO_DEVICE, info, &size) ? -errno : 0;
+	err = rdsx_get_device(fd, info);
 	close(fd);
 	return err;
 }

@@ -53,7 +53,7 @@ static bool serve(struct listener *listener)
 	struct link_input input;
 
 	send_echo(listener);
-	while (link_listen(&listener->link, &input)) {
+	while (link_receive(&listener->link, &input)) {
 		switch (input.frame.type) {
 		case FRAME_HELLO:
 			greet(listener, &input);

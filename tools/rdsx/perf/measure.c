@@ -2,7 +2,6 @@
 /* The near end. It fails without FRAME_ABORT, which would end the listener. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 
 #include "../cli/output.h"
 #include "../cli/report.h"
@@ -33,10 +32,9 @@ static void check(const struct run *run, int err)
 static void send_padded(struct run *run, enum frame_type type)
 {
 	struct frame frame = { .type = type, .padded_size = run->size };
-	struct rdsx_message message = link_message(&run->link, &frame);
+	struct rdsx_request request = link_request(&run->link, &frame);
 
-	message.flags = 0;
-	check(run, rdsx_send(run->link.fd, &message));
+	check(run, rdsx_submit(run->link.fd, &request, 0));
 	run->link.spoke_ms = rdsx_now_ms();
 }
 
@@ -114,26 +112,27 @@ static unsigned int reap(struct run *run)
 	run->link.heard_ms = rdsx_now_ms();
 	do
 		link_idle(&run->link, -1);
-	while (!link_receive(&run->link, &input) || input.item.kind != RDSX_ITEM_STATUSES);
-	for (unsigned int i = 0; i < input.item.count; i++)
-		if (input.item.statuses[i].status != RDS_RDMA_SUCCESS)
+	while (!link_receive(&run->link, &input) || input.arrival.kind != RDSX_ITEM_STATUSES);
+	for (unsigned int i = 0; i < input.arrival.count; i++)
+		if (input.arrival.statuses[i].status != RDS_RDMA_SUCCESS)
 			die("RDMA with %s failed: %s; check the listener and 'rdsx peers'",
-			    run->link.peer_name, rdsx_status_name(input.item.statuses[i].status));
-	return input.item.count;
+			    run->link.peer_name, rdsx_status_name(input.arrival.statuses[i].status));
+	return input.arrival.count;
 }
 
-static void measure_operations(struct run *run, json_object *result, unsigned int direction)
+static void measure_operations(struct run *run, json_object *result, enum rdsx_request_kind kind)
 {
-	struct rdsx_operation operation = {
+	struct rdsx_request operation = {
+		.kind = kind,
 		.cookie = run->cookie,
 		.local = run->buffer,
-		.length = run->size,
-		.flags = direction | RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT,
+		.local_length = run->size,
+		.flags = RDSX_NOTIFY | RDSX_SILENT,
 	};
 	uint64_t posted = 0, ended = 0;
 
 	do {
-		check(run, rdsx_post(run->link.fd, &(struct rdsx_message){}, &operation));
+		check(run, rdsx_submit(run->link.fd, &operation, 0));
 		if (++posted - ended == OPERATIONS_IN_FLIGHT)
 			ended += reap(run);
 	} while (now_ns() < run->end_ns);
@@ -144,12 +143,12 @@ static void measure_operations(struct run *run, json_object *result, unsigned in
 
 static void measure_write(struct run *run, json_object *result)
 {
-	measure_operations(run, result, RDS_RDMA_READWRITE);
+	measure_operations(run, result, RDSX_WRITE);
 }
 
 static void measure_read(struct run *run, json_object *result)
 {
-	measure_operations(run, result, 0);
+	measure_operations(run, result, RDSX_READ);
 }
 
 static const struct mode {
@@ -216,11 +215,9 @@ static void run_mode(struct run *run, const struct mode *mode, const struct opti
 void perf_measure(const struct options *options)
 {
 	struct run run = { .buffer = need(rdsx_map_pages(PERF_REGION_BYTES)) };
-	struct timeval patience = {};
 
 	link_open_caller(&run.link, options);
-	patience.tv_sec = run.link.timeout_ms / 1000;
-	setsockopt(run.link.fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	must_set_option(run.link.fd, RDSX_OPTION_SEND_TIMEOUT_MS, run.link.timeout_ms);
 	run.cookie = link_call(&run.link, PURPOSE_PERF, 0).value;
 	/* Loopback has no RDMA. If that is asked for by name, the kernel says so. */
 	for (const struct mode *mode = modes; mode->name; mode++)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Whether an adapter's atomics mean by a word what the target's CPU does. */
-#include <assert.h>
 #include <byteswap.h>
 
 #include "../lib/pages.h"
@@ -13,20 +12,6 @@
 #define FIELD_ENDS	0x8000000080008000ULL
 #define COMPARE_MASK	0x00000000ffff00ffULL
 #define SWAP_MASK	0xffff00ff00000000ULL
-
-/* Mainline's numbers and layout. Oracle's <linux/rds.h> has another structure of that name. */
-enum atomic_type { ADD = 6, SWAP, MASKED_ADD, MASKED_SWAP };
-
-struct atomic_args {
-	uint64_t cookie;
-	uint64_t local_addr;
-	uint64_t remote_addr;
-	uint64_t operands[4];
-	uint64_t flags;
-	uint64_t user_token;
-};
-
-static_assert(sizeof(struct atomic_args) == 72, "the module goes by the length");
 
 /**
  * struct word_test - the word at the target
@@ -56,21 +41,18 @@ static bool prepare(struct trial *trial, struct word_test *test)
 }
 
 /* Its message syncs the word, and asks for it. */
-static bool run_atomic(struct trial *trial, struct word_test *test, enum atomic_type type,
-		       struct atomic_args args)
+static bool run_atomic(struct trial *trial, struct word_test *test, struct rdsx_request atomic)
 {
 	struct packet message = { .type = ASK_WORD, .offset = OFFSET };
 	uint64_t *result = need(rdsx_map_pages(sizeof(*result)));
-	struct control control = {};
-	struct parcel parcel = { .control = &control };
 	int status;
 
-	args.cookie = trial->cookie;
-	args.local_addr = (uintptr_t)result;
-	args.remote_addr = OFFSET;
-	args.flags = RDS_RDMA_NOTIFY_ME;
-	control_add(&control, type, &args, sizeof(args));
-	if (!exchange(trial, &message, parcel, &status) || !is_success(trial, "the atomic", status))
+	atomic.flags = RDSX_NOTIFY;
+	atomic.cookie = trial->cookie;
+	atomic.offset = OFFSET;
+	atomic.old_value = result;
+	if (!exchange(trial, &message, (struct parcel){ .request = atomic }, &status) ||
+	    !is_success(trial, "the atomic", status))
 		return false;
 	test->before = test->after;
 	test->after = trial->answer.value;
@@ -112,10 +94,10 @@ static bool judge_way(struct trial *trial, const struct word_test *test, unsigne
 
 bool try_atomic_add(struct trial *trial)
 {
-	struct atomic_args args = { .operands = { ADDEND } };
+	struct rdsx_request add = { .kind = RDSX_FETCH_ADD, .add = ADDEND };
 	struct word_test test;
 
-	if (!prepare(trial, &test) || !run_atomic(trial, &test, ADD, args))
+	if (!prepare(trial, &test) || !run_atomic(trial, &test, add))
 		return false;
 	if (is_right(&test, test.before + ADDEND))
 		return judge_way(trial, &test, RDSX_DEVICE_ATOMICS);
@@ -126,8 +108,8 @@ bool try_atomic_add(struct trial *trial)
 
 static bool swap(struct trial *trial, struct word_test *test, uint64_t compare)
 {
-	return run_atomic(trial, test, SWAP,
-			  (struct atomic_args){ .operands = { compare, NEW_WORD } });
+	return run_atomic(trial, test, (struct rdsx_request){
+		.kind = RDSX_COMPARE_SWAP, .compare = compare, .swap = NEW_WORD });
 }
 
 bool try_atomic_swap(struct trial *trial)
@@ -152,20 +134,24 @@ static bool masked_add(struct trial *trial, struct word_test *test)
 	/* No carry leaves a bit that ends a field. */
 	uint64_t wanted = ((word & ~FIELD_ENDS) + (ADDEND & ~FIELD_ENDS)) ^
 			  ((word ^ ADDEND) & FIELD_ENDS);
+	struct rdsx_request add = {
+		.kind = RDSX_MASKED_FETCH_ADD, .add = ADDEND, .nocarry_mask = FIELD_ENDS,
+	};
 
-	return run_atomic(trial, test, MASKED_ADD,
-			  (struct atomic_args){ .operands = { ADDEND, FIELD_ENDS } }) &&
+	return run_atomic(trial, test, add) &&
 	       (is_right(test, wanted) || went_wrong(trial, test, wanted, false));
 }
 
 static bool masked_swap(struct trial *trial, struct word_test *test)
 {
 	uint64_t wanted = (test->after & ~SWAP_MASK) | (NEW_WORD & SWAP_MASK);
-	struct atomic_args args = {
-		.operands = { test->after ^ ~COMPARE_MASK, NEW_WORD, COMPARE_MASK, SWAP_MASK },
+	struct rdsx_request request = {
+		.kind = RDSX_MASKED_COMPARE_SWAP,
+		.compare = test->after ^ ~COMPARE_MASK, .compare_mask = COMPARE_MASK,
+		.swap = NEW_WORD, .swap_mask = SWAP_MASK,
 	};
 
-	return run_atomic(trial, test, MASKED_SWAP, args) &&
+	return run_atomic(trial, test, request) &&
 	       (is_right(test, wanted) || went_wrong(trial, test, wanted, false));
 }
 

@@ -60,20 +60,24 @@ static bool is_welcome(const struct trial *trial)
 {
 	const struct arrival *arrival = &trial->arrival;
 
-	return arrival->kind == GOT_PACKET && arrival->packet.type == ANSWER &&
+	return arrival->is_packet && arrival->packet.type == ANSWER &&
 	       arrival->packet.session == trial->session &&
-	       same_host(&arrival->from, &trial->association.remote);
+	       same_host(&arrival->collected.from, &trial->association.remote);
 }
 
 /* The status says that the peer's kernel has it, whether or not a program is there. */
 static int send_for_status(const struct trial *trial, int fd, const struct packet *packet)
 {
-	struct rdsx_send_args args = { .flags = RDSX_SEND_NOTIFY_ME };
-	struct control control = {};
-
-	control_add(&control, RDSX_CMSG_SEND_STATUS, &args, sizeof(args));
 	return channel_send(fd, &(struct parcel){
-		.to = &trial->association.remote, .packet = packet, .control = &control });
+		.to = &trial->association.remote, .packet = packet, .request.flags = RDSX_NOTIFY });
+}
+
+static bool any_succeeded(const struct rdsx_arrival *arrival)
+{
+	for (unsigned int i = 0; i < arrival->count; i++)
+		if (arrival->statuses[i].status == RDS_RDMA_SUCCESS)
+			return true;
+	return false;
 }
 
 /* Returns 0 with the answer in the arrival; -ECONNREFUSED if only the kernel is there; or other. */
@@ -94,8 +98,8 @@ static int greet(struct trial *trial)
 			again = deadline;
 		} else if (!err && is_welcome(trial)) {
 			return 0;
-		} else if (!err && trial->arrival.kind == GOT_STATUS) {
-			reached |= trial->arrival.status == RDS_RDMA_SUCCESS;
+		} else if (!err && trial->arrival.collected.kind == RDSX_ITEM_STATUSES) {
+			reached |= any_succeeded(&trial->arrival.collected);
 			again = rdsx_now_ms() + HELLO_INTERVAL_MS;
 			deadline = MIN(deadline, rdsx_now_ms() + trial->patience_ms / 2);
 		}
@@ -131,13 +135,14 @@ static bool enter_session(struct trial *trial)
 			       endpoint_name(&trial->association.remote).text));
 	if (trial->arrival.packet.outcome != DONE)
 		return failed(trial, "bad_answer", "a session", "the listener cannot begin one");
-	trial->association.remote = trial->arrival.from;
+	trial->association.remote = trial->arrival.collected.from;
 	if (trial->with_peer) {
 		json_object_object_add(news, "peer", parse_facts(trial->arrival.body));
 		tell_parent(news);
 	}
 	trial->obstacle = NULL;
-	return passed(trial, format("to %s, with TOS %u", host_name(&trial->arrival.from).text,
+	return passed(trial, format("to %s, with TOS %u",
+				    host_name(&trial->association.remote).text,
 				    trial->association.tos));
 }
 

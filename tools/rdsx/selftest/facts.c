@@ -168,11 +168,3 @@ void print_device_facts(json_object *object)
 {
 	print_facts(object, of_device);
 }
-
-/* Returns 0 or a negative errno. */
-int device_of(int fd, struct rdsx_device_info *info)
-{
-	socklen_t size = sizeof(*info);
-
-	return getsockopt(fd, SOL_RDS, RDSX_SO_DEVICE, info, &size) ? -errno : 0;
-}

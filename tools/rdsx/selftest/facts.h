@@ -14,6 +14,4 @@ json_object *parse_facts(const char *text);
 void print_host_facts(json_object *object);
 void print_device_facts(json_object *object);
 
-int device_of(int fd, struct rdsx_device_info *info);
-
 #endif

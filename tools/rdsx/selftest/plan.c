@@ -84,7 +84,7 @@ static void run_on_new_socket(struct trial *trial, const struct check *check)
 
 	trial->started_ms = rdsx_now_ms();
 	trial->fd = channel_open(trial->association.local, tos);
-	err = trial->fd < 0 ? trial->fd : device_of(trial->fd, &trial->device);
+	err = trial->fd < 0 ? trial->fd : rdsx_get_device(trial->fd, &trial->device);
 	if (err) {
 		failed(trial, "cannot_bind", "a socket on the device", explain(err));
 		trial->obstacle = "there is no socket";

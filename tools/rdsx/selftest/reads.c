@@ -82,7 +82,6 @@ bool try_local_region(struct trial *trial)
 
 	if (!borrow(trial, SMALL_REGION, 0))
 		return false;
-	transfer.options = RDSX_RDMA_LOCAL_REGION;
 	err = rdsx_register(trial->fd, transfer.vectors[0].iov_base, LENGTH, 0,
 			    &transfer.local_cookie);
 	if (!has_registered(trial, outcome_of_registration(err, LENGTH), "this host's") ||

@@ -21,7 +21,7 @@ static void bind_and_tell(void *context)
 {
 	json_object *news = new_object();
 	struct rdsx_device_info device;
-	int fd = open_bound(context), err = fd < 0 ? fd : device_of(fd, &device);
+	int fd = open_bound(context), err = fd < 0 ? fd : rdsx_get_device(fd, &device);
 
 	if (err)
 		put_text(news, "error", explain(err));

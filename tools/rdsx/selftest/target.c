@@ -191,7 +191,7 @@ static enum outcome inspect(const struct target *target, struct packet *answer)
 	json_object *region = look_at_region(target->fd), *counters = look_at_counters();
 	struct rdsx_device_info device = {};
 
-	device_of(target->fd, &device);
+	rdsx_get_device(target->fd, &device);
 	answer->flags = device.flags;
 	answer->value = getpagesize();
 	answer->results[KEY_COUNT] = get_number(region, "keys");
@@ -270,7 +270,9 @@ static void serve_request(struct target *target)
 {
 	const struct arrival *arrival = &target->arrival;
 	struct packet answer = answer_to(&arrival->packet);
-	struct parcel parcel = { &arrival->from, &answer, arrival->body, 0, NULL };
+	struct parcel parcel = {
+		.to = &arrival->collected.from, .packet = &answer, .body = arrival->body,
+	};
 
 	if (arrival->packet.type == ASK_BYE) {
 		end_session(target);
@@ -283,19 +285,27 @@ static void serve_request(struct target *target)
 	target->heard_ms = rdsx_now_ms();
 }
 
+static void note_events(struct loan *loan, const struct rdsx_arrival *arrival)
+{
+	for (unsigned int i = 0; i < arrival->count; i++) {
+		if (arrival->events[i].cookie != loan->cookie)
+			continue;
+		loan->events++;
+		loan->last_event = arrival->events[i];
+	}
+}
+
 static void serve_session(struct target *target)
 {
 	const struct arrival *arrival = &target->arrival;
 
 	if (target->fd < 0 || channel_receive(target->fd, &target->arrival, 0))
 		return;
-	if (arrival->kind == GOT_EVENT && arrival->event.cookie == target->loan.cookie) {
-		target->loan.events++;
-		target->loan.last_event = arrival->event;
-	}
-	if (arrival->kind == GOT_PACKET && arrival->packet.type < ANSWER &&
+	if (arrival->collected.kind == RDSX_ITEM_EVENTS)
+		note_events(&target->loan, &arrival->collected);
+	if (arrival->is_packet && arrival->packet.type < ANSWER &&
 	    arrival->packet.session == target->session &&
-	    same_host(&arrival->from, &target->association.remote))
+	    same_host(&arrival->collected.from, &target->association.remote))
 		serve_request(target);
 }
 
@@ -307,11 +317,12 @@ static void welcome(struct target *target)
 	const char *text;
 
 	put_host_facts(facts);
-	if (!device_of(target->fd, &device))
+	if (!rdsx_get_device(target->fd, &device))
 		put_device_facts(facts, device.name);
 	text = need((void *)json_object_to_json_string_ext(facts, JSON_C_TO_STRING_PLAIN));
-	channel_send(target->fd,
-		     &(struct parcel){ &target->arrival.from, &answer, text, strlen(text), NULL });
+	channel_send(target->fd, &(struct parcel){
+		.to = &target->arrival.collected.from, .packet = &answer,
+		.body = text, .body_length = strlen(text) });
 	json_object_put(facts);
 	target->heard_ms = rdsx_now_ms();
 }
@@ -326,8 +337,8 @@ static void refuse(const struct arrival *hello, const struct association *associ
 	if (fd < 0)
 		return;
 	answer.outcome = why;
-	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){}, sizeof(struct linger));
-	channel_send(fd, &(struct parcel){ .to = &hello->from, .packet = &answer });
+	rdsx_set_option(fd, RDSX_OPTION_LINGER_S, -1);
+	channel_send(fd, &(struct parcel){ .to = &hello->collected.from, .packet = &answer });
 	close(fd);
 }
 
@@ -351,15 +362,15 @@ static void serve_door(struct target *target, int door)
 	struct association association = target->association;
 	enum outcome outcome = DONE;
 
-	if (channel_receive(door, &target->arrival, 0) || hello->kind != GOT_PACKET ||
+	if (channel_receive(door, &target->arrival, 0) || !hello->is_packet ||
 	    hello->packet.type != ASK_HELLO || !hello->packet.value ||
 	    hello->packet.value > UINT8_MAX)
 		return;
-	association.remote = hello->from;
+	association.remote = hello->collected.from;
 	association.tos = hello->packet.value;
 	/* A hello is repeated until it is answered. */
 	if (target->fd < 0 || hello->packet.session != target->session ||
-	    !same_host(&hello->from, &target->association.remote))
+	    !same_host(&hello->collected.from, &target->association.remote))
 		outcome = begin_session(target, &association);
 	if (outcome == DONE)
 		welcome(target);

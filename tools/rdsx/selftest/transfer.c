@@ -40,36 +40,33 @@ static void fill_vectors(const struct transfer *transfer, struct rds_iovec *list
 		pattern_fill(vector->iov_base, vector->iov_len,
 			     transfer->writes ? transfer->seed : UNREAD_SEED, position);
 		position += vector->iov_len;
-		/* A local region is its transfer's one vector. */
-		list[i].addr = transfer->local_cookie ? 0 : (uintptr_t)vector->iov_base;
-		list[i].bytes = vector->iov_len;
+		list[i] = (struct rds_iovec){ (uintptr_t)vector->iov_base, vector->iov_len };
 	}
 }
 
-/* Without a @message it is silent, or immediate if its options say so. */
+/* Without a @message it is silent, unless it is immediate. */
 bool try_transfer(struct trial *trial, const struct transfer *transfer, struct packet *message,
 		  int *status)
 {
-	struct rdsx_rdma_options options = {
-		.local_cookie = transfer->local_cookie, .flags = transfer->options,
-	};
 	struct rds_iovec list[MOST_VECTORS];
-	struct rds_rdma_args args = {
+	struct rdsx_request request = {
+		.kind = transfer->writes ? RDSX_WRITE : RDSX_READ,
+		.flags = RDSX_NOTIFY,
 		.cookie = trial->cookie,
-		.remote_vec = { transfer->offset, transfer->length },
-		.local_vec_addr = (uintptr_t)list,
-		.nr_local = transfer->count,
-		.flags = RDS_RDMA_NOTIFY_ME | (transfer->writes ? RDS_RDMA_READWRITE : 0),
+		.offset = transfer->offset,
+		.local_cookie = transfer->local_cookie,
 	};
-	struct control control = {};
 
-	if (!message && !(options.flags & RDSX_RDMA_IMMEDIATE))
-		args.flags |= RDS_RDMA_SILENT;
+	if (!message)
+		request.flags |= transfer->immediate ? RDSX_IMMEDIATE : RDSX_SILENT;
 	fill_vectors(transfer, list);
-	control_add(&control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
-	if (options.flags)
-		control_add(&control, RDSX_CMSG_RDMA_OPTIONS, &options, sizeof(options));
-	return exchange(trial, message, (struct parcel){ .control = &control }, status);
+	if (transfer->local_cookie) {
+		request.local_length = transfer->length;
+	} else {
+		request.local_vectors = list;
+		request.local_count = transfer->count;
+	}
+	return exchange(trial, message, (struct parcel){ .request = request }, status);
 }
 
 /* The Write's own message asks for the comparison, so it must not overtake the bytes. */

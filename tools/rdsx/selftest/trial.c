@@ -51,7 +51,7 @@ static bool is_answer(const struct trial *trial)
 {
 	const struct packet *packet = &trial->arrival.packet;
 
-	return trial->arrival.kind == GOT_PACKET && packet->type == ANSWER &&
+	return trial->arrival.is_packet && packet->type == ANSWER &&
 	       packet->session == trial->session && packet->serial == trial->serial;
 }
 
@@ -69,8 +69,9 @@ static bool await(struct trial *trial, bool answer_due, int *status)
 				      status_due ? "the operation's status" : "the target's answer",
 				      err != -ETIMEDOUT ? strerror(-err) :
 				      format("none in %s", human_time(trial->patience_ms).text));
-		if (status_due && trial->arrival.kind == GOT_STATUS) {
-			*status = trial->arrival.status;
+		if (status_due && trial->arrival.collected.kind == RDSX_ITEM_STATUSES) {
+			/* A socket has one operation under way. */
+			*status = trial->arrival.collected.statuses[0].status;
 			status_due = false;
 			answer_due &= *status == RDS_RDMA_SUCCESS;
 		} else if (is_answer(trial)) {

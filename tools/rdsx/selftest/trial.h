@@ -62,8 +62,8 @@ struct trial {
  * @seed: the pattern that a Write sends, or that a Read should bring
  * @count: of @vectors
  * @vectors: the local buffers
- * @options: RDSX_RDMA_*
- * @local_cookie: for RDSX_RDMA_LOCAL_REGION
+ * @immediate: the Write raises an event
+ * @local_cookie: 0, or a local region that is the one vector
  */
 struct transfer {
 	bool writes;
@@ -72,7 +72,7 @@ struct transfer {
 	uint64_t seed;
 	unsigned int count;
 	struct iovec vectors[MOST_VECTORS];
-	unsigned int options;
+	bool immediate;
 	rds_rdma_cookie_t local_cookie;
 };
 

@@ -51,7 +51,7 @@ static bool raise_event(struct trial *trial, unsigned int region_flags)
 	struct transfer write = usual_write();
 	int64_t deadline;
 
-	write.options = RDSX_RDMA_IMMEDIATE;
+	write.immediate = true;
 	if (!borrow(trial, SMALL_REGION, region_flags) || !write_silently(trial, &write))
 		return false;
 	deadline = rdsx_now_ms() + trial->patience_ms / 4;

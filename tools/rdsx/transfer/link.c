@@ -20,8 +20,6 @@
 
 static void link_open(struct link *link, union rdsx_address local, int timeout_ms)
 {
-	struct linger discard = { .l_onoff = 1 };
-
 	*link = (struct link){
 		.fd = must_open_bound(&local),
 		.signals = -1,
@@ -29,8 +27,7 @@ static void link_open(struct link *link, union rdsx_address local, int timeout_m
 		.local = local,
 	};
 	/* A call that outlived us would tie up the next listener. */
-	if (setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &discard, sizeof(discard)))
-		die("cannot set SO_LINGER: %s", strerror(errno));
+	must_set_option(link->fd, RDSX_OPTION_LINGER_S, 0);
 }
 
 static void set_peer(struct link *link, const union rdsx_address *peer, uint64_t session)
@@ -39,7 +36,6 @@ static void set_peer(struct link *link, const union rdsx_address *peer, uint64_t
 	link->session = session;
 	link->heard_ms = rdsx_now_ms();
 	snprintf(link->peer_name, sizeof(link->peer_name), "%s", endpoint_name(peer).text);
-	/* The library can name only IPv4 destinations. */
 	if (connect(link->fd, &peer->any, rdsx_address_size(peer)))
 		die("cannot connect to %s: %s", link->peer_name, explain(-errno));
 }
@@ -59,13 +55,6 @@ void link_open_caller(struct link *link, const struct options *options)
 void link_open_listener(struct link *link, const struct options *options)
 {
 	link_open(link, parse_address(options->operand, PORT_REQUIRED), options->timeout_ms);
-}
-
-/* The library's writer of snapshots takes no other address. */
-void link_need_ipv4(const struct link *link)
-{
-	if (link->local.any.sa_family != AF_INET)
-		die_usage("snapshots do not go over IPv6; give an IPv4 address");
 }
 
 /* From now on a signal aborts the session. Call it before starting threads. */
@@ -90,13 +79,12 @@ void link_catch_signals(struct link *link)
 }
 
 /* The result is valid until the next frame is encoded. */
-struct rdsx_message link_message(struct link *link, struct frame *frame)
+struct rdsx_request link_request(struct link *link, struct frame *frame)
 {
 	frame->session = link->session;
-	return (struct rdsx_message){
+	return (struct rdsx_request){
 		.data = link->bytes,
 		.length = frame_encode(frame, link->bytes),
-		.flags = MSG_DONTWAIT,
 	};
 }
 
@@ -114,9 +102,9 @@ bool link_sent(struct link *link, int err)
 
 static int try_send(struct link *link, struct frame *frame)
 {
-	struct rdsx_message message = link_message(link, frame);
+	struct rdsx_request request = link_request(link, frame);
 
-	return rdsx_send(link->fd, &message);
+	return rdsx_submit(link->fd, &request, MSG_DONTWAIT);
 }
 
 bool link_send(struct link *link, struct frame *frame)
@@ -124,22 +112,21 @@ bool link_send(struct link *link, struct frame *frame)
 	return link_sent(link, try_send(link, frame));
 }
 
-/* Of an IPv6 sender the library keeps little more than the port; the session has to do. */
 static bool is_from_peer(const struct link *link, const struct link_input *input)
 {
-	const struct sockaddr_in *from = &input->item.from, *peer = &link->peer.v4;
+	const union rdsx_address *from = &input->arrival.from;
 
 	return link->session && input->frame.session == link->session &&
-	       from->sin_port == peer->sin_port &&
-	       (peer->sin_family == AF_INET6 || from->sin_addr.s_addr == peer->sin_addr.s_addr);
+	       rdsx_address_port(from) == rdsx_address_port(&link->peer) &&
+	       !memcmp(host_bytes(from), host_bytes(&link->peer), host_size(from));
 }
 
 static int read_input(struct link *link, struct link_input *input, int timeout_ms)
 {
 	char bytes[FRAME_PADDED_MAX];
-	int err = rdsx_receive(link->fd, bytes, sizeof(bytes), &input->item, timeout_ms);
+	int err = rdsx_collect(link->fd, bytes, sizeof(bytes), &input->arrival, timeout_ms);
 
-	if (err || !frame_decode(bytes, input->item.length, &input->frame)) {
+	if (err || !frame_decode(bytes, input->arrival.length, &input->frame)) {
 		input->frame.type = FRAME_NONE;
 		return err;
 	}
@@ -202,25 +189,6 @@ bool link_receive(struct link *link, struct link_input *input)
 		say_bye(link);
 		die("%s gave up: %s", link->peer_name, input->frame.text);
 	}
-	return true;
-}
-
-/*
- * As link_receive(), and tells who has called. For a socket with no operation
- * in flight, whose status could come between the look and the read.
- */
-bool link_listen(struct link *link, struct link_input *input)
-{
-	socklen_t size = sizeof(input->caller);
-	bool v6 = link->local.any.sa_family == AF_INET6;
-
-	if (v6 && recvfrom(link->fd, NULL, 0, MSG_PEEK | MSG_DONTWAIT, &input->caller.any,
-			   &size) < 0)
-		return false;
-	if (!link_receive(link, input))
-		return false;
-	if (!v6)
-		input->caller.v4 = input->item.from;
 	return true;
 }
 
@@ -309,7 +277,7 @@ struct frame link_call(struct link *link, enum purpose purpose, uint64_t size)
 
 void link_accept(struct link *link, const struct link_input *hello, struct frame *answer)
 {
-	set_peer(link, &hello->caller, hello->frame.session);
+	set_peer(link, &hello->arrival.from, hello->frame.session);
 	answer->type = FRAME_ACCEPT;
 	send_or_wait(link, answer);
 }
@@ -318,10 +286,11 @@ void link_accept(struct link *link, const struct link_input *hello, struct frame
 void link_refuse(struct link *link, const struct link_input *hello, const char *why)
 {
 	struct frame refusal = { .type = FRAME_ABORT, .session = hello->frame.session };
+	struct rdsx_request request = { .to = &hello->arrival.from, .data = link->bytes };
 
 	snprintf(refusal.text, sizeof(refusal.text), "%s", why);
-	sendto(link->fd, link->bytes, frame_encode(&refusal, link->bytes), MSG_DONTWAIT,
-	       &hello->caller.any, rdsx_address_size(&hello->caller));
+	request.length = frame_encode(&refusal, link->bytes);
+	rdsx_submit(link->fd, &request, MSG_DONTWAIT);
 }
 
 /* Announce the end, and return once the peer has confirmed it. */

@@ -31,9 +31,8 @@ struct link {
 
 /* @frame is of the session, or a stranger's greeting, or else FRAME_NONE. */
 struct link_input {
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 	struct frame frame;
-	union rdsx_address caller;	/* set by link_listen() */
 };
 
 /* Tell the user and the peer why this is the end. */
@@ -46,14 +45,12 @@ struct link_input {
 
 void link_open_caller(struct link *link, const struct options *options);
 void link_open_listener(struct link *link, const struct options *options);
-void link_need_ipv4(const struct link *link);
 void link_catch_signals(struct link *link);
 
-struct rdsx_message link_message(struct link *link, struct frame *frame);
+struct rdsx_request link_request(struct link *link, struct frame *frame);
 bool link_sent(struct link *link, int err);
 bool link_send(struct link *link, struct frame *frame);
 bool link_receive(struct link *link, struct link_input *input);
-bool link_listen(struct link *link, struct link_input *input);
 void link_wait(struct link *link, int other_fd, int timeout_ms);
 void link_idle(struct link *link, int other_fd);
 

@@ -9,21 +9,20 @@
 /* Returns 0 or a negative errno. */
 int ping_send(int fd, const union rdsx_address *peer)
 {
-	union rdsx_address to = *peer;
+	union rdsx_address to = host_of(peer);
 
-	rdsx_address_set_port(&to, 0);
-	return sendto(fd, NULL, 0, MSG_DONTWAIT, &to.any, rdsx_address_size(&to)) < 0 ? -errno : 0;
+	return rdsx_submit(fd, &(struct rdsx_request){ .to = &to }, MSG_DONTWAIT);
 }
 
-/* Returns as rdsx_receive(). */
+/* Returns as rdsx_collect(). */
 int ping_wait(int fd, int timeout_ms)
 {
 	int64_t deadline = rdsx_now_ms() + timeout_ms;
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 	int err;
 
 	do
-		err = rdsx_receive(fd, NULL, 0, &item, MAX(deadline - rdsx_now_ms(), 0));
-	while (!err && (item.kind != RDSX_ITEM_DATAGRAM || item.from.sin_port));
+		err = rdsx_collect(fd, NULL, 0, &arrival, MAX(deadline - rdsx_now_ms(), 0));
+	while (!err && (arrival.kind != RDSX_ITEM_DATAGRAM || rdsx_address_port(&arrival.from)));
 	return err;
 }

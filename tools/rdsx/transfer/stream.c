@@ -121,14 +121,18 @@ static int offer_chunk(struct stream *stream, uint64_t index)
 		.index = index,
 		.value = stream->sending ? chunk->length : CHUNK_SIZE,
 	};
-	struct rdsx_message message = link_message(stream->link, &offer);
+	struct rdsx_request request = link_request(stream->link, &offer);
 
-	if (index >= RING)
-		return rdsx_send_cookie(stream->link->fd, &message, chunk->cookie);
+	if (index >= RING) {
+		request.cookie = chunk->cookie;
+		return rdsx_submit(stream->link->fd, &request, MSG_DONTWAIT);
+	}
+	request.kind = RDSX_LEND;
+	request.local = chunk->buffer;
+	request.local_length = CHUNK_SIZE;
+	request.new_cookie = &chunk->cookie;
 	/* A non-blocking call would hide the memlock limit behind EAGAIN. */
-	message.flags = 0;
-	return rdsx_send_map(stream->link->fd, &message, chunk->buffer, CHUNK_SIZE,
-			     RDS_RDMA_READWRITE, &chunk->cookie);
+	return rdsx_submit(stream->link->fd, &request, 0);
 }
 
 static void advance_target(struct stream *stream)
@@ -141,19 +145,17 @@ static void advance_target(struct stream *stream)
 static int post_chunk(struct stream *stream, uint64_t index)
 {
 	struct frame alive = { .type = FRAME_ALIVE };
-	struct rdsx_message message = link_message(stream->link, &alive);
+	struct rdsx_request request = link_request(stream->link, &alive);
 	struct chunk *chunk = chunk_at(stream, index);
-	struct rdsx_operation operation = {
-		.cookie = chunk->cookie,
-		.local = chunk->buffer,
-		.length = chunk->length,
-		/* Mainline can report an unfenced Read before its data is in. */
-		.flags = RDS_RDMA_NOTIFY_ME |
-			 (stream->sending ? RDS_RDMA_READWRITE : RDS_RDMA_FENCE),
-		.token = index,
-	};
 
-	return rdsx_post(stream->link->fd, &message, &operation);
+	request.kind = stream->sending ? RDSX_WRITE : RDSX_READ;
+	/* Mainline can report an unfenced Read before its data is in. */
+	request.flags = RDSX_NOTIFY | (stream->sending ? 0 : RDSX_FENCE);
+	request.token = index;
+	request.cookie = chunk->cookie;
+	request.local = chunk->buffer;
+	request.local_length = chunk->length;
+	return rdsx_submit(stream->link->fd, &request, MSG_DONTWAIT);
 }
 
 static void return_chunks(struct stream *stream)
@@ -212,7 +214,7 @@ static bool take_offer(struct stream *stream, const struct link_input *input)
 	if (!stream->initiating || input->frame.index != stream->offered ||
 	    stream->offered == stream->moved + RING || !take_length(stream, &input->frame))
 		return false;
-	chunk_at(stream, stream->offered++)->cookie = input->item.cookie;
+	chunk_at(stream, stream->offered++)->cookie = input->arrival.cookie;
 	return true;
 }
 
@@ -237,9 +239,9 @@ static bool take_end(struct stream *stream, const struct frame *frame)
 /* Returns false if the input breaks the protocol. */
 static bool take_input(struct stream *stream, const struct link_input *input)
 {
-	if (input->item.kind == RDSX_ITEM_STATUSES)
-		for (unsigned int i = 0; i < input->item.count; i++)
-			take_status(stream, &input->item.statuses[i]);
+	if (input->arrival.kind == RDSX_ITEM_STATUSES)
+		for (unsigned int i = 0; i < input->arrival.count; i++)
+			take_status(stream, &input->arrival.statuses[i]);
 	switch (input->frame.type) {
 	case FRAME_OFFER:
 		return take_offer(stream, input);

@@ -151,8 +151,14 @@ def test_snapshots_in_json(a, b):
             published=1)
         value, = documents(output_of(watcher))
     has(value, value='a"\0\ufffd', hex="612200ff")
-    status, output = call(a, f"rdsx watch '[::1]:{PORT}'")
-    assert status == 2 and "give an IPv4 address" in output, output
+
+
+def test_snapshots_over_ipv6(a, b):
+    for kind, scope in ("6", ""), ("_LL", "%eth0"):
+        address = f"'[{b.other_addresses[kind]}{scope}]:{PORT + 4}'"
+        with serving(b, f"exec rdsx watch -j --once {address}") as watcher:
+            has(shown(a, f"publish --count 100 {address}"), published=100)
+            has(documents(output_of(watcher))[-1], value="100")
 
 
 def test_transfer_on_mainline(a, b):
