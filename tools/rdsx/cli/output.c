@@ -186,3 +186,12 @@ void show(json_object *document, void (*print_text)(json_object *document))
 	flush_output();
 	json_object_put(document);
 }
+
+/* The exit status says whether @report is "healthy". */
+noreturn void show_and_exit(json_object *report, void (*print_text)(json_object *report))
+{
+	bool healthy = get_flag(report, "healthy");
+
+	show(report, print_text);
+	exit(healthy ? EXIT_SUCCESS : EXIT_FAILURE);
+}

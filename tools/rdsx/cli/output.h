@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdnoreturn.h>
 
 #include "json.h"
 #include "text.h"
@@ -37,5 +38,6 @@ char *join_items(json_object *array, const char *separator);
 
 void print_json(FILE *stream, json_object *document);
 void show(json_object *document, void (*print_text)(json_object *document));
+noreturn void show_and_exit(json_object *report, void (*print_text)(json_object *report));
 
 #endif

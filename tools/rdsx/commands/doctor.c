@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
 #include "../cli/command.h"
 #include "../doctor/checks.h"
 #include "../doctor/finding.h"
@@ -28,8 +26,7 @@ static void run_doctor(const struct options *options)
 		check_any_address();
 	if (loaded)
 		check_rails();
-	if (!show_findings())
-		exit(1);
+	show_findings();
 }
 
 const struct command doctor_command = {

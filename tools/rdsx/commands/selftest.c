@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
 #include "../cli/command.h"
 #include "../cli/report.h"
 #include "../selftest/report.h"
@@ -66,9 +64,8 @@ static void run_selftest(const struct options *options)
 	trial.with_peer = options->operand;
 	trial.patience_ms = total_ms / WAITS;
 	deadline_ms = rdsx_now_ms() + total_ms;
-	if (!show_report(options->operand || options->from ? test_address(&trial, deadline_ms) :
-			 test_every_device(&trial, deadline_ms)))
-		exit(1);
+	show_report(options->operand || options->from ? test_address(&trial, deadline_ms) :
+		    test_every_device(&trial, deadline_ms));
 }
 
 const struct command selftest_command = {

@@ -5,22 +5,11 @@
 #include "../cli/command.h"
 #include "../cli/output.h"
 #include "../cli/report.h"
-#include "../system/netlink.h"
+#include "../system/counters.h"
 
 #define NAME_WIDTH 26
 
 static bool zeros_wanted;
-
-static json_object *read_counters(void)
-{
-	json_object *records = dump_records(RDSX_CMD_GET_COUNTERS), *counters = new_object();
-
-	for (size_t i = 0; i < length_of(records); i++)
-		put_number(counters, get_text(item_at(records, i), "name"),
-			   get_number(item_at(records, i), "value"));
-	json_object_put(records);
-	return counters;
-}
 
 static void print_totals(json_object *sample)
 {

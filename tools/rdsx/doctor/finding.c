@@ -56,13 +56,11 @@ static void print_findings(json_object *report)
 	}
 }
 
-/* Returns whether all is well. */
-bool show_findings(void)
+noreturn void show_findings(void)
 {
 	json_object *report = new_object();
 
 	put_flag(report, "healthy", healthy);
 	json_object_object_add(report, "findings", findings);
-	show(report, print_findings);
-	return healthy;
+	show_and_exit(report, print_findings);
 }

@@ -2,6 +2,8 @@
 #ifndef RDSX_DOCTOR_FINDING_H
 #define RDSX_DOCTOR_FINDING_H
 
+#include <stdnoreturn.h>
+
 #include "../cli/output.h"
 
 /**
@@ -30,6 +32,6 @@ struct finding {
 #define found(...) add_finding(&(struct finding){ .check = __VA_ARGS__ })
 
 bool add_finding(const struct finding *finding);
-bool show_findings(void);
+noreturn void show_findings(void);
 
 #endif

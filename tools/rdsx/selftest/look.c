@@ -7,18 +7,6 @@
 #include "../system/process.h"
 #include "look.h"
 
-/* By name. They are the whole host's. */
-json_object *look_at_counters(void)
-{
-	json_object *all = dump_records(RDSX_CMD_GET_COUNTERS), *counters = new_object();
-
-	for (size_t i = 0; i < length_of(all); i++)
-		put_number(counters, get_text(item_at(all, i), "name"),
-			   get_number(item_at(all, i), "value"));
-	json_object_put(all);
-	return counters;
-}
-
 /* Its records in a dump of peers or paths. An address that talks to itself has two ends. */
 json_object *look_at(const struct association *association, enum rdsx_command command)
 {

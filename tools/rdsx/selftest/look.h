@@ -5,6 +5,7 @@
 
 #include "../cli/address.h"
 #include "../cli/output.h"
+#include "../system/counters.h"
 #include "../system/netlink.h"
 
 struct association {
@@ -14,7 +15,6 @@ struct association {
 };
 
 /* These return objects for json_object_put(). */
-json_object *look_at_counters(void);
 json_object *look_at(const struct association *association, enum rdsx_command command);
 json_object *look_at_region(int fd);
 

@@ -107,7 +107,7 @@ static void run_checks(void *context)
 	if (getrandom(&trial->session, sizeof(trial->session), GRND_NONBLOCK) < 0)
 		trial->session = now_ns();
 	trial->keeper = -1;
-	trial->counters = look_at_counters();
+	trial->counters = read_counters();
 	for (const struct check *check = checks; check->name; check++) {
 		trial->verdict = new_verdict(check->name);
 		if (trial->obstacle)
@@ -169,7 +169,7 @@ static void forget_if_all_ours(void *context)
 	union rdsx_address remote = association->remote;
 
 	rdsx_address_set_port(&remote, 0);
-	if (!get_number(look_at_counters(), "associations_evicted") &&
+	if (!get_number(read_counters(), "associations_evicted") &&
 	    !events_are_nearby(&association->local) &&
 	    length_of(look_at(association, RDSX_CMD_GET_PEERS)) == associations_with(&remote))
 		act_on_peer(RDSX_CMD_FORGET, &remote);

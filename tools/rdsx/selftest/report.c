@@ -126,8 +126,8 @@ static uint64_t count_verdicts(json_object *devices, const char *check, const ch
 	return count;
 }
 
-/* Returns whether all is well, which it is not if no region could be tried. */
-bool show_report(json_object *devices)
+/* Ends the process. It is a failure too if no region could be tried. */
+noreturn void show_report(json_object *devices)
 {
 	bool healthy = count_verdicts(devices, "registration", "ok") &&
 		       !count_verdicts(devices, NULL, "failed");
@@ -140,6 +140,5 @@ bool show_report(json_object *devices)
 	put_time(report);
 	put_host_facts(report);
 	json_object_object_add(report, "devices", devices);
-	show(report, print_report);
-	return healthy;
+	show_and_exit(report, print_report);
 }

@@ -11,6 +11,6 @@ void put_failed(json_object *verdict, const char *problem, const char *expected,
 		const char *seen);
 bool has_failed(json_object *verdict);
 
-bool show_report(json_object *devices);
+noreturn void show_report(json_object *devices);
 
 #endif

@@ -188,7 +188,7 @@ static enum outcome tell_word(const struct loan *loan, const struct packet *requ
 
 static enum outcome inspect(const struct target *target, struct packet *answer)
 {
-	json_object *region = look_at_region(target->fd), *counters = look_at_counters();
+	json_object *region = look_at_region(target->fd), *counters = read_counters();
 	struct rdsx_device_info device = {};
 
 	rdsx_get_device(target->fd, &device);

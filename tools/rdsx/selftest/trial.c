@@ -43,7 +43,7 @@ bool found_no_mismatch(struct trial *trial, const char *where, const struct mism
 /* How far a counter of this host has risen, from the check's start to its first such call. */
 uint64_t counted(struct trial *trial, const char *counter)
 {
-	trial->counters_after = trial->counters_after ?: look_at_counters();
+	trial->counters_after = trial->counters_after ?: read_counters();
 	return get_number(trial->counters_after, counter) - get_number(trial->counters, counter);
 }
 
