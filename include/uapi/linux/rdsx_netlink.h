@@ -20,14 +20,14 @@
  * enum rdsx_command - with the attributes of each; those in brackets may be absent
  * @RDSX_CMD_UNSPEC: unused
  * @RDSX_CMD_GET_PEERS: dump the associations: LOCAL, REMOTE, TOS, STATE,
- *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, SEND_BYTES, LINGERING,
+ *	STATE_AGE_MS, KIND, RECONNECTS, SOCKETS, [NEEDED], SEND_BYTES, LINGERING,
  *	LINGERING_MEMORY, CONGESTED_COUNT, [CONGESTED_PORT...], the totals, after a failure
  *	[ERROR, ERROR_CAUSE, ERROR_AGE_MS, ERROR_PORT],
  *	while connected [DEVICE, EXTENSIONS, FRAME_BYTES, RTT_US, LANES], and if
  *	either end has rails [PATHS_UP, PATHS_DOWN, RAILS_LEFT]
  * @RDSX_CMD_GET_PORTS: dump the sockets: INODE, UID, [LOCAL], [REMOTE], TOS,
  *	[DEVICE], SEND_BYTES, SEND_LIMIT, SEND_MESSAGES, RECV_BYTES, RECV_LIMIT,
- *	RECV_MEMORY, REGIONS, PINNED_BYTES, [CONGESTED], [HELD_UP]
+ *	RECV_MEMORY, REGIONS, REGION_BYTES, PINNED_BYTES, [CONGESTED], [HELD_UP]
  * @RDSX_CMD_GET_REGIONS: dump the regions, without their keys: INODE, LOCAL,
  *	DEVICE, PID, LENGTH, PINNED_BYTES, REGION_FLAGS, FIRST_PART, KEYS, ATOMICS
  * @RDSX_CMD_GET_COUNTERS: dump the whole host's counters: NAME, VALUE, and
@@ -120,6 +120,8 @@ enum rdsx_attribute {
 	RDSX_A_PATHS_DOWN,	/* u32: and those that are down */
 	RDSX_A_RAILS_LEFT,	/* u32: under PATHS_UP, at the end with fewest that has several */
 	RDSX_A_NAMESPACE_VALUE,	/* u64: the part of RDSX_A_VALUE that is the reader's namespace's */
+	RDSX_A_REGION_BYTES,	/* u64: pinned for all regions of a socket */
+	RDSX_A_NEEDED,		/* flag: something is queued for the peer, or RDSX_SO_PEER names it */
 
 	/* The totals of an association or a path. They only grow. */
 	RDSX_A_BYTES_SENT,	/* u64: payload that the peer has acknowledged */

@@ -7,6 +7,7 @@
 #include "base/stats.h"
 #include "lane/ledger.h"
 #include "link/cause.h"
+#include "peer/lanes.h"
 #include "peer/status.h"
 #include "peer/table.h"
 #include "port/regions.h"
@@ -116,6 +117,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       nla_put_u8(skb, RDSX_A_STATE, status.state) ||
 	       nla_put_u8(skb, RDSX_A_KIND, status.kind) ||
 	       nla_put_u32(skb, RDSX_A_SOCKETS, atomic_read(&peer->users)) ||
+	       (rdsx_peer_is_needed(peer) && nla_put_flag(skb, RDSX_A_NEEDED)) ||
 	       put_u64(skb, RDSX_A_SEND_BYTES, status.queued_bytes) ||
 	       nla_put_u32(skb, RDSX_A_LINGERING, status.nr_lingering) ||
 	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||
@@ -251,9 +253,21 @@ static bool put_guarded(struct sk_buff *skb, const struct rdsx_sock *rs)
 		nla_put_string(skb, RDSX_A_DEVICE, port->device->name));
 }
 
+static u64 pinned_bytes_of(const struct rdsx_region *region)
+{
+	return READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 :
+	       (u64)region->area.nr_pages * PAGE_SIZE;
+}
+
+static void add_pinned_bytes(struct rdsx_port *port, struct rdsx_region *region, void *sum)
+{
+	*(u64 *)sum += pinned_bytes_of(region);
+}
+
 static bool put_port(struct sk_buff *skb, struct rdsx_sock *rs)
 {
 	struct rdsx_port *port = &rs->port;
+	u64 region_bytes = 0;
 	bool overflowed;
 
 	/* Its address may have moved since it last looked. */
@@ -266,7 +280,9 @@ static bool put_port(struct sk_buff *skb, struct rdsx_sock *rs)
 	spin_lock_bh(&port->lock);
 	overflowed = put_guarded(skb, rs);
 	spin_unlock_bh(&port->lock);
+	rdsx_port_visit_regions(port, add_pinned_bytes, &region_bytes);
 	return overflowed || put_owner(skb, port) || put_budget(skb, port) ||
+	       put_u64(skb, RDSX_A_REGION_BYTES, region_bytes) ||
 	       nla_put_u32(skb, RDSX_A_UID, from_kuid_munged(current_user_ns(), port->sk.sk_uid)) ||
 	       nla_put_u8(skb, RDSX_A_TOS, READ_ONCE(rs->tos));
 }
@@ -297,7 +313,6 @@ static bool put_region(struct sk_buff *skb, struct rdsx_port *port,
 		       const struct rdsx_region *region)
 {
 	pid_t pid = pid_has_task(region->pid, PIDTYPE_TGID) ? pid_vnr(region->pid) : 0;
-	u64 pages = READ_ONCE(region->state) == RDSX_REGION_FREE ? 0 : region->area.nr_pages;
 	u32 keys = READ_ONCE(region->home.closed) ? 0 : 1 + region->home.keys.nr_windows;
 
 	return put_owner(skb, port) ||
@@ -307,7 +322,7 @@ static bool put_region(struct sk_buff *skb, struct rdsx_port *port,
 	       put_u64(skb, RDSX_A_FIRST_PART, region->home.keys.first.len) ||
 	       nla_put_u32(skb, RDSX_A_KEYS, keys) ||
 	       nla_put_u8(skb, RDSX_A_ATOMICS, atomics_on(region)) ||
-	       put_u64(skb, RDSX_A_PINNED_BYTES, pages * PAGE_SIZE) ||
+	       put_u64(skb, RDSX_A_PINNED_BYTES, pinned_bytes_of(region)) ||
 	       nla_put_u32(skb, RDSX_A_REGION_FLAGS, region->flags);
 }
 

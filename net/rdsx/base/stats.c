@@ -14,7 +14,7 @@ static const struct {
 	enum stat_scope scope;
 } counters[] = {
 #define RDSX_COUNTER(scope, name) \
-	[RDSX_STAT_##name] = { #name, SCOPE_##scope },
+	[RDSX_STAT(scope, name)] = { #name, SCOPE_##scope },
 #include "base/stats_list.h"
 };
 

@@ -7,18 +7,14 @@
 
 struct net;
 
+/* With its scope in its name, a counter compiles only in the macro for that scope. */
+#define RDSX_STAT(scope, name)	RDSX_##scope##_STAT_##name
+
 enum rdsx_stat {
-#define RDSX_COUNTER(scope, name) RDSX_STAT_##name,
+#define RDSX_COUNTER(scope, name) RDSX_STAT(scope, name),
 #include "base/stats_list.h"
 #undef RDSX_COUNTER
 	RDSX_NR_STATS
-};
-
-/* So that a counter compiles only with the macro for its scope. */
-enum {
-#define RDSX_COUNTER(scope, name) RDSX_##scope##_STAT_##name = RDSX_STAT_##name,
-#include "base/stats_list.h"
-#undef RDSX_COUNTER
 };
 
 struct rdsx_stats {
@@ -27,13 +23,13 @@ struct rdsx_stats {
 
 DECLARE_PER_CPU(struct rdsx_stats, rdsx_host_stats);
 
-static inline void rdsx_stat_add(unsigned int stat, u64 amount)
+static inline void rdsx_stat_add(enum rdsx_stat stat, u64 amount)
 {
 	this_cpu_add(rdsx_host_stats.values[stat], amount);
 }
 
 /* Adding twice is cheaper than having each reader of the host's sum visit every namespace. */
-static inline void rdsx_net_stat_add(struct rdsx_stats __percpu *stats, unsigned int stat,
+static inline void rdsx_net_stat_add(struct rdsx_stats __percpu *stats, enum rdsx_stat stat,
 				     u64 amount)
 {
 	rdsx_stat_add(stat, amount);

@@ -158,7 +158,7 @@ static int desk_post_answer(struct rdsx_channel *channel, struct rdsx_desk *desk
 		return PTR_ERR(frame);
 	memcpy(frame + RDSX_HEADER_BYTES, desk->payload, len);
 	rdsx_frame_close(channel, frame, RDSX_FRAME_ANSWER, len);
-	rdsx_net_count_n(desk->channel->lane->stats, lookups_served, call->type == RDSX_CALL_LOOKUP);
+	rdsx_net_count_n(channel->lane->stats, lookups_served, call->type == RDSX_CALL_LOOKUP);
 	return 0;
 }
 

@@ -66,7 +66,8 @@ static bool lane_is_needed(const struct rdsx_lane *lane)
 		memchr_inv(lane->remote_map, 0, sizeof(*lane->remote_map)));
 }
 
-static bool peer_is_needed(struct rdsx_peer *peer)
+/* Whether it is to go on trying to connect, however long the peer is away. */
+bool rdsx_peer_is_needed(struct rdsx_peer *peer)
 {
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
 		if (lane_is_needed(&link->lane))
@@ -99,7 +100,7 @@ static bool peer_wants_link(struct rdsx_link *link)
 		return !READ_ONCE(link->resting) && READ_ONCE(peer->seated) &&
 		       (atomic_read(&peer->association.nr_lingering) ||
 			(reachable && link->offence.untold));
-	return reachable || READ_ONCE(link->asked) || peer_is_needed(peer);
+	return reachable || READ_ONCE(link->asked) || rdsx_peer_is_needed(peer);
 }
 
 static bool peer_uses_link(struct rdsx_link *link)

@@ -12,6 +12,7 @@ void rdsx_peer_destroy(struct rdsx_peer *peer);
 struct rdsx_link *rdsx_peer_link_for_request(struct rdsx_peer *peer, unsigned int lane, bool joins);
 void rdsx_peer_arrange_soon(struct rdsx_peer *peer);
 void rdsx_peer_ask(struct rdsx_peer *peer);
+bool rdsx_peer_is_needed(struct rdsx_peer *peer);
 void rdsx_peer_reset(struct rdsx_peer *peer, const char *why);
 
 static inline bool rdsx_key_is_loopback(const struct rdsx_peer_key *key)

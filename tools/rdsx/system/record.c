@@ -96,6 +96,27 @@ static const struct name atomics[] = {
 	{}
 };
 
+static const struct name statuses[] = {
+	{ RDS_RDMA_SUCCESS, "success" },
+	{ RDS_RDMA_REMOTE_ERROR, "remote_error" },
+	{ RDS_RDMA_CANCELED, "canceled" },
+	{ RDS_RDMA_DROPPED, "dropped" },
+	{ RDS_RDMA_OTHER_ERROR, "other_error" },
+	{}
+};
+
+static const struct name reset_causes[] = {
+	{ RDSX_RESET_OTHER, "other" },
+	{ RDSX_RESET_SILENCE, "silence" },
+	{ RDSX_RESET_TRANSPORT, "transport" },
+	{ RDSX_RESET_DEVICE, "device" },
+	{ RDSX_RESET_BY_PEER, "by_peer" },
+	{ RDSX_RESET_ON_REQUEST, "on_request" },
+	{ RDSX_RESET_OUR_BAD_COOKIE, "our_bad_cookie" },
+	{ RDSX_RESET_PEER_BAD_COOKIE, "peer_bad_cookie" },
+	{}
+};
+
 static uint64_t number_in(const struct field *field, const struct nlattr *attr)
 {
 	switch (field->type) {
@@ -111,14 +132,17 @@ static uint64_t number_in(const struct field *field, const struct nlattr *attr)
 }
 
 /* A value of a later release shows as its number. */
-static json_object *name_of(const struct name *names, uint32_t value)
+static struct word name_of(const struct name *names, uint32_t value)
 {
-	char number[sizeof("0xffffffff")];
+	struct word word;
 
 	while (names->text && names->value != value)
 		names++;
-	snprintf(number, sizeof(number), "%#x", value);
-	return need(json_object_new_string(names->text ?: number));
+	if (names->text)
+		snprintf(word.text, sizeof(word.text), "%s", names->text);
+	else
+		snprintf(word.text, sizeof(word.text), "%#x", value);
+	return word;
 }
 
 static void as_number(json_object *record, const struct field *field, const struct nlattr *attr)
@@ -134,16 +158,33 @@ static void as_item(json_object *record, const struct field *field, const struct
 
 static void as_name(json_object *record, const struct field *field, const struct nlattr *attr)
 {
-	json_object_object_add(record, field->key, name_of(field->names, number_in(field, attr)));
+	put_text(record, field->key, name_of(field->names, number_in(field, attr)).text);
 }
 
 static void as_bits(json_object *record, const struct field *field, const struct nlattr *attr)
 {
 	json_object *list = child_array(record, field->key);
 
-	for (uint32_t bit = 1; bit; bit <<= 1)
-		if (number_in(field, attr) & bit)
-			json_object_array_add(list, name_of(field->names, bit));
+	for (uint32_t bit = 1; bit; bit <<= 1) {
+		if (number_in(field, attr) & bit) {
+			struct word name = name_of(field->names, bit);
+
+			json_object_array_add(list, need(json_object_new_string(name.text)));
+		}
+	}
+}
+
+/* An array of 64-bit numbers, each under the name of its index. */
+static void as_totals(json_object *record, const struct field *field, const struct nlattr *attr)
+{
+	json_object *totals = new_object();
+	uint64_t total;
+
+	for (size_t i = 0; i < mnl_attr_get_payload_len(attr) / sizeof(total); i++) {
+		memcpy(&total, mnl_attr_get_payload(attr) + i * sizeof(total), sizeof(total));
+		put_number(totals, name_of(field->names, i).text, total);
+	}
+	json_object_object_add(record, field->key, totals);
 }
 
 static void as_text(json_object *record, const struct field *field, const struct nlattr *attr)
@@ -221,6 +262,16 @@ static const struct field fields[RDSX_A_MAX + 1] = {
 	[RDSX_A_PATHS_UP]	 = { "paths_up", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_PATHS_DOWN]	 = { "paths_down", MNL_TYPE_U32, as_number, NULL },
 	[RDSX_A_RAILS_LEFT]	 = { "rails_left", MNL_TYPE_U32, as_number, NULL },
+	[RDSX_A_NAMESPACE_VALUE] = { "namespace_value", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_REGION_BYTES]	 = { "region_bytes", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_NEEDED]		 = { "needed", MNL_TYPE_FLAG, as_flag, NULL },
+	[RDSX_A_BYTES_SENT]	 = { "bytes_sent", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_BYTES_RECEIVED]	 = { "bytes_received", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_BYTES_READ]	 = { "bytes_read", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_BYTES_WRITTEN]	 = { "bytes_written", MNL_TYPE_U64, as_number, NULL },
+	[RDSX_A_OPERATIONS]	 = { "operations", MNL_TYPE_BINARY, as_totals, statuses },
+	[RDSX_A_RESETS]		 = { "resets", MNL_TYPE_BINARY, as_totals, reset_causes },
+	[RDSX_A_CONGESTED_MS]	 = { "congested_ms", MNL_TYPE_U64, as_number, NULL },
 };
 
 static int take_attribute(const struct nlattr *attr, void *record)
