@@ -19,7 +19,7 @@
 
 struct client {
 	int fd;
-	struct sockaddr_in server;
+	union rdsx_address server;
 	__u32 timeout_s;
 	__u64 id;
 	rds_rdma_cookie_t cookie;
@@ -28,12 +28,17 @@ struct client {
 
 static void send_request(struct client *client, struct block_request *request)
 {
-	struct rdsx_message message = { &client->server, request, sizeof(*request), MSG_DONTWAIT };
+	struct rdsx_request datagram = {
+		.to = &client->server,
+		.data = request,
+		.length = sizeof(*request),
+		/* This also hands the buffer to the device. */
+		.cookie = client->cookie,
+	};
 	int error;
 
 	request->id = ++client->id;
-	/* This also hands the buffer to the device. */
-	error = rdsx_send_cookie(client->fd, &message, client->cookie);
+	error = rdsx_submit(client->fd, &datagram, MSG_DONTWAIT);
 	/* A congested server or a full socket is as good as a lost request. */
 	if (error != -ENOBUFS && error != -EAGAIN)
 		check(error, "send");
@@ -41,10 +46,10 @@ static void send_request(struct client *client, struct block_request *request)
 
 static bool await_reply(struct client *client, struct block_reply *reply, __s64 deadline)
 {
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 
-	while (receive_by(client->fd, reply, sizeof(*reply), &item, deadline))
-		if (item.length == sizeof(*reply) && reply->id == client->id)
+	while (receive_by(client->fd, reply, sizeof(*reply), &arrival, deadline))
+		if (arrival.length == sizeof(*reply) && reply->id == client->id)
 			return true;
 	return false;
 }
@@ -148,15 +153,14 @@ int main(int argc, char **argv)
 	getting = argc == 6 && !strcasecmp(argv[3], "get");
 	if (!getting && (argc != 5 || strcasecmp(argv[3], "put")))
 		show_synopsis();
-	client.server = parse_address("SERVER", argv[1]);
-	client.server.sin_port = parse_port(argv[2]);
+	client.server = parse_address("SERVER", argv[1], parse_port(argv[2]));
 	first = parse_number("FIRST", argv[4], 0, UINT32_MAX);
 	count = getting ? parse_number("COUNT", argv[5], 0, UINT32_MAX) : 0;
 
 	/* Replies to an earlier client that had our port must not match. */
 	if (getentropy(&client.id, sizeof(client.id)))
 		err(EXIT_FAILURE, "cannot draw an id");
-	client.fd = open_socket(parse_address("LOCAL", argv[0]));
+	client.fd = open_client(argv[0], &client.server);
 	if (getting)
 		get(&client, first, count);
 	else

@@ -24,7 +24,7 @@ struct server {
 
 /* A request, in this host's byte order. */
 struct job {
-	struct sockaddr_in client;
+	union rdsx_address client;
 	rds_rdma_cookie_t cookie;
 	__u64 id, block, checksum;
 	__u32 length, verb;
@@ -32,25 +32,22 @@ struct job {
 
 static void complain(const struct job *job, const char *what, const char *why)
 {
-	warnx("%s: block %llu: %s: %s", inet_ntoa(job->client.sin_addr),
-	      job->block, what, why);
+	warnx("%s: block %llu: %s: %s", name_of(&job->client), job->block, what, why);
 }
 
 /* Only one operation is in flight, so the next status is its own. */
-static int await_status(struct server *server, const struct sockaddr_in *client)
+static int await_status(struct server *server, const union rdsx_address *client)
 {
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 
 	for (;;) {
 		__s64 deadline = rdsx_now_ms() + OPERATION_TIMEOUT_MS;
 
-		while (receive_by(server->transfers, NULL, 0, &item, deadline))
-			if (item.kind == RDSX_ITEM_STATUSES)
-				return item.statuses[0].status;
+		while (receive_by(server->transfers, NULL, 0, &arrival, deadline))
+			if (arrival.kind == RDSX_ITEM_STATUSES)
+				return arrival.statuses[0].status;
 		/* An operation would wait for a dead host for ever. This ends it. */
-		if (setsockopt(server->transfers, SOL_RDS, RDS_CANCEL_SENT_TO, client,
-			       sizeof(*client)))
-			err(EXIT_FAILURE, "cannot cancel an operation");
+		check(rdsx_cancel(server->transfers, client), "cancel an operation");
 	}
 }
 
@@ -58,20 +55,18 @@ static int await_status(struct server *server, const struct sockaddr_in *client)
 static bool transfer(struct server *server, const struct job *job,
 		     const struct block_reply *reply)
 {
-	struct rdsx_message message = {
+	struct rdsx_request operation = {
+		.kind = reply ? RDSX_WRITE : RDSX_READ,
+		.flags = RDSX_NOTIFY | (reply ? 0 : RDSX_SILENT),
 		.to = &job->client,
 		.data = reply,
 		.length = reply ? sizeof(*reply) : 0,
-		/* A client that does not read must not stop the others. */
-		.flags = MSG_DONTWAIT,
-	};
-	struct rdsx_operation operation = {
 		.cookie = job->cookie,
 		.local = server->data,
-		.length = job->length,
-		.flags = RDS_RDMA_NOTIFY_ME | (reply ? RDS_RDMA_READWRITE : RDS_RDMA_SILENT),
+		.local_length = job->length,
 	};
-	int status, error = rdsx_post(server->transfers, &message, &operation);
+	/* A client that does not read must not stop the others. */
+	int status, error = rdsx_submit(server->transfers, &operation, MSG_DONTWAIT);
 
 	if (error) {
 		complain(job, "cannot start RDMA", strerror(-error));
@@ -87,8 +82,10 @@ static bool transfer(struct server *server, const struct job *job,
 static void answer(struct server *server, const struct job *job, enum block_result result)
 {
 	struct block_reply reply = { job->id, htole64(result) };
-	struct rdsx_message message = { &job->client, &reply, sizeof(reply), MSG_DONTWAIT };
-	int error = rdsx_send(server->transfers, &message);
+	struct rdsx_request datagram = {
+		.to = &job->client, .data = &reply, .length = sizeof(reply),
+	};
+	int error = rdsx_submit(server->transfers, &datagram, MSG_DONTWAIT);
 
 	if (error)
 		complain(job, "cannot reply", strerror(-error));
@@ -134,14 +131,14 @@ static void put(struct server *server, const struct job *job)
 static bool receive_job(struct server *server, struct job *job)
 {
 	struct block_request request;
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 
-	check(rdsx_receive(server->requests, &request, sizeof(request), &item, -1), "receive");
-	if (item.length != sizeof(request) || !item.cookie)
+	check(rdsx_collect(server->requests, &request, sizeof(request), &arrival, -1), "receive");
+	if (arrival.length != sizeof(request) || !arrival.cookie)
 		return false;
 	*job = (struct job) {
-		.client = item.from,
-		.cookie = item.cookie,
+		.client = arrival.from,
+		.cookie = arrival.cookie,
 		.id = request.id,
 		.block = le64toh(request.block),
 		.checksum = le64toh(request.checksum),
@@ -183,15 +180,14 @@ static void open_file(struct server *server, const char *path)
 int main(int argc, char **argv)
 {
 	static struct server server;
-	struct sockaddr_in local;
+	union rdsx_address local;
 
 	if (argc != 4)
 		errx(EXIT_USAGE, "usage: block-server LOCAL PORT FILE");
-	local = parse_address("LOCAL", argv[1]);
-	local.sin_port = parse_port(argv[2]);
+	local = parse_address("LOCAL", argv[1], parse_port(argv[2]));
 	open_file(&server, argv[3]);
 	server.requests = open_socket(local);
-	local.sin_port = 0;
+	rdsx_address_set_port(&local, 0);
 	server.transfers = open_socket(local);
 
 	warnx("serving %llu blocks", server.blocks);

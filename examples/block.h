@@ -14,7 +14,6 @@
 #ifndef BLOCK_H
 #define BLOCK_H
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <endian.h>
 #include <err.h>
@@ -64,34 +63,54 @@ static inline __u32 parse_number(const char *what, const char *text, __u32 min, 
 	return number;
 }
 
-static inline struct sockaddr_in parse_address(const char *what, const char *text)
+static inline union rdsx_address parse_address(const char *what, const char *text, __u16 port)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET };
+	union rdsx_address address;
 
-	if (inet_pton(AF_INET, text, &address.sin_addr) != 1 || !address.sin_addr.s_addr)
-		errx(EXIT_USAGE, "bad %s; give the IPv4 address of an RDMA device", what);
+	if (rdsx_address_parse(text, port, &address) ||
+	    (address.any.sa_family == AF_INET ? !address.v4.sin_addr.s_addr :
+						IN6_IS_ADDR_UNSPECIFIED(&address.v6.sin6_addr)))
+		errx(EXIT_USAGE, "bad %s; give the IPv4 or IPv6 address of an RDMA device", what);
 	return address;
 }
 
 /* Port 0 answers pings, and RDS keeps port 1 for itself. */
-static inline in_port_t parse_port(const char *text)
+static inline __u16 parse_port(const char *text)
 {
-	return htons(parse_number("PORT", text, 2, UINT16_MAX));
+	return parse_number("PORT", text, 2, UINT16_MAX);
 }
 
-static inline int open_socket(struct sockaddr_in local)
+/* The text lasts until the next call. */
+static inline const char *name_of(const union rdsx_address *address)
 {
-	int fd = rdsx_open(&local);
+	static char text[RDSX_ADDRESS_TEXT];
+
+	return rdsx_address_format(address, text);
+}
+
+static inline int open_socket(union rdsx_address local)
+{
+	int fd = rdsx_socket(&local);
 
 	if (fd == -EAFNOSUPPORT)
 		errx(EXIT_FAILURE, "there is no AF_RDS here; run 'modprobe rdsx'");
 	if (fd == -EADDRNOTAVAIL)
 		errx(EXIT_FAILURE, "no RDMA device has %s; see 'rdma link' and 'ip address'",
-		     inet_ntoa(local.sin_addr));
+		     name_of(&local));
 	if (fd < 0)
-		errx(EXIT_FAILURE, "cannot bind to port %u: %s; see 'rdsx ports'",
-		     ntohs(local.sin_port), strerror(-fd));
+		errx(EXIT_FAILURE, "cannot bind to %s: %s; see 'rdsx ports'",
+		     name_of(&local), strerror(-fd));
 	return fd;
+}
+
+/* A socket sends only within its own family. */
+static inline int open_client(const char *local, const union rdsx_address *server)
+{
+	union rdsx_address address = parse_address("LOCAL", local, 0);
+
+	if (address.any.sa_family != server->any.sa_family)
+		errx(EXIT_USAGE, "LOCAL cannot reach SERVER; give two IPv4 or two IPv6 addresses");
+	return open_socket(address);
 }
 
 /* Ends the program if a call of the library has failed. */
@@ -101,12 +120,12 @@ static inline void check(int error, const char *what)
 		errx(EXIT_FAILURE, "cannot %s: %s", what, strerror(-error));
 }
 
-/* Like rdsx_receive(), but by a deadline. Returns false once that has passed. */
+/* Like rdsx_collect(), but by a deadline. Returns false once that has passed. */
 static inline bool receive_by(int fd, void *buffer, size_t size,
-			      struct rdsx_item *item, __s64 deadline)
+			      struct rdsx_arrival *arrival, __s64 deadline)
 {
 	__s64 left = deadline - rdsx_now_ms();
-	int error = rdsx_receive(fd, buffer, size, item, left > 0 ? left : 0);
+	int error = rdsx_collect(fd, buffer, size, arrival, left > 0 ? left : 0);
 
 	if (error == -ETIMEDOUT)
 		return false;

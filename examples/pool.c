@@ -8,6 +8,8 @@
  *	pool 10.0.0.1 10.0.0.2 4000 get 7 > copy
  *	pool 10.0.0.1 10.0.0.2 4000 add 100
  *
+ * The addresses may be IPv6 ones too. pool.py is the same program in Python.
+ *
  * "add" increases the little-endian counter in the first 8 bytes of a page, and
  * prints it, so many times. It goes round four pages, from the first to the last.
  *
@@ -42,8 +44,6 @@
 #define MIN_PAUSE_US	100
 #define MAX_PAUSE_US	20000
 
-#define SILENTLY	(RDS_RDMA_SILENT | RDS_RDMA_NOTIFY_ME)
-
 /* The reply to a request, which is just an id. Numbers are little-endian. */
 struct offer {
 	__u64 id;	/* as it came */
@@ -54,12 +54,12 @@ struct offer {
 
 struct client {
 	int fd;
-	struct sockaddr_in server;
+	union rdsx_address server;
 	__u64 id;	/* random, and not 0 */
 	rds_rdma_cookie_t cookie;
 	__u64 pages, locks;
 	/* The device writes these two, so each has cache lines of its own. */
-	alignas(256) __u64 old;
+	alignas(256) uint64_t old;
 	alignas(256) __u64 page[PAGE_BYTES / sizeof(__u64)];
 };
 
@@ -88,48 +88,47 @@ static rds_rdma_cookie_t lend(int fd, size_t bytes)
 
 static void serve(const char *address, const char *port, const char *mib)
 {
-	struct sockaddr_in local = parse_address("ADDRESS", address);
+	union rdsx_address local = parse_address("ADDRESS", address, parse_port(port));
 	size_t bytes = (size_t)parse_number("MIB", mib, 1, MAX_MIB) << 20;
 	__u64 pages = bytes / (PAGE_BYTES + LOCK_BYTES);
 	struct offer offer = { .pages = htole64(pages), .locks = htole64(pages * PAGE_BYTES) };
-	struct rdsx_item item;
-	/* A client that does not read must not stop the others. */
-	struct rdsx_message reply = { &item.from, &offer, sizeof(offer), MSG_DONTWAIT };
-	int fd, error;
+	struct rdsx_arrival arrival;
+	struct rdsx_request reply = {
+		.to = &arrival.from, .data = &offer, .length = sizeof(offer),
+	};
+	int fd = open_socket(local), error;
 
-	local.sin_port = parse_port(port);
-	fd = open_socket(local);
-	/* As payload: rdsx_send_cookie() would sync the whole region for each client. */
+	/* As payload: a request's cookie field would sync the whole region for each client. */
 	offer.cookie = htole64(lend(fd, bytes));
 
 	warnx("serving %llu pages", pages);
 	for (;;) {
-		check(rdsx_receive(fd, &offer.id, sizeof(offer.id), &item, -1), "receive");
-		if (item.length != sizeof(offer.id)) {
+		check(rdsx_collect(fd, &offer.id, sizeof(offer.id), &arrival, -1), "receive");
+		if (arrival.length != sizeof(offer.id)) {
 			warnx("ignored a datagram that is not a request");
 			continue;
 		}
-		error = rdsx_send(fd, &reply);
+		/* A client that does not read must not stop the others. */
+		error = rdsx_submit(fd, &reply, MSG_DONTWAIT);
 		if (error)
-			warnx("cannot reply to %s: %s", inet_ntoa(item.from.sin_addr),
-			      strerror(-error));
+			warnx("cannot reply to %s: %s", name_of(&arrival.from), strerror(-error));
 	}
 }
 
 static bool ask(struct client *client, struct offer *offer)
 {
-	struct rdsx_message request = {
-		&client->server, &client->id, sizeof(client->id), MSG_DONTWAIT
+	struct rdsx_request request = {
+		.to = &client->server, .data = &client->id, .length = sizeof(client->id),
 	};
 	__s64 deadline = rdsx_now_ms() + ASK_AGAIN_MS;
-	int error = rdsx_send(client->fd, &request);
-	struct rdsx_item item;
+	int error = rdsx_submit(client->fd, &request, MSG_DONTWAIT);
+	struct rdsx_arrival arrival;
 
 	/* A congested server or a full socket is as good as a lost request. */
 	if (error != -ENOBUFS && error != -EAGAIN)
 		check(error, "send");
-	while (receive_by(client->fd, offer, sizeof(*offer), &item, deadline))
-		if (item.length == sizeof(*offer) && offer->id == client->id)
+	while (receive_by(client->fd, offer, sizeof(*offer), &arrival, deadline))
+		if (arrival.length == sizeof(*offer) && offer->id == client->id)
 			return true;
 	return false;
 }
@@ -157,16 +156,16 @@ static void join(struct client *client)
 static bool dropped(struct client *client, int attempt)
 {
 	__s64 deadline = rdsx_now_ms() + TIMEOUT_S * 1000;
-	struct rdsx_item item;
+	struct rdsx_arrival arrival;
 	int status;
 
 	/* Replies to repeated requests may still come. */
 	do {
-		if (!receive_by(client->fd, NULL, 0, &item, deadline))
+		if (!receive_by(client->fd, NULL, 0, &arrival, deadline))
 			errx(EXIT_FAILURE, "the server's host is silent; see 'rdsx peers'");
-	} while (item.kind != RDSX_ITEM_STATUSES);
+	} while (arrival.kind != RDSX_ITEM_STATUSES);
 
-	status = item.statuses[0].status;
+	status = arrival.statuses[0].status;
 	if (status == RDS_RDMA_SUCCESS)
 		return false;
 	if (status == RDS_RDMA_REMOTE_ERROR)
@@ -176,40 +175,34 @@ static bool dropped(struct client *client, int attempt)
 	return true;
 }
 
-/* librdsx has no atomics. Returns what the last attempt found in the lock word. */
-static __u64 compare_and_swap(struct client *client, __u64 page, __u64 from, __u64 to)
+/* Runs @operation on the pool, again if need be, until it has succeeded. */
+static void perform(struct client *client, struct rdsx_request operation)
 {
-	struct rds_atomic_args args = {
-		.cookie = client->cookie,
-		.local_addr = (uintptr_t)&client->old,
-		.remote_addr = client->locks + page * LOCK_BYTES,
-		.cswp = { .compare = from, .swap = to },
-		.flags = SILENTLY,
-	};
-	union {
-		char bytes[CMSG_SPACE(sizeof(args))];
-		struct cmsghdr aligned;
-	} control = {};
-	struct msghdr header = {
-		.msg_name = &client->server,
-		.msg_namelen = sizeof(client->server),
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-	};
-	struct cmsghdr *cmsg = CMSG_FIRSTHDR(&header);
 	int attempt = 0;
 
-	cmsg->cmsg_len = CMSG_LEN(sizeof(args));
-	cmsg->cmsg_level = SOL_RDS;
-	cmsg->cmsg_type = RDS_CMSG_ATOMIC_CSWP;
-	memcpy(CMSG_DATA(cmsg), &args, sizeof(args));
+	operation.to = &client->server;
+	/* Never add to the cookie of a large region: the offset says where. */
+	operation.cookie = client->cookie;
+	operation.flags |= RDSX_SILENT | RDSX_NOTIFY;
 	do {
-		int error = sendmsg(client->fd, &header, 0) < 0 ? -errno : 0;
+		int error = rdsx_submit(client->fd, &operation, 0);
 
 		if (error == -EOPNOTSUPP)
 			errx(EXIT_FAILURE, "no atomics; use rdsx and RDMA addresses at both ends");
-		check(error, "start an atomic");
+		check(error, "start RDMA");
 	} while (dropped(client, ++attempt));
+}
+
+/* Returns what the last attempt found in the lock word. */
+static __u64 compare_and_swap(struct client *client, __u64 page, __u64 from, __u64 to)
+{
+	perform(client, (struct rdsx_request) {
+		.kind = RDSX_COMPARE_SWAP,
+		.offset = client->locks + page * LOCK_BYTES,
+		.old_value = &client->old,
+		.compare = from,
+		.swap = to,
+	});
 	return client->old;
 }
 
@@ -241,32 +234,15 @@ static void unlock(struct client *client, __u64 page)
 }
 
 /* The caller holds the lock, so twice does no harm. */
-static void transfer(struct client *client, __u64 page, unsigned int flags)
+static void transfer(struct client *client, __u64 page, enum rdsx_request_kind kind)
 {
-	struct rdsx_message message = { .to = &client->server };
-	struct rdsx_operation operation = {
-		/* Never add to the cookie of a large region. */
-		.cookie = client->cookie,
+	perform(client, (struct rdsx_request) {
+		.kind = kind,
+		.flags = kind == RDSX_WRITE ? RDSX_REPEATABLE : 0,
 		.offset = page * PAGE_BYTES,
 		.local = client->page,
-		.length = PAGE_BYTES,
-		.flags = SILENTLY | flags,
-	};
-	int attempt = 0;
-
-	do {
-		check(rdsx_post(client->fd, &message, &operation), "start RDMA");
-	} while (dropped(client, ++attempt));
-}
-
-static void read_page(struct client *client, __u64 page)
-{
-	transfer(client, page, 0);
-}
-
-static void write_page(struct client *client, __u64 page)
-{
-	transfer(client, page, RDS_RDMA_READWRITE | RDSX_POST_REPEATABLE);
+		.local_length = PAGE_BYTES,
+	});
 }
 
 /* The kernel checks only the region's end, and the lock words lie before that. */
@@ -286,7 +262,7 @@ static void put(struct client *client, __u32 page)
 	if (ferror(stdin))
 		err(EXIT_FAILURE, "cannot read standard input");
 	lock(client, page);
-	write_page(client, page);
+	transfer(client, page, RDSX_WRITE);
 	unlock(client, page);
 }
 
@@ -294,7 +270,7 @@ static void get(struct client *client, __u32 page)
 {
 	check_page(client, page);
 	lock(client, page);
-	read_page(client, page);
+	transfer(client, page, RDSX_READ);
 	unlock(client, page);
 	if (!fwrite(client->page, PAGE_BYTES, 1, stdout) || fflush(stdout))
 		err(EXIT_FAILURE, "cannot write standard output");
@@ -307,10 +283,10 @@ static void add(struct client *client, __u32 count)
 		__u64 counter;
 
 		lock(client, page);
-		read_page(client, page);
+		transfer(client, page, RDSX_READ);
 		counter = le64toh(client->page[0]) + 1;
 		client->page[0] = htole64(counter);
-		write_page(client, page);
+		transfer(client, page, RDSX_WRITE);
 		unlock(client, page);
 		if (printf("page %llu: %llu\n", page, counter) < 0 || fflush(stdout))
 			err(EXIT_FAILURE, "cannot write standard output");
@@ -335,10 +311,9 @@ int main(int argc, char **argv)
 	else
 		errx(EXIT_USAGE, "usage: pool serve ADDRESS PORT MIB, or pool LOCAL SERVER PORT %s",
 		     "{put PAGE | get PAGE | add COUNT}");
-	client.server = parse_address("SERVER", argv[2]);
-	client.server.sin_port = parse_port(argv[3]);
+	client.server = parse_address("SERVER", argv[2], parse_port(argv[3]));
 	number = parse_number(verb == add ? "COUNT" : "PAGE", argv[5], 0, UINT32_MAX);
-	client.fd = open_socket(parse_address("LOCAL", argv[1]));
+	client.fd = open_client(argv[1], &client.server);
 	join(&client);
 	verb(&client, number);
 	return EXIT_SUCCESS;
