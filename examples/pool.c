@@ -59,7 +59,7 @@ struct client {
 	rds_rdma_cookie_t cookie;
 	__u64 pages, locks;
 	/* The device writes these two, so each has cache lines of its own. */
-	alignas(256) uint64_t old;
+	alignas(256) __u64 old;
 	alignas(256) __u64 page[PAGE_BYTES / sizeof(__u64)];
 };
 
@@ -199,7 +199,7 @@ static __u64 compare_and_swap(struct client *client, __u64 page, __u64 from, __u
 	perform(client, (struct rdsx_request) {
 		.kind = RDSX_COMPARE_SWAP,
 		.offset = client->locks + page * LOCK_BYTES,
-		.old_value = &client->old,
+		.old_value = (void *)&client->old,
 		.compare = from,
 		.swap = to,
 	});

@@ -121,7 +121,7 @@ enum rdsx_attribute {
 	RDSX_A_RAILS_LEFT,	/* u32: under PATHS_UP, at the end with fewest that has several */
 	RDSX_A_NAMESPACE_VALUE,	/* u64: the part of RDSX_A_VALUE that is the reader's namespace's */
 	RDSX_A_REGION_BYTES,	/* u64: pinned for all regions of a socket */
-	RDSX_A_NEEDED,		/* flag: something is queued for the peer, or RDSX_SO_PEER names it */
+	RDSX_A_NEEDED,		/* flag: something is queued for it, or RDSX_SO_PEER keeps it */
 
 	/* The totals of an association or a path. They only grow. */
 	RDSX_A_BYTES_SENT,	/* u64: payload that the peer has acknowledged */

@@ -40,6 +40,7 @@ SELFTEST = "selftest_cases/passes_alone_and_with_a_peer"
 ANY_DEVICE = ("datagram", "connection", "fastpath", *RDMA[:-1], "peers",
               "spec_messages", "spec_hosts", "oracle", "closing", "breaks",
               "lanes", "neighbours", "slices", "busy_poll", "buffers",
+              "library",
               "calls", *LARGE, *MORE_LARGE,
               "races", "hazards", "limits", "module_cases", SELFTEST)
 # The device changes nothing for these.
@@ -47,7 +48,7 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "packing", "tool_cases", "limit_cases", "dropin_cases",
               "upgrade_cases", "namespace_cases", "example_cases",
               "admin_cases", "doctor_cases", "probe_cases", "lane_cases",
-              "scale_cases")
+              "scale_cases", "metrics_cases")
 # A model has its own limit on the segments of a request.
 SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
 ON_A_MODEL = ("datagram", SHAPES, *CALLS, *LARGE, *RDMA, "hazards",
@@ -99,6 +100,7 @@ EVERYTHING: Schedule = {
        for device in ("rxe", "siw")},
     Setup("bounce", force_mr=True): (*LARGE[:3], *RDMA, "force_mr_cases"),
     Setup("rxe", rails=True): ("rail_cases", "rail_admin_cases",
+                               "rail_metrics_cases",
                                *some("selftest_cases", """
                                rails_carry_operations dead_rail_is_named"""),
                                "rail_mainline_cases"),
@@ -146,12 +148,13 @@ QUICK: Schedule = {
             little_is_pinned_at_once
             hole_ends_a_long_transfer_and_nothing_else"""),
         *some("calls", "both_kinds_share_a_word many_keep_their_order"),
-        "busy_poll", "async", "buffers", "packing", "hazards", "limits",
+        "busy_poll", "async", "buffers", "packing", "library", "hazards",
+        "limits",
         *some("module_cases", """unload_leaves_nothing peer_is_reloaded
             refuses_to_load_beside_mainline socket_call_cannot_load_it
             device_removal_does_not_wait_for_programs
             device_removal_does_not_wait_for_a_page_fault"""),
-        "insight_cases", "limit_cases",
+        "insight_cases", "limit_cases", "metrics_cases",
         *some("tool_cases", """mode_chooses_the_operation receiver_killed
             bad_arguments publish_counter
             old_file_stays_until_the_new_one_is_whole"""),

@@ -13,7 +13,7 @@ ROBUSTNESS := races hazards limits
 FAST := zerocopy busy_poll async buffers packing
 PROGRAMS := datagram connection fastpath rdma ownership silent dma_sync \
 	    reads atomic calls large transfers snapshot peers order closing \
-	    cookies breaks lanes neighbours slices $(FAST) \
+	    cookies breaks lanes neighbours slices library $(FAST) \
 	    $(CONFORMANCE) $(ROBUSTNESS)
 # No tests themselves: the case files start them.
 LOADS := rail_load
@@ -41,7 +41,7 @@ calls closing connection breaks lanes neighbours slices $(FAST) $(CONFORMANCE): 
 large ownership $(ROBUSTNESS): pins.o spec.o
 large transfers neighbours $(ROBUSTNESS): child.o
 large transfers: large_region.o spec.o
-async: override LDLIBS += -luring
+async library: override LDLIBS += -luring
 
 $(PROGRAMS32): %: %.o $(SUPPORT32)
 	$(LINK.o) -m32 $^ $(LDLIBS) -o $@
@@ -50,9 +50,9 @@ $(PROGRAMS32): %: %.o $(SUPPORT32)
 %32.o: %.c
 	$(COMPILE.c) -m32 -idirafter /usr/include/$(MACHINE) $< -o $@
 
-breaks peers snapshot: $(LIBRARY)/librdsx.a
-breaks.o peers.o snapshot.o: override CPPFLAGS += -I$(LIBRARY)
-breaks.o peers.o snapshot.o: $(LIBRARY)/librdsx.h
+breaks library peers snapshot: $(LIBRARY)/librdsx.a
+breaks.o library.o peers.o snapshot.o: override CPPFLAGS += -I$(LIBRARY)
+breaks.o library.o peers.o snapshot.o: $(LIBRARY)/librdsx.h
 
 $(LIBRARY)/librdsx.a: $(wildcard $(LIBRARY)/*.h $(LIBRARY)/lib/*.[ch])
 	$(MAKE) -C $(LIBRARY) librdsx.a
