@@ -101,6 +101,8 @@ def try_deb(linux: kernel.Kernel, dkms: Path) -> None:
         (("install_packages", *packages), ("make_install",)),
         (("load", "/updates/dkms/"), ("load", "/updates/rdsx.ko")),
     ], remove=[
+        (("find_files", "/usr"), ("find_files", "/usr/local")),
+        (("load_dissector",), ("load_dissector",)),
         (("develop", "/usr"), ("develop", "/usr/local")),
         (("purge_packages",), ("make_uninstall",)),
         (("nothing_is_left",), ("nothing_is_left",)),
@@ -122,6 +124,7 @@ def try_rpm(linux: kernel.Kernel, dkms: Path) -> None:
          ("unpack_rpms", version, *packages)),
         (("load", "/updates/dkms/"), ("load", "/updates/dkms/")),
     ], remove=[
+        (("find_files", "/usr"), ("find_files", "/usr")),
         (("erase_rpms",), ()),
         (("nothing_is_left",), ()),
     ])

@@ -90,6 +90,9 @@ scripts_have_run() {
 	dkms status -m rdsx -k "$release" | grep ': installed'
 	[ -L /etc/systemd/system/multi-user.target.wants/rdsx-rails.service ] ||
 		fail "the package has not enabled rdsx-rails.service"
+	[ -s /usr/share/doc/rdsx/html/library.html ] || fail "there is no manual"
+	[ -s /usr/share/doc/rdsx/html/_static/searchtools.js ] ||
+		fail "the manual lacks its scripts"
 }
 
 install_packages() {
@@ -128,9 +131,13 @@ unpack_rpms() {
 	dkms install -m rdsx -v "$version" -k "$release"
 }
 
+lua_plugins() {
+	tshark -G folders | sed -n 's/^Global Lua Plugins:\s*//p'
+}
+
 make_install() {
 	begin_installation
-	make -C $clone -j"$(nproc)" install
+	make -C $clone -j"$(nproc)" install WIRESHARK_PLUGINS="$(lua_plugins)"
 }
 
 # $1 is a part of the path where modprobe has to find the module.
@@ -151,6 +158,20 @@ receive() {
 }
 
 # $1 is the prefix.
+find_files() {
+	for page in librdsx rdsx_submit rdsx; do
+		man --where $page | grep "^$1/\(share/\)\?man/"
+	done
+	[ -s "$1/share/rdsx/rdsx.rules.yml" ] || fail "there are no alert rules"
+	[ "$(systemctl --root=/ is-enabled rdsx-metrics.timer)" = disabled ] ||
+		fail "rdsx-metrics.timer is enabled or missing"
+}
+
+load_dissector() {
+	tshark -G protocols | cut -f3 | grep -x rdsx
+}
+
+# $1 is the prefix.
 develop() {
 	cp -r "$1/share/doc/rdsx/examples" /run/install
 	make -C /run/install/examples
@@ -158,15 +179,15 @@ develop() {
 }
 
 purge_packages() {
-	dpkg --purge librdsx-dev librdsx1 rdsx rdsx-dkms
+	dpkg --purge librdsx-dev librdsx1 rdsx rdsx-dkms rdsx-doc
 }
 
 erase_rpms() {
-	run_rpm --erase librdsx-devel librdsx rdsx rdsx-dkms
+	run_rpm --erase librdsx-devel librdsx rdsx rdsx-dkms rdsx-doc
 }
 
 make_uninstall() {
-	make -C $clone uninstall
+	make -C $clone uninstall WIRESHARK_PLUGINS="$(lua_plugins)"
 }
 
 # What has come since the installation began, bar the tools' own records.

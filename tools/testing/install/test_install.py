@@ -12,11 +12,13 @@ import build
 import kernel
 from host import TREE, LabError
 from local import call, make
+from test_manual import declared_calls
 
 VERSION = (TREE / "version.mk").read_text().split()[-1]
 UNIT = "rdsx-rails.service"
+TIMER = "rdsx-metrics.timer"
 DEB_OF_RPM = {"rdsx": "rdsx", "rdsx-dkms": "rdsx-dkms", "librdsx": "librdsx1",
-              "librdsx-devel": "librdsx-dev"}
+              "librdsx-devel": "librdsx-dev", "rdsx-doc": "rdsx-doc"}
 # It keeps DKMS's register, and logs what would change a host.
 MOCK = """#!/bin/sh
 tool=${0##*/}
@@ -36,12 +38,13 @@ def files_in(folder):
 
 
 def copy_tree(to):
-    to.mkdir()
-    call("cp", "-r", "--parents", "-t", to, "Makefile", "install.mk", "Kbuild",
-         "version.mk", "dkms.conf", "LICENSE", "CHANGELOG.md", "debian", "rpm",
-         "net", "include", "examples", "Documentation/man", "tools/rdsx",
-         "tools/testing/vm/packages.sh", cwd=TREE)
-    return to
+    return shutil.copytree(TREE, to, symlinks=True,
+                           ignore=shutil.ignore_patterns(".git", "build"))
+
+
+def without_privilege(*command):
+    """tshark ignores root's environment, and warns of root."""
+    return call("unshare", "--user", "env", *command)
 
 
 @functools.cache
@@ -93,11 +96,9 @@ class InScratch(unittest.TestCase):
 
 class Installed(InScratch):
     def check_library(self, library):
-        declared = re.findall(r"(?m)^\w.*?\b(rdsx_\w+)\(",
-                              (TREE / "tools/rdsx/librdsx.h").read_text())
         exported = re.findall(r"(?m) [^A] (\w+)\S*$",
                               call("nm", "-D", "--defined-only", library))
-        self.assertCountEqual(exported, declared)
+        self.assertCountEqual(exported, declared_calls())
 
     def check_examples(self, prefix, libdir):
         env = ["env", f"PKG_CONFIG_LIBDIR={libdir}/pkgconfig",
@@ -110,6 +111,37 @@ class Installed(InScratch):
         call(*env, "make", "-C", examples)
         self.assertIn(f"librdsx.so.1 => {libdir}/",
                       call(*env, "ldd", examples / "block-client"))
+        self.assertEqual({file.name for file in examples.glob("*.py")},
+                         {file.name for file in TREE.glob("examples/*.py")})
+
+    def check_man_pages(self, prefix):
+        names = ["librdsx", *declared_calls()]
+        found = call("man", f"--manpath={prefix}/share/man", "--where", "3",
+                     *names).splitlines()
+        self.assertEqual([Path(page).name.partition(".")[0] for page in found],
+                         names)
+
+    def check_html(self):
+        """Each page is there, and needs nothing from the network."""
+        html = self.root / "usr/share/doc/rdsx/html"
+        manual = TREE / "Documentation"
+        for source in manual.rglob("*.rst"):
+            page = html / source.relative_to(manual).with_suffix(".html")
+            text = page.read_text()
+            self.assertNotRegex(text, r'(src|<link [^>]*href)="(\w+:|//)')
+            for link in re.findall(r'(?:src|href)="([^"#:]+)["#]', text):
+                file = (page.parent / link).resolve()
+                # Debian's scripts are links into the packages it depends on.
+                on_host = Path("/", file.relative_to(self.root))
+                self.assertTrue(file.is_file() or on_host.is_file(),
+                                f"{page}: {link}")
+        self.assertIn('id="rdsx-submit"', (html / "library.html").read_text())
+
+    def check_dissector(self, folder):
+        tshark = [f"WIRESHARK_PLUGIN_DIR={folder}", "tshark", "-G"]
+        self.assertIn(f"\t{folder}/rdsx.lua\n",
+                      without_privilege(*tshark, "plugins"))
+        self.assertIn("\trdsx\n", without_privilege(*tshark, "protocols"))
 
     def check_contents(self, prefix):
         for pattern in ("share/man/man7/rdsx.7*", "share/man/man8/rdsx.8*",
@@ -120,10 +152,20 @@ class Installed(InScratch):
         library, = prefix.rglob("librdsx.so.1")
         self.check_library(library)
         self.check_examples(prefix, library.parent)
+        self.check_man_pages(prefix)
+        self.check_dissector(library.parent / "wireshark/plugins")
+        self.assertEqual(
+            (prefix / "share/rdsx/rdsx.rules.yml").read_text(),
+            (TREE / "tools/rdsx/metrics/rdsx.rules.yml").read_text())
 
     def check_boot_files(self, lib, example, tool):
         self.assertIn(f'ExecStart="{tool}" rail restore\n',
                       (lib / "systemd/system" / UNIT).read_text())
+        self.assertIn(f'ExecStart="{tool}" metrics',
+                      (lib / "systemd/system/rdsx-metrics.service")
+                      .read_text())
+        self.assertEqual(list(self.root.rglob(TIMER)),
+                         [lib / "systemd/system" / TIMER])
         self.assertIn(UNIT, (lib / "udev/rules.d/70-rdsx.rules").read_text())
         self.assertEqual(call(f"{self.root}{tool}", "rail", "restore",
                               example), "")
@@ -132,8 +174,14 @@ class Installed(InScratch):
         package = deb_file("rdsx")
         self.assertEqual(call("dpkg-deb", "--info", package, "conffiles"),
                          "/etc/rdsx/rails.conf\n")
-        self.assertIn(f"deb-systemd-helper enable '{UNIT}'",
-                      call("dpkg-deb", "--info", package, "postinst"))
+        postinst = call("dpkg-deb", "--info", package, "postinst")
+        self.assertIn(f"deb-systemd-helper enable '{UNIT}'", postinst)
+        # That is what keeps a first installation from enabling a unit.
+        self.assertEqual(re.findall(r"debian-installed '(.*)'", postinst),
+                         [TIMER])
+        self.assertNotIn("rdsx-metrics.service", postinst)
+        self.assertIn(f"stop '{TIMER}'",
+                      call("dpkg-deb", "--info", package, "prerm"))
 
     def check_dkms_source(self):
         source = self.root / f"usr/src/rdsx-{VERSION}"
@@ -153,6 +201,10 @@ class Installed(InScratch):
                               self.root / "etc/rdsx/rails.conf",
                               "/usr/bin/rdsx")
         self.check_package_scripts()
+        self.check_html()
+        loaded, = re.findall(r"Global Lua Plugins:\s*/(.*)",
+                             without_privilege("tshark", "-G", "folders"))
+        self.assertTrue((self.root / loaded / "rdsx.lua").is_file(), loaded)
         self.check_dkms_source()
 
     def test_rpms(self):
@@ -163,6 +215,7 @@ class Installed(InScratch):
                               self.root / "etc/rdsx/rails.conf",
                               "/usr/bin/rdsx")
         self.check_dkms_source()
+        self.check_html()
         # On RHEL 8 that decides whether the package provides its soname.
         self.assertEqual(
             (self.root / "usr/lib64/librdsx.so.1").stat().st_mode, 0o100755)
@@ -192,6 +245,8 @@ class Installed(InScratch):
         # The lab's module saves compiling another.
         make(TREE, "install", *where, f"KDIR={linux.headers}",
              "--assume-old=module", f"MODULE={build.module(linux)}")
+        self.assertNotIn("sphinx", make(TREE, "install-tools", "--dry-run",
+                                        "--always-make", *where))
         self.assertEqual({name for name in files_in(self.root)
                           if not name.startswith("opt/net/")},
                          {f"lib/modules/{linux.release}/updates/rdsx.ko"})
@@ -201,6 +256,7 @@ class Installed(InScratch):
                               "/opt/net/bin/rdsx")
 
         (self.root / "opt/net/include/linux/other.h").touch()
+        make(TREE, "install-html", *where)
         make(TREE, "uninstall", *where)
         self.assertEqual(files_in(self.root),
                          {"opt/net/include/linux/other.h"})
@@ -303,8 +359,9 @@ class RpmTransactions(InScratch):
             self.ADD, self.BUILD])
         self.assertRegex(self.output, "running kernel.* dnf install kernel-")
         self.assertCountEqual(self.rpm("--erase", *DEB_OF_RPM), [
-            "ldconfig", f"systemctl --no-reload --quiet disable --now {UNIT}",
-            self.REMOVE])
+            f"systemctl --no-reload --quiet disable --now {UNIT} {TIMER}",
+            "ldconfig", self.REMOVE])
+        self.assertFalse((self.root / "usr/lib64/wireshark").exists())
         self.assertEqual(list(self.root.rglob("*rdsx*")), [])
 
     def test_reinstall_builds_anew_and_keeps_the_settings(self):

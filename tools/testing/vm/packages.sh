@@ -15,11 +15,15 @@ group() {
 	test) echo bsdutils:script binutils:addr2line qperf:qperf \
 		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev \
 		libibverbs-dev librdmacm-dev ibverbs-providers \
-		pkgconf:pkg-config python3-docutils:rst2man lintian ;;
+		pkgconf:pkg-config python3-docutils:rst2man lintian \
+		tshark:tshark git:git man-db:man ;;
+	python) echo python3-cffi python3-pip python3-setuptools python3-wheel \
+		python3-venv python3-dev gcc:gcc libc6-dev ;;
 	deb) echo build-essential debhelper dh-dkms python3-docutils:rst2man \
-		libmnl-dev libjson-c-dev ;;
+		python3-sphinx:sphinx-build libmnl-dev libjson-c-dev ;;
 	rpm) echo rpm:rpmbuild elfutils:eu-strip make:make gcc:gcc libc6-dev \
-		pkgconf:pkg-config python3-docutils:rst2man libmnl-dev libjson-c-dev ;;
+		pkgconf:pkg-config python3-docutils:rst2man \
+		python3-sphinx:sphinx-build libmnl-dev libjson-c-dev ;;
 	install) echo git:git cpio:cpio lsb-release patch pahole ccache:ccache pkgconf ;;
 	manual) echo python3-docutils:rst2man python3-sphinx:sphinx-build ;;
 	fuzz) echo make:make clang:clang libclang-rt-dev llvm:llvm-cov ;;
@@ -28,6 +32,7 @@ group() {
 		ibverbs-utils:ibv_devinfo ;;
 	lint) echo perl:perl git:git sparse:sparse shellcheck:shellcheck \
 		flake8:flake8 mypy:mypy python3-docutils:rst2html \
+		lua-check:luacheck python3-cffi \
 		gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc ;;
 	*) echo "packages.sh: no such group: $1" >&2; exit 2 ;;
 	esac
