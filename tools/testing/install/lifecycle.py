@@ -30,6 +30,7 @@ PORT = 4000
 CACHE = TREE / "build/ccache"
 URL = f"file://{TREE}"
 RPM_CLONE = TREE / "build/rpm-clone"
+PYTHON_PACKAGE = TREE / "build/python-package"
 
 Step = tuple[str | Path, ...]
 # The steps of guests a and b, which run at the same time.
@@ -71,6 +72,15 @@ def fill_cache(linux: kernel.Kernel, version: str, test: str) -> None:
          CACHE, URL, linux.headers, version, test)
 
 
+def install_python_package() -> None:
+    """On the host, where compiling it is quick."""
+    print("Installing the Python package from the last commit")
+    shutil.rmtree(PYTHON_PACKAGE, ignore_errors=True)
+    call("/usr/bin/python3", "-m", "pip", "install", "--no-index", "--no-deps",
+         "--no-build-isolation", f"--target={PYTHON_PACKAGE}",
+         f"git+{TREE.as_uri()}")
+
+
 def transfers(a: Guest, b: Guest, file: Path) -> Plan:
     at_a, at_b = f"{a.address}:{PORT}", f"{b.address}:{PORT}"
     return [(("send", at_b, file), ("receive", at_b, file)),
@@ -96,6 +106,7 @@ def try_deb(linux: kernel.Kernel, dkms: Path) -> None:
     make(TREE, "deb")
     packages = sorted((TREE / "build/deb").glob("*.deb"))
     fill_cache(linux, version_of(TREE), "deb")
+    install_python_package()
     run_in_guests(linux, install=[
         (("install_dkms", dkms), ("clone", URL)),
         (("install_packages", *packages), ("make_install",)),
@@ -103,7 +114,8 @@ def try_deb(linux: kernel.Kernel, dkms: Path) -> None:
     ], remove=[
         (("find_files", "/usr"), ("find_files", "/usr/local")),
         (("load_dissector",), ("load_dissector",)),
-        (("develop", "/usr"), ("develop", "/usr/local")),
+        (("develop", "/usr", PYTHON_PACKAGE),
+         ("develop", "/usr/local", PYTHON_PACKAGE)),
         (("purge_packages",), ("make_uninstall",)),
         (("nothing_is_left",), ("nothing_is_left",)),
     ])

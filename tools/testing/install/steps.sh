@@ -171,11 +171,14 @@ load_dissector() {
 	tshark -G protocols | cut -f3 | grep -x rdsx
 }
 
-# $1 is the prefix.
+# $1 is the prefix, and $2 the folder where pip has put the Python package.
 develop() {
 	cp -r "$1/share/doc/rdsx/examples" /run/install
 	make -C /run/install/examples
 	ldd /run/install/examples/block-client | grep 'librdsx.so.1 => /'
+	for example in /run/install/examples/*.py; do
+		PYTHONPATH=$2 python3 -B "$example" --help
+	done
 }
 
 purge_packages() {
