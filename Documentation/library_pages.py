@@ -119,6 +119,10 @@ class Writer:
                   for name, text in entry.members),
                 *self.texts(entry.description)]
 
+    def result(self, entry: Entry) -> List[str]:
+        return self.texts([*(f"Returns {text}" for text in entry.result[:1]),
+                           *entry.result[1:]])
+
     def calls(self, topic: Topic) -> List[str]:
         return [definition(self.text(title_of(entry)),
                            self.text(entry.summary))
@@ -147,9 +151,8 @@ class Reference(Writer):
                        *self.texts(topic.description), *self.calls(topic)]
             for entry in topic.entries:
                 blocks += [heading(title_of(entry), "-"),
-                           literal(code_of(entry)), *self.explanation(entry)]
-                if entry.result:
-                    blocks += ["**Return value**", *self.texts(entry.result)]
+                           literal(code_of(entry)), *self.explanation(entry),
+                           *self.result(entry)]
         return join(blocks)
 
 
@@ -195,7 +198,7 @@ class ManPages(Writer):
         for entry in needed:
             types += [heading(title_of(entry), "-"), literal(code_of(entry)),
                       *self.explanation(entry)]
-        result = self.texts(call.result) or ["None."]
+        result = self.result(call) or ["None."]
         if call.code.startswith("int "):
             result.append(ERRORS)
         named = {word for entry in [call, *needed] for word in words_of(entry)}

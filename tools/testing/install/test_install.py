@@ -130,11 +130,11 @@ class Installed(InScratch):
             text = page.read_text()
             self.assertNotRegex(text, r'(src|<link [^>]*href)="(\w+:|//)')
             for link in re.findall(r'(?:src|href)="([^"#:]+)["#]', text):
-                file = (page.parent / link).resolve()
-                # Debian's scripts are links into the packages it depends on.
-                on_host = Path("/", file.relative_to(self.root))
-                self.assertTrue(file.is_file() or on_host.is_file(),
-                                f"{page}: {link}")
+                file = page.parent / link
+                # Debian's scripts are links into a package that it depends on.
+                if file.is_symlink():
+                    file = "/" / file.resolve().relative_to(self.root)
+                self.assertTrue(file.is_file(), f"{page}: {link}")
         self.assertIn('id="rdsx-submit"', (html / "library.html").read_text())
 
     def check_dissector(self, folder):

@@ -76,7 +76,7 @@ class ManPages(InCopy):
             "NAME rdsx_submit - send a datagram",
             r"SYNOPSIS #include <librdsx.h> int rdsx_submit\(int fd, const",
             "pkg-config", "DESCRIPTION", " fd a bound socket ",
-            "RETURN VALUE 0; -EINVAL", "struct rdsx_request {",
+            "RETURN VALUE Returns 0; -EINVAL", "struct rdsx_request {",
             " token any number", " RDSX_NOTIFY the request ends in a status",
             r"SEE ALSO librdsx\(3\)", r"rdsx_collect\(3\)", r"rdsx\(7\)"]))
 
