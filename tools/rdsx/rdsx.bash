@@ -7,12 +7,13 @@ _rdsx_options()
 	case $1 in
 	'') echo --version ;;
 	metrics) echo --help; return ;;
-	peers | ports | reset | forget | rail) ;;
+	peers) echo --brief ;;
+	ports | reset | forget | rail) ;;
 	regions) echo --all ;;
 	stats) echo --all --count ;;
 	monitor) echo --count ;;
-	ping) echo --count --interval --from --timeout ;;
-	perf) echo --listen --once --mode --size --duration --from --timeout ;;
+	ping) echo --count --interval --size --tos --from --timeout ;;
+	perf) echo --listen --once --mode --size --sockets --duration --from --timeout ;;
 	doctor) echo --from --timeout ;;
 	selftest) echo --listen --from --tos --size --timeout ;;
 	send) echo --write --read --from --timeout ;;
@@ -26,6 +27,11 @@ _rdsx_options()
 _rdsx_peers()
 {
 	"$1" peers 2>/dev/null | awk '$1 == "peer" { print $2 }'
+}
+
+_rdsx_ports()
+{
+	"$1" ports 2>/dev/null | awk 'sub(".*:", "", $1) { print $1 }'
 }
 
 _rdsx_addresses()
@@ -62,8 +68,8 @@ _rdsx()
 	_init_completion -n := || return
 	for ((i = 1; i < cword; i++)); do
 		case ${words[i]} in
-		-[cdfimQst] | --count | --duration | --from | --interval | --mode | --size | \
-		--timeout | --tos)
+		-[cdfimnQst] | --count | --duration | --from | --interval | --mode | --size | \
+		--sockets | --timeout | --tos)
 			((++i < cword)) || operands=value ;;
 		-l | --listen) listening=1 ;;
 		-*) ;;
@@ -75,13 +81,14 @@ _rdsx()
 
 	case $command:$operands:$prev:$cur in
 	*:value:-f:* | *:value:--from:*) _rdsx_offer "$(_rdsx_addresses)" ;;
-	*:value:-m:* | *:value:--mode:*) _rdsx_offer "latency rate write read" ;;
+	*:value:-m:* | *:value:--mode:*) _rdsx_offer "latency rate write read add swap" ;;
 	*:value:*) ;;
 	*:"$prev":-*) _rdsx_offer "$(_rdsx_options "$command")" ;;
 	:*) _rdsx_offer "peers ports regions stats metrics monitor ping perf reset forget rail
 			 doctor selftest send recv publish watch" ;;
 	rail:*) _rdsx_rail "$first" "$operands" ;;
 	send:1:* | recv:1:* | metrics:0:*) _filedir ;;
+	ports:0:*) _rdsx_offer "$(_rdsx_ports "$1")" ;;
 	ports:* | regions:* | stats:* | metrics:*) ;;
 	recv:0:* | watch:0:*) _rdsx_offer "$(_rdsx_addresses)" ;;
 	*:0:"$prev":*)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "address.h"
-#include "command.h"
+#include "quantity.h"
 #include "report.h"
 
 /* Port 0 answers pings, and RDS keeps port 1 for itself. */
@@ -171,6 +171,11 @@ static char *split_port(char **host)
 	return colon + 1;
 }
 
+uint16_t parse_port(const char *text)
+{
+	return parse_number("port", text, FIRST_PORT, UINT16_MAX);
+}
+
 static union rdsx_address parse(const char *text, enum port_rule rule, int family)
 {
 	char *copy = format("%s", text), *host = trim(copy), *port = split_port(&host);
@@ -181,7 +186,7 @@ static union rdsx_address parse(const char *text, enum port_rule rule, int famil
 		die_usage("bad address '%s'; give HOST:PORT, or [HOST]:PORT for IPv6", text);
 	if (!*host || (rule == PORT_REFUSED && port))
 		die_usage("bad address '%s'; give a host%s", text, *host ? " without a port" : "");
-	number = port ? parse_number("port", port, FIRST_PORT, UINT16_MAX) : 0;
+	number = port ? parse_port(port) : 0;
 	address = look_up(host, family);
 	rdsx_address_set_port(&address, number);
 	free(copy);
@@ -258,9 +263,10 @@ int open_bound(const union rdsx_address *local)
 	return rdsx_socket(&bound);
 }
 
-int must_open_bound(const union rdsx_address *local)
+/* Port 0 is replaced by the port that was chosen. */
+int must_open_bound(union rdsx_address *local)
 {
-	int fd = open_bound(local);
+	int fd = rdsx_socket(local);
 
 	if (fd < 0)
 		die("cannot bind to %s: %s", host_name(local).text, explain(fd));

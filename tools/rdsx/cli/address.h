@@ -19,6 +19,7 @@ struct word host_name(const union rdsx_address *address);
 struct word endpoint_name(const union rdsx_address *address);
 struct word join_endpoint(const char *host, uint16_t port);
 
+uint16_t parse_port(const char *text);
 union rdsx_address parse_address(const char *text, enum port_rule rule);
 char *parse_numeric(const char *text, union rdsx_address *address);
 struct word parse_filter(const char *text);
@@ -26,7 +27,7 @@ union rdsx_address parse_peer(const char *text, enum port_rule rule, const char 
 int route_source(const union rdsx_address *peer, union rdsx_address *source);
 union rdsx_address choose_source(const char *from, const union rdsx_address *peer);
 int open_bound(const union rdsx_address *local);
-int must_open_bound(const union rdsx_address *local);
+int must_open_bound(union rdsx_address *local);
 void must_set_option(int fd, enum rdsx_option option, int value);
 
 #endif

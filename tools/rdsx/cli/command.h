@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_SECONDS	(24 * 60 * 60)
+#include "quantity.h"
+
+#define MAX_SOCKETS	64
 
 #define JSON_HELP	"  -j, --json     print JSON, one document a line\n"
 #define HELP_HELP	"  -h, --help     print this\n"
@@ -18,13 +20,18 @@ struct options {
 	const char *from;
 	const char *mode;
 	bool all;
+	bool brief;
 	bool help;
 	bool listen;
 	bool read;
+	bool write;
 	bool once;
 	bool version;
+	bool has_size;
+	bool has_tos;
 	uint64_t count;
 	uint64_t size;
+	unsigned int sockets;
 	int duration_ms;
 	int interval_ms;
 	int timeout_ms;
@@ -40,6 +47,7 @@ struct options {
  * @letters: the short forms of the options that it takes, beside the common ones
  * @min_operands: how many operands it needs
  * @max_operands: how many it takes
+ * @least_timeout_ms: the shortest --timeout, if that is not a second
  * @no_json: it has a format of its own, and refuses --json
  * @run: returns only on success
  */
@@ -51,6 +59,7 @@ struct command {
 	const char *letters;
 	int min_operands;
 	int max_operands;
+	int least_timeout_ms;
 	bool no_json;
 	void (*run)(const struct options *options);
 };
@@ -61,8 +70,6 @@ extern const struct command reset_command, forget_command, rail_command, selftes
 extern const struct command send_command, recv_command, publish_command, watch_command;
 extern const struct command metrics_command;
 
-uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
-int parse_seconds(const char *what, const char *text, int most);
 void describe_command(const struct command *command);
 int parse_leading_options(int argc, char **argv, struct options *options);
 void parse_options(const struct command *command, int argc, char **argv,

@@ -34,7 +34,9 @@ static void list_commands(void)
 	for (int i = 0; commands[i]; i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\n" JSON_HELP HELP_HELP "  -V, --version  print the version\n\n"
-	     "'rdsx COMMAND --help' describes one.");
+	     "A size is in bytes, or has a unit: k, M and G are 1024-fold, like KiB, and kB, MB\n"
+	     "and GB are 1000-fold. A time is in seconds, or has one of ms, s, m and h.\n"
+	     "'rdsx COMMAND --help' describes a command.");
 }
 
 static void print_version(json_object *document)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One parser, so that an option means the same in every subcommand. */
-#include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,11 +10,13 @@
 #include "report.h"
 
 #define MAX_DURATION_S	60
-#define BLANKS		" \t\r\n"
+/* The keep-alives of a session need so long. */
+#define LEAST_TIMEOUT_MS 1000
 
-static const char short_options[] = ":ac:d:f:hi:jlm:oQ:rs:t:Vw";
+static const char short_options[] = ":abc:d:f:hi:jlm:n:oQ:rs:t:Vw";
 static const struct option long_options[] = {
 	{ "all", no_argument, NULL, 'a' },
+	{ "brief", no_argument, NULL, 'b' },
 	{ "count", required_argument, NULL, 'c' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "from", required_argument, NULL, 'f' },
@@ -28,6 +28,7 @@ static const struct option long_options[] = {
 	{ "once", no_argument, NULL, 'o' },
 	{ "read", no_argument, NULL, 'r' },
 	{ "size", required_argument, NULL, 's' },
+	{ "sockets", required_argument, NULL, 'n' },
 	{ "timeout", required_argument, NULL, 't' },
 	{ "tos", required_argument, NULL, 'Q' },
 	{ "version", no_argument, NULL, 'V' },
@@ -35,81 +36,54 @@ static const struct option long_options[] = {
 	{}
 };
 
-uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most)
-{
-	uint64_t number;
-	char *end;
-
-	errno = 0;
-	number = strtoull(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || end[strspn(end, BLANKS)] || errno ||
-	    number < least || number > most)
-		die_usage("bad %s '%s'; give a whole number from %ju to %ju",
-			  what, text, (uintmax_t)least, (uintmax_t)most);
-	return number;
-}
-
-/* Returns milliseconds. */
-int parse_seconds(const char *what, const char *text, int most)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (end[strspn(end, BLANKS)] || !(seconds >= 0.001 && seconds <= most))
-		die_usage("bad %s '%s'; give seconds, from 0.001 to %d", what, text, most);
-	return seconds * 1000 + 0.5;
-}
-
-static void store_option(int letter, struct options *options)
+static void store_value(int letter, const struct command *command, struct options *options)
 {
 	switch (letter) {
-	case 'a':
-		options->all = true;
-		break;
 	case 'c':
 		options->count = parse_number("--count", optarg, 1, INT64_MAX);
 		break;
 	case 'd':
-		options->duration_ms = parse_seconds("--duration", optarg, MAX_DURATION_S);
+		options->duration_ms = parse_time("--duration", optarg, 1, MAX_DURATION_S);
 		break;
 	case 'f':
 		options->from = optarg;
 		break;
-	case 'h':
-		options->help = true;
-		break;
 	case 'i':
-		options->interval_ms = parse_seconds("--interval", optarg, MAX_SECONDS);
-		break;
-	case 'j':
-		as_json = true;
-		break;
-	case 'l':
-		options->listen = true;
+		options->interval_ms = parse_time("--interval", optarg, 1, MAX_SECONDS);
 		break;
 	case 'm':
 		options->mode = optarg;
 		break;
-	case 'o':
-		options->once = true;
+	case 'n':
+		options->sockets = parse_number("--sockets", optarg, 1, MAX_SOCKETS);
 		break;
 	case 'Q':
-		options->tos = parse_number("--tos", optarg, 1, UINT8_MAX);
-		break;
-	case 'r':
-	case 'w':
-		options->read = letter == 'r';
+		options->tos = parse_number("--tos", optarg, 0, UINT8_MAX);
 		break;
 	case 's':
-		options->size = parse_number("--size", optarg, 1, INT32_MAX);
-		break;
-	case 'V':
-		options->version = true;
+		options->size = parse_size("--size", optarg);
 		break;
 	case 't':
-		options->timeout_ms = 1000 * parse_number("--timeout", optarg, 1, MAX_SECONDS);
+		options->timeout_ms = parse_time("--timeout", optarg,
+						 command->least_timeout_ms ?: LEAST_TIMEOUT_MS,
+						 MAX_SECONDS);
 		break;
 	}
+}
+
+static void store_flag(int letter, struct options *options)
+{
+	as_json |= letter == 'j';
+	options->all |= letter == 'a';
+	options->brief |= letter == 'b';
+	options->help |= letter == 'h';
+	options->listen |= letter == 'l';
+	options->once |= letter == 'o';
+	options->read |= letter == 'r';
+	options->write |= letter == 'w';
+	options->version |= letter == 'V';
+	options->has_size |= letter == 's';
+	options->has_tos |= letter == 'Q';
 }
 
 void describe_command(const struct command *command)
@@ -147,7 +121,7 @@ int parse_leading_options(int argc, char **argv, struct options *options)
 		if (!strchr("hjV", letter))
 			die_usage("'%s' cannot come before the command; see 'rdsx --help'",
 				  argv[word]);
-		store_option(letter, options);
+		store_flag(letter, options);
 		word = optind;
 	}
 	return optind;
@@ -162,7 +136,8 @@ void parse_options(const struct command *command, int argc, char **argv,
 	optind = 0;
 	while ((letter = getopt_long(argc, argv, short_options, long_options, NULL)) >= 0) {
 		check_option(command, letter, argv[optind - 1]);
-		store_option(letter, options);
+		store_flag(letter, options);
+		store_value(letter, command, options);
 	}
 	if (as_json && command->no_json)
 		die_usage("--json does not apply here; see 'rdsx %s --help'", command->name);

@@ -21,8 +21,4 @@ noreturn void exit_saying(int status, const char *message);
 const char *explain(int err);
 int64_t now_ns(void);
 
-void progress_start(uint64_t total);
-void progress_update(uint64_t bytes);
-void progress_finish(const char *verb, uint64_t bytes, const char *operation, FILE *json_stream);
-
 #endif

@@ -5,6 +5,7 @@
 #include "../cli/command.h"
 #include "../cli/output.h"
 #include "../cli/path.h"
+#include "../cli/table.h"
 #include "../system/netlink.h"
 
 static void print_connection(json_object *peer)
@@ -93,6 +94,57 @@ static void print_peers(json_object *peers)
 	}
 }
 
+/* So that awk and sort find their columns. */
+static struct word without_blanks(struct word word)
+{
+	char *to = word.text;
+
+	for (const char *from = word.text; *from; from++)
+		if (*from != ' ')
+			*to++ = *from;
+	*to = '\0';
+	return word;
+}
+
+/* The one thing that an operator would want to know first, for free(). */
+static char *trouble_of(json_object *peer)
+{
+	uintmax_t congested = get_number(peer, "congested_count");
+
+	if (!text_is(peer, "state", "up") && get(peer, "error"))
+		return error_of(peer);
+	if (rail_warning(peer))
+		return format("%s", rail_warning(peer));
+	if (congested)
+		return format("%ju congested port%s", congested, congested == 1 ? "" : "s");
+	return format("-");
+}
+
+static void print_briefly(json_object *peers)
+{
+	static const char *const plain[] = {
+		"remote", "local", "tos", "kind", "lanes", "sockets", "send_bytes", "reconnects",
+		"state", NULL
+	};
+	struct table table;
+
+	table_start(&table,
+		    "PEER LOCAL TOS KIND LANES SOCKETS SEND-Q RECONNECTS STATE FOR RTT-US NOTE");
+	for (size_t i = 0; i < length_of(peers); i++) {
+		json_object *peer = item_at(peers, i);
+		struct word age = human_time(get_number(peer, "state_age_ms"));
+		char *trouble = trouble_of(peer);
+
+		for (const char *const *key = plain; *key; key++)
+			table_add(&table, get_text(peer, *key));
+		table_add(&table, without_blanks(age).text);
+		table_add(&table, get_text(peer, "rtt_us"));
+		table_add(&table, trouble);
+		free(trouble);
+	}
+	table_finish(&table);
+}
+
 static int by_address(const void *one, const void *other)
 {
 	json_object *a = *(json_object *const *)one, *b = *(json_object *const *)other;
@@ -154,16 +206,17 @@ static void run_peers(const struct options *options)
 	/* A module of an earlier release would refuse the question. */
 	if (any_paths)
 		put_paths(peers);
-	show(peers, print_peers);
+	show(peers, options->brief ? print_briefly : print_peers);
 }
 
 const struct command peers_command = {
 	.name = "peers",
 	.summary = "show each peer's state, round trip, queue and last error",
-	.synopsis = "[PEER]",
+	.synopsis = "[--brief] [PEER]",
 	.help = "Shows the associations of this network namespace, or those with PEER. Where\n"
-		"either host has rails, it shows the state and the traffic of each path too.\n\n",
-	.letters = "",
+		"either host has rails, it shows the state and the traffic of each path too.\n\n"
+		"  -b, --brief    a table with one line for each association\n",
+	.letters = "b",
 	.max_operands = 1,
 	.run = run_peers,
 };

@@ -71,18 +71,39 @@ static int by_address(const void *one, const void *other)
 	       strverscmp(get_text(a, "local_port"), get_text(b, "local_port"));
 }
 
+/* PORT, :PORT or LOCAL:PORT. What is left open is 0 or empty. */
+static uint16_t parse_wanted(const char *text, struct word *host)
+{
+	const char *colon = text ? strrchr(text, ':') : NULL;
+	union rdsx_address address;
+
+	if (!text)
+		return 0;
+	if (!colon || colon == text)
+		return parse_port(colon ? colon + 1 : text);
+	address = parse_address(text, PORT_REQUIRED);
+	*host = host_name(&address);
+	return rdsx_address_port(&address);
+}
+
 static void run_ports(const struct options *options)
 {
-	json_object *ports = dump_records(RDSX_CMD_GET_PORTS);
+	struct word host = {};
+	uint16_t number = parse_wanted(options->operand, &host);
+	json_object *all = dump_records(RDSX_CMD_GET_PORTS), *ports = new_array();
 
-	(void)options;
-	for (size_t i = 0; i < length_of(ports); i++) {
-		json_object *port = item_at(ports, i);
+	for (size_t i = 0; i < length_of(all); i++) {
+		json_object *port = item_at(all, i);
 
+		if ((number && get_number(port, "local_port") != number) ||
+		    (*host.text && !text_is(port, "local", host.text)))
+			continue;
+		json_object_array_add(ports, json_object_get(port));
 		/* Netlink leaves out a flag that is false. */
 		put_flag(port, "congested", get_flag(port, "congested"));
 		put_flag(port, "held_up", get_flag(port, "held_up"));
 	}
+	json_object_put(all);
 	put_holders(ports);
 	json_object_array_sort(ports, by_address);
 	show(ports, print_ports);
@@ -91,10 +112,12 @@ static void run_ports(const struct options *options)
 const struct command ports_command = {
 	.name = "ports",
 	.summary = "show each socket's process, queues and congestion",
-	.synopsis = "",
-	.help = "Shows the sockets of this network namespace. RECV-Q and SEND-Q are bytes,\n"
-		"against their limit. A 'congested' port is not read fast enough; a 'held-up'\n"
-		"one sends to such a port. Only root sees other users' processes.\n\n",
+	.synopsis = "[[LOCAL:]PORT]",
+	.help = "Shows the sockets of this network namespace, or those that are bound to PORT.\n"
+		"RECV-Q and SEND-Q are bytes, against their limit. A 'congested' port is not\n"
+		"read fast enough; a 'held-up' one sends to such a port. Only root sees other\n"
+		"users' processes.\n\n",
 	.letters = "",
+	.max_operands = 1,
 	.run = run_ports,
 };

@@ -22,8 +22,8 @@ static void wait_for_sender(struct link *link, int timeout_ms, struct link_input
 		int64_t left = timeout_ms ? deadline - rdsx_now_ms() : -1;
 
 		if (timeout_ms && left <= 0)
-			die("no sender in %d s; start 'rdsx send', or raise --timeout",
-			    timeout_ms / 1000);
+			die("no sender in %g s; start 'rdsx send', or raise --timeout",
+			    timeout_ms / 1e3);
 		link_wait(link, -1, left);
 	}
 }

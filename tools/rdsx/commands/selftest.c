@@ -18,11 +18,13 @@ static void check_options(const struct options *options)
 {
 	if (options->listen && !options->operand)
 		die_usage("--listen needs an address of this host; see 'rdsx selftest --help'");
-	if (options->listen && (options->from || options->tos || options->timeout_ms))
+	if (options->listen && (options->from || options->has_tos || options->timeout_ms))
 		die_usage("the caller chooses how it is tested; see 'rdsx selftest --help'");
-	if (options->size && (options->size < LEAST_LARGE || options->size > MOST_LARGE))
-		die_usage("bad --size '%ju'; give a whole number from %d to %d",
-			  (uintmax_t)options->size, LEAST_LARGE, MOST_LARGE);
+	if (options->has_tos && !options->tos)
+		die_usage("bad --tos '0'; other programs use that, so give 1 to 255");
+	if (options->has_size && (options->size < LEAST_LARGE || options->size > MOST_LARGE))
+		die_usage("bad --size of %ju bytes; give %s to %s", (uintmax_t)options->size,
+			  human_bytes(LEAST_LARGE).text, human_bytes(MOST_LARGE).text);
 }
 
 static union rdsx_address through_device(union rdsx_address address)
@@ -81,8 +83,8 @@ const struct command selftest_command = {
 		"  -f, --from     the local address (default: the route's source, or each device)\n"
 		"  -Q, --tos      1 to 255; on RoCE it selects the traffic class (default: an\n"
 		"                 unused one with DSCP 0, or on InfiniBand with service level 0)\n"
-		"  -s, --size     bytes of the large region, or with --listen the most that is\n"
-		"                 lent (default: 5242880)\n"
+		"  -s, --size     of the large region, or with --listen the most that is\n"
+		"                 lent (default: 5MiB)\n"
 		"  -t, --timeout  seconds for the whole run (default: 55)\n",
 	.letters = "flQst",
 	.max_operands = 1,

@@ -76,7 +76,7 @@ static void run_stats(const struct options *options)
 {
 	zeros_wanted = options->all;
 	if (options->operand)
-		follow_rates(parse_seconds("interval", options->operand, MAX_SECONDS),
+		follow_rates(parse_time("interval", options->operand, 1, MAX_SECONDS),
 			     options->count);
 	else if (options->count)
 		die_usage("--count needs an INTERVAL, as in 'rdsx stats --count 5 1'");
@@ -88,7 +88,8 @@ const struct command stats_command = {
 	.name = "stats",
 	.summary = "show the counters, or their rates",
 	.synopsis = "[--all] [--count N] [INTERVAL]",
-	.help = "Shows the whole host's counters, or every INTERVAL seconds their rates.\n\n"
+	.help = "Shows the whole host's counters, or their rates after each INTERVAL, which is\n"
+		"in seconds or a time such as 500ms.\n\n"
 		"  -a, --all      also show those that are 0\n"
 		"  -c, --count    stop after N intervals\n",
 	.letters = "ac",

@@ -108,8 +108,8 @@ static void run_watch(const struct options *options)
 	while (!serve_publishers(&watcher) || !options->once) {
 		look(&watcher);
 		if (options->timeout_ms && rdsx_now_ms() - watcher.changed_ms > options->timeout_ms)
-			die("no new value in %d s; start 'rdsx publish', or raise --timeout",
-			    options->timeout_ms / 1000);
+			die("no new value in %g s; start 'rdsx publish', or raise --timeout",
+			    options->timeout_ms / 1e3);
 		link_wait(&watcher.link, -1, LOOK_INTERVAL_MS);
 	}
 	rdsx_reader_close(watcher.reader);

@@ -53,7 +53,7 @@ static int ping(struct visit *visit, int fd, int timeout_ms)
 	int err;
 
 	visit->started_ms = rdsx_now_ms();
-	err = ping_send(fd, &visit->peer);
+	err = ping_send(fd, &visit->peer, NULL, 0);
 	if (err)
 		return err;
 	do {

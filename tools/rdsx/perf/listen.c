@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The far end: echoes, counts, and lends a region. It outlives callers that die. */
+/*
+ * The far end: echoes, counts, and lends a region. It outlives callers that die.
+ *
+ * A caller with several sockets asks for a branch for each further one: a listener with a
+ * socket and a thread of its own, and no region. Branches stay for the next caller.
+ */
+#include <stdlib.h>
+
 #include "../cli/report.h"
 #include "../lib/pages.h"
 #include "../transfer/link.h"
@@ -12,7 +19,8 @@ struct listener {
 	struct link link;
 	rds_rdma_cookie_t cookie;
 	uint64_t loads;
-	struct frame echo;	/* FRAME_NONE once it has been sent */
+	struct frame answer;	/* FRAME_NONE once it has been sent */
+	struct listener **branches;	/* MAX_SOCKETS of them, or NULL in a branch */
 };
 
 static void lend_region(struct listener *listener)
@@ -35,16 +43,51 @@ static void greet(struct listener *listener, const struct link_input *hello)
 		link_refuse(link, hello, "'rdsx perf --listen' is here; use 'rdsx perf'");
 	} else if (!link->session || rdsx_now_ms() - link->heard_ms > GIVE_WAY_MS) {
 		listener->loads = 0;
-		listener->echo.type = FRAME_NONE;
-		link_accept(link, hello, &(struct frame){ .value = listener->cookie });
+		listener->answer.type = FRAME_NONE;
+		link_accept(link, hello,
+			    &(struct frame){ .index = MAX_SOCKETS, .value = listener->cookie });
 	}
 }
 
-/* The caller does not ask twice, so an echo is kept while its port is congested. */
-static void send_echo(struct listener *listener)
+/* The caller does not ask twice, so an answer is kept while its port is congested. */
+static void send_answer(struct listener *listener)
 {
-	if (listener->echo.type == FRAME_ECHO && link_send(&listener->link, &listener->echo))
-		listener->echo.type = FRAME_NONE;
+	if (listener->answer.type != FRAME_NONE && link_send(&listener->link, &listener->answer))
+		listener->answer.type = FRAME_NONE;
+}
+
+static void answer_with(struct listener *listener, const struct frame *question, uint64_t value)
+{
+	listener->answer = *question;
+	listener->answer.value = value;
+	send_answer(listener);
+}
+
+static bool serve(struct listener *listener);
+
+static void *run_branch(void *context)
+{
+	struct listener *branch = context;
+
+	for (;;)
+		if (!serve(branch))
+			link_wait(&branch->link, -1, -1);
+	return NULL;
+}
+
+static void offer_branch(struct listener *trunk, const struct frame *question)
+{
+	struct listener **branch;
+
+	if (!trunk->branches || question->index >= MAX_SOCKETS)
+		return;
+	branch = &trunk->branches[question->index];
+	if (!*branch) {
+		*branch = need(calloc(1, sizeof(**branch)));
+		link_open_branch(&(*branch)->link, &trunk->link, 0);
+		perf_start_thread(run_branch, *branch);
+	}
+	answer_with(trunk, question, rdsx_address_port(&(*branch)->link.local));
 }
 
 /* Returns true when a caller has finished. */
@@ -52,7 +95,7 @@ static bool serve(struct listener *listener)
 {
 	struct link_input input;
 
-	send_echo(listener);
+	send_answer(listener);
 	while (link_receive(&listener->link, &input)) {
 		switch (input.frame.type) {
 		case FRAME_HELLO:
@@ -62,9 +105,10 @@ static bool serve(struct listener *listener)
 			listener->loads++;
 			break;
 		case FRAME_ECHO:
-			listener->echo = input.frame;
-			listener->echo.value = listener->loads;
-			send_echo(listener);
+			answer_with(listener, &input.frame, listener->loads);
+			break;
+		case FRAME_BRANCH:
+			offer_branch(listener, &input.frame);
 			break;
 		case FRAME_END:
 			link_confirm(&listener->link);
@@ -78,7 +122,8 @@ static bool serve(struct listener *listener)
 
 void perf_listen(const struct options *options)
 {
-	struct listener listener = {};
+	struct listener *branches[MAX_SOCKETS] = {};
+	struct listener listener = { .branches = branches };
 
 	link_open_listener(&listener.link, options);
 	lend_region(&listener);

@@ -45,14 +45,14 @@ static bool run_atomic(struct trial *trial, struct word_test *test, struct rdsx_
 {
 	struct packet message = { .type = ASK_WORD, .offset = OFFSET };
 	uint64_t *result = need(rdsx_map_pages(sizeof(*result)));
+	struct parcel parcel = { .request = atomic };
 	int status;
 
-	atomic.flags = RDSX_NOTIFY;
-	atomic.cookie = trial->cookie;
-	atomic.offset = OFFSET;
-	atomic.old_value = result;
-	if (!exchange(trial, &message, (struct parcel){ .request = atomic }, &status) ||
-	    !is_success(trial, "the atomic", status))
+	parcel.request.flags = RDSX_NOTIFY;
+	parcel.request.cookie = trial->cookie;
+	parcel.request.offset = OFFSET;
+	parcel.request.old_value = result;
+	if (!exchange(trial, &message, parcel, &status) || !is_success(trial, "the atomic", status))
 		return false;
 	test->before = test->after;
 	test->after = trial->answer.value;

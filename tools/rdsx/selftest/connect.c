@@ -45,14 +45,13 @@ static void *run_own_target(void *context)
 /* The same listener as at a peer. It ends with this process. */
 static void start_own_target(struct trial *trial)
 {
-	socklen_t size = sizeof(trial->association.remote);
 	static struct own_target own;
 	pthread_t thread;
 
-	own.door = must_open_bound(&trial->association.local);
+	trial->association.remote = trial->association.local;
+	own.door = must_open_bound(&trial->association.remote);
 	own.large_bytes = trial->large_bytes;
-	if (getsockname(own.door, &trial->association.remote.any, &size) ||
-	    pthread_create(&thread, NULL, run_own_target, &own))
+	if (pthread_create(&thread, NULL, run_own_target, &own))
 		die("cannot start the target's thread");
 }
 

@@ -4,6 +4,6 @@
 
 #include "../cli/json.h"
 
-json_object *read_counters(void);
+struct json_object *read_counters(void);
 
 #endif

@@ -18,7 +18,7 @@
 enum frame_type {
 	FRAME_NONE,
 	FRAME_HELLO,	/* index: the purpose; value: the file's size if known */
-	FRAME_ACCEPT,	/* index: the newest snapshot's sequence; value: the cookie */
+	FRAME_ACCEPT,	/* index: the newest sequence, or perf's most sockets; value: the cookie */
 	FRAME_ALIVE,
 	FRAME_OFFER,	/* index: a chunk; value: its length; carries a cookie */
 	FRAME_MOVED,	/* index: a chunk; value: its length */
@@ -28,6 +28,7 @@ enum frame_type {
 	FRAME_BYE,
 	FRAME_LOAD,	/* padded; only counted */
 	FRAME_ECHO,	/* padded; comes back, with value: the session's loads so far */
+	FRAME_BRANCH,	/* index: a further socket of perf; comes back, with value: its port */
 };
 
 enum purpose {

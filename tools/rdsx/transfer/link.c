@@ -24,8 +24,8 @@ static void link_open(struct link *link, union rdsx_address local, int timeout_m
 		.fd = must_open_bound(&local),
 		.signals = -1,
 		.timeout_ms = timeout_ms ?: DEFAULT_TIMEOUT_MS,
-		.local = local,
 	};
+	link->local = local;
 	/* A call that outlived us would tie up the next listener. */
 	must_set_option(link->fd, RDSX_OPTION_LINGER_S, 0);
 }
@@ -55,6 +55,17 @@ void link_open_caller(struct link *link, const struct options *options)
 void link_open_listener(struct link *link, const struct options *options)
 {
 	link_open(link, parse_address(options->operand, PORT_REQUIRED), options->timeout_ms);
+}
+
+/* A further socket on the address of @trunk. It calls @peer_port of the same peer, unless 0. */
+void link_open_branch(struct link *link, const struct link *trunk, uint16_t peer_port)
+{
+	union rdsx_address peer = trunk->peer;
+
+	link_open(link, host_of(&trunk->local), trunk->timeout_ms);
+	rdsx_address_set_port(&peer, peer_port);
+	if (peer_port)
+		set_peer(link, &peer, trunk->session);
 }
 
 /* From now on a signal aborts the session. Call it before starting threads. */
@@ -218,8 +229,8 @@ static bool peer_is_silent(const struct link *link)
 void link_idle(struct link *link, int other_fd)
 {
 	if (peer_is_silent(link))
-		die("%s has been silent for %d s; check that it still runs, or raise --timeout",
-		    link->peer_name, link->timeout_ms / 1000);
+		die("%s has been silent for %g s; check that it still runs, or raise --timeout",
+		    link->peer_name, link->timeout_ms / 1e3);
 	if (rdsx_now_ms() - link->spoke_ms >= KEEP_ALIVE_MS)
 		link_send(link, &(struct frame){ .type = FRAME_ALIVE });
 	link_wait(link, other_fd, KEEP_ALIVE_MS);
@@ -266,8 +277,8 @@ struct frame link_call(struct link *link, enum purpose purpose, uint64_t size)
 	link->heard_ms = rdsx_now_ms();
 	while (!received(link, FRAME_ACCEPT, &input)) {
 		if (peer_is_silent(link))
-			die("no answer from %s in %d s; start 'rdsx %s' there, or raise --timeout",
-			    link->peer_name, link->timeout_ms / 1000, listener_for(purpose));
+			die("no answer from %s in %g s; start 'rdsx %s' there, or raise --timeout",
+			    link->peer_name, link->timeout_ms / 1e3, listener_for(purpose));
 		if (rdsx_now_ms() - link->spoke_ms >= KEEP_ALIVE_MS)
 			link_send(link, &hello);
 		link_wait(link, -1, KEEP_ALIVE_MS);

@@ -45,6 +45,7 @@ struct link_input {
 
 void link_open_caller(struct link *link, const struct options *options);
 void link_open_listener(struct link *link, const struct options *options);
+void link_open_branch(struct link *link, const struct link *trunk, uint16_t peer_port);
 void link_catch_signals(struct link *link);
 
 struct rdsx_request link_request(struct link *link, struct frame *frame);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The peer's kernel answers an empty datagram to port 0 with one from port 0. */
+/* The peer's kernel answers any datagram to port 0 with an empty one from port 0. */
 #include <errno.h>
 #include <sys/param.h>
 
@@ -7,11 +7,12 @@
 #include "ping.h"
 
 /* Returns 0 or a negative errno. */
-int ping_send(int fd, const union rdsx_address *peer)
+int ping_send(int fd, const union rdsx_address *peer, const void *payload, size_t size)
 {
 	union rdsx_address to = host_of(peer);
+	struct rdsx_request ping = { .to = &to, .data = payload, .length = size };
 
-	return rdsx_submit(fd, &(struct rdsx_request){ .to = &to }, MSG_DONTWAIT);
+	return rdsx_submit(fd, &ping, MSG_DONTWAIT);
 }
 
 /* Returns as rdsx_collect(). */

@@ -7,7 +7,7 @@
 /* Leaves time to repeat a lost request to connect, which takes 4 s. */
 #define PING_TIMEOUT_MS 10000
 
-int ping_send(int fd, const union rdsx_address *peer);
+int ping_send(int fd, const union rdsx_address *peer, const void *payload, size_t size);
 int ping_wait(int fd, int timeout_ms);
 
 #endif

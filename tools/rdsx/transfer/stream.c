@@ -16,6 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../cli/progress.h"
 #include "../cli/report.h"
 #include "../lib/pages.h"
 #include "stream.h"
@@ -301,7 +302,7 @@ void stream_run(struct link *link, struct file *file, enum purpose purpose, uint
 		.initiating = file->reading == (purpose == PURPOSE_WRITE),
 	};
 
-	progress_start(size);
+	progress_start(size, file->fd);
 	start(&stream);
 	step(&stream);
 	while (!stream.file_ended || stream.moved != stream.file_done) {

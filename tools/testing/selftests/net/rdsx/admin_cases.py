@@ -64,6 +64,12 @@ def test_peers_reset_and_forget(a, b):
                     f"  device: {a.rdma_device}, frames of 64 KiB",
                     "  extensions: large_frames, packing, .*",
                     r"  round trip: \d+\.\d+ ms", "  queued: 0 B")
+            head, *rows = (line.split(maxsplit=11) for line in
+                           text(a, "rdsx peers --brief").splitlines())
+            rows = [dict(zip(head, row, strict=True)) for row in rows]
+            assert len(rows) == len(shown(a, "peers")), rows
+            has(only(rows, PEER=b.address, TOS="0"), LOCAL=a.address,
+                KIND="rdsx", SOCKETS="2", STATE="up", NOTE="-")
 
             before = peer(a, b.address)
             assert before["state_age_ms"] > up["state_age_ms"], (before, up)
@@ -184,7 +190,13 @@ def test_congestion_shows_at_both_ends(a, b):
             matches(text(a, "rdsx peers; rdsx ports"),
                     f"  congested ports: {CROWD[0]}, .* and 2 more",
                     f"{a.address}:{PORT + 1} .* held-up .*")
-            full = only(shown(b, "ports"), local_port=CROWD[0])
+            matches(text(a, f"rdsx peers --brief {b.address}"),
+                    f"{b.address} +{a.address} +0 .* 34 congested ports")
+            full, = shown(b, f"ports {CROWD[0]}")
+            has(full, local_port=CROWD[0])
+            has(only(shown(b, f"ports {b.address}:{CROWD[1]}")),
+                local_port=CROWD[1])
+            assert shown(b, f"ports 127.0.0.1:{CROWD[1]}") == []
             has(full, congested=True, held_up=False, recv_bytes=4000,
                 recv_limit=3000)
             assert full["recv_memory"] >= 4000, full

@@ -4,9 +4,10 @@
 import contextlib
 import re
 
-from cli import call, documents, fails, has, matches, shown, start, text
-from support import (TUNABLES, WAIT_SECONDS, holds_soon, modules, run_script,
-                     wait_until)
+from cli import (call, documents, fails, has, matches, only, shown, start,
+                 text)
+from support import (TUNABLES, WAIT_SECONDS, Program, holds_soon, modules,
+                     run_script, wait_until)
 
 PORT = 26500
 
@@ -46,6 +47,37 @@ def test_ping(a, b):
             r"1 sent, 1 received, min/avg/max [\d./]+ ms")
 
 
+def ping_with_payload(a, b, options, size):
+    before = a.counters()["bytes_from_user"]
+    summary = documents(text(
+        a, f"rdsx ping -j -c 2 -i 10ms -t 30s {options} {b.address}"))[-1]
+    has(summary, received=2, size=size)
+    assert a.counters()["bytes_from_user"] == before + 2 * size
+
+
+def test_ping_with_size_and_tos(a, b):
+    most = "/proc/sys/net/core/wmem_max"
+    usual = a.run(f"cat {most}").strip()
+    with modules(a, b, "rdsx", "rdsx"):
+        for tos in 0, 4:
+            ping_with_payload(a, b, f"--size 8k --tos {tos}", 8192)
+            has(only(shown(b, f"peers {a.address}"), tos=tos), state="up")
+        try:
+            # One ping fills the socket.
+            a.run(f"echo 65536 > {most}")
+            ping_with_payload(a, b, "-s 64KiB", 65536)
+            fails(a, f"rdsx ping -c 1 -s 1M {b.address}", "net.core.wmem_max")
+            a.run(f"echo {4 << 20} > {most}")
+            ping_with_payload(a, b, "-s 1M", 1 << 20)
+        finally:
+            a.run(f"echo {usual} > {most}")
+
+
+def test_mainline_answers_a_ping_with_payload(a, b):
+    with modules(a, b, "rdsx", "mainline"):
+        ping_with_payload(a, b, "--size 100kB", 100000)
+
+
 def test_peer_that_ignores_pings(a, b):
     text(a, f"rdsx ping -c 1 -t 30 {b.address}")
     b.run(f"echo 0 > {TUNABLES}/answer_pings")
@@ -78,6 +110,73 @@ def test_perf_reports_what_the_kernel_moved(a, b):
         assert now[name] - here[name] == 5000 * result["count"], (result, now)
     taken = b.counters()["bytes_to_user"] - there["bytes_to_user"]
     assert taken >= 5000 * (latency["count"] + rate["count"]), results
+
+
+def test_perf_on_several_sockets(a, b):
+    address = f"{b.address}:{PORT}"
+    with serving(b, f"exec rdsx perf --listen {address}"):
+        before = a.counters()
+        results = documents(text(a, f"rdsx perf -j -n 3 -d 200ms -s 5k "
+                                    f"{address}"))
+        now = a.counters()
+        assert [each["sockets"] for each in results] == [3] * 4, results
+        write, read = results[2:]
+        has(read, checked=True)
+        for result, name in (write, "bytes_written"), (read, "bytes_read"):
+            assert now[name] - before[name] == 5120 * result["count"], result
+
+        # The next caller gets the same sockets and threads.
+        has(shown(a, f"perf -n 2 -m rate -d 0.1 {address}"), sockets=2)
+        process, = only(shown(b, f"ports {PORT}"))["processes"]
+        assert sum(process in port["processes"]
+                   for port in shown(b, "ports")) == 3
+        assert len(b.run(f"ls /proc/{process['pid']}/task").split()) == 3
+
+
+def test_perf_with_atomics(a, b):
+    def atomics():
+        counters = a.counters()
+        return counters["atomic_requests"] + counters["atomics_sent"]
+
+    address = f"{b.address}:{PORT}"
+    with serving(b, f"exec rdsx perf --listen {address}"):
+        for mode, sockets in ("add", 2), ("swap", 1), ("swap", 2):
+            before = atomics()
+            result = shown(a, f"perf -m {mode} -n {sockets} -d 0.2 {address}")
+            has(result, mode=mode, size=8, sockets=sockets, checked=True)
+            assert atomics() - before >= result["count"] > 0, result
+            # Two swaps cannot both find the word as it was at first.
+            contended = (mode, sockets) == ("swap", 2)
+            assert (result["increments"] < result["count"]) == contended, (
+                result)
+
+
+MEDDLER = """
+HELLO, PERF = 1, 4
+rds, listener = bound(sys.argv[1]), (sys.argv[2], int(sys.argv[3]))
+rds.sendto(struct.pack("<4sHHQQQ", b"RDXT", 1, HELLO, 1, PERF, 0), listener)
+cookie, = struct.unpack_from("<Q", receive(rds), 24)
+print("meddling")
+while True:
+    local = write(rds, listener, cookie, bytes(8))
+    assert next_status(rds) == "success"
+"""
+
+
+def test_perf_notices_a_word_that_goes_wrong(a, b):
+    address = f"{b.address}:{PORT}"
+    with serving(b, f"exec rdsx perf --listen {address}"):
+        wait_until(lambda: shown(b, f"ports {PORT}"), bool)
+        with Program(a, MEDDLER, a.address, b.address, PORT) as meddler:
+            meddler.says("meddling")
+            fails(a, f"rdsx perf --mode add {address}", "run 'rdsx selftest'")
+
+
+def perf_against_an_earlier_listener(a, b):
+    address = f"{b.address}:{PORT}"
+    with serving(b, f"exec rdsx perf --listen {address}"):
+        fails(a, f"rdsx perf --sockets 2 {address}", "serves one socket")
+        has(shown(a, f"perf --mode add -d 0.2 {address}"), checked=True)
 
 
 def test_perf_listener_outlives_its_callers(a, b):

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What needs no module: bad arguments, and that all name the same options."""
 
+import contextlib
 import json
+import os
+import pty
 import re
 import subprocess
 import tempfile
+import termios
 import unittest
 from pathlib import Path
 
@@ -125,7 +129,17 @@ class Arguments(unittest.TestCase):
                 ("--all peers", "'--all' cannot come before"),
                 ("-jx peers", "'-jx' cannot come before"),
                 ("fl\033[2J\ny", r"command 'fl\x1b[2J\x0ay'"),
-                ("PORTS 1", "usage: rdsx ports"),
+                ("PORTS 2 3", "usage: rdsx ports"),
+                ("ports 1", "bad port '1'"),
+                ("ports :65536", "bad port '65536'"),
+                ("ports 192.0.2.1:x", "bad port 'x'"),
+                ("ports 2001:db8::1", "[HOST]:PORT"),
+                ("send --write --read [::1]:4000", "exclude each other"),
+                ("send -rw [::1]:4000 missing", "exclude each other"),
+                ("send -t 999ms [::1]:4000", "bad --timeout"),
+                ("ping --size 1048577 ::1", "at most 1 MiB"),
+                ("ping --tos 256 ::1", "bad --tos"),
+                ("ping -s 0 -Q 0 -t 1ms ::", "no wildcard"),
                 ("peers 127.0.0.1:4000", "without a port"),
                 ("reset", "usage: rdsx reset"),
                 ("reset ::", "no wildcard"),
@@ -148,7 +162,7 @@ class Arguments(unittest.TestCase):
                 ("ping --from ::1 127.0.0.1", "two IPv4 or two IPv6"),
                 ("ping --interval nan ::1", "bad --interval"),
                 ("stats 0", "bad interval"),
-                ("stats 1s", "bad interval"),
+                ("stats 1k", "bad interval"),
                 ("stats --count 2", "needs an INTERVAL"),
                 ("--json metrics", "--json does not apply"),
                 ("metrics a b", "usage: rdsx metrics [FILE]"),
@@ -159,6 +173,7 @@ class Arguments(unittest.TestCase):
                 ("selftest -l -t 9 192.0.2.1", "the caller chooses"),
                 ("selftest --tos 0", "bad --tos"),
                 ("selftest --tos 256", "bad --tos"),
+                ("selftest --size 0", "bad --size"),
                 ("selftest --size 4096", "bad --size"),
                 ("selftest --size 1073741825", "bad --size"),
                 ("selftest 127.0.0.1", "served in memory"),
@@ -171,6 +186,11 @@ class Arguments(unittest.TestCase):
                 ("perf --mode fast [::1]:4000", "bad --mode"),
                 ("perf --size 31 [::1]:4000", "bad --size for latency"),
                 ("perf -m read -s 524289 [::1]:4000", "bad --size for read"),
+                ("perf --size 0 [::1]:4000", "bad --size for latency"),
+                ("perf -m ADD -s 64 [::1]:4000", "an atomic has 8 bytes"),
+                ("perf --sockets 0 [::1]:4000", "bad --sockets"),
+                ("perf --sockets 65 [::1]:4000", "bad --sockets"),
+                ("perf --listen -n 2 [::1]:4000", "the caller chooses"),
                 ("perf --duration 61 [::1]:4000", "bad --duration"),
                 ("perf --once [::1]:4000", "needs --listen"),
                 ("perf --listen -s 64 [::1]:4000", "the caller chooses")):
@@ -179,6 +199,139 @@ class Arguments(unittest.TestCase):
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
                 self.assertRegex(done.stderr, r"\Ardsx: .*\n\Z")
                 self.assertIn(cause, done.stderr)
+
+
+class Quantities(unittest.TestCase):
+    def test_sizes(self):
+        """selftest takes none of these, and says what it has understood."""
+        for typed, size in (
+                ("0", 0), ("4096", 4096), ("512B", 512), ("12 bytes", 12),
+                ("8k", 8192), ("8K", 8192), ("8Ki", 8192), ("8 KiB", 8192),
+                ("8kB", 8000), ("8KB", 8000), ("1MiB", 1 << 20),
+                (" 1 mib\r\n", 1 << 20), ("1.5M", 3 << 19), ("2mb", 2000000),
+                (".5k", 512), ("0.1k", 102), ("2G", 2 << 30), ("5g", 5 << 30),
+                ("2GB", 2 * 10 ** 9), ("1T", 1 << 40), ("0x2000", 8192)):
+            with self.subTest(typed):
+                self.assertIn(f"bad --size of {size} bytes",
+                              rdsx("selftest", "--size", typed).stderr)
+
+    def test_bad_sizes(self):
+        for cause, each in (
+                ("give whole bytes", ("", " ", "k", "8x", "8kk", "8k 8", "1.5",
+                                      "1,5M", "-8k", "nan", "8 Kbit", "8s")),
+                ("too large", ("18446744073709555712", "16777216T", "1e400",
+                               "inf", "9" * 5000))):
+            for typed in each:
+                with self.subTest(typed[:30]):
+                    done = rdsx("selftest", "--size", typed)
+                    self.assertEqual(done.returncode, 2)
+                    self.assertRegex(done.stderr, rf"\Ardsx: .*{cause}.*\n\Z")
+
+    def test_times(self):
+        """The bounds of --duration, 1 ms and 60 s, show each unit's worth."""
+        for cause, each in (
+                ("needs --listen", ("60", "0.001", "1ms", "60000 MS", "60s\n",
+                                    "1m", "1 min", "0.016h")),
+                ("bad --duration", ("", "s", "0.9ms", "60001ms", "61s", "nan",
+                                    "1.01m", "0.017h", "1m30s", "-1s", "1k"))):
+            for typed in each:
+                with self.subTest(typed):
+                    self.assertIn(cause, rdsx("perf", "--duration", typed,
+                                              "--once", "[::1]:4000").stderr)
+
+
+class Progress(unittest.TestCase):
+    """Plays a transfer on a clock of its own."""
+
+    # The arguments are the total, and then MILLISECONDS:BYTES or "fail".
+    PLAYER = r"""
+    #include <stdlib.h>
+    #include "cli/progress.h"
+    #include "cli/report.h"
+
+    static long long now, bytes;
+
+    int64_t __wrap_rdsx_now_ms(void) { return 1000000 + now; }
+
+    int main(int argc, char **argv)
+    {
+        progress_start(atoll(argv[1]), 0);
+        for (int i = 2; i < argc; i++) {
+            if (sscanf(argv[i], "%lld:%lld", &now, &bytes) != 2)
+                die("failed");
+            progress_update(bytes);
+        }
+        progress_finish("sent", bytes, "Write", stdout);
+    }
+    """
+    ERASE = "\r\033[K"
+
+    @classmethod
+    def setUpClass(cls):
+        folder = cls.enterClassContext(tempfile.TemporaryDirectory())
+        cls.player = Path(folder) / "player"
+        parts = "progress report output text address quantity".split()
+        subprocess.run(
+            ["cc", "-D_GNU_SOURCE", "-I.", "-o", cls.player, "-xc", "-",
+             "-xnone", *(f"cli/{part}.o" for part in parts), "librdsx.a",
+             "-Wl,--wrap=rdsx_now_ms", "-ljson-c", "-lm"],
+            input=cls.PLAYER, text=True, cwd=TOOL, check=True)
+
+    def play(self, script, columns=80, data_on_terminal=False):
+        screen, terminal = pty.openpty()
+        termios.tcsetwinsize(terminal, (24, columns))
+        subprocess.run(
+            [self.player, *script.split()], stderr=terminal, timeout=60,
+            stdin=terminal if data_on_terminal else subprocess.DEVNULL)
+        os.close(terminal)
+        shown = b""
+        # The end of a terminal's output is EIO.
+        with contextlib.suppress(OSError):
+            while more := os.read(screen, 4096):
+                shown += more
+        os.close(screen)
+        return shown.decode()
+
+    def lines(self, script, **settings):
+        return re.findall(r"\r([^\r\n]+)\033\[K",
+                          self.play(script, **settings))
+
+    def test_known_size(self):
+        self.assertEqual(
+            self.lines("2000000000 0:0 1000:10000000 1100:11000000 "
+                       "199900:1999000000 200100:2000000000"),
+            ["0.0 kB of 2.0 GB (0%), 0.0 kB/s",
+             "10.0 MB of 2.0 GB (0%), 10.0 MB/s, 3 min 19 s left",
+             "2.0 GB of 2.0 GB (99%), 10.0 MB/s, 0.1 s left",
+             "2.0 GB of 2.0 GB (100%), 10.0 MB/s"])
+
+    def test_size_that_is_unknown_or_outgrown(self):
+        for total in 0, 4000:
+            self.assertEqual(self.lines(f"{total} 2000:5000"),
+                             ["5.0 kB so far, 2.5 kB/s"])
+
+    def test_stall_shows(self):
+        self.assertEqual(
+            self.lines("20000000 1000:10000000 90000:10000000")[-1],
+            "10.0 MB of 20.0 MB (50%), 0.0 kB/s")
+
+    def test_line_does_not_wrap(self):
+        self.assertEqual(self.lines("0 2000:5000", columns=7), ["5.0 kB"])
+        self.assertEqual(self.lines("0 2000:5000", columns=0),
+                         ["5.0 kB so far, 2.5 kB/s"])
+
+    def test_line_is_erased_before_the_last_word(self):
+        self.assertIn(f"{self.ERASE}player: failed\r\n",
+                      self.play("0 1000:5 fail"))
+        self.assertIn(f"{self.ERASE}sent 5 bytes", self.play("0 1000:5"))
+
+    def test_only_the_summary_where_a_line_would_disturb(self):
+        summary = "sent 5 bytes by RDMA Write in 1.00 s (0.0 MB/s)"
+        self.assertEqual(self.play("0 1000:5", data_on_terminal=True),
+                         f"{summary}\r\n")
+        self.assertEqual(subprocess.run(
+            [self.player, "0", "1000:5"], stdin=subprocess.DEVNULL,
+            capture_output=True).stderr.decode(), f"{summary}\n")
 
 
 class RailFile(unittest.TestCase):

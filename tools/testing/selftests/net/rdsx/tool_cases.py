@@ -174,8 +174,8 @@ def test_progress_only_on_a_terminal(a, b):
         on_terminal, on_pipe = pair.transfer(
             MIB, f"SHELL=/bin/sh script -qec '{pair.send} in' /dev/null "
             "< /dev/null", f"{pair.recv} out")
-        assert re.search(r"MB so far \(\d+%\)", on_terminal), on_terminal
-        assert "so far" not in on_pipe, on_pipe
+        assert re.search(r"B of 1\.0 MB \(\d+%\)", on_terminal), on_terminal
+        assert "%" not in on_pipe and "\033" not in on_pipe, on_pipe
 
 
 def test_sender_may_start_first(a, b):
