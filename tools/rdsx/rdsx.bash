@@ -6,7 +6,7 @@ _rdsx_options()
 {
 	case $1 in
 	'') echo --version ;;
-	metrics) echo --help; return ;;
+	metrics) echo --count --help; return ;;
 	peers) echo --brief ;;
 	ports | reset | forget | rail) ;;
 	regions) echo --all ;;

@@ -78,6 +78,8 @@ class Names(unittest.TestCase):
                 r', "(\w+)"',
                 source.read_text()))
         self.assertLess({"rtt_us", "p99_us", "no_answer"}, names)
+        # Only rdsx metrics reads it, and that prints no JSON.
+        names.remove("namespace_value")
         self.assertEqual(names - set(re.findall(r"``(\w+)``", MANUAL)), set())
 
     def test_manual_has_each_check_and_fact_of_selftest(self):
@@ -165,7 +167,7 @@ class Arguments(unittest.TestCase):
                 ("stats 1k", "bad interval"),
                 ("stats --count 2", "needs an INTERVAL"),
                 ("--json metrics", "--json does not apply"),
-                ("metrics a b", "usage: rdsx metrics [FILE]"),
+                ("metrics a b", "usage: rdsx metrics"),
                 ("doctor [::1]:65536", "bad port"),
                 ("selftest ::1 ::2", "usage: rdsx selftest"),
                 ("selftest --listen", "needs an address"),
