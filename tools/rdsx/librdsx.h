@@ -234,6 +234,13 @@ int rdsx_reset(int fd, const union rdsx_address *local, const union rdsx_address
 int rdsx_forget(int fd, const union rdsx_address *peer);
 
 /**
+ * rdsx_now_ms() - read the clock that time-outs run on
+ *
+ * Return: the milliseconds of CLOCK_MONOTONIC.
+ */
+int64_t rdsx_now_ms(void);
+
+/**
  * DOC: Regions
  *
  * A region is memory that peers may read or write by RDMA, and its cookie is
@@ -349,7 +356,8 @@ enum rdsx_request_flag {
  * struct rdsx_request - a datagram or an operation
  * @kind: what to do
  * @flags: any of enum rdsx_request_flag that apply to that kind
- * @to: the peer's socket, or NULL after connect()
+ * @to: the peer's socket, or NULL after connect(). For an operation it should be the
+ *	one that owns the region, or its datagram does not sync that.
  * @token: any number; it comes back in the status
  * @data: the datagram's payload
  * @length: its size in bytes, which may be 0
@@ -606,8 +614,8 @@ int rdsx_collect_batch(int fd, const struct iovec *buffers, struct rdsx_arrival 
  * @length: what that returned. Receive with MSG_TRUNC to get a datagram's whole size.
  * @arrival: receives what came
  *
- * Return: 0; -EINVAL if there are more control bytes than that; or -EMSGSIZE if
- * the buffer was too short for them.
+ * Return: 0; -EINVAL if there are more control bytes than RDSX_CONTROL_BYTES; or
+ * -EMSGSIZE if the buffer was too short for them.
  */
 int rdsx_decode(const struct msghdr *header, size_t length, struct rdsx_arrival *arrival);
 
@@ -622,13 +630,6 @@ int rdsx_decode(const struct msghdr *header, size_t length, struct rdsx_arrival 
 const char *rdsx_status_name(int status);
 
 /**
- * rdsx_now_ms() - read the clock that time-outs run on
- *
- * Return: the milliseconds of CLOCK_MONOTONIC.
- */
-int64_t rdsx_now_ms(void);
-
-/**
  * DOC: Snapshots
  *
  * A writer publishes values into a reader's memory by silent Writes, and the
@@ -636,6 +637,7 @@ int64_t rdsx_now_ms(void);
  * must give the same capacity.
  */
 
+/* The largest value of a snapshot, in bytes. */
 #define RDSX_SNAPSHOT_MAX_CAPACITY (120 * 1024)
 
 struct rdsx_reader;

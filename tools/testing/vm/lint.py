@@ -151,6 +151,10 @@ def shellcheck() -> None:
     call("shellcheck", ".ci/run", *files("*.sh", "*.bash"), cwd=TREE)
 
 
+def luacheck() -> None:
+    call("luacheck", "--no-color", ".", cwd=TREE / "tools/wireshark")
+
+
 def flake8() -> None:
     call("flake8", *files("*.py"), cwd=TREE)
 
@@ -171,7 +175,7 @@ def manual() -> None:
 CHECKS: tuple[Callable[[], None], ...] = (
     layers, own_abi, file_cycles, quirks, checkpatch, module_types,
     other_kernels, in_kernel_tree, sampler, kernel_doc, tool_warnings,
-    fallible_calls, shellcheck, flake8, mypy, manual)
+    fallible_calls, shellcheck, luacheck, flake8, mypy, manual)
 
 
 def main() -> int:

@@ -74,6 +74,7 @@ TO_MAINLINE = Setup("rxe", modules=("rdsx", "mainline"))
 FROM_MAINLINE = Setup("rxe", modules=("mainline", "rdsx"))
 MAINLINE = Setup("rxe", modules=("mainline", "mainline"))
 
+CAPTURE = "capture_cases/each_kind_of_frame"
 THREE_FAILURES = "rail_cases/three_failures_in_a_row"
 
 # A name is that of a program or a file of cases, or PROGRAM/TEST.
@@ -82,12 +83,13 @@ Schedule = dict[Setup, tuple[str, ...]]
 EVERYTHING: Schedule = {
     Setup("rxe"): ("zerocopy", "large", "transfers", *ANY_DEVICE, *ONE_DEVICE,
                    "operator_cases", "insight_cases", "release_cases",
-                   "rogue_cases", "oracle_peer_cases", "ofed_cases"),
+                   "rogue_cases", "oracle_peer_cases", "ofed_cases",
+                   "capture_cases"),
     Setup("bounce"): ("zerocopy", *ANY_DEVICE, "example_device_cases",
                       TAKEN_BACK, LANES_TO_RELEASE, "bounce_cases"),
     Setup("siw"): (SHAPES, *ANY_DEVICE, "insight_cases",
                    "example_device_cases", "operator_cases", "rogue_cases",
-                   LANES_TO_RELEASE),
+                   LANES_TO_RELEASE, "capture_cases"),
     **{Setup(device): ON_A_MODEL for device in PROFILES},
     Setup("iommu"): ("buffers", *ON_A_MODEL, "iommu_cases"),
     Setup("mlx5"): (*WITH_REFUSALS, LATE_PACKET, "model_cases",
@@ -162,7 +164,7 @@ QUICK: Schedule = {
         *some("upgrade_cases", """frames_fall_back_for_mainline
             reload_is_reported_as_restart
             operation_for_an_earlier_life_is_never_posted"""),
-        "namespace_cases", "operator_cases",
+        "namespace_cases", "operator_cases", CAPTURE,
         *some("example_cases", """wrong_requests_change_nothing
             snapshots_reach_the_watcher"""),
         *some("admin_cases", """peers_reset_and_forget peers_over_ipv6
@@ -196,7 +198,8 @@ QUICK: Schedule = {
                       LATE_PACKET),
     Setup("siw"): ("datagram", "connection", "rdma", "ownership", "silent",
                    "reads", "cookies", "spec_hosts",
-                   "atomic/masked_operations", "large/events_tell_the_range"),
+                   "atomic/masked_operations", "large/events_tell_the_range",
+                   CAPTURE),
     Setup("bounce", rails=True): (THREE_FAILURES,),
     TO_MAINLINE: ("datagram", SHAPES, "rdma"),
     FROM_MAINLINE: ("datagram", "rdma"),
