@@ -132,7 +132,7 @@ int rdsx_socket(union rdsx_address *local);
  *	device before it sleeps. Raising it may need CAP_NET_ADMIN.
  * @RDSX_OPTION_ZEROCOPY: 1 allows MSG_ZEROCOPY
  * @RDSX_OPTION_REPORT_ERRORS: 1 gives a status to each operation that fails,
- *	even without RDSX_NOTIFY
+ *	even without RDSX_NOTIFY. Being cancelled is no failure.
  * @RDSX_OPTION_CONGESTION_MONITOR: 1 reports when congested ports have cleared
  * @RDSX_OPTION_UNREAD: 1 tells with each datagram how many bytes wait behind it
  * @RDSX_OPTION_TIMESTAMPS: 1 tells with each datagram when it came
@@ -176,6 +176,14 @@ int rdsx_set_option(int fd, enum rdsx_option option, int value);
  * removed.
  */
 int rdsx_get_device(int fd, struct rdsx_device_info *info);
+
+/**
+ * rdsx_unacknowledged() - tell how much a socket's peers have yet to acknowledge
+ * @fd: the socket
+ *
+ * Return: the payload bytes of its datagrams that are queued or on their way.
+ */
+int rdsx_unacknowledged(int fd);
 
 /**
  * rdsx_connect_peer() - connect to a peer in advance, and subscribe to its events

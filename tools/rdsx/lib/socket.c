@@ -107,6 +107,13 @@ int rdsx_get_device(int fd, struct rdsx_device_info *info)
 	return getsockopt(fd, SOL_RDS, RDSX_SO_DEVICE, info, &size) ? -errno : 0;
 }
 
+int rdsx_unacknowledged(int fd)
+{
+	int bytes;
+
+	return ioctl(fd, SIOCOUTQ, &bytes) ? -errno : bytes;
+}
+
 static int set_for_peer(int fd, int name, const union rdsx_address *peer, unsigned int flags)
 {
 	struct rdsx_peer_args args = { .flags = flags };

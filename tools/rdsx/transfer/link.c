@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
-#include <linux/sockios.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -153,13 +151,6 @@ static int read_input(struct link *link, struct link_input *input, int timeout_m
 }
 
 /* Mainline RDS cannot tell; there only the peer's FRAME_BYE shows it. */
-static bool all_acknowledged(const struct link *link)
-{
-	int bytes;
-
-	return !ioctl(link->fd, SIOCOUTQ, &bytes) && !bytes;
-}
-
 /* close() would cancel the last frame, so stay until the peer has it. */
 static void send_last(struct link *link, struct frame *frame, int linger_ms)
 {
@@ -169,7 +160,7 @@ static void send_last(struct link *link, struct frame *frame, int linger_ms)
 
 	do {
 		queued = queued || !try_send(link, frame);
-		if (queued && all_acknowledged(link))
+		if (queued && !rdsx_unacknowledged(link->fd))
 			return;
 		read_input(link, &input, RECHECK_MS);
 	} while (input.frame.type != FRAME_BYE && rdsx_now_ms() < deadline);

@@ -8,7 +8,7 @@ LIBRARY := ../../rdsx
 UNIT := .
 include wire.mk
 
-PROGRAMS := property_test snapshot_test wire_test
+PROGRAMS := library_test property_test snapshot_test wire_test
 
 CFLAGS ?= -O1
 override CFLAGS += -g -std=gnu11 -Wall -Wextra -fno-strict-aliasing \
@@ -18,6 +18,9 @@ override CPPFLAGS += -D_GNU_SOURCE -I../../../include/uapi \
 
 all: $(PROGRAMS)
 
+library_test: $(addprefix $(LIBRARY)/,librdsx.h lib/address.c lib/address_text.c \
+		lib/decode.c lib/send.c)
+library_test: override CPPFLAGS += -I$(LIBRARY)
 snapshot_test: $(LIBRARY)/lib/slot.c $(LIBRARY)/lib/slot.h $(LIBRARY)/librdsx.h
 
 property_test wire_test: $(WIRE_FILES)

@@ -171,7 +171,8 @@ QUICK: Schedule = {
             congestion_shows_at_both_ends processes_and_their_regions
             unprivileged_user_may_look_but_not_act"""),
         *some("doctor_cases", "all_is_well nobody_on_the_port"),
-        *some("probe_cases", "ping perf_reports_what_the_kernel_moved"),
+        *some("probe_cases", """ping perf_reports_what_the_kernel_moved
+            perf_with_atomics perf_on_several_sockets snapshots_over_ipv6"""),
         *some("rogue_cases", "frames keys flows calls rails"),
         *some("oracle_peer_cases", """heartbeats lengths extensions fragments
             crossing rdma resets""")),

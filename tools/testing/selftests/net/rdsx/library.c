@@ -353,13 +353,17 @@ PAIR_TEST(cancelled_requests_have_statuses)
 		return;
 	/* Nobody has that address. */
 	end.peer.v6.sin6_addr.s6_addr[14] ^= 0x5a;
-	CHECK_EQ(rdsx_set_option(end.fd, RDSX_OPTION_REPORT_ERRORS, 1), 0);
-	submit(&end, (struct rdsx_request){ .flags = RDSX_NOTIFY, .token = 1 });
 	submit(&end, (struct rdsx_request){
-		.kind = RDSX_READ, .token = 2, .cookie = 1, .local = word, .local_length = 8,
+		.flags = RDSX_NOTIFY, .token = 1, .data = "lost", .length = 4,
+	});
+	submit(&end, (struct rdsx_request){
+		.kind = RDSX_READ, .flags = RDSX_NOTIFY, .token = 2, .cookie = 1,
+		.local = word, .local_length = sizeof(*word),
 	});
 	CHECK_EQ(rdsx_collect(end.fd, NULL, 0, &arrival, 0), -ETIMEDOUT);
+	CHECK_EQ(rdsx_unacknowledged(end.fd), 4);
 	CHECK_EQ(rdsx_cancel(end.fd, &end.peer), 0);
+	CHECK_EQ(rdsx_unacknowledged(end.fd), 0);
 	arrival = expect(&end, RDSX_ITEM_STATUSES);
 	CHECK_EQ(arrival.count, 2);
 	for (int i = 0; i < 2; i++) {
@@ -414,6 +418,9 @@ PAIR_TEST(options_take_effect)
 	CHECK_EQ(socket_option(&end, SO_LINGER, &linger, sizeof(linger)), 1);
 	CHECK_EQ(rdsx_set_option(end.fd, RDSX_OPTION_LINGER_S, -1), 0);
 	CHECK_EQ(socket_option(&end, SO_LINGER, &linger, sizeof(linger)), 0);
+	CHECK_EQ(rdsx_set_option(end.fd, RDSX_OPTION_REPORT_ERRORS, 1), 0);
+	CHECK(!getsockopt(end.fd, SOL_RDS, RDS_RECVERR, &number, &(socklen_t){ sizeof(number) }));
+	CHECK_EQ(number, 1);
 	CHECK_EQ(rdsx_set_option(end.fd, RDSX_OPTION_BUSY_POLL_US, 70), 0);
 	CHECK_EQ(socket_option(&end, SO_BUSY_POLL, &number, sizeof(number)), 70);
 	CHECK_EQ(rdsx_collect(end.fd, NULL, 0, &arrival, 1), -ETIMEDOUT);

@@ -49,8 +49,9 @@ def test_each_path_has_its_share(a, b):
     for link in rails.LINKS:
         assert all(after[link][name] >= value for name, value
                    in before[link].items() if "_total" in name), after
-    assert (after[rails.SECOND]["resets_total device"]
-            > before[rails.SECOND]["resets_total device"]), after
+    # A connection may meet the lost link before the module hears of it.
+    assert sum(after[rails.SECOND][name] - before[rails.SECOND][name] for name
+               in ("resets_total device", "resets_total transport")), after
     check_metrics(cut)
     assert alerts([well] * 4) == set()
     assert alerts([well, cut, cut, cut]) == {"RdsxRailDown", "RdsxPathDown"}

@@ -67,3 +67,7 @@ test_its_datagram_example = with_its_programs(
     example_cases.test_datagrams_outlast_a_reload)
 test_its_library_takes_snapshots = with_its_programs(
     example_cases.test_snapshots_reach_the_watcher)
+test_its_listener_is_measured = with_its_programs(
+    probe_cases.perf_against_an_earlier_listener, "b")
+test_its_caller_measures = with_its_programs(
+    probe_cases.test_perf_reports_what_the_kernel_moved, "a")
