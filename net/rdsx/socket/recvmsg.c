@@ -27,6 +27,26 @@ static bool control_has_room(const struct msghdr *msg, size_t len)
 	return msg->msg_controllen >= CMSG_LEN(len);
 }
 
+enum entry_fate {
+	ENTRY_STAYS,	/* after a peek or a fault */
+	ENTRY_IS_LAST,	/* it is given, and no other fits */
+	ENTRY_LEAVES_ROOM,
+};
+
+/* *@result is -EAGAIN before the first entry. A fault after that only ends the list. */
+static __always_inline enum entry_fate give_entry(struct msghdr *msg, int type, void *entry,
+						  int size, bool peek, int *result)
+{
+	if (put_cmsg(msg, SOL_RDS, type, size, entry)) {
+		*result = *result ? -EFAULT : 0;
+		return ENTRY_STAYS;
+	}
+	*result = 0;
+	if (peek)
+		return ENTRY_STAYS;
+	return control_has_room(msg, size) ? ENTRY_LEAVES_ROOM : ENTRY_IS_LAST;
+}
+
 /*
  * These five return -EAGAIN if they have nothing. They give as many entries as
  * fit, and the first in any case: if that is cut, MSG_CTRUNC says so, and the
@@ -37,34 +57,31 @@ static int give_statuses(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
 	struct rds_rdma_notify status;
 	int size = msg->msg_flags & MSG_CMSG_COMPAT ? COMPAT_STATUS : sizeof(status);
+	enum entry_fate fate = ENTRY_LEAVES_ROOM;
 	struct rdsx_notice *notice;
 	int err = -EAGAIN;
 
 	memset(&status, 0, sizeof(status));
-	while ((notice = rdsx_inbox_notice(port))) {
+	while (fate == ENTRY_LEAVES_ROOM && (notice = rdsx_inbox_notice(port))) {
 		status.user_token = notice->token;
 		status.status = notice->status;
-		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &status))
-			return err ? -EFAULT : 0;
-		if (peek)
-			return 0;
-		rdsx_notice_heard(notice);
-		rdsx_inbox_consume_notice(port, notice);
-		err = 0;
-		if (!control_has_room(msg, size))
-			break;
+		fate = give_entry(msg, RDS_CMSG_RDMA_STATUS, &status, size, peek, &err);
+		if (fate != ENTRY_STAYS) {
+			rdsx_notice_heard(notice);
+			rdsx_inbox_consume_notice(port, notice);
+		}
 	}
 	return err;
 }
 
 static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
+	enum entry_fate fate = ENTRY_LEAVES_ROOM;
 	struct rdsx_region *region;
 	struct rdsx_range range;
 	int err = -EAGAIN;
-	bool fault;
 
-	while ((region = rdsx_port_take_event(port, &range))) {
+	while (fate == ENTRY_LEAVES_ROOM && (region = rdsx_port_take_event(port, &range))) {
 		struct rdsx_region_event event = { .cookie = region->cookie };
 
 		if (region->ranges) {
@@ -72,41 +89,29 @@ static int give_events(struct rdsx_port *port, struct msghdr *msg, bool peek)
 			event.offset = range.offset;
 			event.length = range.len;
 		}
-		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_REGION_EVENT,
-				 sizeof(event), &event);
-		if (fault || peek)
+		fate = give_entry(msg, RDSX_CMSG_REGION_EVENT, &event, sizeof(event), peek, &err);
+		if (fate == ENTRY_STAYS)
 			rdsx_port_raise_event(port, region, range, NULL);
 		rdsx_region_put(region);
-		if (fault)
-			return err ? -EFAULT : 0;
-		err = 0;
-		if (peek || !control_has_room(msg, sizeof(event)))
-			break;
 	}
 	return err;
 }
 
 static int give_news(struct rdsx_port *port, struct msghdr *msg, bool peek)
 {
+	enum entry_fate fate = ENTRY_LEAVES_ROOM;
 	struct rdsx_news *news;
 	int err = -EAGAIN;
 
-	while ((news = rdsx_news_take(port))) {
+	while (fate == ENTRY_LEAVES_ROOM && (news = rdsx_news_take(port))) {
 		struct rdsx_peer_event event;
-		bool fault;
 
 		memset(&event, 0, sizeof(event));
 		rdsx_addr_to_sockaddr(&event.addr, &news->watch->remote, 0);
 		event.event = news->event;
-		fault = put_cmsg(msg, SOL_RDS, RDSX_CMSG_PEER_EVENT, sizeof(event),
-				 &event);
-		if (fault || peek)
+		fate = give_entry(msg, RDSX_CMSG_PEER_EVENT, &event, sizeof(event), peek, &err);
+		if (fate == ENTRY_STAYS)
 			rdsx_news_put_back(news);
-		if (fault)
-			return err ? -EFAULT : 0;
-		err = 0;
-		if (peek || !control_has_room(msg, sizeof(event)))
-			break;
 	}
 	return err;
 }
