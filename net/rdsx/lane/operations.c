@@ -276,7 +276,6 @@ int rdsx_operations_post(struct rdsx_channel *channel, struct rdsx_message *mess
 		rdsx_channel_fail(channel, "cannot post an operation");
 		return -EIO;
 	}
-	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ?
-					   RDS_RDMA_DROPPED : RDS_RDMA_OTHER_ERROR);
+	rdsx_retire_unpostable(lane, message);
 	return 0;
 }

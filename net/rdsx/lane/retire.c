@@ -171,6 +171,13 @@ void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s
 	rdsx_retire_put(message);
 }
 
+/* @message cannot be posted. Its operations may have run on an earlier connection. */
+void rdsx_retire_unpostable(struct rdsx_lane *lane, struct rdsx_message *message)
+{
+	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ? RDS_RDMA_DROPPED :
+									      RDS_RDMA_OTHER_ERROR);
+}
+
 /* No more of @attachment is posted, for the reason @status. None of @message is in flight. */
 void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment *attachment,
 			    s32 status)

@@ -11,6 +11,7 @@
 void rdsx_retire_op(struct rdsx_message *message, struct rdsx_attachment *attachment, s32 status);
 void rdsx_retire_message(struct rdsx_lane *lane, struct rdsx_message *message, s32 status);
 void rdsx_retire_completed_ops(struct rdsx_lane *lane, struct rdsx_message *message);
+void rdsx_retire_unpostable(struct rdsx_lane *lane, struct rdsx_message *message);
 void rdsx_retire_unfinished(struct rdsx_message *message, struct rdsx_attachment *attachment,
 			    s32 status);
 void __rdsx_retire_finished(struct rdsx_channel *channel);

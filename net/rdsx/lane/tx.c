@@ -280,8 +280,7 @@ static noinline int tx_drop_overlong(struct rdsx_lane *lane, struct rdsx_message
 		return -EINPROGRESS;
 	}
 	rdsx_net_count(lane->stats, datagrams_overlong);
-	rdsx_retire_message(lane, message, rdsx_message_is_touched(message) ? RDS_RDMA_DROPPED :
-									      RDS_RDMA_OTHER_ERROR);
+	rdsx_retire_unpostable(lane, message);
 	return 0;
 }
 
