@@ -65,9 +65,10 @@ TEST(contradictory_requests_are_refused)
 	struct rdsx_request too_many = { .kind = RDSX_READ, .local_count = 1025 };
 	struct rdsx_prepared prepared;
 
-	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
 		EXPECT_EQ(-EINVAL, rdsx_prepare(&requests[i], 0, &prepared))
 			TH_LOG("request %zu", i);
+	}
 	EXPECT_EQ(-EMSGSIZE, rdsx_prepare(&too_many, 0, &prepared));
 	EXPECT_EQ(0, rdsx_prepare(&(struct rdsx_request){}, 0, &prepared));
 	EXPECT_EQ(0, prepared.header.msg_controllen);
