@@ -60,6 +60,8 @@ class Channel:
         self.closed = False
         self.lock = RLock()
         self.in_flight: dict[int, Request] = {}
+        # A signal handler that cancels may run before the kernel has these.
+        self.on_offer: list[int] = []
         self.last_token = 0
         self.registrations: set[Registration] = set()
         self.ending: set[Registration] = set()
@@ -94,19 +96,23 @@ class Channel:
 
     def submit(self, requests: list[Request]) -> int:
         """As rdsx_submit_batch(), for requests with the same send_flags."""
-        fd, tokens = self.descriptor(), [self.new_token() for _ in requests]
+        tokens = [self.new_token() for _ in requests]
         for token, request in zip(tokens, requests):
             request.fields.update(token=token, completion=token)
         batch = ffi.new("struct rdsx_request[]",
                         [request.fields for request in requests])
-        self.in_flight.update(zip(tokens, requests))
-        result: int = lib.rdsx_submit_batch(fd, batch, len(requests),
-                                            requests[0].send_flags)
+        try:
+            self.on_offer = tokens
+            self.in_flight.update(zip(tokens, requests))
+            result: int = lib.rdsx_submit_batch(self.fd, batch, len(requests),
+                                                requests[0].send_flags)
+        finally:
+            self.on_offer = []
         for index, token in enumerate(tokens):
             if index < result:
                 self.retire(token)
             else:
-                del self.in_flight[token]
+                self.in_flight.pop(token, None)
         return result
 
     def new_token(self) -> int:
@@ -122,7 +128,7 @@ class Channel:
         if request and not (request.awaits_status
                             or request.awaits_completion):
             request.let_go()
-            del self.in_flight[token]
+            self.in_flight.pop(token, None)
 
     def pump(self, for_datagram: bool = False) -> None:
         """Collect the notifications, and if asked one datagram behind them."""
@@ -197,7 +203,7 @@ class Channel:
         peer = bytes(ffi.buffer(to))
         with self.guard():
             tokens = [token for token, request in self.in_flight.items()
-                      if request.peer == peer]
+                      if request.peer == peer and token not in self.on_offer]
             # This can take seconds, in which another thread may close ours.
             copy = os.dup(self.fd)
         try:
@@ -229,7 +235,8 @@ class Channel:
 
     def await_completions(self) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while self.busy_peers() and (left := deadline - time.monotonic()) > 0:
+        while (left := deadline - time.monotonic()) > 0 and any(
+                each.awaits_completion for each in self.in_flight.values()):
             self.edges.poll(left, 1)
             self.pump()
 
