@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The programs of examples/: clients on host a, servers on host b."""
+"""The C programs of examples/: clients on host a, servers on host b."""
 
 import contextlib
 import functools
@@ -40,10 +40,7 @@ def compiled(tree):
 
 
 def example(host, name):
-    if not name.endswith(".py"):
-        return shlex.quote(str(compiled(host.tree) / name))
-    return shlex.join(["env", f"LD_LIBRARY_PATH={host.tree}/tools/rdsx",
-                       "python3", "-S", f"{host.tree}/examples/{name}"])
+    return shlex.quote(str(compiled(host.tree) / name))
 
 
 def says(job, text, times=1):
@@ -60,11 +57,12 @@ def fails(side, command, pattern, status=1):
 class Service:
     """One server on b, and the start of its client's command line on a."""
 
-    def __init__(self, a, b, server, client, greeting):
+    def __init__(self, a, b, server, client, greeting,
+                 address=lambda host: host.address):
         self.a, self.b = Side(a), Side(b)
         self.port = port = next(ports)
-        self.server = server.replace("WHERE", f"{b.address} {port}")
-        self.client = f"{client} {a.address} {b.address} {port}"
+        self.server = server.replace("WHERE", f"{address(b)} {port}")
+        self.client = f"{client} {address(a)} {address(b)} {port}"
         self.greeting = greeting
 
     def __enter__(self):
@@ -281,52 +279,5 @@ def test_pool_errors(a, b):
                 ("ulimit -l 64; setpriv --bounding-set=-ipc_lock "
                  f"{server} 1", "raise 'ulimit -l' to 1024", 1)):
             fails(side, command, cause, status)
-    finally:
-        side.clean()
-
-
-def test_datagrams_outlast_a_reload(a, b):
-    script = example(a, "datagram.py")
-    with Service(a, b, f"{script} serve WHERE", f"{script} ask",
-                 "serving") as service:
-        service.a.run("mkfifo resume")
-        client = service.a.start("{ echo one; cat resume; } | "
-                                 + service.client)
-        service.start()
-        says(client, "ONE")
-        service.restart(reload=True)
-        service.a.run("echo two > resume")
-        lines = service.a.succeeds(client).splitlines()
-        event = f"{b.address} is "
-        assert [line for line in lines
-                if not line.startswith(event)] == ["ONE", "TWO"], lines
-        assert event + "up" in lines, lines
-        assert event + "restarted" in lines[lines.index("ONE"):], lines
-
-
-def test_snapshots_reach_the_watcher(a, b):
-    script = example(a, "snapshot.py")
-    with Service(a, b, f"{script} watch WHERE", f"{script} publish",
-                 "watching") as service:
-        publisher = service.a.start(f"seq 20 | {service.client}")
-        service.start()
-        service.a.succeeds(publisher)
-        says(service.job, "\n20\n")
-        # A second publisher takes over, until its line is too long.
-        fails(service.a, "{ echo 21; head -c 4097 /dev/zero; } | "
-              + service.client, "keep lines to 4096 bytes")
-        says(service.job, "\n21\n")
-        values = [int(line) for line in service.job.output().splitlines()[1:]]
-        assert values == sorted(set(values)), values
-
-
-def test_python_errors(a, b):
-    datagram, snapshot = example(a, "datagram.py"), example(a, "snapshot.py")
-    side = Side(a)
-    try:
-        fails(side, f"echo | {datagram} ask --attempts 1 {a.address} "
-                    f"{b.address} {next(ports)}", "no reply")
-        fails(side, f"{datagram} serve {a.address} 65536", "2 to 65535", 2)
-        fails(side, f"{snapshot} watch {b.address} 2", "an RDMA device")
     finally:
         side.clean()
