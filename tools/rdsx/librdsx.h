@@ -206,9 +206,10 @@ int rdsx_connect_peer(int fd, const union rdsx_address *peer, unsigned int flags
  *
  * Datagrams and operations wait for a dead host without limit, and this is how
  * a program gives up on them. Each that asked for a status still gets one:
- * RDS_RDMA_CANCELED, or RDS_RDMA_DROPPED for an operation that may have run. An
- * operation's buffer is the kernel's until then. A datagram that was on its way
- * may still arrive.
+ * RDS_RDMA_CANCELED, or RDS_RDMA_DROPPED for an operation that may have run. The
+ * call waits for operations that are under way, which can take a few seconds. When
+ * it returns, the device has finished with their buffers, and their statuses can be
+ * collected. A datagram that was on its way may still arrive.
  *
  * Return: 0, even if nothing was queued.
  */

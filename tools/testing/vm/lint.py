@@ -62,9 +62,12 @@ def quirks() -> None:
 
 def checkpatch() -> None:
     script = kernel.prepare().source / "scripts/checkpatch.pl"
-    silent(call("perl", script, "--no-tree", "--strict", "--quiet", "--terse",
-                "--show-types", "--no-summary", "--file", *files("*.[ch]"),
-                cwd=TREE))
+    # The names of Python's C interface are not ours to choose.
+    for patterns, leave in ((("*.[ch]", ":!python/*.c"), []),
+                            (("python/*.c",), ["--ignore=CAMELCASE"])):
+        silent(call("perl", script, "--no-tree", "--strict", "--quiet",
+                    "--terse", "--show-types", "--no-summary", *leave,
+                    "--file", *files(*patterns), cwd=TREE))
 
 
 def module_types() -> None:

@@ -16,7 +16,7 @@ group() {
 		util-linux:nsenter libc6-dev-i386 lib32gcc-12-dev \
 		libibverbs-dev librdmacm-dev ibverbs-providers \
 		pkgconf:pkg-config python3-docutils:rst2man lintian \
-		tshark:tshark git:git man-db:man ;;
+		tshark:tshark git:git man-db:man mypy:mypy ;;
 	python) echo python3-cffi python3-pip python3-setuptools python3-wheel \
 		python3-venv python3-dev gcc:gcc libc6-dev ;;
 	deb) echo build-essential debhelper dh-dkms python3-docutils:rst2man \

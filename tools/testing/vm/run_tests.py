@@ -27,6 +27,7 @@ PYTHON_TESTS = {"bench": TREE / "tools/testing/bench",
                 "chaos": TREE / "tools/testing/chaos",
                 "cost": TREE / "tools/testing/cost",
                 "install": TREE / "tools/testing/install",
+                "package": TREE / "python/tests",
                 "selftests": build.SELFTESTS,
                 "vm": TREE / "tools/testing/vm"}
 

@@ -126,7 +126,7 @@ def test_snapshots_reach_the_watcher(a, b):
         says(service.job, "\n20\n")
         # A second publisher takes over, until its line is too long.
         fails(service.a, "{ echo 21; head -c 4097 /dev/zero; } | "
-              + service.client, "keep values to 4096 bytes")
+              + service.client, r"keep \w+ to 4096 bytes")
         says(service.job, "\n21\n")
         values = [int(line) for line in service.job.output().splitlines()[1:]]
         assert values == sorted(set(values)), values

@@ -1,12 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The last release: beside this module, and its programs on this module."""
 
+import shlex
+from unittest import mock
+
+import build
 import example_cases
 import probe_cases
+import python_cases
 import release
 import tool_cases
 import upgrade_cases
 from cli import healthy, only, shown, text
+from host import TREE
+from local import call, make
 from support import ping
 
 
@@ -63,11 +70,43 @@ test_its_tool_measures = with_its_programs(
     probe_cases.test_perf_reports_what_the_kernel_moved)
 test_its_block_example = with_its_programs(
     example_cases.test_blocks_outlast_restarts)
-test_its_datagram_example = with_its_programs(
-    example_cases.test_datagrams_outlast_a_reload)
-test_its_library_takes_snapshots = with_its_programs(
-    example_cases.test_snapshots_reach_the_watcher)
 test_its_listener_is_measured = with_its_programs(
     probe_cases.perf_against_an_earlier_listener, "b")
 test_its_caller_measures = with_its_programs(
     probe_cases.test_perf_reports_what_the_kernel_moved, "a")
+
+
+def its_script(library):
+    """Those of the release need no package, and load librdsx themselves."""
+    def script(host, path):
+        return shlex.join(["env", f"LD_LIBRARY_PATH={library}/tools/rdsx",
+                           "python3", "-S", f"{release.tree()}/{path}"])
+    return mock.patch.object(python_cases, "script", script)
+
+
+def test_its_datagram_example(a, b):
+    with its_script(release.tree()):
+        python_cases.test_datagrams_outlast_a_reload(a, b)
+
+
+def test_its_snapshots_run_on_either_library(a, b):
+    for library in release.tree(), TREE:
+        with its_script(library):
+            python_cases.test_snapshots_reach_the_watcher(a, b)
+
+
+def test_its_binaries_run_on_this_library(a, b):
+    old, folder = release.tree(), TREE / "build/release/dynamic"
+    build.copy_source(old / "examples", folder)
+    make(folder, f"RDSX_TREE={old}",
+         f"RDSX_LIBS={old}/tools/rdsx/librdsx.so.1")
+    start = ["env", f"LD_LIBRARY_PATH={TREE}/tools/rdsx"]
+    assert f"=> {TREE}/tools/rdsx/librdsx.so.1" in call(
+        *start, "ldd", folder / "block-client")
+
+    def example(host, name):
+        return shlex.join([*start, f"{folder}/{name}"])
+
+    with mock.patch.object(example_cases, "example", example):
+        example_cases.test_blocks_outlast_restarts(a, b)
+        example_cases.test_request_of_a_dead_client(a, b)
