@@ -11,20 +11,30 @@ import termios
 import tty
 
 import lab
+import python_package
 from guest import Guest
 from host import LabError
 
 SWITCH = b"\x1d"
+FOLDER = "/run/tmp"
+
+
+def prompt_setup(guest: Guest) -> str:
+    """The lines that run before the prompt, which the tutorial relies on."""
+    return f"""
+        cd {FOLDER}
+        export CHECKOUT={shlex.quote(guest.tree)}
+        export PATH="$CHECKOUT/tools/rdsx:$PATH"
+        export PYTHONPATH={shlex.quote(str(python_package.installed()))}
+        """
 
 
 def open_prompt(guest: Guest) -> socket.socket:
     guest.use("rdsx")
     terminal = socket.socket(socket.AF_UNIX)
     terminal.connect(str(guest.terminal))
-    tree = shlex.quote(guest.tree)
-    guest.start(f"""
-        cd {tree}
-        export PATH={tree}/tools/rdsx:$PATH PS1='{guest.name}# ' TERM=vt100
+    guest.start(f"""{prompt_setup(guest)}
+        export PS1='{guest.name}# ' TERM=vt100
         setsid -w -c bash --norc <>/dev/ttyS1 >&0 2>&0
         echo o > /proc/sysrq-trigger""")
     return terminal
@@ -56,7 +66,9 @@ def main() -> None:
     with lab.boot(device) as (a, b):
         terminals = [open_prompt(a), open_prompt(b)]
         print(f"Guest a is {a.address} and guest b is {b.address}. "
-              "Ctrl-] goes to the other one; exit ends both.")
+              "Ctrl-] goes to the other one; exit ends both.\n"
+              f"You can write in {FOLDER}. The checkout is in $CHECKOUT, and "
+              "is read-only.")
         settings = termios.tcgetattr(0)
         tty.setraw(0)
         try:
