@@ -48,7 +48,7 @@ ONE_DEVICE = ("spec_calls", "spec_info", "spec_messages32", "async",
               "packing", "tool_cases", "limit_cases", "dropin_cases",
               "upgrade_cases", "namespace_cases", "example_cases",
               "admin_cases", "doctor_cases", "probe_cases", "lane_cases",
-              "scale_cases", "metrics_cases", "python_cases")
+              "scale_cases", "metrics_cases", "python_cases", "manual_cases")
 # A model has its own limit on the segments of a request.
 SHAPES = "zerocopy/any_shape_arrives_as_it_was_sent"
 ON_A_MODEL = ("datagram", SHAPES, *CALLS, *LARGE, *RDMA, "hazards",
@@ -166,6 +166,7 @@ QUICK: Schedule = {
             operation_for_an_earlier_life_is_never_posted"""),
         "namespace_cases", "operator_cases", CAPTURE,
         "example_cases/wrong_requests_change_nothing",
+        *some("manual_cases", "tutorial program_of_the_guide"),
         *some("python_cases", "scenarios pool_over_ipv6"),
         *some("admin_cases", """peers_reset_and_forget peers_over_ipv6
             congestion_shows_at_both_ends processes_and_their_regions
