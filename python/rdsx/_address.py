@@ -21,6 +21,14 @@ class Address(NamedTuple):
         return f"{host}:{self.port}" if self.port else self.host
 
 
+def as_address(pair: tuple[str, int]) -> Address:
+    is_pair = isinstance(pair, (tuple, list)) and len(pair) == 2
+    if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], int)):
+        raise TypeError(f"{pair!r} is no host and port; give a string and a "
+                        "number, such as '10.0.0.2' and 4000")
+    return Address(*pair)
+
+
 def from_native(native: Any) -> Address:
     bare = ffi.new("union rdsx_address[]", [native])
     lib.rdsx_address_set_port(bare, 0)
@@ -49,6 +57,7 @@ def look_up(name: str) -> list[str]:
 
 def candidates(host: str, port: int) -> list[Any]:
     """Return each address that the host stands for."""
+    as_address((host, port))
     in_range("the port", port, 0, 65535)
     if "\0" not in host and (native := parse(host, port)):
         return [native]
@@ -71,7 +80,7 @@ def is_link_local(native: Any) -> bool:
 
 def destination(address: tuple[str, int], local: Any) -> Any:
     """Return the address as a socket that is bound to local can reach it."""
-    host, port = address
+    host, port = as_address(address)
     for native in candidates(host, port):
         if native.v6.sin6_family == local.v6.sin6_family:
             if is_link_local(native) and not native.v6.sin6_scope_id:

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from ._request import Request
 
 EDGES = select.EPOLLIN | select.EPOLLOUT | select.EPOLLET
-LONGEST_DATAGRAM = (1 << 20) + mmap.PAGESIZE
+# 1 MiB and one of the sender's pages, which may be larger than ours.
+LONGEST_DATAGRAM = (1 << 20) + (64 << 10)
 # Peers can raise events faster than they are read. So many, and others go on.
 EVENTS_AT_ONCE = 16
 # How long closing waits for the completions of zero copy.

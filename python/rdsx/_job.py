@@ -102,8 +102,13 @@ class Submitting(Job):
         self.requests = requests
         self.unsent = deque(requests)
         self.unfinished = deque(requests)
-        for request in requests:
-            request.aim(channel)
+        try:
+            for request in requests:
+                request.aim(channel)
+        except BaseException:
+            # Or the traceback would hold the buffers.
+            self.abandon()
+            raise
 
     def __str__(self) -> str:
         return str(self.unfinished[0])

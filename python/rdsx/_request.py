@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ._address import Address, destination
+from ._address import as_address, destination
 from ._errors import failure, in_range, word
 from ._hold import Hold
 from ._native import ffi, lib
@@ -31,7 +31,7 @@ class Request:
     def __init__(self, verb: str, to: tuple[str, int], payload: Any,
                  **fields: int) -> None:
         self.verb = verb
-        self.to = to
+        self.to = as_address(to)
         self.fields: dict[str, Any] = {
             name: word(name, number) for name, number in fields.items()}
         self.send_flags = lib.MSG_DONTWAIT
@@ -47,7 +47,7 @@ class Request:
             for piece in self.hold(payload, False)])
 
     def __str__(self) -> str:
-        return f"{self.verb} {Address(*self.to)}"
+        return f"{self.verb} {self.to}"
 
     def hold(self, buffers: Any, writable: bool) -> list[Hold]:
         pieces = hold_pieces(buffers, writable)

@@ -110,7 +110,15 @@ def check_bad_input():
         with raises(OSError, "choose another port"):
             rdsx.Socket(*to)
         with raises(OSError, "one family"):
-            client.send(b"", ("::1", 7))
+            try:
+                client.read(("::1", 7), region.cookie, page)
+            finally:
+                assert not is_held(page)
+        for bad in f"{HOST}:7", (HOST, "7"), ("::1", 7, 0, 0):
+            with raises(TypeError, "no host and port"):
+                client.send(b"", bad)
+        with raises(TypeError, "no host and port"):
+            rdsx.Socket(to)
         with raises(OSError, "raise send_buffer"):
             client.send(bytes(2 << 20), to)
         for buffer, kind, words in ((b"fixed", TypeError, "read-only"),

@@ -148,6 +148,14 @@ atexit._run_exitfuncs()
 report(copy)
 """
 
+# As from a peer with pages of 64 KiB.
+LONGEST_DATAGRAM = """
+with rdsx.Socket(HOST, send_buffer=2 << 20) as sock:
+    data = os.urandom((1 << 20) + (64 << 10))
+    sock.send(data, sock.address)
+    assert sock.receive().data == data
+"""
+
 TWO_LOOPS = """
 import asyncio
 with rdsx.AsyncSocket(HOST) as sock:
@@ -211,6 +219,9 @@ class PackageTest(unittest.TestCase):
 
     def test_exit_closes_sockets(self):
         self.prints(OPEN_AT_EXIT, "0 True\n-22 None\n")
+
+    def test_longest_datagram_is_whole(self):
+        self.prints(LONGEST_DATAGRAM)
 
     def test_socket_outlives_its_loop(self):
         self.prints(TWO_LOOPS)
