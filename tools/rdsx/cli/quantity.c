@@ -30,10 +30,10 @@ static const struct unit size_units[] = {
 };
 
 static const struct unit time_units[] = {
-	{ "ms msec", 0.001 },
-	{ "s sec second seconds", 1 },
-	{ "m min minute minutes", 60 },
-	{ "h hour hours", 3600 },
+	{ "ms msec msecs", 0.001 },
+	{ "s sec secs second seconds", 1 },
+	{ "m min mins minute minutes", 60 },
+	{ "h hr hrs hour hours", 3600 },
 	{}
 };
 
@@ -76,7 +76,8 @@ uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64
 	char *end;
 
 	errno = 0;
-	number = strtoull(text, &end, 10);
+	/* A TOS is often written in hex. Base 0 would take 010 for octal. */
+	number = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
 	if (!isdigit((unsigned char)*text) || end[strspn(end, BLANKS)] || errno ||
 	    number < least || number > most)
 		die_usage("bad %s '%s'; give a whole number from %ju to %ju",

@@ -142,6 +142,8 @@ class Arguments(unittest.TestCase):
                 ("ping --size 1048577 ::1", "at most 1 MiB"),
                 ("ping --tos 256 ::1", "bad --tos"),
                 ("ping -s 0 -Q 0 -t 1ms ::", "no wildcard"),
+                ("ping -Q 0xB8 -t 2secs ::", "no wildcard"),
+                ("ping -Q 0x100 ::1", "bad --tos"),
                 ("peers 127.0.0.1:4000", "without a port"),
                 ("reset", "usage: rdsx reset"),
                 ("reset ::", "no wildcard"),
