@@ -150,8 +150,10 @@ static int read_input(struct link *link, struct link_input *input, int timeout_m
 	return 0;
 }
 
-/* Mainline RDS cannot tell; there only the peer's FRAME_BYE shows it. */
-/* close() would cancel the last frame, so stay until the peer has it. */
+/*
+ * close() would cancel the last frame, so stay until the peer has it. Mainline RDS cannot
+ * tell what is acknowledged; there only the peer's FRAME_BYE shows it.
+ */
 static void send_last(struct link *link, struct frame *frame, int linger_ms)
 {
 	int64_t deadline = rdsx_now_ms() + linger_ms;
