@@ -186,7 +186,7 @@ enum rdsx_reset_cause {
 	RDSX_RESET_TRANSPORT,	/* the device has reported an error, such as too many retries */
 	RDSX_RESET_DEVICE,	/* a device has gone, or has lost its link */
 	RDSX_RESET_BY_PEER,
-	RDSX_RESET_ON_REQUEST,	/* of an operator or a program here */
+	RDSX_RESET_ON_REQUEST,	/* of an operator or a program here, or by its last close() */
 	RDSX_RESET_OUR_BAD_COOKIE,
 	RDSX_RESET_PEER_BAD_COOKIE,
 

@@ -101,8 +101,15 @@ static bool put_statement(struct sk_buff *skb, const struct rdsx_statement *stat
 	       put_u64(skb, RDSX_A_BYTES_WRITTEN, totals[RDSX_TOTAL_MOVED + RDSX_OP_WRITE]) ||
 	       put_totals(skb, RDSX_A_OPERATIONS, totals, RDSX_TOTAL_OPERATIONS,
 			  RDSX_TOTAL_RESETS) ||
-	       put_totals(skb, RDSX_A_RESETS, totals, RDSX_TOTAL_RESETS, RDSX_TOTALS) ||
+	       put_totals(skb, RDSX_A_RESETS, totals, RDSX_TOTAL_RESETS, RDSX_TOTAL_RECEIVED) ||
 	       put_u64(skb, RDSX_A_CONGESTED_MS, div_u64(statement->congested_ns, NSEC_PER_MSEC));
+}
+
+/* A congested port that is remembered matters only while somebody could send to it. */
+static bool is_awaited(struct rdsx_peer *peer)
+{
+	return atomic_read(&peer->association.nr_lingering) ||
+	       (atomic_read(&peer->users) && rdsx_peer_is_needed(peer));
 }
 
 static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
@@ -117,7 +124,7 @@ static bool put_peer(struct sk_buff *skb, struct rdsx_peer *peer)
 	       nla_put_u8(skb, RDSX_A_STATE, status.state) ||
 	       nla_put_u8(skb, RDSX_A_KIND, status.kind) ||
 	       nla_put_u32(skb, RDSX_A_SOCKETS, atomic_read(&peer->users)) ||
-	       (rdsx_peer_is_needed(peer) && nla_put_flag(skb, RDSX_A_NEEDED)) ||
+	       (is_awaited(peer) && nla_put_flag(skb, RDSX_A_NEEDED)) ||
 	       put_u64(skb, RDSX_A_SEND_BYTES, status.queued_bytes) ||
 	       nla_put_u32(skb, RDSX_A_LINGERING, status.nr_lingering) ||
 	       put_u64(skb, RDSX_A_LINGERING_MEMORY, status.lingering_memory) ||

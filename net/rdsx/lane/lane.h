@@ -54,14 +54,19 @@ struct rdsx_peer_key {
 	u32 mirror;
 };
 
-/* Where each total of a ledger is; see lane/ledger.c. */
+static inline bool rdsx_key_is_loopback(const struct rdsx_peer_key *key)
+{
+	return rdsx_addr_is_loopback(&key->local) || rdsx_addr_is_loopback(&key->remote);
+}
+
+/* Where each total is; see lane/ledger.c. The rare resets part those of the two halves. */
 enum rdsx_total {
 	RDSX_TOTAL_SENT,
-	RDSX_TOTAL_RECEIVED,
 	RDSX_TOTAL_MOVED,	/* the first, by enum rdsx_op_kind */
 	RDSX_TOTAL_OPERATIONS = RDSX_TOTAL_MOVED + RDSX_OP_KINDS,		/* by status */
 	RDSX_TOTAL_RESETS = RDSX_TOTAL_OPERATIONS + RDS_RDMA_OTHER_ERROR + 1,	/* by cause */
-	RDSX_TOTALS = RDSX_TOTAL_RESETS + __RDSX_RESET_CAUSES
+	RDSX_TOTAL_RECEIVED = RDSX_TOTAL_RESETS + __RDSX_RESET_CAUSES,
+	RDSX_TOTALS
 };
 
 struct rdsx_ledger {
@@ -436,6 +441,7 @@ struct rdsx_lane_rx {
  * @weight: that of its senders together. Read without the lock.
  * @moved_at: when last the send queue advanced. Likewise.
  * @used_at: when last a socket sent. Likewise.
+ * @totals: of its whole life. Each has one writer at a time, and is read without a lock.
  * @rx: see there
  * @desk: for the peer's calls; the completion handler makes it at the first
  * @pings: source ports to answer; the completion handler fills it, and @work empties it
@@ -444,8 +450,7 @@ struct rdsx_lane_rx {
  * @watcher: hears when ours change
  * @map_stale: the other end has not been sent our current map
  * @map_awaited: it must be sent a new one even if the lane is idle
- * @ledger: of its whole life. Each total has one writer at a time, and is read without a lock.
- * @booked: the part of @ledger that paths have been credited with
+ * @booked: the part of @totals that paths have been credited with
  * @booked_path: which is due the rest. It and @booked are under the lock of the paths.
  * @work: posts what cannot be posted without sleeping
  * @settle: a little later, does what was left in the hope of more traffic
@@ -502,6 +507,7 @@ struct rdsx_lane {
 	unsigned long moved_at;
 	unsigned long used_at;
 
+	atomic64_t totals[RDSX_TOTALS];
 	struct rdsx_lane_rx rx;
 	struct rdsx_desk *desk;
 	DECLARE_KFIFO(pings, u16, RDSX_MAX_PONGS);
@@ -511,7 +517,6 @@ struct rdsx_lane {
 	bool map_stale;
 	bool map_awaited;
 
-	struct rdsx_ledger ledger;
 	struct rdsx_ledger booked;
 	u8 booked_path;
 

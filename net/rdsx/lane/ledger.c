@@ -2,7 +2,7 @@
 /*
  * The totals that monitoring reads: bytes, operations, resets and congested time.
  *
- * The data path only adds to its own lane's ledger, so it shares no cache line. An
+ * The data path only adds to its own lane's ledger, so lanes share no cache line. An
  * association's totals are the sum of its lanes'. A path gets what a lane has added from
  * the start of a connection on that path until the start of the lane's next one.
  */
@@ -24,8 +24,8 @@ static void stopwatch_set(struct rdsx_stopwatch *watch, bool running)
 }
 
 /*
- * A bit for the path of each lane of ours that knows of a congested port, and the next for
- * lane 0 while it is down. A further lane that is down would never hear the end of it.
+ * A bit for the path of each lane of ours that knows of a congested port. One that is down
+ * would never hear the end of that. A loopback lane has no path, and always hears.
  */
 static unsigned long congested_paths(struct rdsx_association *association)
 {
@@ -33,10 +33,10 @@ static unsigned long congested_paths(struct rdsx_association *association)
 	unsigned long bits = 0;
 
 	while ((lane = rdsx_next_lane(association, lane)) && lane->number < RDSX_MAX_LANES) {
-		u8 path = READ_ONCE(lane->path);
+		u8 path = rdsx_key_is_loopback(&association->key) ? 0 : READ_ONCE(lane->path);
 
-		if (READ_ONCE(lane->knows_congestion) && (path != RDSX_NO_PATH || !lane->number))
-			bits |= BIT(min_t(u8, path, RDSX_PATHS));
+		if (READ_ONCE(lane->knows_congestion) && path != RDSX_NO_PATH)
+			bits |= BIT(path);
 	}
 	return bits;
 }
@@ -60,11 +60,9 @@ static void ledger_set_stopwatches(struct rdsx_association *association)
 	spin_unlock_bh(&paths->lock);
 }
 
-/* The caller has just changed the peer's map of @lane. */
-void rdsx_ledger_note_map(struct rdsx_lane *lane)
+/* From whoever writes the peer's map of @lane: whether that names a port now. */
+void rdsx_ledger_note_congestion(struct rdsx_lane *lane, bool congested)
 {
-	bool congested = memchr_inv(lane->remote_map, 0, sizeof(*lane->remote_map));
-
 	if (congested == lane->knows_congestion)
 		return;
 	WRITE_ONCE(lane->knows_congestion, congested);
@@ -86,7 +84,7 @@ void rdsx_ledger_book(struct rdsx_lane *lane, u8 path)
 		return;
 	spin_lock_bh(&paths->lock);
 	for (int i = 0; i < RDSX_TOTALS; i++) {
-		u64 due = READ_ONCE(lane->ledger.totals[i]) - lane->booked.totals[i];
+		u64 due = atomic64_read(&lane->totals[i]) - lane->booked.totals[i];
 
 		paths->path[lane->booked_path].ledger.totals[i] += due;
 		lane->booked.totals[i] += due;
@@ -103,7 +101,11 @@ void rdsx_association_statement(struct rdsx_association *association,
 	*statement = (struct rdsx_statement) {};
 	while ((lane = rdsx_next_lane(association, lane)))
 		for (int i = 0; i < RDSX_TOTALS; i++)
-			statement->ledger.totals[i] += READ_ONCE(lane->ledger.totals[i]);
+			statement->ledger.totals[i] += atomic64_read(&lane->totals[i]);
+	/* What an address sends to itself arrives at its mirror, or by no lane at all. */
+	if (rdsx_addr_equal(&association->key.local, &association->key.remote))
+		statement->ledger.totals[RDSX_TOTAL_RECEIVED] =
+			statement->ledger.totals[RDSX_TOTAL_SENT];
 	spin_lock_bh(&association->congestion_lock);
 	statement->congested_ns = stopwatch_read(&association->congestion);
 	spin_unlock_bh(&association->congestion_lock);
@@ -121,6 +123,6 @@ void rdsx_path_statement(struct rdsx_association *association, u8 path,
 	statement->congested_ns = stopwatch_read(&paths->path[path].congestion);
 	while ((lane = rdsx_next_lane(association, lane)))
 		for (int i = 0; lane->booked_path == path && i < RDSX_TOTALS; i++)
-			statement->ledger.totals[i] += READ_ONCE(lane->ledger.totals[i]) -
+			statement->ledger.totals[i] += atomic64_read(&lane->totals[i]) -
 						       lane->booked.totals[i];
 }

@@ -16,7 +16,7 @@ struct rdsx_statement {
  */
 static inline void rdsx_ledger_add(struct rdsx_lane *lane, unsigned int total, u64 amount)
 {
-	WRITE_ONCE(lane->ledger.totals[total], lane->ledger.totals[total] + amount);
+	atomic64_set(&lane->totals[total], atomic64_read(&lane->totals[total]) + amount);
 }
 
 static inline void rdsx_ledger_add_op(struct rdsx_lane *lane, const struct rdsx_op *op, s32 status)
@@ -27,7 +27,7 @@ static inline void rdsx_ledger_add_op(struct rdsx_lane *lane, const struct rdsx_
 }
 
 /* None of these sleeps. */
-void rdsx_ledger_note_map(struct rdsx_lane *lane);
+void rdsx_ledger_note_congestion(struct rdsx_lane *lane, bool congested);
 void rdsx_ledger_book(struct rdsx_lane *lane, u8 path);
 void rdsx_association_statement(struct rdsx_association *association,
 				struct rdsx_statement *statement);

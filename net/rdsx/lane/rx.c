@@ -263,7 +263,7 @@ static void rx_take_map(struct rdsx_channel *channel, const struct rdsx_header *
 				   buffer->blocks, len))
 		rx_hand_over(channel, RDSX_CHANNEL_PORTS_CLEARED);
 	if (at + len == header->len)
-		rdsx_ledger_note_map(lane);
+		rdsx_ledger_note_congestion(lane, memchr_inv(lane->remote_map, 0, header->len));
 }
 
 /* Memory is short for *@datagram. */
@@ -470,7 +470,7 @@ static noinline int rx_take_note(struct rdsx_channel *channel, const void *paylo
 		rdsx_net_count(channel->lane->stats, refusals_received);
 		if (note.port) {
 			set_bit_le(note.port, lane->remote_map->words);
-			rdsx_ledger_note_map(lane);
+			rdsx_ledger_note_congestion(lane, true);
 		}
 		return rx_pass_note(channel, RDSX_CHANNEL_GOT_REFUSAL, &rx->their_refusal, &note);
 	case RDSX_NOTE_RESUME:

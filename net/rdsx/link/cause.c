@@ -19,6 +19,7 @@ const char * const rdsx_device_has_no_link = "its device has lost a link";
 const char * const rdsx_reset_by_program = "reset by a program";
 const char * const rdsx_reset_by_operator = "reset by the operator";
 const char * const rdsx_replaced = "replaced by the peer";
+const char * const rdsx_namespace_is_idle = "no socket is left in the namespace";
 static const char rejected[] = "the peer rejected the request";
 static const char disconnected[] = "the peer disconnected";
 static const char unresolved[] = "the peer's address does not resolve";
@@ -77,7 +78,8 @@ enum rdsx_reset_cause rdsx_reset_cause_of(const char *why, bool qp_failed)
 		return RDSX_RESET_OUR_BAD_COOKIE;
 	if (why == rdsx_their_bad_cookie)
 		return RDSX_RESET_PEER_BAD_COOKIE;
-	if (why == rdsx_reset_by_program || why == rdsx_reset_by_operator)
+	if (why == rdsx_reset_by_program || why == rdsx_reset_by_operator ||
+	    why == rdsx_namespace_is_idle)
 		return RDSX_RESET_ON_REQUEST;
 	if (why == rdsx_peer_is_silent || why == rdsx_path_is_silent)
 		return RDSX_RESET_SILENCE;

@@ -17,6 +17,7 @@ extern const char * const rdsx_device_has_no_link;
 extern const char * const rdsx_reset_by_program;
 extern const char * const rdsx_reset_by_operator;
 extern const char * const rdsx_replaced;
+extern const char * const rdsx_namespace_is_idle;
 
 const char *rdsx_explain_event(const struct rdma_cm_event *event);
 const char *rdsx_explain_connect(int err);

@@ -173,6 +173,8 @@ static int peer_add_lane(struct rdsx_peer *peer, struct rdsx_link *link, unsigne
 		return -EEXIST;
 	}
 	rdsx_local_map_watch(association->local_map, &link->lane.watcher);
+	if (peer->loopback)
+		rdsx_loopback_start(peer);
 	return 0;
 }
 

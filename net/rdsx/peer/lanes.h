@@ -15,9 +15,4 @@ void rdsx_peer_ask(struct rdsx_peer *peer);
 bool rdsx_peer_is_needed(struct rdsx_peer *peer);
 void rdsx_peer_reset(struct rdsx_peer *peer, const char *why);
 
-static inline bool rdsx_key_is_loopback(const struct rdsx_peer_key *key)
-{
-	return rdsx_addr_is_loopback(&key->local) || rdsx_addr_is_loopback(&key->remote);
-}
-
 #endif

@@ -91,13 +91,21 @@ int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 	return err;
 }
 
+static void loopback_note_congestion(struct rdsx_peer *peer)
+{
+	const struct rdsx_local_map *local = peer->association.local_map;
+
+	lockdep_assert_held(&local->lock);
+	rdsx_ledger_note_congestion(&peer->first.lane, local->nr_congested);
+}
+
 /* Waking senders takes locks that cannot nest inside the receiver's. */
 static void loopback_port_changed(struct rdsx_map_watcher *watcher,
 				  const struct rdsx_port *port)
 {
 	struct rdsx_peer *peer = container_of(watcher, typeof(*peer), first.lane.watcher);
 
-	rdsx_ledger_note_map(&peer->first.lane);
+	loopback_note_congestion(peer);
 	if (port->congested)
 		return;
 	atomic64_or(RDS_CONG_MONITOR_MASK(port->key.number), &peer->ports_cleared);
@@ -116,4 +124,12 @@ void rdsx_loopback_init(struct rdsx_peer *peer)
 {
 	INIT_WORK(&peer->first.lane.work, rdsx_loopback_wake_work);
 	peer->first.lane.watcher.changed = loopback_port_changed;
+}
+
+/* Its lane has begun to watch the receivers' map, where a port may be congested already. */
+void rdsx_loopback_start(struct rdsx_peer *peer)
+{
+	spin_lock_bh(&peer->association.local_map->lock);
+	loopback_note_congestion(peer);
+	spin_unlock_bh(&peer->association.local_map->lock);
 }

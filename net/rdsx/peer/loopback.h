@@ -5,6 +5,7 @@
 #include "peer/peer.h"
 
 void rdsx_loopback_init(struct rdsx_peer *peer);
+void rdsx_loopback_start(struct rdsx_peer *peer);
 int rdsx_loopback_send(struct rdsx_peer *peer, struct rdsx_port *port,
 		       struct rdsx_message *message);
 

@@ -2,6 +2,7 @@
 /* What the listeners ask for: a link for a request, and a namespace without CM ids. */
 
 #include "lane/paths.h"
+#include "link/cause.h"
 #include "link/conn.h"
 #include "link/keeper.h"
 #include "link/listen.h"
@@ -99,7 +100,7 @@ static int rdsx_take_request(struct rdma_cm_id *id, const struct rdma_conn_param
 static void hang_up_peer(struct rdsx_peer *peer, void *lingering)
 {
 	for (struct rdsx_link *link = &peer->first; link; link = rdsx_next_link(peer, link))
-		rdsx_link_hang_up(link, "no socket is left in the namespace");
+		rdsx_link_hang_up(link, rdsx_namespace_is_idle);
 	*(bool *)lingering |= !!atomic_read(&peer->association.nr_lingering);
 }
 

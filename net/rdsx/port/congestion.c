@@ -98,6 +98,7 @@ void rdsx_congestion_set(struct rdsx_port *port, bool congested)
 		clear_bit_le(port->key.number, local->map->words);
 
 	spin_lock(&local->lock);
+	local->nr_congested += congested ? 1 : -1;
 	list_for_each_entry(watcher, &local->watchers, node)
 		watcher->changed(watcher, port);
 	spin_unlock(&local->lock);

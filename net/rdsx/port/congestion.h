@@ -15,8 +15,9 @@ struct rdsx_local_map {
 	unsigned int refs;	/* under the mutex of the list */
 	struct net *net;
 	struct rdsx_address addr;
-	spinlock_t lock;	/* guards @watchers; nests inside a port's lock */
+	spinlock_t lock;	/* guards the next two; nests inside a port's lock */
 	struct list_head watchers;
+	unsigned int nr_congested;
 	struct rdsx_congestion_map *map;
 };
 

@@ -38,8 +38,12 @@ groups:
             Other rails carry the traffic. Run 'rdsx doctor {{ $labels.remote }}'
             on {{ $labels.instance }}.
 
+      # One failure takes all lanes, so this counts the minutes that had any.
+      # What one host ends in good order, the other sees as ended by its peer.
       - alert: RdsxConnectionsBreak
-        expr: increase(rdsx_association_resets_total{cause!="on_request"}[10m]) > 10
+        expr: >-
+          count_over_time((increase(
+          rdsx_association_resets_total{cause!~"on_request|by_peer"}[2m]) > 0)[15m:2m]) > 4
         labels:
           severity: warning
         annotations:

@@ -8,7 +8,7 @@ from cli import NOBODY, keeper, text
 from host import TREE
 from namespace_cases import Namespace
 from prometheus import RULES, alerts, check_metrics, series_in
-from support import Program, modules, run_script, wait_until
+from support import Program, modules, run_script, silenced, wait_until
 
 PORT = 26400
 STAMP = "rdsx_metrics_timestamp_seconds"
@@ -98,6 +98,53 @@ def test_totals_follow_the_traffic(a, b):
         assert congested() > first
         for host in a, b:
             check_metrics(scrape(host))
+
+
+FILLER = f"""
+rds = bound(sys.argv[1])
+rds.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+while True:
+    rds.sendto(bytes(4096), (sys.argv[2], {PORT}))
+"""
+
+
+def test_congestion_that_nobody_waits_for_is_no_fault(a, b):
+    """The map of a connection that is gone stays as it was."""
+    with modules(a, b, "rdsx", "rdsx"), Program(b, OWNER, b.address) as owner:
+        owner.word_after("cookie")
+        with Program(a, FILLER, a.address, b.address):
+            wait_until(lambda: of_peer(a, b).get("congested_seconds_total"),
+                       bool)
+        wait_until(lambda: of_peer(a, b)["sockets"], lambda open: not open)
+        with silenced(b):
+            text(a, f"rdsx reset {b.address}")
+            first, second = of_peer(a, b), of_peer(a, b)
+    assert first == second, (first, second)
+    assert not first["state up"] and not first["needed"], first
+
+
+def test_loopback_has_totals_too(a, b):
+    def total(name, local):
+        return values(scrape(a))[
+            f'rdsx_association_{name}_total{{local="{local}",'
+            'remote="127.0.9.1",tos="0"}']
+
+    with Program(a, """
+reader, late = bound("127.0.9.1"), bound("127.0.9.2")
+reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+reader.sendto(bytes(5000), reader.getsockname())
+late.sendto(b"", ("127.0.9.1", 9))
+pause("congested")
+reader.recv(1)
+pause("cleared")
+""") as program:
+        program.word_after("congested")
+        assert total("received_bytes", "127.0.9.1") == 5000
+        program.go_on("congested")
+        program.word_after("cleared")
+        for local in "127.0.9.1", "127.0.9.2":
+            time = total("congested_seconds", local)
+            assert 0 < time == total("congested_seconds", local)
 
 
 def without_time(metrics):

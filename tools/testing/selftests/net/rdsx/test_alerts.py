@@ -34,8 +34,9 @@ CASES = {
                      {'rdsx_rail_up{rail="c"}': 1}),
     "RdsxPathDown": ({UP: 1, PATH: 1}, {UP: 1, NEEDED: 1, PATH: 0}),
     "RdsxConnectionsBreak": (
-        {resets("silence"): growing(2)},
-        {resets("silence"): growing(0.5), resets("on_request"): growing(9)}),
+        {resets("silence"): growing(1)},
+        {resets("silence"): lambda minute: 16 * (minute > 12),
+         resets("on_request"): growing(9), resets("by_peer"): growing(9)}),
     "RdsxOperationsFail": (
         {ended("success"): growing(1000), ended("dropped"): growing(20)},
         {ended("success"): growing(1000), ended("dropped"): growing(5),
