@@ -6,11 +6,15 @@
  * their control messages, so that a program need not. rdsx(7) has the rules
  * that the kernel applies, and the errors that it gives.
  *
+ * It has no call for the RDS_INFO tables, which rdsx(8) shows, and none that reads
+ * a setting back.
+ *
  * A call that fails returns a negative errno. One that succeeds returns 0,
  * unless it says otherwise. A socket is a plain descriptor, which you may pass
  * to poll(), connect() and close(). Time-outs are in milliseconds, and a
- * negative one never expires. The library keeps no state of its own, so
- * threads may share a socket, but not the reader or writer of a snapshot.
+ * negative one never expires, unless you have set SO_RCVTIMEO. The library
+ * keeps no state of its own, so threads may share a socket, but not the reader
+ * or writer of a snapshot.
  */
 #ifndef LIBRDSX_H
 #define LIBRDSX_H
@@ -31,7 +35,8 @@ extern "C" {
 /**
  * DOC: Addresses
  *
- * An address names a host by IPv4 or IPv6, and a port on that host.
+ * An address names a host by IPv4 or IPv6, and a port on that host. The library
+ * fills in all bytes of one, so memcmp() can compare those that it has made.
  */
 
 /**
@@ -110,9 +115,12 @@ socklen_t rdsx_address_size(const union rdsx_address *address);
  *	replaced by the port that was chosen. NULL leaves the socket unbound,
  *	which is enough for rdsx_reset() and rdsx_forget().
  *
+ * If rdsx is not loaded, most kernels load their own RDS for this call.
+ *
  * Return: the descriptor, which is blocking and closes on exec; -EAFNOSUPPORT
- * if the module is not loaded; -EADDRNOTAVAIL if no RDMA device has the
- * address; or -EADDRINUSE if the port is taken.
+ * if there is no RDS at all; -EADDRNOTAVAIL if no RDMA device has the address;
+ * -EADDRINUSE if the port is taken; or -EINVAL for a wildcard address or for
+ * port 1, which RDS keeps for itself.
  */
 int rdsx_socket(union rdsx_address *local);
 
@@ -207,9 +215,10 @@ int rdsx_connect_peer(int fd, const union rdsx_address *peer, unsigned int flags
  * Datagrams and operations wait for a dead host without limit, and this is how
  * a program gives up on them. Each that asked for a status still gets one:
  * RDS_RDMA_CANCELED, or RDS_RDMA_DROPPED for an operation that may have run. The
- * call waits for operations that are under way, which can take a few seconds. When
- * it returns, the device has finished with their buffers, and their statuses can be
- * collected. A datagram that was on its way may still arrive.
+ * call waits for operations that are under way, and breaks their connection once that
+ * has made no progress for 2 s. When it returns, the device has finished with their
+ * buffers, and their statuses can be collected. Cancelling only datagrams neither
+ * waits nor breaks anything. A datagram that was on its way may still arrive.
  *
  * Return: 0, even if nothing was queued.
  */
@@ -263,15 +272,17 @@ int64_t rdsx_now_ms(void);
  * @length: in bytes
  * @flags: 0 allows Reads, Writes and atomics. RDSX_REGION_READ_ONLY or
  *	RDSX_REGION_WRITE_ONLY narrows that. RDSX_REGION_USE_ONCE frees the region
- *	when the datagram of an operation on it is read. RDSX_REGION_EVENTS
+ *	when the datagram of a Read or Write on it arrives. RDSX_REGION_EVENTS
  *	reports immediate Writes, and RDSX_REGION_EVENT_RANGES also their bytes.
  * @cookie: receives the region's cookie
  *
  * The memory is pinned, and peers see what it holds now. After later stores,
  * call rdsx_sync(), or send the cookie again in a request's cookie field.
+ * Mainline RDS lacks this call; RDSX_LEND works there too.
  *
  * Return: 0; -ENOMEM or -EPERM if RLIMIT_MEMLOCK is too low; -EFAULT if the
- * memory is not mapped; or -EOPNOTSUPP for a loopback address.
+ * memory is not mapped for writing, which even a read-only region has to be; or
+ * -EOPNOTSUPP for a loopback address.
  */
 int rdsx_register(int fd, void *addr, size_t length, unsigned int flags,
 		  rds_rdma_cookie_t *cookie);
@@ -338,8 +349,10 @@ enum rdsx_request_kind {
  * enum rdsx_request_flag - how a request is done
  * @RDSX_FENCE: makes mainline RDS finish an operation before it sends the
  *	datagram. rdsx always does.
- * @RDSX_USE_ONCE: a region that is lent ends when the datagram of an operation
- *	on it is read
+ * @RDSX_INVALIDATE: makes mainline RDS kill the key of a lent region as soon as
+ *	that ends. rdsx always does.
+ * @RDSX_USE_ONCE: a region that is lent ends when the datagram of a Read or
+ *	Write on it arrives
  * @RDSX_NOTIFY: the request ends in a status, which carries its token. For a
  *	datagram, success means that the peer's kernel has acknowledged it.
  * @RDSX_SILENT: an operation with no payload is followed by no datagram, so the
@@ -353,6 +366,7 @@ enum rdsx_request_kind {
  */
 enum rdsx_request_flag {
 	RDSX_FENCE = 0x2,
+	RDSX_INVALIDATE = 0x4,
 	RDSX_USE_ONCE = 0x8,
 	RDSX_NOTIFY = 0x20,
 	RDSX_SILENT = 0x40,
@@ -447,8 +461,9 @@ struct rdsx_request {
  * Return: 0; -EINVAL if a flag does not apply to the kind, or a buffer is given
  * in two ways; or an error of sendmsg(), as rdsx(7) lists them. With
  * MSG_DONTWAIT, -EAGAIN says that the socket is full, and -ENOBUFS that the
- * destination is congested. After an error nothing was queued, and no status
- * will come.
+ * destination is congested. Those two can pass, and so can -EINTR, -ETIMEDOUT,
+ * -ENOMEM, -ENOSPC and -ENODEV; any other is a mistake in the request. After an
+ * error nothing was queued, no status will come, and the socket still works.
  */
 int rdsx_submit(int fd, const struct rdsx_request *request, int flags);
 
@@ -460,6 +475,7 @@ int rdsx_submit(int fd, const struct rdsx_request *request, int flags);
  * @flags: as for rdsx_submit(), and for each of them
  *
  * It stops at the first request that fails. Submit that one again to learn why.
+ * Mainline RDS refuses batches, and MSG_MORE too.
  *
  * Return: how many requests were queued, or the error of the first.
  */
@@ -543,8 +559,8 @@ struct rdsx_peer_news {
  *	put together, and to be read
  * @uncongested: RDS_CONG_MONITOR_MASK() of each port that has cleared
  * @reserved: for later releases
- * @statuses: each has a request's token as user_token, and a status:
- *	RDS_RDMA_SUCCESS or a failure; see rdsx_status_name()
+ * @statuses: each has a request's token as its 64-bit user_token, and an int
+ *	status: RDS_RDMA_SUCCESS or a failure; see rdsx_status_name()
  * @events: each has a region's cookie. With RDSX_EVENT_RANGE among its flags, its
  *	offset and length say which bytes were written.
  * @peers: oldest first
@@ -561,12 +577,10 @@ struct rdsx_arrival {
 	uint64_t stage_ns[3];
 	uint64_t uncongested;
 	uint64_t reserved[4];
-	union {
-		struct rds_rdma_notify statuses[RDSX_ITEM_BATCH];
-		struct rdsx_region_event events[RDSX_ITEM_BATCH];
-		struct rdsx_peer_news peers[RDSX_ITEM_BATCH];
-		uint32_t completions[RDSX_ITEM_BATCH];
-	};
+	struct rds_rdma_notify statuses[RDSX_ITEM_BATCH];
+	struct rdsx_region_event events[RDSX_ITEM_BATCH];
+	struct rdsx_peer_news peers[RDSX_ITEM_BATCH];
+	uint32_t completions[RDSX_ITEM_BATCH];
 };
 
 /**

@@ -45,7 +45,7 @@ int rdsx_send_map(int fd, const struct rdsx_message *message, void *addr,
 {
 	return submit_with(fd, message, (struct rdsx_request){
 		.kind = RDSX_LEND,
-		.flags = flags & RDS_RDMA_USE_ONCE ? RDSX_USE_ONCE : 0,
+		.flags = flags & (RDSX_INVALIDATE | RDSX_USE_ONCE),
 		.local = addr,
 		.local_length = length,
 		.new_cookie = cookie,

@@ -2,6 +2,7 @@
 /* Waiting for datagrams and notifications. */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
 
 #include "../librdsx.h"
@@ -40,7 +41,7 @@ static struct msghdr header_for(struct envelope *envelope, const struct iovec *v
 	};
 }
 
-/* These two return how many of @headers they have filled. */
+/* These three return how many of @headers they have filled. */
 
 static int receive_once(int fd, struct mmsghdr *headers, unsigned int count, int flags)
 {
@@ -58,32 +59,50 @@ static int receive_once(int fd, struct mmsghdr *headers, unsigned int count, int
 	return 1;
 }
 
+/* @busy_us is SO_BUSY_POLL. @signals is the mask to sleep with, or NULL for the present one. */
+static int wait_and_receive(int fd, struct mmsghdr *headers, unsigned int count, int flags,
+			    int timeout_ms, int busy_us, const sigset_t *signals)
+{
+	struct pollfd readable = { .fd = fd, .events = POLLIN };
+	int64_t start = now_us(), waited_us = 0;
+	int got;
+
+	/* A congestion map makes poll() report input that is not there. */
+	do {
+		int64_t left_us = timeout_ms * 1000LL - waited_us;
+		struct timespec left = { left_us / 1000000, left_us % 1000000 * 1000 };
+
+		if (timeout_ms > 0 && left_us <= 0)
+			return -ETIMEDOUT;
+		if (waited_us >= busy_us &&
+		    ppoll(&readable, 1, timeout_ms < 0 ? NULL : &left, signals) < 0)
+			return -errno;
+		got = receive_once(fd, headers, count, flags | MSG_DONTWAIT);
+		waited_us = now_us() - start;
+	} while (got == -EAGAIN);
+	return got;
+}
+
 static int receive_within(int fd, struct mmsghdr *headers, unsigned int count, int flags,
 			  int timeout_ms)
 {
-	struct pollfd readable = { .fd = fd, .events = POLLIN };
 	int got = receive_once(fd, headers, count, flags | (timeout_ms < 0 ? 0 : MSG_DONTWAIT));
 	socklen_t size = sizeof(int);
+	sigset_t all, signals;
 	int busy_us = 0;
-	int64_t start;
 
 	if (got != -EAGAIN || !timeout_ms)
 		return got == -EAGAIN ? -ETIMEDOUT : got;
 
 	/* poll() does not poll the device, and a receive that may not block does so once. */
 	getsockopt(fd, SOL_SOCKET, SO_BUSY_POLL, &busy_us, &size);
-	start = now_us();
-	/* A congestion map makes poll() report input that is not there. */
-	while (got == -EAGAIN) {
-		int64_t waited_us = now_us() - start;
-		int left_ms = timeout_ms < 0 ? -1 : timeout_ms - waited_us / 1000;
-
-		if (timeout_ms > 0 && left_ms <= 0)
-			return -ETIMEDOUT;
-		if (waited_us >= busy_us && poll(&readable, 1, left_ms) < 0)
-			return -errno;
-		got = receive_once(fd, headers, count, flags | MSG_DONTWAIT);
-	}
+	if (!busy_us)
+		return wait_and_receive(fd, headers, count, flags, timeout_ms, 0, NULL);
+	/* A handler that ran while we spin would not end the sleep that follows. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &signals);
+	got = wait_and_receive(fd, headers, count, flags, timeout_ms, busy_us, &signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
 	return got;
 }
 

@@ -12,8 +12,10 @@
 
 /* The flags that the kernel takes as they are. */
 static_assert(RDSX_FENCE == RDS_RDMA_FENCE && RDSX_NOTIFY == RDS_RDMA_NOTIFY_ME &&
+	      RDSX_INVALIDATE == RDS_RDMA_INVALIDATE && RDSX_USE_ONCE == RDS_RDMA_USE_ONCE &&
 	      RDSX_SILENT == RDS_RDMA_SILENT && RDSX_REMOTE_COMPLETE == RDSX_RDMA_REMOTE_COMPLETE,
 	      "a request's flags are the kernel's");
+#define LOAN_FLAGS	(RDSX_INVALIDATE | RDSX_USE_ONCE)
 #define ATOMIC_FLAGS	(RDSX_FENCE | RDSX_NOTIFY | RDSX_SILENT)
 #define READ_FLAGS	(ATOMIC_FLAGS | RDSX_REMOTE_COMPLETE)
 
@@ -55,9 +57,7 @@ static int add_loan(const struct rdsx_request *request, struct rdsx_prepared *pr
 	struct rds_get_mr_args args = {
 		.vec = { (uintptr_t)request->local, request->local_length },
 		.cookie_addr = (uintptr_t)request->new_cookie,
-		/* Without this flag, mainline leaves the key alive for a while. */
-		.flags = RDS_RDMA_INVALIDATE |
-			 (request->flags & RDSX_USE_ONCE ? RDS_RDMA_USE_ONCE : 0),
+		.flags = request->flags & LOAN_FLAGS,
 	};
 
 	if (request->cookie || request->local_count || request->local_cookie)
@@ -150,7 +150,7 @@ static const struct {
 	unsigned int flags;
 } kinds[] = {
 	[RDSX_DATAGRAM] = { add_datagram, RDSX_NOTIFY },
-	[RDSX_LEND] = { add_loan, RDSX_NOTIFY | RDSX_USE_ONCE },
+	[RDSX_LEND] = { add_loan, RDSX_NOTIFY | LOAN_FLAGS },
 	[RDSX_READ] = { add_transfer, READ_FLAGS },
 	[RDSX_WRITE] = { add_transfer, READ_FLAGS | RDSX_IMMEDIATE | RDSX_REPEATABLE },
 	[RDSX_FETCH_ADD] = { add_atomic, ATOMIC_FLAGS },

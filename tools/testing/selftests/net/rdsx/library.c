@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "fixture.h"
@@ -121,7 +122,7 @@ PAIR_TEST(vectors_and_local_regions_move_the_right_bytes)
 	};
 
 	if (pair.b)
-		strcpy(memory + 5000, "0123456789");
+		memcpy(memory + 5000, "0123456789", 10);
 	cookie = share(&end, memory, 0);
 	if (pair.b) {
 		CHECK_EQ(expect(&end, RDSX_ITEM_DATAGRAM).length, 4);
@@ -190,7 +191,7 @@ PAIR_TEST(immediate_write_tells_its_range)
 	if (pair.a) {
 		succeeds(&end, (struct rdsx_request){
 			.kind = RDSX_WRITE, .flags = RDSX_IMMEDIATE, .cookie = cookie,
-			.offset = 8192, .local = strcpy(memory, "news"), .local_length = 4096,
+			.offset = 8192, .local = memcpy(memory, "news", 4), .local_length = 4096,
 		});
 		return;
 	}
@@ -219,7 +220,7 @@ PAIR_TEST(lent_region_is_used_once)
 	} else {
 		succeeds(&end, (struct rdsx_request){
 			.kind = RDSX_LEND, .flags = RDSX_USE_ONCE, .new_cookie = &cookie,
-			.local = strcpy(memory, "lent"), .local_length = 5,
+			.local = memcpy(memory, "lent", 4), .local_length = 5,
 		});
 		meet();
 		expect(&end, RDSX_ITEM_DATAGRAM);
@@ -521,6 +522,16 @@ static void ignore_signal(int number)
 {
 }
 
+static int receives_until_signal;
+
+/* Stands in for the C library's, to raise a signal between two of librdsx's tries. */
+ssize_t recvmsg(int fd, struct msghdr *header, int flags)
+{
+	if (receives_until_signal && !--receives_until_signal)
+		raise(SIGUSR1);
+	return syscall(SYS_recvmsg, fd, header, flags);
+}
+
 /* The released call has promised this. */
 PAIR_TEST(short_receive_ends_at_any_signal_handler)
 {
@@ -536,6 +547,10 @@ PAIR_TEST(short_receive_ends_at_any_signal_handler)
 	CHECK(!timer_settime(timer, 0, &often, NULL));
 	CHECK_EQ(rdsx_receive(end.fd, NULL, 0, &item, -1), -EINTR);
 	CHECK(!timer_delete(timer));
+
+	CHECK_EQ(rdsx_set_option(end.fd, RDSX_OPTION_BUSY_POLL_US, 500000), 0);
+	receives_until_signal = 2;
+	CHECK_EQ(rdsx_receive(end.fd, NULL, 0, &item, WAIT_MS), -EINTR);
 }
 
 TEST_HARNESS_MAIN

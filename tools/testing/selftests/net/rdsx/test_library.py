@@ -48,3 +48,7 @@ class Release(unittest.TestCase):
         self.assertIn("offsetof(struct rdsx_item, peers)", expressions)
         self.assertEqual(evaluate(TREE, expressions),
                          evaluate(release.tree(), expressions))
+
+    def test_header_suits_the_same_compilers(self):
+        call("gcc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-xc",
+             f"-I{TREE}/include/uapi", TREE / "tools/rdsx/librdsx.h")
