@@ -16,7 +16,7 @@ struct sizes {
 };
 
 static const struct sizes datagram = { FRAME_HEADER, 64, FRAME_PADDED_MAX };
-static const struct sizes transfer = { 1, PERF_REGION_BYTES, PERF_REGION_BYTES };
+static const struct sizes transfer = { 1, PERF_USUAL_BYTES, PERF_REGION_BYTES };
 static const struct sizes atomic = { 8, 8, 8 };
 
 static const struct mode {
@@ -174,6 +174,11 @@ static void call_listener(struct run *run, const struct options *options)
 	equip(run, trunk);
 	welcome = link_call(&trunk->link, PURPOSE_PERF, 0);
 	run->cookie = welcome.value;
+	if (options->size > PERF_USUAL_BYTES && !welcome.index) {
+		take_leave(trunk);
+		die("the listener at %s lends only 512 KiB; upgrade it, or lower --size",
+		    trunk->link.peer_name);
+	}
 	if (run->sockets > 1 && run->sockets > welcome.index) {
 		take_leave(trunk);
 		die("the listener at %s serves one socket; upgrade it, or leave out --sockets",

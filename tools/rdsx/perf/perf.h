@@ -6,8 +6,9 @@
 
 #include "../cli/command.h"
 
-/* The listener's region, of a size that suits any device. */
-#define PERF_REGION_BYTES (512 * 1024)
+/* The listener's region. One that takes no branches has only the usual size of a transfer. */
+#define PERF_REGION_BYTES	(1024 * 1024)
+#define PERF_USUAL_BYTES	(512 * 1024)
 
 pthread_t perf_start_thread(void *(*work)(void *context), void *context);
 void perf_listen(const struct options *options);

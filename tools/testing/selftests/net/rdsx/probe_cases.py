@@ -176,6 +176,7 @@ def perf_against_an_earlier_listener(a, b):
     address = f"{b.address}:{PORT}"
     with serving(b, f"exec rdsx perf --listen {address}"):
         fails(a, f"rdsx perf --sockets 2 {address}", "serves one socket")
+        fails(a, f"rdsx perf -m read -s 1MiB {address}", "lends only 512 KiB")
         has(shown(a, f"perf --mode add -d 0.2 {address}"), checked=True)
 
 
@@ -190,6 +191,7 @@ def test_perf_listener_outlives_its_callers(a, b):
                 r"latency +64 bytes: round trip \S+ [\d./]+ us",
                 r"rate +64 bytes: \d+/s, [\d.]+ MB/s",
                 r"write +524288 bytes: \d+/s, [\d.]+ MB/s")
+        has(shown(a, f"perf -m read -s 1MiB -d 0.1 {address}"), size=1 << 20)
 
 
 CONGESTED_CALLER = """

@@ -189,7 +189,7 @@ class Arguments(unittest.TestCase):
                 ("perf ::1", "[HOST]:PORT"),
                 ("perf --mode fast [::1]:4000", "bad --mode"),
                 ("perf --size 31 [::1]:4000", "bad --size for latency"),
-                ("perf -m read -s 524289 [::1]:4000", "bad --size for read"),
+                ("perf -m read -s 1048577 [::1]:4000", "bad --size for read"),
                 ("perf --size 0 [::1]:4000", "bad --size for latency"),
                 ("perf -m ADD -s 64 [::1]:4000", "an atomic has 8 bytes"),
                 ("perf --sockets 0 [::1]:4000", "bad --sockets"),
