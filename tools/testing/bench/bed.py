@@ -95,11 +95,7 @@ class Testbed:
     def on_client(self, command: str, timeout: float) -> str:
         """A failure keeps all its output."""
         job = self.client.start(f"exec {command}")
-        try:
-            status, output = job.wait(timeout)
-        except LabError:
-            job.kill()
-            raise
+        status, output = job.wait_or_kill(timeout)
         if status:
             raise LabError(" ".join(output.split()) or f"exit status {status}")
         return output

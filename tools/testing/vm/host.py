@@ -41,6 +41,13 @@ class Job(abc.ABC):
     def kill(self) -> None:
         """End it and its children, unless it has ended."""
 
+    def wait_or_kill(self, timeout: float) -> tuple[int, str]:
+        try:
+            return self.wait(timeout)
+        except LabError:
+            self.kill()
+            raise
+
 
 class Host(abc.ABC):
     name: str
@@ -63,12 +70,7 @@ class Host(abc.ABC):
         """Start a shell command as root."""
 
     def run(self, command: str, timeout: float = 60) -> str:
-        job = self.start(command)
-        try:
-            status, output = job.wait(timeout)
-        except LabError:
-            job.kill()
-            raise
+        status, output = self.start(command).wait_or_kill(timeout)
         if status:
             raise LabError(f"{self.name}: {command}: exit {status}: "
                            f"{output.strip()}")

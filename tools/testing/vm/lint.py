@@ -63,8 +63,10 @@ def quirks() -> None:
 def checkpatch() -> None:
     script = kernel.prepare().source / "scripts/checkpatch.pl"
     # The names of Python's C interface are not ours to choose.
-    for patterns, leave in ((("*.[ch]", ":!python/*.c"), []),
-                            (("python/*.c",), ["--ignore=CAMELCASE"])):
+    runs: list[tuple[list[str], list[str]]] = [
+        (["*.[ch]", ":!python/*.c"], []),
+        (["python/*.c"], ["--ignore=CAMELCASE"])]
+    for patterns, leave in runs:
         silent(call("perl", script, "--no-tree", "--strict", "--quiet",
                     "--terse", "--show-types", "--no-summary", *leave,
                     "--file", *files(*patterns), cwd=TREE))

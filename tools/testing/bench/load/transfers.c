@@ -57,28 +57,13 @@ static void run_target(struct task *task, void *region)
 static int post_add(int fd, const struct rdsx_message *message,
 		    const struct rdsx_operation *operation)
 {
-	struct rds_atomic_args args = {
-		.cookie = operation->cookie,
-		.local_addr = (uintptr_t)operation->local,
-		.fadd.add = 1,
-		.flags = operation->flags,
-	};
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(args))];
-	} control = { .header = { CMSG_LEN(sizeof(args)), SOL_RDS, RDS_CMSG_ATOMIC_FADD } };
-	struct iovec payload = { (void *)message->data, message->length };
-	struct msghdr header = {
-		.msg_name = (void *)message->to,
-		.msg_namelen = sizeof(*message->to),
-		.msg_iov = &payload,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-	};
+	union rdsx_address to = { .v4 = *message->to };
 
-	memcpy(control.bytes + CMSG_LEN(0), &args, sizeof(args));
-	return sendmsg(fd, &header, 0) < 0 ? -errno : 0;
+	return rdsx_submit(fd, &(struct rdsx_request){
+		.kind = RDSX_FETCH_ADD, .flags = operation->flags, .to = &to,
+		.data = message->data, .length = message->length,
+		.cookie = operation->cookie, .old_value = operation->local, .add = 1,
+	}, message->flags);
 }
 
 static void post(struct task *task, void *local, rds_rdma_cookie_t cookie)

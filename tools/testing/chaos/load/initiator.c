@@ -37,29 +37,19 @@ void initiator_offered(const struct header *offer, rds_rdma_cookie_t cookie)
 static int post_add(int fd, const struct rdsx_message *message,
 		    const struct operation *operation)
 {
-	struct rds_atomic_args args = {
+	struct rdsx_request add = {
+		.kind = RDSX_FETCH_ADD,
+		.flags = RDSX_NOTIFY,
+		.to = &(union rdsx_address){ .v4 = *message->to },
+		.token = operation->offer.id,
+		.data = message->data,
+		.length = message->length,
 		.cookie = operation->cookie,
-		.local_addr = (uintptr_t)operation->buffer->data,
-		.fadd.add = operation->buffer->sum,
-		.flags = RDS_RDMA_NOTIFY_ME,
-		.user_token = operation->offer.id,
-	};
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(args))];
-	} control = { .header = { CMSG_LEN(sizeof(args)), SOL_RDS, RDS_CMSG_ATOMIC_FADD } };
-	struct iovec payload = { (void *)message->data, message->length };
-	struct msghdr header = {
-		.msg_name = (void *)message->to,
-		.msg_namelen = sizeof(*message->to),
-		.msg_iov = &payload,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
+		.old_value = (void *)operation->buffer->data,
+		.add = operation->buffer->sum,
 	};
 
-	memcpy(control.bytes + CMSG_LEN(0), &args, sizeof(args));
-	return sendmsg(fd, &header, message->flags) < 0 ? -errno : 0;
+	return rdsx_submit(fd, &add, message->flags);
 }
 
 /*
