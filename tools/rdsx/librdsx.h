@@ -35,8 +35,9 @@ extern "C" {
 /**
  * DOC: Addresses
  *
- * An address names a host by IPv4 or IPv6, and a port on that host. The library
- * fills in all bytes of one, so memcmp() can compare those that it has made.
+ * An address names a host by IPv4 or IPv6, and a port on that host.
+ * rdsx_address_parse() and arrivals fill in all bytes of one, so memcmp() can
+ * compare those.
  */
 
 /**
@@ -212,13 +213,14 @@ int rdsx_connect_peer(int fd, const union rdsx_address *peer, unsigned int flags
  * @fd: a bound socket
  * @to: the host and port
  *
- * Datagrams and operations wait for a dead host without limit, and this is how
- * a program gives up on them. Each that asked for a status still gets one:
+ * Datagrams and operations wait for a dead host without limit, and this is how a
+ * program gives up on them. Each that asked for a status still gets one:
  * RDS_RDMA_CANCELED, or RDS_RDMA_DROPPED for an operation that may have run. The
- * call waits for operations that are under way, and breaks their connection once that
- * has made no progress for 2 s. When it returns, the device has finished with their
- * buffers, and their statuses can be collected. Cancelling only datagrams neither
- * waits nor breaks anything. A datagram that was on its way may still arrive.
+ * call waits for operations that are under way, and breaks their connection once
+ * that has made no progress for 2 s. When it returns, the device has finished
+ * with their buffers, and their statuses can be collected. Cancelling only
+ * datagrams neither waits nor breaks anything. A datagram that was on its way may
+ * still arrive.
  *
  * Return: 0, even if nothing was queued.
  */
@@ -281,7 +283,7 @@ int64_t rdsx_now_ms(void);
  * Mainline RDS lacks this call; RDSX_LEND works there too.
  *
  * Return: 0; -ENOMEM or -EPERM if RLIMIT_MEMLOCK is too low; -EFAULT if the
- * memory is not mapped for writing, which even a read-only region has to be; or
+ * memory is not mapped, or is not writable though peers may write to it; or
  * -EOPNOTSUPP for a loopback address.
  */
 int rdsx_register(int fd, void *addr, size_t length, unsigned int flags,
@@ -462,8 +464,9 @@ struct rdsx_request {
  * in two ways; or an error of sendmsg(), as rdsx(7) lists them. With
  * MSG_DONTWAIT, -EAGAIN says that the socket is full, and -ENOBUFS that the
  * destination is congested. Those two can pass, and so can -EINTR, -ETIMEDOUT,
- * -ENOMEM, -ENOSPC and -ENODEV; any other is a mistake in the request. After an
- * error nothing was queued, no status will come, and the socket still works.
+ * -ENOMEM, -EBUSY, -ENOSPC and -ENODEV; any other comes back until the request, a
+ * limit or the peer's RDS changes. After an error nothing was queued, no status
+ * will come, and the socket still works.
  */
 int rdsx_submit(int fd, const struct rdsx_request *request, int flags);
 
