@@ -38,12 +38,12 @@ groups:
             Other rails carry the traffic. Run 'rdsx doctor {{ $labels.remote }}'
             on {{ $labels.instance }}.
 
-      # One failure takes all lanes, so this counts the minutes that had any.
+      # One failure takes all lanes, so this counts the periods that had any.
       # What one host ends in good order, the other sees as ended by its peer.
       - alert: RdsxConnectionsBreak
         expr: >-
           count_over_time((increase(
-          rdsx_association_resets_total{cause!~"on_request|by_peer"}[2m]) > 0)[15m:2m]) > 4
+          rdsx_association_resets_total{cause!~"on_request|by_peer"}[4m]) > 0)[15m:2m]) > 4
         labels:
           severity: warning
         annotations:

@@ -74,6 +74,20 @@ TEST(contradictory_requests_are_refused)
 	EXPECT_EQ(0, prepared.header.msg_controllen);
 }
 
+/* Only mainline acts on RDS_RDMA_INVALIDATE, and pays for it. */
+TEST(loan_has_just_the_flags_that_were_given)
+{
+	struct rdsx_request loan = { .kind = RDSX_LEND };
+	struct rdsx_prepared prepared;
+	struct rds_get_mr_args args;
+
+	for (loan.flags = 0; loan.flags <= RDSX_USE_ONCE; loan.flags += RDSX_INVALIDATE) {
+		ASSERT_EQ(0, rdsx_prepare(&loan, 0, &prepared));
+		memcpy(&args, CMSG_DATA(CMSG_FIRSTHDR(&prepared.header)), sizeof(args));
+		EXPECT_EQ(loan.flags, args.flags);
+	}
+}
+
 TEST(control_bytes_cannot_overfill_an_arrival)
 {
 	size_t control[2 * RDSX_CONTROL_BYTES / sizeof(size_t)] = {};
