@@ -94,7 +94,9 @@ class ManPages(InCopy):
 class Links(InCopy):
     def build(self, text):
         (self.manual / "index.rst").write_text(
-            "Top\n===\n\n`Two\nlines <library.rst>`_, `7 <man/rdsx.7.rst>`_\n")
+            "Top\n===\n\n`Two\nlines <library.rst>`_, `7 <man/rdsx.7.rst>`_, "
+            "`8 <man/rdsx.8.rst>`_\n")
+        (self.manual / "man/rdsx.8.rst").write_text("Tool\n====\n")
         (self.manual / "library.rst").write_text("=======\nLibrary\n=======\n")
         (self.manual / "man/rdsx.7.rst").write_text(f"Page\n====\n\n{text}")
         (self.manual / "picture.svg").write_text("<svg/>")
