@@ -164,6 +164,8 @@ def number(name: str, text: str, least: int, most: int) -> int:
 
 
 def main(words: list[str]) -> None:
+    if words in (["-h"], ["--help"]):
+        return print(__doc__, end="")
     verbs = {"put": Client.put, "get": Client.get, "add": Client.add}
     serves = len(words) == 4 and words[0].lower() == "serve"
     if not serves and (len(words) != 5 or words[3].lower() not in verbs):
