@@ -15,13 +15,6 @@
 
 #define DEFAULT_LISTED	1024
 
-static void write_gauge(FILE *out, const char *name, const char *help, uint64_t value)
-{
-	struct family family = begin_family(out, name, "", GAUGE, help);
-
-	add_series(&family, (struct labels){}, value);
-}
-
 /* Without the module that is the news, and an old file must not go on saying that all is well. */
 static void write_metrics(FILE *out, size_t most_listed)
 {

@@ -53,3 +53,11 @@ void add_series(const struct family *family, struct labels labels, uint64_t valu
 		fprintf(family->out, ".%0*ju", family->decimals, value % unit);
 	putc('\n', family->out);
 }
+
+/* A whole family, of one series with no labels. */
+void write_gauge(FILE *out, const char *name, const char *help, uint64_t value)
+{
+	struct family family = begin_family(out, name, "", GAUGE, help);
+
+	add_series(&family, (struct labels){}, value);
+}

@@ -41,5 +41,6 @@ struct labels {
 struct family begin_family(FILE *out, const char *stem, const char *ending, const char *type,
 			   const char *help);
 void add_series(const struct family *family, struct labels labels, uint64_t value);
+void write_gauge(FILE *out, const char *name, const char *help, uint64_t value);
 
 #endif

@@ -46,13 +46,11 @@ static void write_sockets(FILE *out, json_object *ports)
 		{ "sockets_unread_bytes", "recv_bytes", "Payload that waits to be read." },
 		{ "regions", "regions", "Registered regions." },
 	};
-	struct family family = begin_family(out, "sockets", "", GAUGE, "Open sockets.");
+	struct family family;
 
-	add_series(&family, (struct labels){}, length_of(ports));
-	for (size_t i = 0; i < sizeof(sums) / sizeof(*sums); i++) {
-		family = begin_family(out, sums[i].name, "", GAUGE, sums[i].help);
-		add_series(&family, (struct labels){}, sum_of(ports, sums[i].key));
-	}
+	write_gauge(out, "sockets", "Open sockets.", length_of(ports));
+	for (size_t i = 0; i < sizeof(sums) / sizeof(*sums); i++)
+		write_gauge(out, sums[i].name, sums[i].help, sum_of(ports, sums[i].key));
 	family = begin_family(out, "pinned_bytes", "", GAUGE, "Programs' memory that is pinned.");
 	add_series(&family, (struct labels){ .name = "use", .value = "regions" },
 		   sum_of(ports, "region_bytes"));

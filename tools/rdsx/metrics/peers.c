@@ -163,7 +163,6 @@ void write_peer_metrics(FILE *out, size_t most_listed)
 	json_object *all_associations = dump_records(RDSX_CMD_GET_PEERS);
 	json_object *all_paths = dump_if_known(RDSX_CMD_GET_PATHS);
 	size_t room = most_listed;
-	struct family unlisted;
 
 	/* A flag that is not set is absent. */
 	for (size_t i = 0; i < length_of(all_associations); i++)
@@ -175,10 +174,8 @@ void write_peer_metrics(FILE *out, size_t most_listed)
 
 	write_census(out, "associations", all_associations, association_states);
 	write_census(out, "paths", all_paths, path_states);
-	unlisted = begin_family(out, "unlisted", "", GAUGE,
-				"Associations and paths that are past the limit of --count.");
-	add_series(&unlisted, (struct labels){},
-		   length_of(all_associations) + length_of(all_paths) - (most_listed - room));
+	write_gauge(out, "unlisted", "Associations and paths that are past the limit of --count.",
+		    length_of(all_associations) + length_of(all_paths) - (most_listed - room));
 	write_listing(&associations);
 	write_measures(&associations, association_measures);
 	write_listing(&paths);

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import kernel
 import lab
+import python_package
 from debian import Archive
 from guest import Guest
 from host import TREE, LabError
@@ -76,9 +77,7 @@ def install_python_package() -> None:
     """On the host, where compiling it is quick."""
     print("Installing the Python package from the last commit")
     shutil.rmtree(PYTHON_PACKAGE, ignore_errors=True)
-    call("/usr/bin/python3", "-m", "pip", "install", "--no-index", "--no-deps",
-         "--no-build-isolation", f"--target={PYTHON_PACKAGE}",
-         f"git+{TREE.as_uri()}")
+    python_package.install(f"git+{TREE.as_uri()}", PYTHON_PACKAGE)
 
 
 def transfers(a: Guest, b: Guest, file: Path) -> Plan:
