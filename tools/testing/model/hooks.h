@@ -34,6 +34,7 @@ bool rdma_model_is_adapter(const struct ib_device *ib);
 void *rdma_model_dma_to_virt(u64 addr);
 void rdma_model_be_late(const struct ib_device *ib);
 void rdma_model_stall_write(void);
+bool rdma_model_defers_input(struct sock *sk);
 bool rdma_model_loses_answer(void);
 bool rdma_model_hold_packet(struct ib_qp *qp, struct sk_buff *skb);
 struct sk_buff *rdma_model_late_packet(struct ib_qp *qp);

@@ -3,25 +3,16 @@
 
 #include <linux/delay.h>
 #include <linux/iommu.h>
-#include <linux/kobject.h>
 #include <linux/module.h>
 
 #include "model.h"
 
 #define LATE_US		300
-#define STALL_MS	500
 
 /* rxe's, if it is behind an IOMMU. */
 static struct iommu_domain *domain;
 /* By a key's index: what to add to a local address. Only for lkey_ignores_iova. */
 static u64 shifts[4096];
-
-/*
- * A test sets it to 1. The next Write sets it to 2, and stalls. The test answers
- * with 3, and STALL_MS later the Write sets it to 0 and goes on. It is no module
- * parameter, since those share a mutex that the interrupted thread might hold.
- */
-static unsigned int stall;
 
 /* A test sets it to 1. The next atomic clears it, and gets a plain ack for its answer. */
 static unsigned int lose_answer;
@@ -32,31 +23,6 @@ static unsigned int late_packet;
 module_param(late_packet, uint, 0644);
 static struct ib_qp *held_for;
 static struct sk_buff *held;
-
-static ssize_t stall_show(struct kobject *kobj, struct kobj_attribute *attr, char *text)
-{
-	return sysfs_emit(text, "%u\n", READ_ONCE(stall));
-}
-
-static ssize_t stall_store(struct kobject *kobj, struct kobj_attribute *attr,
-			   const char *text, size_t length)
-{
-	return kstrtouint(text, 10, &stall) ?: length;
-}
-
-static struct kobj_attribute stall_attribute = __ATTR_RW(stall);
-
-static int __init add_stall_switch(void)
-{
-	return sysfs_create_file(&THIS_MODULE->mkobj.kobj, &stall_attribute.attr);
-}
-module_init(add_stall_switch);
-
-static void __exit remove_stall_switch(void)
-{
-	sysfs_remove_file(&THIS_MODULE->mkobj.kobj, &stall_attribute.attr);
-}
-module_exit(remove_stall_switch);
 
 int model_use_dma(struct device *pci, const struct model_traits *traits)
 {
@@ -140,19 +106,6 @@ void rdma_model_be_late(const struct ib_device *ib)
 }
 EXPORT_SYMBOL_GPL(rdma_model_be_late);
 
-/* Between the check of a Write's key and the copy. */
-void rdma_model_stall_write(void)
-{
-	if (READ_ONCE(stall) != 1)
-		return;
-	WRITE_ONCE(stall, 2);
-	for (int ms = 0; ms < 20 * STALL_MS && READ_ONCE(stall) == 2; ms++)
-		mdelay(1);
-	mdelay(STALL_MS);
-	WRITE_ONCE(stall, 0);
-}
-EXPORT_SYMBOL_GPL(rdma_model_stall_write);
-
 /* As if the ack of a repeated Send had overtaken the answer. */
 bool rdma_model_loses_answer(void)
 {
@@ -180,23 +133,6 @@ struct sk_buff *rdma_model_late_packet(struct ib_qp *qp)
 	return held;
 }
 EXPORT_SYMBOL_GPL(rdma_model_late_packet);
-
-/*
- * The MR has just become invalid. Its pool and the caller hold a reference, and
- * so does each access for the time of one packet. Bounded, since up to 6.1 the
- * caller may have interrupted that access.
- */
-void rdma_model_await_accesses(const struct ib_device *ib, const struct kref *mr)
-{
-	const struct model_traits *traits = &model_of(ib)->traits;
-
-	if (!traits->adapter || traits->lazy_invalidation)
-		return;
-	smp_mb(); /* the state first: an access takes its reference and then looks */
-	for (int ms = 0; ms < 4 * STALL_MS && kref_read(mr) > 2; ms++)
-		mdelay(1);
-}
-EXPORT_SYMBOL_GPL(rdma_model_await_accesses);
 
 static u64 masked_result(u64 value, struct rdma_model_masks masks, int opcode,
 			 u64 compare, u64 swap_add)

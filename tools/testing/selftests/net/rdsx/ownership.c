@@ -121,8 +121,8 @@ static pthread_t start_on_cpu(int cpu, void *(*run)(void *), void *argument)
 }
 
 /*
- * The device has checked the Write's key, and stalls before it copies. siw does so
- * in softirq, which also stops the thread that it has interrupted: so there are two.
+ * The device has checked the Write's key, and stalls before it copies. It keeps its
+ * CPU meanwhile, and may have interrupted a watcher there: so there are two.
  */
 PAIR_TEST(release_outlasts_a_running_write)
 {
