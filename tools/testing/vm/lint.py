@@ -10,6 +10,7 @@ from pathlib import Path
 import build
 import cycles
 import kernel
+import mutate
 from host import TREE, LabError
 from local import call, make
 
@@ -58,6 +59,10 @@ def quirks() -> None:
                    # sysfs only has their names printed.
                    if re.search(r"(?<!rdsx_quirks_emit\(device)->quirks|"
                                 r"rdsx_quirks_of", (TREE / name).read_text())))
+
+
+def mutants() -> None:
+    mutate.check_coverage()
 
 
 def checkpatch() -> None:
@@ -178,7 +183,7 @@ def manual() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    layers, own_abi, file_cycles, quirks, checkpatch, module_types,
+    layers, own_abi, file_cycles, quirks, mutants, checkpatch, module_types,
     other_kernels, in_kernel_tree, sampler, kernel_doc, tool_warnings,
     fallible_calls, shellcheck, luacheck, flake8, mypy, manual)
 

@@ -238,9 +238,9 @@ MUTANTS = (
            "zerocopy/completion_waits_for_the_acknowledgment",
            new="lent = false;"),
     Mutant("holding a cancelled send's completion", "lane/retire.c",
-           "(status == RDS_RDMA_SUCCESS)\n",
+           "(status == RDS_RDMA_SUCCESS)",
            "zerocopy/cancelled_send_lets_go_of_its_pages_first",
-           new="(true)\n", device="rxe"),
+           new="(true)", device="rxe", within="retire_from_sender"),
     Mutant("rewinding a send that io_uring repeats", "socket/sendmsg.c",
            "iov_iter_revert(",
            "async/send_that_is_tried_again_has_its_payload", device="rxe"),
@@ -377,13 +377,15 @@ MUTANTS = (
 
 
 def check_coverage() -> None:
+    """Each mutant still fits the source, and each watched call has one."""
     source = TREE / "net/rdsx"
-    for path in source.rglob("*.[ch]"):
-        text, name = path.read_text(), str(path.relative_to(source))
-        starts = {mutant.span(text)[0] for mutant in MUTANTS
-                  if mutant.file == name}
+    texts = {str(path.relative_to(source)): path.read_text()
+             for path in source.rglob("*.[ch]")}
+    starts = {(edit.file, edit.span(texts.get(edit.file, ""))[0])
+              for mutant in MUTANTS for edit in (mutant, mutant.aid) if edit}
+    for name, text in texts.items():
         for call in WATCHED.finditer(text):
-            if call.start(1) not in starts:
+            if (name, call.start(1)) not in starts:
                 line = text.count("\n", 0, call.start(1)) + 1
                 raise LabError(f"{name}:{line}: no mutant removes {call[1]}")
 
