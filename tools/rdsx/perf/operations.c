@@ -2,8 +2,8 @@
 /* The modes write, read, add and swap. All sockets work on the start of one region. */
 #include <string.h>
 
+#include "../cli/pattern.h"
 #include "../cli/report.h"
-#include "../selftest/packet.h"
 #include "run.h"
 
 #define IN_FLIGHT	8

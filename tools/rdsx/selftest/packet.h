@@ -4,7 +4,6 @@
 #define RDSX_SELFTEST_PACKET_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 /* More than the largest frame, and less than a socket's default buffer. */
@@ -65,19 +64,7 @@ struct packet {
 enum { WRONG_COUNT, WRONG_FIRST, WRONG_EXPECTED, WRONG_SEEN, EVENT_COUNT };
 enum { KEY_COUNT, KEY_PAGES, CPU_ATOMICS, LOCAL_KILLS, REMOTE_KILLS, DEREGISTRATIONS };
 
-struct mismatch {
-	uint64_t count;
-	uint64_t first;
-	uint8_t expected;
-	uint8_t seen;
-};
-
 struct packet packet_encode(const struct packet *packet);
 bool packet_decode(struct packet *packet);
-
-uint64_t pattern_word(uint64_t seed, uint64_t position);
-void pattern_fill(void *bytes, size_t length, uint64_t seed, uint64_t position);
-void pattern_compare(const void *bytes, size_t length, uint64_t seed, uint64_t position,
-		     struct mismatch *mismatch);
 
 #endif

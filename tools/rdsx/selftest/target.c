@@ -11,6 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "../cli/pattern.h"
 #include "../cli/report.h"
 #include "../lib/pages.h"
 #include "channel.h"

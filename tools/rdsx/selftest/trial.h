@@ -3,6 +3,7 @@
 #ifndef RDSX_SELFTEST_TRIAL_H
 #define RDSX_SELFTEST_TRIAL_H
 
+#include "../cli/pattern.h"
 #include "channel.h"
 #include "look.h"
 
